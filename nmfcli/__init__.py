@@ -1,0 +1,3 @@
+"""Non-negative matrix factorization experiments."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Errors, limits, hashing and files."""

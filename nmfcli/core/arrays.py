@@ -1,0 +1,54 @@
+"""Array types, and the few operations that differ between dense and sparse matrices."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+# A NumPy array or a SciPy `csr_array`, samples × features. Naming SciPy's type would import it at start-up.
+Matrix: TypeAlias = Any
+
+
+def is_sparse(matrix: Matrix) -> bool:
+    return not isinstance(matrix, np.ndarray)
+
+
+def dense(matrix: Matrix) -> Array:
+    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
+
+
+def stored_values(matrix: Matrix) -> Array:
+    """Every entry that is not an implicit zero, as a view."""
+    return np.asarray(matrix.data if is_sparse(matrix) else matrix)
+
+
+def squared_row_norms(matrix: Matrix) -> Array:
+    """In float64, whatever the matrix's type."""
+    if is_sparse(matrix):
+        return np.asarray(matrix.astype(np.float64, copy=False).power(2).sum(axis=1)).ravel()
+    return np.asarray(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64, casting="same_kind"))
+
+
+def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
+    if is_sparse(matrix):
+        scaled = matrix.astype(np.result_type(matrix.dtype, factors.dtype))
+        scaled.data *= np.repeat(factors, np.diff(scaled.indptr))
+        return scaled
+    return matrix * factors[:, None]
+
+
+def unit_rows(matrix: Matrix) -> Matrix:
+    """A copy with rows of length 1, in float64 unless the matrix is float32. Zero rows stay zero."""
+    if matrix.dtype != np.float32:
+        matrix = matrix.astype(np.float64)
+        values = stored_values(matrix)
+        values /= peak(matrix) or 1.0  # so that the squares neither overflow nor vanish
+    norms = np.sqrt(squared_row_norms(matrix))
+    return scale_rows(matrix, 1 / np.where(norms > 0, norms, 1)).astype(matrix.dtype, copy=False)
+
+
+def peak(matrix: Matrix) -> float:
+    """The largest absolute entry."""
+    values = stored_values(matrix)
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))

@@ -1,0 +1,37 @@
+"""The errors that reach users as one line and an exit code."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class NmfError(Exception):
+    """Work that failed for a known cause (exit code 1)."""
+
+
+class InputError(NmfError, ValueError):
+    """Bad usage or input (exit code 2). The message names the cause and the remedy."""
+
+
+class Unavailable(InputError):
+    """A data set, network or extra that this machine lacks. The message says how to get it."""
+
+
+class FitError(NmfError, ArithmeticError):
+    """A fit that diverged or collapsed, and must not be scored."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one or else the whole list."""
+    names = list(known)
+    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    hint = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names) or 'none'}."
+    return InputError(f"unknown {kind} {name!r}. {hint}")
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Refuse `purpose` unless `module`, which the optional `extra` brings, is installed."""
+    if importlib.util.find_spec(module) is None:
+        raise Unavailable(
+            f"{purpose} needs the [{extra}] extra: run pip install '.[{extra}]' in the nmfcli checkout"
+        )

@@ -1,0 +1,81 @@
+"""Atomic, versioned files that hold no pickle."""
+
+import json
+import os
+import re
+import secrets
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from nmfcli.core.arrays import Array
+from nmfcli.core.errors import InputError, NmfError
+from nmfcli.core.hashing import digest
+
+
+class WriteError(NmfError):
+    """A file could not be written; what stood at its path is untouched."""
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path` and rename at the end, so that readers see the whole file or none."""
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("xb") as file:
+                yield file
+            os.replace(partial, path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as file:
+        file.write(text.encode())
+
+
+def write_arrays(
+    path: Path, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> None:
+    """An `.npz` whose `meta` entry is JSON text that names its kind and format version."""
+    header = json.dumps({"kind": kind, "format": version, **meta})
+    entries: dict[str, Any] = {"meta": np.array(header), **arrays}
+    with atomic(path) as file:
+        np.savez(file, **entries)
+
+
+def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Array]]:
+    """What `write_arrays` wrote, in format `version` or an older one."""
+    if not path.is_file():
+        raise InputError(f"no such file: {path}")
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            arrays = {name: stored[name] for name in stored.files}
+        meta = json.loads(str(arrays.pop("meta")))
+        found = meta["kind"], int(meta["format"])
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not an nmfcli {kind}, or it is damaged") from error
+    if found[0] != kind:
+        raise InputError(f"{path} holds a {found[0]}, not a {kind}")
+    require_format(path, found[1], version)
+    return meta, arrays
+
+
+def require_format(path: Path, found: int, newest: int) -> None:
+    if found > newest:
+        raise InputError(f"{path} has format {found}, from a newer nmfcli; upgrade to open it")
+
+
+def safe_name(name: str) -> str:
+    """One path component for any text. Different names stay different, also where case is ignored."""
+    plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60]
+    return name if plain == name and name else f"{plain or 'name'}-{digest(name)[:8]}"

@@ -1,0 +1,35 @@
+"""How the library reports without printing: `log` for messages, `track` for long loops."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+log = logging.getLogger("nmfcli")
+
+Advance = Callable[[], None]
+Display = Callable[[str, int], AbstractContextManager[Advance]]
+
+
+@contextmanager
+def silent(label: str, total: int) -> Iterator[Advance]:
+    yield lambda: None
+
+
+_display: Display = silent
+
+
+def show_with(display: Display) -> None:
+    global _display
+    _display = display
+
+
+@contextmanager
+def track(label: str, total: int) -> Iterator[Advance]:
+    """Yield a function to call after each of `total` steps. Only the outermost loop is shown."""
+    display = _display
+    show_with(silent)
+    try:
+        with display(label, total) as advance:
+            yield advance
+    finally:
+        show_with(display)

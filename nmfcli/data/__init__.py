@@ -1,0 +1,1 @@
+"""Data sets: their type, readers, known sets and the prepared store."""

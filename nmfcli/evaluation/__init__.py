@@ -1,0 +1,1 @@
+"""Protocols, metrics, occlusion and tuning: from one task to its result."""

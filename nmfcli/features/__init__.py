@@ -1,0 +1,1 @@
+"""Features that involve no fitting, and their cache."""

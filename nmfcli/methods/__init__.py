@@ -1,0 +1,1 @@
+"""Matrix methods, one declaration a file."""

@@ -1,0 +1,1 @@
+"""Models that can be fitted, saved and asked for codes and labels."""

@@ -1,0 +1,1 @@
+"""From an experiment to tasks, workers and the result store."""

@@ -1,0 +1,61 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+RAW = (ROOT / os.environ.get("NMF_RAW_DIR", "../shared/data")).resolve()
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+def skip_outside_ci(reason):
+    """Skip for something that this machine lacks. CI has everything, so there it is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    os.environ.update(
+        NMF_OFFLINE="1", NMF_RAW_DIR=str(RAW), NMF_DATA_DIR=str(tmp_path_factory.mktemp("nmf-data"))
+    )
+
+
+@pytest.fixture(scope="session")
+def raw():
+    """The folder of real data."""
+    if not (RAW / "att_faces.zip").exists():
+        skip_outside_ci("the real data sets are absent: set NMF_RAW_DIR (see datasets/README.md)")
+    return RAW
+
+
+@pytest.fixture(scope="session")
+def torch():
+    try:
+        import torch
+    except ImportError:
+        skip_outside_ci("the [deep] extra is absent: run make deep")
+    return torch
+
+
+@pytest.fixture
+def nmf(tmp_path):
+    """Run the real command in an empty folder, and check its exit code."""
+
+    def run(*args, code=0, env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "nmfcli", *map(str, args)],
+            cwd=tmp_path,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
