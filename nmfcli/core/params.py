@@ -1,0 +1,81 @@
+"""One declaration of a setting gives its parsing, range check and help."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from nmfcli.core.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Param:
+    """A setting. Its type is that of `default`, or `kind` where the default is None."""
+
+    name: str
+    default: Any
+    help: str = ""
+    low: float = 0
+    high: float = 1e6
+    open_low: bool = False
+    open_high: bool = False
+    choices: tuple[str, ...] = ()
+    pattern: str = ""  # a regular expression for text, with `example` to show for it
+    example: str = ""
+    kind: type | None = None
+
+    @property
+    def type(self) -> type:
+        return self.kind or type(self.default)
+
+    @property
+    def allowed(self) -> str:
+        if self.choices:
+            return " or ".join(self.choices)
+        if self.type is bool:
+            return "true or false"
+        if self.type is str:
+            return f"text such as {self.example}" if self.example else "text"
+        left, right = "(" if self.open_low else "[", ")" if self.open_high else "]"
+        number = "a whole number" if self.type is int else "a number"
+        return f"{number} in {left}{self.low:.10g}, {self.high:.10g}{right}"
+
+    def parse(self, value: object) -> Any:
+        """The checked value of typed text, or of a value from YAML or Python."""
+        if value is None and self.default is None:
+            return None
+        text = str(value).strip()
+        refusal = InputError(f"{self.name} must be {self.allowed}, not {value!r}")
+        if self.type is bool:
+            if text.lower() not in ("true", "false"):
+                raise refusal
+            return text.lower() == "true"
+        if self.choices:
+            if text.lower() not in self.choices:
+                raise unknown(self.name, text, self.choices)
+            return text.lower()
+        if self.type is str:
+            if (
+                value is None
+                or isinstance(value, list | dict)
+                or not re.fullmatch(self.pattern or ".+", text)
+            ):
+                raise refusal
+            return text
+        try:
+            number = float(text) + 0.0  # adding zero turns -0.0 into 0.0, which hashes differently
+        except ValueError:
+            raise refusal from None
+        above = number > self.low if self.open_low else number >= self.low
+        below = number < self.high if self.open_high else number <= self.high
+        if not (above and below and math.isfinite(number)) or (self.type is int and not number.is_integer()):
+            raise refusal
+        return self.type(number)
+
+
+def pair(text: str, what: str) -> tuple[int, int]:
+    """Two positive whole numbers from text such as 32x32."""
+    found = re.fullmatch(r"\s*([1-9]\d{0,8})\s*[xX×*]\s*([1-9]\d{0,8})\s*", text)
+    if not found:
+        raise InputError(f"{what} must be two positive whole numbers joined by x, not {text!r}")
+    return int(found[1]), int(found[2])

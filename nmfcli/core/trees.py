@@ -1,0 +1,65 @@
+"""Nested frozen dataclasses as JSON plus named arrays, so that a model is stored without pickle."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nmfcli.core.arrays import Array
+
+T = TypeVar("T", bound=type)
+_KINDS: dict[str, type] = {}
+_NAMES: dict[type, str] = {}
+
+
+def stored(kind: str) -> Callable[[T], T]:
+    """Make a dataclass storable. `kind` and its field names are part of the model format."""
+
+    def register(cls: T) -> T:
+        _KINDS[kind], _NAMES[cls] = cls, kind
+        return cls
+
+    return register
+
+
+def flatten(value: Any, arrays: dict[str, Array], path: str = "") -> Any:
+    """JSON for `value`. Its arrays go into `arrays`, named by their dotted path."""
+
+    def child(key: object, item: Any) -> Any:
+        return flatten(item, arrays, f"{path}.{key}" if path else str(key))
+
+    if type(value) in _NAMES:
+        fields = {f.name: child(f.name, getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {"kind": _NAMES[type(value)], "fields": fields}
+    if isinstance(value, np.ndarray):
+        name = next((name for name, array in arrays.items() if array is value), path)
+        arrays[name] = value
+        return {"array": name}
+    if hasattr(value, "indptr"):
+        parts = {part: child(part, getattr(value, part)) for part in ("data", "indices", "indptr")}
+        return {"sparse": parts, "shape": list(value.shape)}
+    if isinstance(value, tuple | list):
+        return [child(i, item) for i, item in enumerate(value)]
+    if isinstance(value, dict):
+        return {"dict": {key: child(key, item) for key, item in value.items()}}
+    return value
+
+
+def restore(tree: Any, arrays: dict[str, Array]) -> Any:
+    """The inverse of `flatten`; lists come back as tuples."""
+    if isinstance(tree, list):
+        return tuple(restore(item, arrays) for item in tree)
+    if not isinstance(tree, dict):
+        return tree
+    if "array" in tree:
+        return arrays[tree["array"]]
+    if "sparse" in tree:
+        from scipy.sparse import csr_array
+
+        parts = tuple(restore(tree["sparse"][part], arrays) for part in ("data", "indices", "indptr"))
+        matrix = csr_array(parts, shape=tuple(tree["shape"]))
+        matrix.check_format()
+        return matrix
+    items = {key: restore(item, arrays) for key, item in tree.get("dict", tree.get("fields")).items()}
+    return items if "dict" in tree else _KINDS[tree["kind"]](**items)

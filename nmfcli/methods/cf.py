@@ -1,0 +1,14 @@
+"""Concept factorization."""
+
+from nmfcli.methods.method import Method
+from nmfcli.solvers.concepts import concepts
+
+METHOD = Method(
+    name="cf",
+    estimator="CF",
+    title="Concept factorization: each basis vector is a mixture of samples",
+    objective="‖X − XWVᵀ‖²",
+    source="Xu and Gong, SIGIR 2004.",
+    solvers={"mu": concepts},
+    monotone=("mu",),
+)

@@ -1,0 +1,114 @@
+"""Representations with no NMF in them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, is_sparse
+from nmfcli.core.params import Param
+from nmfcli.methods.method import Control
+from nmfcli.solvers.classes import Classes
+from nmfcli.solvers.encoders import Affine, Identity
+from nmfcli.solvers.problem import Training
+from nmfcli.solvers.ridge import Centred, centred, ridge
+
+
+def _labelled(training: Training) -> tuple[Training, Classes]:
+    assert training.labels is not None
+    known = np.flatnonzero(training.labels >= 0)
+    part = training if len(known) == len(training.labels) else Training(training.samples[known])
+    return part, Classes(training.labels[known], np.float64)
+
+
+def _along(data: Centred, directions: Array) -> Affine:
+    """The projection on `directions`, which are given in the coordinates of the leading principal axes."""
+    count = len(directions)
+    weights = data.back(data.axes[:, :count] @ (directions / np.sqrt(data.squares[:count])[:, None]))
+    return Affine(weights, -data.unit * data.mean @ weights)
+
+
+def pca(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
+    if is_sparse(training.samples) and rank < min(training.samples.shape):
+        from sklearn.decomposition import PCA
+
+        fit = PCA(rank, svd_solver="arpack", random_state=0).fit(training.samples.astype(np.float64))
+        return Affine(fit.components_.T, -fit.mean_ @ fit.components_.T)
+    data = centred(training)
+    return _along(data, np.eye(min(rank, len(data.squares)), rank))
+
+
+def lda(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
+    """Fisher's directions, whitened by the shrunk within-class covariance.
+
+    They lie in the span of the centred samples, so the work is done on the principal axes, where the total
+    scatter is diagonal, and S_W = S_T − S_B leaves an eigenproblem of one row per class.
+    """
+    part, classes = _labelled(training)
+    data, features = centred(part), training.samples.shape[1]
+    scores = data.axes.T * np.sqrt(data.squares)[:, None]
+    means = classes.means(scores)
+    gaps = scores - classes.spread(means)
+    within = float(np.sum(gaps**2))
+    shrinkage = params["shrinkage"] or _ledoit_wolf(gaps, features)
+    ridge_term = shrinkage / (1 - shrinkage) * max(within, 1e-6 * data.squares.sum()) / features
+    whitening = (data.squares + ridge_term) ** -0.5
+    axes, values, _ = np.linalg.svd(whitening[:, None] * means * np.sqrt(classes.sizes), full_matrices=False)
+    kept = min(max(classes.count - 1, 1), int((values > 1e-8).sum()))
+    directions = np.zeros((len(whitening), max(kept, 1)))
+    directions[:, :kept] = (
+        whitening[:, None] * axes[:, :kept] / np.sqrt(np.maximum(1 - values[:kept] ** 2, 1e-12))
+    )
+    return _along(data, directions)
+
+
+def _ledoit_wolf(gaps: Array, features: int) -> float:
+    """Ledoit and Wolf's (2004) shrinkage for the covariance of these columns in a space of `features`."""
+    count = gaps.shape[1]
+    covariance = gaps @ gaps.T / count
+    size = float(np.sum(covariance**2))
+    spread = size - float(np.trace(covariance)) ** 2 / features
+    noise = (float(np.sum(np.sum(gaps**2, axis=0) ** 2)) / count - size) / count
+    return float(np.clip(noise / spread, 1e-3, 0.999)) if spread > 0 else 0.5
+
+
+def label_ridge(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
+    part, classes = _labelled(training)
+    fit = ridge(part, classes.member)
+    return Affine(fit.weights, fit.offset)
+
+
+RAW = Control(
+    name="raw",
+    title="Control: the samples themselves",
+    objective="none",
+    source="The usual baseline.",
+    fit=lambda training, rank, params: Identity(),
+)
+PCA = Control(
+    name="pca",
+    title="Control: principal components",
+    objective="the projection on the centred samples' leading principal axes",
+    source="Pearson, 1901.",
+    rank="fixed",
+    fit=pca,
+)
+LDA = Control(
+    name="lda",
+    title="Control: shrinkage linear discriminant analysis",
+    objective="the c − 1 directions that maximise S_B against (1 − shrinkage)·S_W + shrinkage·(tr S_W / features)·I",
+    source="Fisher, 1936, with the shrinkage of Ledoit and Wolf, 2004.",
+    params=(Param("shrinkage", 0.0, "0 takes Ledoit and Wolf's estimate", high=1, open_high=True),),
+    supervised=True,
+    grid=({"shrinkage": 0.05}, {"shrinkage": 0.5}, {"shrinkage": 0.9}),
+    fit=lda,
+)
+RIDGE = Control(
+    name="ridge",
+    title="Control: ridge regression on the labels",
+    objective="the regression encoder, aimed at one-hot labels",
+    source="Hoerl and Kennard, 1970; the strength is chosen by leave-one-out error.",
+    supervised=True,
+    distance="cosine",
+    fit=label_ridge,
+)

@@ -1,0 +1,38 @@
+"""Discriminant NMF."""
+
+import numpy as np
+
+from nmfcli.core.params import Param
+from nmfcli.methods.method import Method
+from nmfcli.solvers.divergence import Divergence, divergence
+from nmfcli.solvers.penalties import Between, Within
+from nmfcli.solvers.problem import Problem
+
+
+def objective(problem: Problem) -> Divergence:
+    classes, gamma, delta = problem.classes, problem.params["gamma"], problem.params["delta"]
+    # tr S_B is Σ_{i≠r} N_i·N_r/(2n)·‖μ_i − μ_r‖².
+    pairs = np.outer(classes.sizes, classes.sizes) / (2 * classes.sizes.sum())
+    return Divergence(
+        problem,
+        within=Within(classes, np.full_like(classes.sizes, gamma)),
+        between=Between(classes, delta * pairs) if delta else None,
+    )
+
+
+METHOD = Method(
+    name="dnmf",
+    estimator="DNMF",
+    title="Discriminant NMF",
+    objective="KL(X ‖ ZH) + gamma·tr S_W(H) − delta·tr S_B(H)",
+    source="Zafeiriou, Tefas, Buciu and Pitas, IEEE TNN 17, 2006. Ours: the cap on H, as in nedmf.",
+    params=(
+        Param("gamma", 1.0, "weight of the within-class scatter"),
+        Param("delta", 0.003, "weight of the between-class scatter"),
+    ),
+    supervised=True,
+    loss="kl",
+    solvers={"mu": lambda problem: divergence(objective(problem))},
+    monotone=("mu",),
+    grid=({"gamma": 0.1}, {"gamma": 3.0}),
+)

@@ -1,0 +1,72 @@
+"""DRNMF_SLC, discriminative and robust NMF with a soft label constraint."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nmfcli.core.params import Param
+from nmfcli.methods.method import Method
+from nmfcli.solvers.frobenius import squared_error
+from nmfcli.solvers.multiplicative import update
+from nmfcli.solvers.penalties import Between, Penalty, RowNorms, Target, Within
+from nmfcli.solvers.problem import Iterate, Problem, inner
+from nmfcli.solvers.starts import start
+
+
+def penalties(problem: Problem) -> list[Penalty]:
+    classes = problem.classes
+    alpha, lam1, share, lam3 = (problem.params[name] for name in ("alpha", "lam1", "lam2", "lam3"))
+    lam2 = share * alpha * float(classes.sizes.min()) / (2 * classes.count)  # at a share of 1, J is unbounded
+    return [
+        Target(alpha, np.ascontiguousarray(classes.member.T), classes.known),
+        Within(classes, np.full_like(classes.sizes, lam1)),
+        Between(classes, np.full((classes.count, classes.count), lam2, problem.X.dtype)),
+        RowNorms(lam3),
+    ]
+
+
+def solve(problem: Problem) -> Iterator[Iterate]:
+    """Z and A are held transposed, so the basis is AZ. F starts from the labels."""
+    classes, on_labels, dtype = problem.classes, penalties(problem), problem.X.dtype
+    Z = start(problem)[0]
+    A = problem.rng.random((classes.count, problem.rank)).astype(dtype) ** 8 + 1e-3
+    A[np.arange(classes.count), np.arange(classes.count) % problem.rank] += problem.rank
+    F = (classes.member.T + problem.rng.random(classes.member.T.shape) / classes.count).astype(dtype)
+    A *= inner(problem.project(A @ Z), F) / inner(A @ Z @ Z.T @ A.T, F @ F.T)
+    while True:
+        mixed, overlap = problem.mix(F), F @ F.T
+        Z = update(Z, A.T @ mixed, A.T @ overlap @ A @ Z)
+        A = update(A, mixed @ Z.T, overlap @ A @ (Z @ Z.T))
+        basis = A @ Z
+        projected, gram = problem.project(basis), basis @ basis.T
+        F = update(F, projected, gram @ F, on_labels)
+        terms = (squared_error(problem, F, projected, gram), *(penalty.value(F) for penalty in on_labels))
+        yield Iterate(basis, F, terms, (A, Z))
+
+
+METHOD = Method(
+    name="drnmf",
+    aliases=("drnmf-slc",),
+    estimator="DRNMF",
+    title="Discriminative robust NMF with soft labels, DRNMF_SLC",
+    objective="‖X − ZAF‖² + alpha‖F − C‖² + lam1·Σ_j‖f_j − μ_r(j)‖² − lam2·Σ_{i≠r}‖μ_i − μ_r‖² + lam3·Σ‖row of F‖",
+    source=(
+        "Tong, Chen, Zhao, Bu and Xi, Neural Computing and Applications, 2019, doi 10.1007/s00521-018-3554-6. "
+        "Ours: C as the label matrix, F's rule split by sign, lam2's unit, the start and unlabelled samples."
+    ),
+    params=(
+        Param("alpha", 1.0, "weight of the soft label term", open_low=True),
+        Param("lam1", 0.1, "weight of the within-class term"),
+        Param(
+            "lam2", 0.1, "weight of the between-class term, as a share of its limit", high=1, open_high=True
+        ),
+        Param("lam3", 0.01, "weight of the sparsity term"),
+    ),
+    supervised=True,
+    rank="classes",
+    encoders=("regression", "pinv", "nnls", "robust"),
+    distance="cosine",
+    unit_basis=False,
+    solvers={"mu": solve},
+    grid=({"alpha": 0.1}, {"alpha": 10.0}),
+)

@@ -1,0 +1,78 @@
+"""GSDNMF, graph-regularised sparse discriminant NMF, with the L2,1 or the L1 penalty."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.params import Param
+from nmfcli.methods.method import Method
+from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.graphs import coded_graph, knn_graph
+from nmfcli.solvers.hals import hals
+from nmfcli.solvers.multiplicative import multiplicative
+from nmfcli.solvers.penalties import RowNorms, Smoothness, Sum, Sweepable
+from nmfcli.solvers.problem import Problem
+from nmfcli.solvers.scatter import CodeScatter, DataScatter, require_dense_scatter
+
+
+def class_graph(problem: Problem) -> Matrix:
+    training, k = problem.training, problem.params["neighbours"]
+    labels = problem.classes.labels
+    if problem.params["graph"] == "coded":
+        return training.once("coded graph", lambda: coded_graph(training.samples, labels))
+    return training.once(("class graph", k), lambda: knn_graph(training.samples, k, labels))
+
+
+def objective(problem: Problem, sparsity: Callable[[float], Sweepable]) -> Frobenius:
+    lam, beta, scatter = (problem.params[name] for name in ("lam", "beta", "scatter"))
+    return Frobenius(
+        problem,
+        on_codes=[Smoothness(lam, class_graph(problem), problem.X), sparsity(problem.params["mu"])],
+        data_scatter=DataScatter(problem, beta) if beta and scatter == "data" else None,
+        code_scatter=CodeScatter(problem.classes, beta) if beta and scatter == "codes" else None,
+        unit=True,
+    )
+
+
+def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
+    if solver == "mu" and params["beta"] and params["scatter"] == "data":
+        require_dense_scatter(features)
+
+
+def declare(
+    name: str, estimator: str, norm: str, term: str, sparsity: Callable[[float], Sweepable], mu: float
+) -> Method:
+    return Method(
+        name=name,
+        aliases=(f"g{name}",),
+        estimator=estimator,
+        title=f"Graph-regularised sparse discriminant NMF, GSDNMF-{norm} (not Deep Semi-NMF: see deep-semi-nmf)",
+        objective=f"‖X − WH‖² + lam·tr(HLHᵀ) + beta·tr(Wᵀ(S_W − S_B)W) + mu·{term}, W's columns of length 1",
+        source="CAAI Transactions on Intelligent Systems 14, 2019, p. 1220. Ours: the graph, beta's unit and hals.",
+        params=(
+            Param("lam", 0.3, "weight of the same-class graph"),
+            Param(
+                "beta",
+                0.1,
+                "weight of the scatter term, relative to where it turns unsafe",
+                high=1,
+                open_high=True,
+            ),
+            Param("mu", mu, "weight of the sparsity term"),
+            Param("graph", "knn", "nearest classmates, or least-squares weights", choices=("knn", "coded")),
+            Param("neighbours", 5, "classmates of each sample in the knn graph", low=1, high=1000),
+            Param("scatter", "data", "whose scatter matrices", choices=("data", "codes")),
+        ),
+        supervised=True,
+        solvers={
+            "hals": lambda problem: hals(objective(problem, sparsity)),
+            "mu": lambda problem: multiplicative(objective(problem, sparsity)),
+        },
+        monotone=("hals",),
+        grid=({"lam": 0.03}, {"lam": 3.0}, {"scatter": "codes", "beta": 0.5}),
+        check=check,
+    )
+
+
+METHOD = declare("dsnmf", "DSNMF", "L2,1", "Σ‖row of H‖", RowNorms, mu=0.01)
+L1_METHOD = declare("dsnmf-l1", "DSNMFL1", "L1", "ΣH", Sum, mu=0.001)

@@ -1,0 +1,44 @@
+"""Graph-regularised NMF."""
+
+from collections.abc import Iterator
+
+from nmfcli.core.params import Param
+from nmfcli.methods.method import Method
+from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.graphs import knn_graph
+from nmfcli.solvers.hals import hals
+from nmfcli.solvers.multiplicative import multiplicative
+from nmfcli.solvers.penalties import Smoothness
+from nmfcli.solvers.problem import Iterate, Problem
+
+
+def objective(problem: Problem, unit: bool) -> Frobenius:
+    training, k = problem.training, problem.params["neighbours"]
+    graph = training.once(("graph", k), lambda: knn_graph(training.samples, k))
+    return Frobenius(problem, on_codes=[Smoothness(problem.params["lam"], graph, problem.X)], unit=unit)
+
+
+def fast(problem: Problem) -> Iterator[Iterate]:
+    """With a free basis, a solver that converges would escape the graph term by shrinking H."""
+    return hals(objective(problem, unit=True))
+
+
+def cai(problem: Problem) -> Iterator[Iterate]:
+    """Cai's rule, from his start, which is not scaled to fit X; his published figures depend on that."""
+    return multiplicative(objective(problem, unit=False), fitted_start=False)
+
+
+METHOD = Method(
+    name="gnmf",
+    estimator="GNMF",
+    title="Graph-regularised NMF",
+    objective="‖X − WH‖² + lam·tr(HLHᵀ), L from a label-free graph of nearest neighbours",
+    source="Cai, He, Han and Huang, IEEE TPAMI 33, 2011. Ours: hals keeps W's columns at length 1.",
+    params=(
+        Param("lam", 0.1, "weight of the graph term"),
+        Param("neighbours", 5, "neighbours of each sample", low=1, high=1000),
+    ),
+    solvers={"hals": fast, "mu": cai},
+    monotone=("hals", "mu"),
+    grid=({"lam": 0.01}, {"lam": 1.0}),
+)

@@ -1,0 +1,87 @@
+"""The declaration of a method. Its options, help, estimator, docs and contract tests all follow from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from nmfcli.core.errors import unknown
+from nmfcli.core.params import Param
+from nmfcli.solvers.encoders import ENCODERS, Encoder
+from nmfcli.solvers.problem import Solver, Training
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Declaration:
+    """Anything that `--method` can name."""
+
+    name: str
+    title: str
+    objective: str
+    source: str  # the reference, and what in the method is our reconstruction
+    params: tuple[Param, ...] = ()
+    aliases: tuple[str, ...] = ()
+    version: int = 1  # raise it whenever results change, so that stored ones are not reused
+    supervised: bool = False
+    signed: bool = False  # takes negative data
+    sparse: bool = True  # takes a sparse matrix, and keeps it sparse
+    # Which number of components it has by default: `fixed` (36), one per `classes`, or `none` to have no rank.
+    rank: str = "fixed"
+    encoders: tuple[str, ...] = ENCODERS  # the first is the default
+    distance: str = "euclidean"
+    grid: tuple[Mapping[str, Any], ...] = ()  # the settings that `--tune` tries beside the defaults
+    # Raises InputError for parameters that can't go together; also given the solver and the number of features.
+    check: Callable[[Mapping[str, Any], str | None, int], None] | None = None
+
+    @property
+    def solver_names(self) -> tuple[str, ...]:
+        """The first is what `auto` takes."""
+        return ()
+
+    def param(self, name: str) -> Param:
+        for param in self.params:
+            if param.name == name:
+                return param
+        raise unknown(f"parameter of {self.name}", name, (param.name for param in self.params))
+
+    def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter's checked value."""
+        values = {param.name: param.default for param in self.params}
+        return values | {name: self.param(name).parse(value) for name, value in given.items()}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Method(Declaration):
+    """A factorization."""
+
+    estimator: str  # the name of its scikit-learn class
+    solvers: Mapping[str, Solver] = field(default_factory=dict)  # the first is what `auto` takes
+    monotone: tuple[str, ...] = ()  # the solvers whose objective never rises, in theory
+    loss: str = "frobenius"  # or kl
+    signed_basis: bool = False
+    # Whether to scale the final basis rows to length 1. Off where the coefficients' own scale has a meaning.
+    unit_basis: bool = True
+
+    @property
+    def solver_names(self) -> tuple[str, ...]:
+        return tuple(self.solvers)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Control(Declaration):
+    """A representation with no NMF in it, which shows what a factorization adds."""
+
+    fit: Callable[
+        [Training, int, Mapping[str, Any]], Encoder
+    ]  # from the samples, the rank and the parameters
+    encoders: tuple[str, ...] = ()
+    signed: bool = True
+    rank: str = "none"
+
+
+def widths(text: str) -> list[int]:
+    """Layer widths from text such as 128-64; none for `auto`."""
+    return [] if text == "auto" else [int(width) for width in text.split("-")]
+
+
+def widths_param(help: str) -> Param:
+    return Param("widths", "auto", help, pattern=r"auto|[1-9]\d{0,3}(-[1-9]\d{0,3}){0,7}", example="128-64")

@@ -1,0 +1,76 @@
+"""Sparse, symmetric graphs over the rows of a matrix."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix, dense, peak
+from nmfcli.solvers.neighbours import nearest
+from nmfcli.solvers.nnls import solve_gram
+
+Edges = tuple[Array, Array, Array]  # from, to, weight
+# A coded sample draws on its nearest classmates only, so that a huge class stays affordable.
+CODED_CANDIDATES = 100
+
+
+def _graph(edges: Iterable[Edges], size: int) -> Matrix:
+    from scipy.sparse import csr_array
+
+    none = (np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
+    rows, columns, weights = (
+        np.concatenate([a.ravel() for a in part]) for part in zip(none, *edges, strict=True)
+    )
+    return csr_array((weights, (rows, columns)), shape=(size, size))
+
+
+def _neighbourhoods(X: Matrix, k: int, labels: Array | None) -> Iterator[tuple[Array, Matrix, Array]]:
+    """For each class, or for all rows: its indices, its rows, and each row's nearest others among them."""
+    labels = np.zeros(X.shape[0], int) if labels is None else labels
+    for label in np.unique(labels[labels >= 0]):
+        members = np.flatnonzero(labels == label)
+        if len(members) > 1:
+            rows = X if len(members) == X.shape[0] else X[members]
+            yield members, rows, nearest(rows, rows, min(k, len(members) - 1), own=True)
+
+
+def knn_graph(X: Matrix, k: int, labels: Array | None = None) -> Matrix:
+    """Weight 1 where either row is among the other's k nearest; with `labels`, among its classmates."""
+    graph = _graph(
+        (
+            (np.repeat(members, near.shape[1]), members[near], np.ones(near.shape))
+            for members, _, near in _neighbourhoods(X, k, labels)
+        ),
+        X.shape[0],
+    )
+    return graph.maximum(graph.T)
+
+
+def coded_graph(X: Matrix, labels: Array) -> Matrix:
+    """Each row's non-negative least-squares weights over its classmates, added to their mirror image."""
+
+    def edges() -> Iterator[Edges]:
+        for members, rows, near in _neighbourhoods(X, CODED_CANDIDATES, labels):
+            rows = rows.astype(np.float64) / (peak(rows) or 1.0)
+            whole = dense(rows @ rows.T) if len(members) <= 4 * CODED_CANDIDATES else None
+            for i, others in enumerate(near):
+                both = np.append(others, i)
+                gram = dense(rows[both] @ rows[both].T) if whole is None else whole[np.ix_(both, both)]
+                weights = solve_gram(gram[:-1, :-1], gram[-1:, :-1])[0]
+                # A nearly black classmate can get a huge weight, which says nothing about closeness.
+                weights /= max(1.0, weights.sum())
+                used = weights > 0
+                yield np.full(used.sum(), members[i]), members[others[used]], weights[used]
+
+    graph = _graph(edges(), X.shape[0])
+    return graph + graph.T
+
+
+def time_graph(clips: Array, lags: dict[int, float]) -> Matrix:
+    """Joins the frames of one clip that lie each lag apart, with that lag's weight."""
+
+    def edges(lag: int, weight: float) -> Edges:
+        earlier = np.flatnonzero(clips[:-lag] == clips[lag:])
+        return earlier, earlier + lag, np.full(len(earlier), weight)
+
+    graph = _graph((edges(lag, weight) for lag, weight in lags.items()), len(clips))
+    return graph + graph.T

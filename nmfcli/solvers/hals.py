@@ -1,0 +1,109 @@
+"""The fast solver: exact row updates (HALS), several sweeps per product, and extrapolation with restart.
+
+The sweeps follow Gillis and Glineur (2012), and the extrapolation Ang and Gillis (2019). An extrapolated step
+that raises the objective is thrown away, so the objective never rises.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, stored_values
+from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.penalties import Quadratic
+from nmfcli.solvers.problem import Iterate
+from nmfcli.solvers.starts import start
+from nmfcli.solvers.sweeps import sweep
+
+SWEEP_SHARE = 0.5
+MOST_SWEEPS = 5
+
+
+class Momentum:
+    """The extrapolation's size: it grows while steps succeed, and stays under the last one that failed."""
+
+    def __init__(self) -> None:
+        self._size, self._ceiling, self._resting = 0.6, 1.0, True
+
+    @property
+    def size(self) -> float:
+        """0 for the first step and after a failure, when only a plain step is sure to succeed."""
+        return 0.0 if self._resting else self._size
+
+    def record(self, success: bool) -> None:
+        if not success and not self._resting:
+            self._size, self._ceiling = self._size / 1.5, self._size
+        elif success:
+            self._size, self._ceiling = min(self._ceiling, 1.05 * self._size), min(1.0, 1.01 * self._ceiling)
+        self._resting = not success
+
+
+def hals(objective: Frobenius) -> Iterator[Iterate]:
+    problem = objective.problem
+    W, H = start(problem)
+    basis_sweeps, code_sweeps = (_sweeps(stored_values(problem.X).size, F) for F in (W, H))
+    projected = problem.project(W)
+    best = Iterate(W, H, (math.inf,))
+    momentum, stepped, ahead = Momentum(), W, H
+    while True:
+        size = momentum.size
+        previous, stepped = stepped, _basis_step(objective, best.basis, ahead, projected, basis_sweeps)
+        W = _extrapolate(stepped, previous, size, objective.unit)
+        trial, gram = problem.project(W), W @ W.T
+        H = _code_step(objective, ahead, trial, gram, code_sweeps)
+        terms = objective.terms(W, H, trial, gram)
+        success = not sum(terms) > sum(best.terms)  # NaN goes on to the loop, which reports it
+        momentum.record(success)
+        if success:
+            ahead = _extrapolate(H, best.coefficients, momentum.size if size else 0)
+            best, projected = Iterate(W, H, terms), trial
+        else:
+            stepped, ahead = best.basis, best.coefficients
+        yield best
+
+
+def _sweeps(entries: int, factor: Array) -> int:
+    """As many sweeps as cost a set share of the product with X that they reuse."""
+    return int(min(MOST_SWEEPS, 1 + SWEEP_SHARE * entries / factor.size))
+
+
+def _basis_step(objective: Frobenius, W: Array, H: Array, projected: Array, sweeps: int) -> Array:
+    problem, scatter = objective.problem, objective.data_scatter
+    weighted = H + objective.code_scatter.contrast(H) if objective.code_scatter else H
+    if scatter:
+        cross = problem.mix(H - scatter.weight * scatter.classes.contrast(projected))
+        quadratic = Quadratic(weighted @ H.T, cross + scatter.curvature * W)
+        quadratic.stiffen(scatter.curvature)
+    else:
+        quadratic = Quadratic(weighted @ H.T, problem.mix(H))
+    for penalty in objective.on_basis:
+        penalty.bound(W, quadratic)
+    W = W.copy()
+    sweep(W, quadratic.gram, quadratic.cross, sweeps, quadratic.shrink, objective.unit)
+    return W
+
+
+def _code_step(objective: Frobenius, H: Array, projected: Array, gram: Array, sweeps: int) -> Array:
+    quadratic = Quadratic(gram, projected)
+    if scatter := objective.code_scatter:  # bounded through M ≤ I
+        quadratic = Quadratic(
+            (1 + scatter.beta) * gram, projected + gram @ (scatter.beta * H - scatter.contrast(H))
+        )
+    for penalty in objective.on_codes:
+        penalty.bound(H, quadratic)
+    H = H.copy()
+    sweep(H, quadratic.gram, quadratic.cross, sweeps, quadratic.shrink)
+    return H
+
+
+def _extrapolate(new: Array, old: Array, size: float, unit: bool = False) -> Array:
+    if not size:
+        return new
+    ahead = new - old
+    ahead *= size
+    ahead += new
+    np.maximum(ahead, np.zeros_like(ahead[0]), out=ahead)  # NumPy vectorises this against a row, not a scalar
+    if unit:  # rows of length 1 and a step below 1 leave no row at zero
+        ahead /= np.maximum(np.sqrt(np.vecdot(ahead, ahead)), 1e-15)[:, None]
+    return np.asarray(ahead)

@@ -1,0 +1,30 @@
+"""Layer-by-layer fitting, for the deep factorizations."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nmfcli.solvers.loop import iterate
+from nmfcli.solvers.problem import Iterate, Problem, Solver, Training
+
+
+def above(problem: Problem, layer: Iterate, rank: int) -> tuple[Problem, float]:
+    """The problem of factoring a layer's coefficients, scaled like any data, and that scale."""
+    training = Training(np.ascontiguousarray(layer.coefficients.T), clips=problem.training.clips)
+    X, scale = training.scaled("norm", problem.X.dtype.name)
+    return replace(problem, training=training, X=X, rank=rank), scale
+
+
+def pretrain(problem: Problem, widths: list[int], solver: Solver, iterations: int) -> list[Iterate]:
+    """A fit at each width, each of the coefficients before it.
+
+    A width is raised to the rank and cut to what the layer below allows. The last coefficients times the
+    bases, last first, approximate X.
+    """
+    layers: list[Iterate] = []
+    for width in widths:
+        width = max(problem.rank, min(width, len(layers[-1].basis) if layers else min(problem.X.shape)))
+        current, scale = above(problem, layers[-1], width) if layers else (replace(problem, rank=width), 1.0)
+        last = iterate(solver(current), iterations, tol=0).last
+        layers.append(last._replace(basis=last.basis * scale))
+    return layers

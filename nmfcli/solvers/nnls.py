@@ -1,0 +1,80 @@
+"""Codes that minimise a loss over non-negative values, with the basis fixed. Rows never affect each other."""
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix, dense
+
+KL_ITERATIONS = 100
+ROBUST_ROUNDS = 10
+
+
+def solve_gram(gram: Array, cross: Array) -> Array:
+    """For each row b of `cross`, the h ≥ 0 that minimises hᵀGh − 2bᵀh, by an exact active-set method."""
+    from scipy.linalg import solve_triangular
+    from scipy.optimize import nnls
+
+    size = len(gram)
+    # The ridge makes the factorization exist when basis rows repeat or are zero.
+    lower = np.linalg.cholesky(gram + np.eye(size) * (1e-10 * np.trace(gram) / size or 1))
+    targets = solve_triangular(lower, cross.T, lower=True, check_finite=False).T
+    upper = np.ascontiguousarray(lower.T)
+    codes = np.zeros_like(targets)
+    for code, target, length in zip(codes, targets, np.abs(targets).max(axis=1), strict=True):
+        if length > 0:
+            code[:] = nnls(upper, target / length, maxiter=50 * size)[0] * length
+    return np.asarray(codes)
+
+
+def least_squares(X: Matrix, basis: Array) -> Array:
+    basis = basis.astype(np.float64)
+    return solve_gram(basis @ basis.T, np.asarray(X @ basis.T))
+
+
+def kullback_leibler(X: Matrix, basis: Array) -> Array:
+    """Multiplicative steps from the least-squares code, on each sample's non-zero features."""
+    basis = basis.astype(np.float64)
+    columns, sums = np.ascontiguousarray(basis.T), np.maximum(basis.sum(axis=1), 1e-300)
+    codes = least_squares(X, basis)
+    codes += 0.1 * codes.mean(axis=1, keepdims=True)
+    if isinstance(X, np.ndarray):
+        for first in range(0, len(X), 64):
+            _kl_steps(codes[first : first + 64], X[first : first + 64].astype(np.float64), columns, sums)
+    else:
+        for i in range(X.shape[0]):
+            row = slice(X.indptr[i], X.indptr[i + 1])
+            _kl_steps(codes[i : i + 1], X.data[None, row], columns[X.indices[row]], sums)
+    return codes
+
+
+def _kl_steps(codes: Array, X: Array, columns: Array, sums: Array) -> None:
+    least = 1e-30 * X.max(axis=1, keepdims=True, initial=0) + 1e-300
+    for _ in range(KL_ITERATIONS):
+        ratio = codes @ columns.T
+        ratio += least
+        codes *= np.divide(X, ratio, out=ratio) @ columns / sums
+
+
+def robust(X: Matrix, basis: Array, shape: tuple[int, int] | None) -> Array:
+    """Least squares reweighted feature by feature with 1/(1 + e/median e), e being the squared residual,
+    averaged over 3 × 3 pixels in an image. What the basis cannot explain, such as an occlusion, drops out."""
+    from scipy.ndimage import uniform_filter
+
+    basis = basis.astype(np.float64)
+    codes = least_squares(X, basis)
+    for i in range(len(codes)):
+        sample = dense(X[i : i + 1]).ravel().astype(np.float64)
+        length = np.abs(sample).max()
+        if length == 0:
+            continue
+        sample, code = sample / length, codes[i] / length
+        for _ in range(ROBUST_ROUNDS):
+            error = (sample - code @ basis) ** 2
+            if shape:
+                error = np.maximum(uniform_filter(error.reshape(shape), 3).ravel(), 0)
+            # Where most pixels are an exactly black background the median is 0, and all else would drop out.
+            typical = max(float(np.median(error)), 0.01 * float(error.mean()), 1e-12)
+            root = (1 + error / typical) ** -0.5
+            weighted = basis * root
+            code = solve_gram(weighted @ weighted.T, (weighted @ (sample * root))[None])[0]
+        codes[i] = code * length
+    return codes

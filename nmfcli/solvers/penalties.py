@@ -1,0 +1,187 @@
+"""Penalties on a factor F, which has a component in each row. Each is written once, for every solver."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix
+from nmfcli.solvers.classes import Classes
+from nmfcli.solvers.problem import inner
+
+Part = Array | float
+SMALLEST_NORM = 1e-10
+
+
+@dataclass
+class Quadratic:
+    """tr(FᵀGF) − 2·tr(BᵀF) + 2·shrink·Σ‖row of F‖, which a sweep lowers."""
+
+    gram: Array
+    cross: Array
+    shrink: float = 0
+
+    def stiffen(self, curvature: float) -> None:
+        self.gram = self.gram + curvature * np.eye(len(self.gram), dtype=self.gram.dtype)
+
+
+class Penalty(ABC):
+    @abstractmethod
+    def value(self, F: Array) -> float: ...
+
+    @abstractmethod
+    def split(self, F: Array) -> tuple[Part, Part]:
+        """Non-negative (pull, push) with push − pull equal to half the gradient."""
+
+
+class Sweepable(Penalty):
+    """A penalty that the fast solver can take."""
+
+    @abstractmethod
+    def bound(self, F: Array, quadratic: Quadratic) -> None:
+        """Add to `quadratic` a bound on this penalty that touches it at F."""
+
+
+@dataclass(frozen=True)
+class Sum(Sweepable):
+    """weight·ΣF, the L1 norm of a non-negative factor."""
+
+    weight: float
+
+    def value(self, F: Array) -> float:
+        return self.weight * float(F.sum(dtype=np.float64))
+
+    def split(self, F: Array) -> tuple[Part, Part]:
+        return 0, self.weight / 2
+
+    def bound(self, F: Array, quadratic: Quadratic) -> None:
+        quadratic.cross = quadratic.cross - self.weight / 2
+
+
+@dataclass(frozen=True)
+class Squares(Sweepable):
+    """weight·‖F‖²."""
+
+    weight: float
+
+    def value(self, F: Array) -> float:
+        return self.weight * inner(F, F)
+
+    def split(self, F: Array) -> tuple[Part, Part]:
+        return 0, self.weight * F
+
+    def bound(self, F: Array, quadratic: Quadratic) -> None:
+        quadratic.stiffen(self.weight)
+
+
+@dataclass(frozen=True)
+class RowNorms(Sweepable):
+    """weight·Σ‖row of F‖, the L2,1 norm, which switches whole components off."""
+
+    weight: float
+
+    def value(self, F: Array) -> float:
+        return self.weight * float(np.sqrt(np.vecdot(F, F)).sum(dtype=np.float64))
+
+    def split(self, F: Array) -> tuple[Part, Part]:
+        return 0, F * (self.weight / 2 / np.maximum(np.sqrt(np.vecdot(F, F)), SMALLEST_NORM))[:, None]
+
+    def bound(self, F: Array, quadratic: Quadratic) -> None:
+        quadratic.shrink += self.weight / 2
+
+
+@dataclass(frozen=True)
+class ColumnNorms(Penalty):
+    """weight·Σ‖column of F‖, which shrinks whole samples."""
+
+    weight: float
+
+    def value(self, F: Array) -> float:
+        return RowNorms(self.weight).value(F.T)
+
+    def split(self, F: Array) -> tuple[Part, Part]:
+        return 0, np.transpose(RowNorms(self.weight).split(F.T)[1])
+
+
+class Smoothness(Sweepable):
+    """weight·tr(F·L·Fᵀ), with L = D − S the Laplacian of the graph S over F's columns."""
+
+    def __init__(self, weight: float, graph: Matrix, like: Matrix) -> None:
+        self._graph = (weight * graph).astype(like.dtype).tocsr()
+        self._degrees: Array = np.asarray(self._graph.sum(axis=1, dtype=np.float64)).astype(like.dtype)
+
+    @cached_property
+    def _curvature(self) -> float:
+        """A bound on L's top eigenvalue: that of D + S, by the Collatz–Wielandt formula."""
+        vector = np.ones(len(self._degrees))
+        for _ in range(10):
+            image = self._degrees * vector + self._graph @ vector
+            bound = float((image / vector).max())
+            vector = image / (image.max() or 1) + 1e-6
+        return bound
+
+    def value(self, F: Array) -> float:
+        # L ignores a constant, and taking it out keeps a smooth row's value from drowning in rounding.
+        F = np.ascontiguousarray((F - F.mean(axis=1, keepdims=True)).T)
+        return inner(F, self._degrees[:, None] * F - self._graph @ F)
+
+    def split(self, F: Array) -> tuple[Array, Array]:
+        return (self._graph @ F.T).T, F * self._degrees
+
+    def bound(self, F: Array, quadratic: Quadratic) -> None:
+        pull, push = self.split(F)
+        quadratic.cross = quadratic.cross + (self._curvature * F - push + pull)
+        quadratic.stiffen(self._curvature)
+
+
+@dataclass(frozen=True)
+class Target(Penalty):
+    """weight·‖F − target‖² over the columns where `mask` is 1."""
+
+    weight: float
+    target: Array
+    mask: Part = 1.0
+
+    def value(self, F: Array) -> float:
+        gap = (F - self.target) * self.mask
+        return self.weight * inner(gap, gap)
+
+    def split(self, F: Array) -> tuple[Part, Part]:
+        weight = self.weight * self.mask
+        return weight * np.maximum(self.target, 0), weight * (F + np.maximum(-self.target, 0))
+
+
+@dataclass(frozen=True)
+class Within(Penalty):
+    """Σ_r weights[r]·Σ_{j in r}‖f_j − μ_r‖², with μ_r the mean of class r's columns."""
+
+    classes: Classes
+    weights: Array
+
+    def value(self, F: Array) -> float:
+        gap = F - self.classes.spread(self.classes.means(F))
+        return inner(gap, gap * self.classes.spread(self.weights))
+
+    def split(self, F: Array) -> tuple[Array, Array]:
+        return self.classes.spread(self.classes.means(F) * self.weights), F * self.classes.spread(
+            self.weights
+        )
+
+
+@dataclass(frozen=True)
+class Between(Penalty):
+    """−Σ_{i,r} weights[i, r]·‖μ_i − μ_r‖² over ordered pairs of classes; `weights` is symmetric."""
+
+    classes: Classes
+    weights: Array
+
+    def value(self, F: Array) -> float:
+        means = self.classes.means(F)
+        means -= means.mean(axis=1, keepdims=True)
+        return -2 * inner(means, means * self.weights.sum(axis=0) - means @ self.weights)
+
+    def split(self, F: Array) -> tuple[Array, Array]:
+        means, share = self.classes.means(F), 2 / self.classes.sizes
+        pull, push = means * self.weights.sum(axis=0), means @ self.weights
+        return self.classes.spread(pull * share), self.classes.spread(push * share)

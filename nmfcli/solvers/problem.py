@@ -1,0 +1,100 @@
+"""What a solver is given, and what it yields."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms, stored_values
+from nmfcli.core.errors import InputError
+from nmfcli.solvers.classes import Classes
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The samples of one fit, and the work on them that any other fit of the same samples can share."""
+
+    samples: Matrix
+    labels: Array | None = None  # negative where hidden
+    clips: Array | None = None  # for frames in time order: the clip that each belongs to
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, which must depend on nothing but these samples and `key`."""
+        if key not in self._kept:
+            self._kept[key] = compute()
+        return cast(T, self._kept[key])
+
+    def scaled(self, by: str, dtype: str) -> tuple[Matrix, float]:
+        """The samples over one scalar, their RMS length (`norm`) or mean `sum`, and that scalar."""
+        return self.once(("scaled", by, dtype), lambda: _scaled(self.samples, by, dtype))
+
+
+def _scaled(samples: Matrix, by: str, dtype: str) -> tuple[Matrix, float]:
+    largest = peak(samples)
+    if largest == 0:
+        raise InputError("every training sample is zero, so there is nothing to factorize")
+    # Float64 squares hold any float32; a float64 matrix with extreme entries is brought near 1 first.
+    unit = 1.0 if 1e-100 < largest < 1e100 else largest
+    if unit != 1:
+        samples = samples / unit
+    if by == "sum":
+        scale = float(stored_values(samples).sum(dtype=np.float64)) / samples.shape[0]
+    else:
+        scale = float(np.sqrt(squared_row_norms(samples).mean()))
+    scaled = samples.astype(dtype) if is_sparse(samples) else np.empty(samples.shape, dtype)
+    np.divide(stored_values(samples), np.float64(scale), out=stored_values(scaled), casting="same_kind")
+    return scaled, scale * unit
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """X ≈ HᵀW. Solvers keep both factors with a component in each row: W is rank × features and H is
+    rank × samples. The papers' W is the transpose of this one."""
+
+    training: Training
+    X: Matrix  # the scaled samples, samples × features
+    rank: int
+    params: Mapping[str, Any]
+    init: str
+    rng: np.random.Generator
+    given: tuple[Array, Array] | None = None  # a start (W, H) to use instead of `init`
+
+    @cached_property
+    def squared_norm(self) -> float:
+        return float(squared_row_norms(self.X).sum())
+
+    @cached_property
+    def classes(self) -> Classes:
+        if self.training.labels is None:
+            raise InputError("this method is supervised, so it needs labels")
+        return Classes(self.training.labels, self.X.dtype)
+
+    def mix(self, weights: Array) -> Array:
+        """weights·X, for one weight per sample in each row."""
+        return np.ascontiguousarray(weights @ self.X)
+
+    def project(self, basis: Array) -> Array:
+        """basis·Xᵀ."""
+        return np.ascontiguousarray((self.X @ basis.T).T)
+
+
+class Iterate(NamedTuple):
+    """A solver's state after one iteration. Its arrays may be overwritten by the next."""
+
+    basis: Array
+    coefficients: Array
+    terms: tuple[float, ...]  # the data term, then each penalty; the objective is their sum
+    inner: tuple[Array, ...] = ()  # the factors whose product is the basis, if there are several
+
+
+Solver = Callable[[Problem], Iterator[Iterate]]
+
+
+def inner(left: Array, right: Array) -> float:
+    """The sum of the products of matching entries: short sums in the arrays' type, the long one in float64."""
+    return float(np.vecdot(left, right).sum(dtype=np.float64))
