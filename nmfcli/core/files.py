@@ -4,9 +4,10 @@ import json
 import os
 import re
 import secrets
+import time
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -79,3 +80,21 @@ def safe_name(name: str) -> str:
     """One path component for any text. Different names stay different, also where case is ignored."""
     plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60]
     return name if plain == name and name else f"{plain or 'name'}-{digest(name)[:8]}"
+
+
+def require_writable(path: Path, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Refuse, before any work, an output that can't be written or would replace one of the inputs."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file")
+    if path.exists() and any(other and os.path.exists(other) and path.samefile(other) for other in inputs):
+        raise InputError(f"{path} is also an input, and would be overwritten; choose another name")
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write {path}: {nearest} is not a folder that you can write to")
+
+
+def unused_name(folder: Path, stem: str, suffix: str) -> Path:
+    """With the time, and a random part for jobs that start in the same second."""
+    return (
+        folder / f"{safe_name(stem.lower())}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}{suffix}"
+    )

@@ -6,7 +6,8 @@ from nmfcli.core.errors import InputError
 
 IMAGE_PIXELS = 150_000_000
 ARCHIVE_BYTES = 64 * 2**30
-ARCHIVE_RATIO = 1_000
+ARCHIVE_RATIO = 200
+ARCHIVE_FREE_BYTES = 256 * 2**20  # up to here, any ratio is allowed
 ARCHIVE_MEMBERS = 2_000_000
 YAML_BYTES = 2**20
 YAML_NODES = 100_000

@@ -1,7 +1,10 @@
 """What the environment decides: folders, network use and CPUs."""
 
 import os
+import sys
 from pathlib import Path
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def data_dir() -> Path:
@@ -28,3 +31,14 @@ def allowed_cpus() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
     return max(1, min(count, int(allotted))) if allotted.isdigit() else count
+
+
+def use_one_thread() -> None:
+    """For the numerical libraries that are loaded and those still to come, whatever the environment asked for."""
+    if all(os.environ.get(name) == "1" for name in THREAD_VARIABLES):
+        return
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    if "numpy" in sys.modules:
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(1)

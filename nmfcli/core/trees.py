@@ -30,7 +30,7 @@ def flatten(value: Any, arrays: dict[str, Array], path: str = "") -> Any:
         return flatten(item, arrays, f"{path}.{key}" if path else str(key))
 
     if type(value) in _NAMES:
-        fields = {f.name: child(f.name, getattr(value, f.name)) for f in dataclasses.fields(value)}
+        fields = {f.name: child(f.name, getattr(value, f.name)) for f in dataclasses.fields(value) if f.init}
         return {"kind": _NAMES[type(value)], "fields": fields}
     if isinstance(value, np.ndarray):
         name = next((name for name, array in arrays.items() if array is value), path)

@@ -1,5 +1,8 @@
 """The one type that readers make and pipelines take."""
 
+import re
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,30 +13,53 @@ import numpy as np
 from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays
+from nmfcli.core.settings import data_dir
+from nmfcli.core.trees import stored
 
 HIDDEN = -1
 
 
+@stored("clip")
 @dataclass(frozen=True)
 class Clip:
-    """One video, decoded at the working size and stored at `path`."""
+    """One video, decoded to grey frames at the working size and kept in the data folder."""
 
-    digest: str  # of the stored frames
-    path: Path
-    frames: int
+    digest: str  # of the source's content and of how it was decoded
     mask: bool = False  # silhouettes, not camera frames
 
+    @property
+    def path(self) -> Path:
+        return data_dir() / "clips" / "format-1" / f"{self.digest}.npy"
 
+    def frames(self) -> Array:
+        """Frames × height × width, uint8, read from disk as it is used."""
+        try:
+            return np.asarray(np.load(self.path, mmap_mode="r"))
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(
+                f"the decoded clip {self.path} is missing or damaged; prepare its set again"
+            ) from error
+
+
+@stored("layout")
 @dataclass(frozen=True)
 class Layout:
     """What a sample looks like, and so how a model must read new ones."""
 
     features: int  # 0 for video
-    shape: tuple[int, int] | None = None  # height and width of an image, whose pixels are row by row
+    shape: tuple[int, int] | None = None  # height and width of an image
+    by_columns: bool = False  # its pixels run column by column, as in MATLAB, not row by row
     feature_names: tuple[str, ...] = ()
-    reading: dict[str, Any] = field(default_factory=dict)  # JSON: what the reader did to the values
+    reading: dict[str, Any] = field(default_factory=dict)  # what the reader did, to do it again
+
+    @property
+    def pixels(self) -> Array:
+        """Height × width: the feature that holds each pixel. `samples[:, pixels]` gives upright images."""
+        assert self.shape is not None
+        return np.arange(self.features).reshape(self.shape, order="F" if self.by_columns else "C")
 
 
+@stored("dataset")
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Finite samples in rows. A video set has `clips`, and `samples` with no columns."""
@@ -51,6 +77,12 @@ class Dataset:
     # Which set this is, whatever it holds today: its name or full path, with the reading options.
     # Results for the same origin with other content are superseded.
     origin: str = ""
+    source: str = ""  # the path that `prepare --from` was given
+    variant: str = ""  # what a title must add to the name, such as an unusual size
+    notes: tuple[str, ...] = ()  # what the reader skipped or assumed
+    # In a training set: the names of the test groups and the digests of the test clips. A method that
+    # draws on a second data set must leave those out of it.
+    withheld: tuple[str, ...] = ()
     # Work that depends on these samples alone, such as a graph, kept for the next fit on them.
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -61,7 +93,10 @@ class Dataset:
     def digest(self) -> str:
         """A hash of all in the data that can change a score."""
         arrays = digest_arrays(self.samples, self.labels, self.groups)
-        return digest(arrays, self.layout.shape, [clip.digest for clip in self.clips])
+        clips = [clip.digest for clip in self.clips]
+        return digest(
+            arrays, self.layout.shape, self.layout.by_columns, clips, self.group_names if clips else ()
+        )
 
     def take(self, rows: Array) -> "Dataset":
         """The samples at these indices."""
@@ -75,23 +110,99 @@ class Dataset:
             splits={},
         )
 
+    def training_part(self, rows: Array, test: Array) -> "Dataset":
+        """`take(rows)`, knowing which groups and clips are held out for `test`."""
+        names = [] if self.groups is None else [self.group_names[i] for i in np.unique(self.groups[test])]
+        names += [self.clips[i].digest for i in test] if self.clips else []
+        return replace(self.take(rows), withheld=(*self.withheld, *names))
+
+    def describe(self) -> str:
+        """One line on what was understood."""
+        if self.clips:
+            parts = [f"{len(self):,} {'mask clips' if self.clips[0].mask else 'clips'}"]
+        else:
+            shape, values = self.layout.shape, stored_values(self.samples)
+            kind = f" ({shape[0]} × {shape[1]} pixels)" if shape else " (sparse)" * is_sparse(self.samples)
+            zero = [0] * (values.size < len(self) * self.layout.features)
+            ends = [*zero, *([values.min(), values.max()] if values.size else [])]
+            parts = [f"{len(self):,} samples", f"{self.layout.features:,} features{kind}"]
+            parts.append(f"values {min(ends):.4g} to {max(ends):.4g}")
+        parts.append("no labels" if self.labels is None else f"{len(self.class_names):,} classes")
+        if self.groups is not None:
+            parts.append(f"{len(self.group_names):,} groups")
+        return "; ".join([f"{self.title}: {', '.join(parts)}", *self.notes])
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "title": self.title,
+            "samples": len(self),
+            "features": self.layout.features,
+            "shape": self.layout.shape,
+            "classes": len(self.class_names),
+            "groups": len(self.group_names),
+            "splits": list(self.splits),
+            "digest": self.digest,
+            "notes": self.notes,
+        }
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.variant})" if self.variant else self.name
+
     def unlabelled(self) -> "Dataset":
         return replace(self, labels=None)
 
-    def require_non_negative(self, method: str) -> None:
-        values = stored_values(self.samples)
-        if not values.size or values.min() >= 0:
-            return
-        first = int(np.argmax(values < 0))
+    def place(self, where: Array) -> str:
+        """The first of the stored values for which `where` is true, counted from 1."""
+        first = int(np.argmax(where))
         if is_sparse(self.samples):
             row = int(np.searchsorted(self.samples.indptr, first, side="right")) - 1
             column = int(self.samples.indices[first])
         else:
             row, column = divmod(first, self.samples.shape[1])
-        names = self.layout.feature_names
-        feature = repr(names[column]) if names else column + 1
+        sample = f" ({self.sample_names[row]!r})" if self.sample_names else ""
+        feature = f" ({self.layout.feature_names[column]!r})" if self.layout.feature_names else ""
+        return f"row {row + 1}{sample}, column {column + 1}{feature} of the samples"
+
+    def require_non_negative(self, method: str) -> None:
+        values = stored_values(self.samples)
+        if not values.size or values.min() >= 0:
+            return
         raise InputError(
             f"{method} needs non-negative data, but {self.name} has {int((values < 0).sum())} negative "
-            f"value(s), down to {values.min():g}; the first is in sample {row + 1}, feature {feature}.\n"
+            f"value(s), down to {values.min():g}; the first is in {self.place(values < 0)}.\n"
             "Use --negatives clip or --negatives shift, or --method semi-nmf, which takes signed data."
         )
+
+
+def categories(values: Sequence[Any] | Array) -> tuple[Array, tuple[str, ...]]:
+    """Each value's index among the distinct values, and their names in natural order. Blank is HIDDEN."""
+    from natsort import natsorted
+
+    def text(value: Any) -> str:
+        whole = isinstance(value, float | np.floating) and float(value).is_integer()
+        name = str(int(value) if whole else value).strip()
+        return unicodedata.normalize("NFC", re.sub(r"^(-?\d+)\.0$", r"\1", name))
+
+    texts = [text(value) for value in values]
+    names = tuple(natsorted(sorted(set(texts) - {""})))
+    index = {name: i for i, name in enumerate(names)}
+    return np.array([index.get(name, HIDDEN) for name in texts], np.int64), names
+
+
+def build(
+    samples: Matrix,
+    labels: Sequence[Any] | Array | None = None,
+    groups: Sequence[Any] | Array | None = None,
+    layout: Layout | None = None,
+    **more: Any,
+) -> Dataset:
+    """A data set, not yet named, from labels and groups as its files give them."""
+    for values, field_name, names_field in (
+        (labels, "labels", "class_names"),
+        (groups, "groups", "group_names"),
+    ):
+        if values is not None:
+            more[field_name], more[names_field] = categories(values)
+    return Dataset("", samples, layout or Layout(samples.shape[1]), **more)

@@ -28,11 +28,11 @@ METHOD = Method(
     source="Zafeiriou, Tefas, Buciu and Pitas, IEEE TNN 17, 2006. Ours: the cap on H, as in nedmf.",
     params=(
         Param("gamma", 1.0, "weight of the within-class scatter"),
-        Param("delta", 0.003, "weight of the between-class scatter"),
+        Param("delta", 0.03, "weight of the between-class scatter"),
     ),
     supervised=True,
     loss="kl",
     solvers={"mu": lambda problem: divergence(objective(problem))},
     monotone=("mu",),
-    grid=({"gamma": 0.1}, {"gamma": 3.0}),
+    grid=({"gamma": 0.1}, {"gamma": 10.0}),
 )

@@ -53,14 +53,14 @@ def declare(
             Param("lam", 0.3, "weight of the same-class graph"),
             Param(
                 "beta",
-                0.1,
+                0.03,
                 "weight of the scatter term, relative to where it turns unsafe",
                 high=1,
                 open_high=True,
             ),
             Param("mu", mu, "weight of the sparsity term"),
             Param("graph", "knn", "nearest classmates, or least-squares weights", choices=("knn", "coded")),
-            Param("neighbours", 5, "classmates of each sample in the knn graph", low=1, high=1000),
+            Param("neighbours", 3, "classmates of each sample in the knn graph", low=1, high=1000),
             Param("scatter", "data", "whose scatter matrices", choices=("data", "codes")),
         ),
         supervised=True,
@@ -74,5 +74,5 @@ def declare(
     )
 
 
-METHOD = declare("dsnmf", "DSNMF", "L2,1", "Σ‖row of H‖", RowNorms, mu=0.01)
+METHOD = declare("dsnmf", "DSNMF", "L2,1", "Σ‖row of H‖", RowNorms, mu=0.003)
 L1_METHOD = declare("dsnmf-l1", "DSNMFL1", "L1", "ΣH", Sum, mu=0.001)

@@ -22,11 +22,11 @@ NUMERICS = 1
 DEFAULT_RANK = 36
 
 SOLVING = (
-    Param("solver", "auto", "auto takes the fastest; mu is the multiplicative rule"),
-    Param("init", "random", "the start", choices=INITS),
-    Param("max_iter", 300, "the iteration cap", low=1, high=1e7),
-    Param("tol", 1e-4, "stop below this relative change an iteration; 0 never stops early", high=1),
-    Param("dtype", "float32", "the solver's precision", choices=("float32", "float64")),
+    Param("solver", "auto"),
+    Param("init", "random", choices=INITS),
+    Param("max_iter", 300, low=1, high=1e7),
+    Param("tol", 1e-4, high=1),
+    Param("dtype", "float32", choices=("float32", "float64")),
 )
 
 

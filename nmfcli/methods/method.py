@@ -43,6 +43,27 @@ class Declaration:
                 return param
         raise unknown(f"parameter of {self.name}", name, (param.name for param in self.params))
 
+    def facts(self) -> dict[str, Any]:
+        plain = (
+            "name",
+            "aliases",
+            "title",
+            "objective",
+            "source",
+            "supervised",
+            "signed",
+            "encoders",
+            "distance",
+            "grid",
+        )
+        params = [
+            {"name": p.name, "default": p.default, "allowed": p.allowed, "help": p.help} for p in self.params
+        ]
+        return {name: getattr(self, name) for name in plain} | {
+            "solvers": self.solver_names,
+            "params": params,
+        }
+
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's checked value."""
         values = {param.name: param.default for param in self.params}

@@ -19,7 +19,7 @@ METHOD = Method(
     title="Non-negative discriminant matrix factorization",
     objective="‖X − WH‖² + beta·tr(W(S_W(H) − S_B(H))Wᵀ)",
     source="After Lu et al., 2017, whose equations we could not get: the objective and the rules are ours.",
-    params=(Param("beta", 0.5, "weight of the scatter term", high=1, open_high=True),),
+    params=(Param("beta", 0.3, "weight of the scatter term", high=1, open_high=True),),
     supervised=True,
     solvers={"hals": lambda p: hals(objective(p)), "mu": lambda p: multiplicative(objective(p))},
     monotone=("hals",),

@@ -57,7 +57,7 @@ METHOD = Method(
         "Ours: rat, W′, Z's columns summing to 1, and a cap on H."
     ),
     params=(
-        Param("gamma", 2.0, "weight of the within-class term"),
+        Param("gamma", 30.0, "weight of the within-class term"),
         Param("delta", 0.3, "weight of the between-class term"),
         Param("lam", 0.01, "weight of the sparsity term"),
     ),
@@ -65,5 +65,5 @@ METHOD = Method(
     loss="kl",
     solvers={"mu": lambda problem: divergence(objective(problem))},
     monotone=("mu",),
-    grid=({"gamma": 0.5}, {"gamma": 8.0}),
+    grid=({"gamma": 2.0}, {"gamma": 100.0}),
 )

@@ -1,0 +1,46 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.options import FITTING, PROTOCOL, READING, Jobs, Json, Options, with_options
+from nmfcli.core.settings import allowed_cpus, use_one_thread
+
+
+@with_options(FITTING, PROTOCOL, READING)
+def evaluate(
+    typed: Options,
+    method: Annotated[list[str] | None, typer.Option(metavar="A,B", help="[default: raw,nmf,dsnmf]")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = Path("results"),
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Compare methods over repeated splits.
+
+    By default a random half of each class trains a fresh fit, and 1-NN on the codes labels the other half.
+    Commas make a list of most options. Finished tasks are never computed again.
+
+    \b
+    Example:
+      nmf eval --repeats 20
+      nmf eval --data orl --method pca,nmf,dsnmf --rank 16,36
+    """
+    use_one_thread()
+    from nmfcli.cli.scores import print_run
+    from nmfcli.report.rows import rows_of
+    from nmfcli.runner.experiment import parse
+    from nmfcli.runner.local import run_jobs
+    from nmfcli.runner.manifest import announce
+    from nmfcli.runner.plan import make_plan
+    from nmfcli.runner.store import Store
+
+    store, experiment = Store(out), parse(typed | ({"method": ",".join(method)} if method else {}))
+    if "data" not in typed:
+        output.message("no --data given, so this uses the embedded digits set")
+    plan = make_plan(experiment)
+    manifest = announce(plan, store, ["nmf", *sys.argv[1:]])
+    tally = run_jobs(plan.jobs(), store, jobs or allowed_cpus())
+    print_run(rows_of([manifest], store), tally, as_json)
+    raise typer.Exit(1 if tally.causes else 0)

@@ -1,0 +1,91 @@
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.options import FITTING, READING, Json, Options, with_options
+from nmfcli.core.errors import InputError
+from nmfcli.core.text import printable
+
+
+@with_options(FITTING, READING)
+def fit(
+    typed: Options,
+    method: Annotated[str, typer.Option(metavar="NAME", help="See nmf methods.")] = "nmf",
+    path: Annotated[
+        Path | None, typer.Option("--output", "-o", help="[default: a new file in results/models/]")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the basis and the convergence into this PNG, PDF or SVG.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Fit one model on all the samples, and save it.
+
+    \b
+    Example:
+      nmf fit --method dsnmf
+      nmf fit --method nmf --data orl --rank 25 -o faces.npz --plot faces.png
+    """
+    from dataclasses import asdict
+
+    from nmfcli.core.files import require_writable, unused_name
+    from nmfcli.data import sources
+    from nmfcli.evaluation.tasks import fit_model
+    from nmfcli.pipelines.choices import choose
+    from nmfcli.runner.experiment import parse
+    from nmfcli.runner.plan import reading_of
+
+    point, *more = parse(typed | {"method": method}).points
+    if more:
+        raise InputError(
+            "nmf fit takes one method, data set and value of each option; lists are for nmf eval"
+        )
+    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"--plot must end in .png, .pdf or .svg, not {plot.name}")
+    for target in filter(None, (path, plot)):
+        require_writable(target, inputs=[point.data, typed.get("labels"), typed.get("groups")])
+    if "data" not in typed:
+        output.message("no --data given, so this uses the embedded digits set")
+    data = sources.load(point.data, reading_of(point))
+    choice = choose(point.method, point.typed, point.params, data, len(data))
+    began = time.perf_counter()
+    model = fit_model(data, choice, point.typed.get("seed", 0))
+    seconds = time.perf_counter() - began
+    recipe, scoring, summary = model.about.recipe, model.about.scoring, model.about.summary
+    path = path or unused_name(Path("results", "models"), f"{data.name}-{recipe.method}", ".npz")
+    model.save(path)
+    if plot:
+        from nmfcli.report.pictures import draw_model
+
+        draw_model(model, plot)
+    if not summary.converged and recipe.solving and recipe.solving.tol:
+        output.message(f"the fit stopped at the cap of {summary.iterations} iterations; --max-iter raises it")
+    if summary.dead_components:
+        output.message(f"{summary.dead_components} component(s) ended at zero")
+    if as_json:
+        facts = {
+            "dataset": data.name,
+            **asdict(recipe),
+            **asdict(scoring),
+            **asdict(summary),
+            "tune": choice.tune,
+        }
+        solving = facts.pop("solving") or {}
+        output.document(facts | solving | {"seconds": seconds, "model": str(path)})
+        return
+    parts = [f"rank {recipe.rank}"] * bool(recipe.rank)
+    if summary.relative_error is not None:
+        parts += [f"{summary.iterations} iterations", f"relative error {summary.relative_error:.4f}"]
+    settings = " ".join(
+        f"{name}={value}" for name, value in (recipe.params | asdict(scoring)).items() if value is not None
+    )
+    lines = [
+        f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",
+        f"{'chosen by tuning' if choice.tune else 'settings'}: {settings}",
+        f"model: {path}",
+        *[f"picture: {plot}"] * bool(plot),
+    ]
+    output.result("\n".join(map(printable, lines)))

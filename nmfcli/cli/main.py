@@ -1,0 +1,108 @@
+"""The `nmf` command. Nothing numerical is imported until a command needs it."""
+
+import signal
+import sys
+from types import FrameType
+from typing import Annotated, NoReturn
+
+import typer
+
+from nmfcli import __version__
+from nmfcli.cli import (
+    datasets,
+    evaluate,
+    fit,
+    methods,
+    output,
+    predict,
+    prepare,
+    report,
+    run,
+    saliency,
+    status,
+    transform,
+)
+from nmfcli.core.errors import InputError, NmfError
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    prepare.prepare,
+    datasets.datasets,
+    methods.methods,
+    fit.fit,
+    transform.transform,
+    predict.predict,
+    evaluate.evaluate,
+    run.run,
+    status.status,
+    report.report,
+    saliency.saliency,
+):
+    app.command("eval" if command is evaluate.evaluate else None)(command)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Run experiments with non-negative matrix factorization.
+
+    \b
+    Example:
+      nmf fit --method dsnmf
+      nmf eval --repeats 20
+      nmf report
+    """
+    if version or context.invoked_subcommand is None:
+        output.result(f"nmf {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+class Stopped(BaseException):
+    """A signal asked the command to end."""
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    for name in (signal.SIGINT, signal.SIGTERM):  # a second one must not cut the clean-up short
+        signal.signal(name, signal.SIG_IGN)
+    raise Stopped(number)
+
+
+def _fail(text: object, code: int) -> int:
+    output.message(f"error: {text}", keep_lines=True)
+    return code
+
+
+def _run() -> int:
+    try:
+        code = app(prog_name="nmf", standalone_mode=False)
+        sys.stdout.flush()
+        return int(code or 0)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        return _fail(f"{error.format_message()}\nSee {context.command_path if context else 'nmf'} --help.", 2)
+    except NmfError as error:
+        return _fail(error, 2 if isinstance(error, InputError) else 1)
+    except Stopped as stop:
+        output.message("stopped; finished work is kept, and the same command goes on from there")
+        return 128 + int(stop.args[0])
+    except BrokenPipeError:
+        output.silence()
+        return 0
+    except MemoryError as error:
+        return _fail(f"out of memory: {error}", 1)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    output.attach()
+    sys.exit(_run())

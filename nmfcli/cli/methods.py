@@ -1,0 +1,56 @@
+from typing import Annotated, Any
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.options import Json
+
+
+def methods(
+    name: Annotated[str | None, typer.Argument(help="The method to describe.")] = None, as_json: Json = False
+) -> None:
+    """List the methods, or give one's objective, parameters and source.
+
+    \b
+    Example:
+      nmf methods dsnmf
+    """
+    from nmfcli.pipelines import catalogue
+
+    found = [method.facts() for method in ([catalogue.declaration(name)] if name else catalogue.everything())]
+    if as_json:
+        output.document(found[0] if name else {"methods": found})
+    elif name:
+        _describe(found[0])
+    else:
+        rows = [
+            [m["name"], "yes" if m["supervised"] else "no", ", ".join(m["solvers"]), m["title"]]
+            for m in found
+        ]
+        output.table(["method", "labels", "solvers", "what it is"], rows)
+
+
+def _describe(method: dict[str, Any]) -> None:
+    grid = [" ".join(f"{name}={value}" for name, value in settings.items()) for settings in method["grid"]]
+    lines = {
+        "also named": ", ".join(method["aliases"]),
+        "objective": method["objective"],
+        "source": method["source"],
+        "labels": "needed" if method["supervised"] else "not needed",
+        "solvers": ", ".join(method["solvers"]),
+        "encoders": ", ".join(method["encoders"]),
+        "distance": method["distance"],
+        "--tune tries": "; ".join(grid),
+    }
+    output.result(
+        "\n".join(
+            [
+                f"{method['name']}: {method['title']}",
+                *(f"  {key:13} {text}" for key, text in lines.items() if text),
+            ]
+        )
+    )
+    if method["params"]:
+        output.result("")
+        rows = [[p["name"], str(p["default"]), p["allowed"], p["help"]] for p in method["params"]]
+        output.table(["--set", "default", "allowed", "meaning"], rows)

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.options import Json
+from nmfcli.core.errors import unknown
+
+FORMATS = ("html", "md", "csv", "tex", "json", "png", "pdf")
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder of results.")] = Path("results"),
+    formats: Annotated[
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="A,B",
+            help=f"{', '.join(FORMATS)}, all or none. [default: html; none with --json]",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="[default: DIR/report]")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print the tables of a folder of results, and write them as a page or for a paper.
+
+    \b
+    Example:
+      nmf report
+      nmf report results --format md,csv,tex,pdf -o paper/
+    """
+    names = [
+        name.strip().lower() for name in (formats or ("none" if as_json and not out else "html")).split(",")
+    ]
+    if strays := [name for name in names if name not in (*FORMATS, "all", "none")]:
+        raise unknown("format", strays[0], (*FORMATS, "all", "none"))
+    from nmfcli.cli.scores import print_rows
+    from nmfcli.report.gather import gather
+
+    results = gather(folder)
+    if as_json:
+        output.document(results.as_json())
+    else:
+        print_rows(results.rows)
+    for note in results.notes:
+        output.message(note)
+    if wanted := [name for name in FORMATS if name in names or "all" in names]:
+        from nmfcli.report.write import write_report
+
+        for path in write_report(results, wanted, out or folder / "report"):
+            output.message(f"wrote {path}")

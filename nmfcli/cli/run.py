@@ -1,0 +1,179 @@
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.options import Jobs, Json
+from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.settings import allowed_cpus, use_one_thread
+from nmfcli.core.text import printable
+
+if TYPE_CHECKING:
+    from nmfcli.runner.local import Tally
+    from nmfcli.runner.plan import Plan
+    from nmfcli.runner.store import Store
+
+ExperimentPath = Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of results. [default: results]")]
+Repeats = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Use this instead of each repeats in the file.")
+]
+Skip = Annotated[
+    bool,
+    typer.Option(
+        "--skip-unavailable", help="Leave out, and list, what needs data or an extra that isn't here."
+    ),
+]
+
+
+def planned(path: Path, out: Path | None, repeats: int | None, skip: bool) -> tuple["Plan", "Store"]:
+    from nmfcli.runner.experiment import read_experiment
+    from nmfcli.runner.plan import make_plan
+    from nmfcli.runner.store import Store
+
+    experiment = read_experiment(path, repeats)
+    store = Store(out or experiment.out or Path("results"))
+    return make_plan(experiment, skip), store
+
+
+def run(
+    path: ExperimentPath,
+    out: Out = None,
+    jobs: Jobs = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Run only part I of N, counted from 0.")
+    ] = None,
+    backend: Annotated[str, typer.Option(metavar="local|slurm")] = "local",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count the tasks, or print Slurm's script, and stop.")
+    ] = False,
+    repeats: Repeats = None,
+    skip_unavailable: Skip = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Compare with the file's targets; a miss is exit code 1.")
+    ] = False,
+    partition: Annotated[str | None, typer.Option(help="Slurm: the partition.")] = None,
+    account: Annotated[str | None, typer.Option(help="Slurm: the account.")] = None,
+    time: Annotated[str | None, typer.Option(help="Slurm: each shard's time limit, such as 2:00:00.")] = None,
+    mem: Annotated[
+        str | None, typer.Option("--mem", "--memory", help="Slurm: each shard's memory, such as 4G.")
+    ] = None,
+    cpus: Annotated[int | None, typer.Option(help="Slurm: each shard's CPUs. [default: 1]")] = None,
+    array: Annotated[int | None, typer.Option(help="Slurm: the most shards. [default: 32]")] = None,
+    sbatch: Annotated[
+        list[str] | None, typer.Option(help="Slurm: any other option, as in --sbatch=--qos=short.")
+    ] = None,
+    setup: Annotated[
+        list[str] | None, typer.Option(help="Slurm: a shell line to run first, such as 'module load x'.")
+    ] = None,
+    detach: Annotated[
+        bool, typer.Option("--detach/--wait", help="Slurm: return once the job is submitted.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Run an experiment file, here or on Slurm.
+
+    \b
+    Example:
+      nmf run experiments/demo.yaml
+      nmf run grid.yaml --shard 0/4
+      nmf run grid.yaml --backend slurm --partition cpu --time 2:00:00
+    """
+    use_one_thread()
+    from nmfcli.cli.scores import print_run
+    from nmfcli.report.rows import rows_of
+    from nmfcli.report.targets import read_targets
+    from nmfcli.runner import local
+    from nmfcli.runner.experiment import blaming
+    from nmfcli.runner.manifest import announce
+    from nmfcli.runner.plan import keys, parse_shard, shards
+    from nmfcli.runner.slurm_script import slurm_options
+
+    typed = {
+        "partition": partition,
+        "account": account,
+        "time": time,
+        "mem": mem,
+        "cpus": cpus,
+        "array": array,
+        "sbatch": sbatch,
+        "setup": setup,
+    }
+    if backend not in ("local", "slurm"):
+        raise unknown("backend", backend, ("local", "slurm"))
+    if backend == "local" and (
+        stray := [name for name, value in (typed | {"detach": detach}).items() if value]
+    ):
+        raise InputError(f"--{stray[0]} needs --backend slurm")
+    if backend == "slurm" and shard:
+        raise InputError("--backend slurm makes the shards itself; --array N sets their number")
+    part = parse_shard(shard) if shard is not None else None
+    plan, store = planned(path, out, repeats, skip_unavailable)
+    with blaming(path):
+        slurm_options(plan.experiment.slurm, {})
+        targets = read_targets(plan.experiment.targets)
+    work = shards(plan.jobs(), part[1]).get(part[0], []) if part else plan.jobs()
+    if backend == "slurm":
+        arguments = [os.path.abspath(path), "--out", os.path.abspath(store.folder)]
+        arguments += ["--repeats", str(repeats)] * bool(repeats) + ["--skip-unavailable"] * skip_unavailable
+        arguments += ["--jobs", str(jobs)] * bool(jobs)
+        if not (ran := _on_slurm(plan, store, typed, arguments, dry_run, detach, as_json)):
+            return
+        manifest, tally = ran
+    elif dry_run:
+        counts = {"total": len(keys(work)), **store.status(keys(work))[0]}
+        output.document(counts) if as_json else output.result(
+            f"{counts['total']} tasks, {counts['done']} done"
+        )
+        return
+    else:
+        manifest = announce(plan, store, ["nmf", *sys.argv[1:]])
+        tally = local.run_jobs(work, store, jobs or min(plan.experiment.jobs or 4096, allowed_cpus()))
+    rows = rows_of([manifest], store) if as_json or check or not part else []
+    print_run(rows, tally, as_json, tables=not part)
+    verdicts = [target.verdict(rows) for target in targets if check]
+    for _, text in verdicts:
+        output.message(text) if as_json else output.result(printable(text))
+    raise typer.Exit(1 if tally.causes or not all(met for met, _ in verdicts) else 0)
+
+
+def _on_slurm(
+    plan: "Plan",
+    store: "Store",
+    typed: Mapping[str, Any],
+    arguments: list[str],
+    dry_run: bool,
+    detach: bool,
+    as_json: bool,
+) -> tuple[dict[str, Any], "Tally"] | None:
+    """The manifest and the tally, if it waited for them."""
+    from nmfcli.runner import slurm
+    from nmfcli.runner.manifest import announce
+    from nmfcli.runner.plan import keys
+    from nmfcli.runner.slurm_script import slurm_options
+
+    submission = slurm.draft(plan, store, slurm_options(plan.experiment.slurm, typed), arguments)
+    total, left = len(keys(plan.jobs())), len(submission.waiting)
+    counts = {"total": total, "done": total - left, "shards": sorted(submission.shards)}
+    output.message(f"{total} tasks, {total - left} done; {len(submission.shards)} shard(s) to submit")
+    if dry_run:
+        output.document(counts | {"script": submission.script}) if as_json else output.result(
+            submission.script
+        )
+        return None
+    slurm.require_slurm()
+    manifest = announce(plan, store, ["nmf", *sys.argv[1:]])
+    job = slurm.submit(submission, store)
+    if detach:
+        if as_json:
+            output.document(counts | {"job": job})
+        elif job:
+            output.result(job)
+        return None
+    tally = slurm.wait_for(submission, store)
+    tally.cached = total - left
+    return manifest, tally

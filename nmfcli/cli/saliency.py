@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.options import Json
+from nmfcli.core.text import printable
+
+
+def saliency(
+    source: Annotated[
+        Path, typer.Argument(metavar="VIDEO|FRAMES", help="A video, or a folder or archive of frames.")
+    ],
+    out: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets masks/ and preview.png.")],
+    as_json: Json = False,
+) -> None:
+    """Find what moves in a video: a 0/255 mask for each frame, and a preview.
+
+    \b
+    Example:
+      nmf saliency walk.avi -o salient/
+    """
+    from nmfcli.features.masks import write_masks
+    from nmfcli.report.pictures import draw_saliency
+
+    count, stills = write_masks(source, out / "masks")
+    draw_saliency(stills, out / "preview.png")
+    if as_json:
+        output.document({"frames": count, "masks": str(out / "masks"), "preview": str(out / "preview.png")})
+    else:
+        output.result(printable(f"{count} masks in {out / 'masks'}; see {out / 'preview.png'}"))

@@ -1,0 +1,59 @@
+"""Printing result rows, for `eval`, `run` and `report`."""
+
+from nmfcli.cli import output
+from nmfcli.core.text import printable
+from nmfcli.report import wording
+from nmfcli.report.rows import Row
+from nmfcli.runner.local import Tally
+
+
+def print_rows(rows: list[Row]) -> None:
+    """A table for each data set and protocol."""
+    groups: dict[object, list[Row]] = {}
+    for row in rows:
+        groups.setdefault((row.cell["origin"], *row.protocol.values()), []).append(row)
+    for group in groups.values():
+        protocol = group[0].protocol
+        setting = ", ".join(filter(None, [wording.protocol_text(protocol), wording.occlusion_text(protocol)]))
+        output.result(
+            f"{printable(group[0].data['title'])}: {printable(setting)}\nin percent, {wording.spread_text(protocol)}"
+        )
+        lines: dict[int, dict[str, str]] = {}
+        for row in group:
+            cell = row.cell
+            classifier = f"{cell['knn']}-NN {cell['distance']}" if cell["knn"] else cell["classifier"]
+            line = lines.setdefault(
+                id(cell),
+                {
+                    "method": wording.label(
+                        row, without=dict.fromkeys(("encoder", "classifier", "knn", "distance"))
+                    ),
+                    "rank": str(cell["rank"] or "–"),
+                    "encoder": cell["encoder"] or "–",
+                    "classifier": classifier or "–",
+                    "n": str(len(row.done)),
+                },
+            )
+            line[wording.METRICS[row.metric]] = wording.score_text(row)
+        header = [
+            name for name in next(iter(lines.values())) if any(line[name] != "–" for line in lines.values())
+        ]
+        numeric = [i for i, name in enumerate(header) if name not in ("method", "encoder", "classifier")]
+        output.table(header, [[line[name] for name in header] for line in lines.values()], numeric)
+        for row in group:
+            if chosen := wording.chosen_text(row):
+                rank = f" at rank {row.cell['rank']}" * bool(row.cell["rank"])
+                output.result(printable(f"{wording.label(row)}{rank} chose {chosen}"))
+        output.result("")
+
+
+def print_run(rows: list[Row], tally: Tally, as_json: bool, tables: bool = True) -> None:
+    if as_json:
+        output.document({"results": [row.as_json() for row in rows], "tasks": tally.counts})
+    elif tables:
+        print_rows(rows)
+    for note in wording.fit_notes(rows):
+        output.message(note)
+    for cause, count in tally.causes.most_common():
+        output.message(f"failed ({count} task(s)): {cause}")
+    output.message("tasks: " + ", ".join(f"{count} {name}" for name, count in tally.counts.items()))

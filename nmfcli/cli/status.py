@@ -1,0 +1,34 @@
+from nmfcli.cli import output
+from nmfcli.cli.options import Json
+from nmfcli.cli.run import ExperimentPath, Out, Repeats, Skip, planned
+from nmfcli.core.text import printable
+
+
+def status(
+    path: ExperimentPath,
+    out: Out = None,
+    repeats: Repeats = None,
+    skip_unavailable: Skip = False,
+    as_json: Json = False,
+) -> None:
+    """Count an experiment's done, failed and pending tasks.
+
+    \b
+    Example:
+      nmf status experiments/demo.yaml
+    """
+    from nmfcli.runner.plan import keys
+
+    plan, store = planned(path, out, repeats, skip_unavailable)
+    counts, causes = store.status(keys(plan.jobs()))
+    if as_json:
+        output.document(
+            counts | {"failures": [{"cause": cause, "tasks": count} for cause, count in causes.items()]}
+        )
+        return
+    lines = [", ".join(f"{count} {name}" for name, count in counts.items())]
+    output.result(
+        "\n".join(
+            lines + [printable(f"failed ({count} task(s)): {cause}") for cause, count in causes.most_common()]
+        )
+    )

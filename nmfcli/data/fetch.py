@@ -1,0 +1,58 @@
+"""Where a known set's files come from: NMF_RAW_DIR, an earlier download, or the network."""
+
+import re
+from pathlib import Path
+
+from nmfcli.core import settings
+from nmfcli.core.errors import Unavailable
+from nmfcli.core.progress import log
+from nmfcli.data.containers import walk
+from nmfcli.data.known import KnownSet
+
+TIMEOUT = (5, 30)  # seconds to connect, and between bytes
+
+
+def find(pattern: str, folder: Path | None) -> Path | None:
+    """A file below `folder` whose name matches, or else such a folder; the least deep one."""
+    if folder is None or not folder.is_dir():
+        return None
+    rule = re.compile(pattern, re.IGNORECASE)
+    files = list(walk(folder))
+    folders = {parent for file in files for parent in file.parents if parent.is_relative_to(folder)}
+    found = [path for path in (*files, *folders) if rule.fullmatch(path.name)]
+    return min(found, key=lambda path: (path in folders, len(path.parts), path), default=None)
+
+
+def obtain(known: KnownSet) -> Path:
+    """The file or folder to read the set from."""
+    if found := find(known.finds, settings.raw_dir()):
+        return found
+    folder = settings.data_dir() / "downloads" / known.name
+    paths = {address: folder / address.rsplit("/", 1)[1] for address in known.downloads}
+    how = (
+        f"Get it from {' and '.join(known.downloads) or known.home}, then put it in the folder that NMF_RAW_DIR "
+        f"names{f' or in {folder}' * bool(paths)}, or run: nmf prepare {known.name} --from PATH"
+    )
+    if not paths:
+        raise Unavailable(f"{known.name} may not be redistributed, so it is never downloaded.\n{how}")
+    for address, path in paths.items():
+        if path.exists():
+            continue
+        if settings.offline():
+            raise Unavailable(f"{known.name} is not here, and NMF_OFFLINE forbids downloading it.\n{how}")
+        try:
+            _download(address, known.downloads[address], path)
+        except (OSError, ValueError) as error:
+            cause = "its checksum is wrong" if "does not match" in str(error) else type(error).__name__
+            raise Unavailable(f"{known.name} could not be downloaded ({cause}).\n{how}") from error
+    return next(iter(paths.values()))
+
+
+def _download(address: str, sha256: str | None, path: Path) -> None:
+    """Pooch writes to a temporary name and moves it after the check, so jobs may race."""
+    import pooch
+
+    log.info("downloading %s", address)
+    pooch.get_logger().setLevel("ERROR")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pooch.retrieve(address, sha256, path.name, path.parent, downloader=pooch.HTTPDownloader(timeout=TIMEOUT))

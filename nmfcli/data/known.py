@@ -1,0 +1,108 @@
+"""The data sets that the product knows by name: what they are, whose they are and where they come from."""
+
+from dataclasses import dataclass, field
+
+RESEARCH = "for research; credit its makers"
+WEIZMANN = "http://www.wisdom.weizmann.ac.il/~vision/VideoAnalysis/Demos/SpaceTimeActions/DB/"
+KTH = "http://www.csc.kth.se/cvap/actions/"
+KTH_ACTIONS = ("boxing", "handclapping", "handwaving", "jogging", "running", "walking")
+UT = "https://cvrc.ece.utexas.edu/SDHA2010/videos/competition_1/"
+
+
+@dataclass(frozen=True)
+class KnownSet:
+    name: str
+    content: str
+    terms: str
+    citation: str
+    # A regular expression for the names of the files or folders that hold it, to search NMF_RAW_DIR with.
+    finds: str = ""
+    downloads: dict[str, str | None] = field(default_factory=dict)  # address: SHA-256, where one is known
+    home: str = ""  # where to ask for a set that can't be downloaded
+    size: str | None = "32x32"  # the default; None for video
+
+
+KNOWN = {
+    known.name: known
+    for known in (
+        KnownSet(
+            "digits",
+            "1,797 handwritten digits, 8 × 8, embedded",
+            "CC BY 4.0",
+            "Alpaydin and Kaynak 1998, UCI Machine Learning Repository; scikit-learn's copy",
+            size="8x8",
+        ),
+        KnownSet(
+            "orl",
+            "400 faces of 40 people, 112 × 92",
+            "credit AT&T Laboratories Cambridge",
+            "Samaria and Harter 1994",
+            r"(att|orl)_faces(\.zip|\.tar(\.gz)?)?",
+            {
+                "https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip": "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec"
+            },
+        ),
+        KnownSet(
+            "coil20",
+            "1,440 views of 20 objects, 128 × 128",
+            RESEARCH,
+            "Nene, Nayar and Murase 1996",
+            r"coil-20-proc(\.zip|\.tar(\.gz)?)?",
+            {
+                "https://www.cs.columbia.edu/CAVE/databases/SLAM_coil-20_coil-100/coil-20/coil-20-proc.zip": "517c5594820eb40066ba0ff6842e7f09392bf7fde849bf9cb9c28445b0f29e88"
+            },
+        ),
+        KnownSet(
+            "yaleb",
+            "2,414 faces of 38 people under hard lighting, 32 × 32",
+            RESEARCH,
+            "Georghiades, Belhumeur and Kriegman 2001; Lee, Ho and Kriegman 2005; prepared by Deng Cai",
+            r"yaleb_32x32\.mat",
+            {
+                "http://www.cad.zju.edu.cn/home/dengcai/Data/YaleB/YaleB_32x32.mat": "3fbbda4eb781b9bb28025189677b6727706e114eb0215bbfd718f1f4fcb54b99"
+            },
+        ),
+        KnownSet(
+            "ar",
+            "26 faces each of 100 or 120 people, with sunglasses and scarves",
+            "by its makers' permission; may not be redistributed",
+            "Martínez and Benavente 1998",
+            r"ar([-_ ]?(faces?|database|crop\w*|\d\w*))*(\.zip|\.tar(\.gz)?|\.mat)?",
+            home="https://www2.ece.ohio-state.edu/~aleix/ARdatabase.html",
+        ),
+        KnownSet(
+            "weizmann",
+            "93 clips of 10 actions by 9 people, as masks or as video",
+            RESEARCH,
+            "Gorelick, Blank, Shechtman, Irani and Basri 2007",
+            r"(original|classification)_masks\.mat|weizmann",
+            {WEIZMANN + "classification_masks.mat": None},
+            size=None,
+        ),
+        KnownSet(
+            "weizmann-composed",
+            "216 chains of three Weizmann clips in 12 orders; composed here, not recorded",
+            RESEARCH,
+            "composed from Gorelick, Blank, Shechtman, Irani and Basri 2007",
+            size=None,
+        ),
+        KnownSet(
+            "kth",
+            "2,391 clips of 6 actions by 25 people, with the official split",
+            "for non-commercial use",
+            "Schüldt, Laptev and Caputo 2004",
+            r"00sequences\.txt",
+            dict.fromkeys([KTH + "00sequences.txt", *(f"{KTH}{action}.zip" for action in KTH_ACTIONS)]),
+            size=None,
+        ),
+        KnownSet(
+            "ut-interaction",
+            "60 clips of 6 interactions in 10 sequences: set 1, or set 2 through --from",
+            RESEARCH,
+            "Ryoo and Aggarwal 2010",
+            r"(ut-interaction_)?segmented_set1(\.zip)?",
+            {UT + "ut-interaction_segmented_set1.zip": None},
+            size=None,
+        ),
+    )
+}

@@ -1,0 +1,134 @@
+"""Readers of the known image sets. A copy is accepted by its content, however it was packed."""
+
+import hashlib
+import re
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nmfcli.core.arrays import Array
+from nmfcli.core.errors import InputError
+from nmfcli.core.params import pair
+from nmfcli.data import images
+from nmfcli.data.containers import Member, members
+from nmfcli.data.dataset import Dataset, Layout, build
+from nmfcli.data.matrices import read_matrix
+from nmfcli.data.reading import Reading
+
+# SHA-256 of the uint8 pixels, in numeric order.
+PIXELS = {
+    "orl": "2e4844a9f4fa4397058f69d6208047170f2e9d399cda18b55c1e8d28f0a83431",
+    "coil20": "7274cbacb79ea6c57340827c9f9301745a8e9b3173dea4aa828e00b49c42946c",
+    "yaleb": "eca87bd8000d5bfd65e26e5ad709740b0bf29caa46addbd92c939989dd0377ae",
+}
+AR_SHOTS = 26
+AR_SHAPES = {
+    height * width: (height, width)
+    for height, width in ((42, 30), (50, 40), (55, 40), (60, 43), (83, 60), (165, 120))
+}
+AR_CLEAN = (1, 2, 3, 4, 14, 15, 16, 17)
+AR_DISGUISED = {"sunglasses": (8, 9, 10, 21, 22, 23), "scarf": (11, 12, 13, 24, 25, 26)}
+
+
+def _not_it(name: str, path: Path, why: str) -> InputError:
+    return InputError(
+        f"{path} is not the {name} set: {why}. Get a fresh copy (see nmf datasets), or prepare this one under a "
+        "name of your own."
+    )
+
+
+def _require_pixels(name: str, path: Path, pixels: Array) -> None:
+    if hashlib.sha256(np.ascontiguousarray(pixels, np.uint8)).hexdigest() != PIXELS[name]:
+        raise _not_it(name, path, "its pixels differ from the original's")
+
+
+def _matching(found: list[Member], pattern: str) -> dict[Member, re.Match[str]]:
+    matches = {
+        file: re.search(pattern, str(file.name), re.IGNORECASE) for file in found if images.is_image(file)
+    }
+    return {file: match for file, match in matches.items() if match}
+
+
+def _exact(name: str, path: Path, pattern: str, count: int, reading: Reading) -> Dataset:
+    with members(path) as found:
+        matches = _matching(found, pattern)
+        if len(matches) != count:
+            raise _not_it(name, path, f"it has {len(matches)} of its {count} images")
+        stack = images.read_stack(list(matches), None, skip_damaged=False)[0]
+    _require_pixels(name, path, stack)
+    data = images.image_set(
+        stack, [match[0] for match in matches.values()], [match[1] for match in matches.values()]
+    )
+    return images.resized(data, reading.image_size())
+
+
+def orl(path: Path, reading: Reading) -> Dataset:
+    return _exact("orl", path, r"(s\d+)/\d+\.\w+$", 400, reading)
+
+
+def coil20(path: Path, reading: Reading) -> Dataset:
+    return _exact("coil20", path, r"(obj\d+)__\d+\.\w+$", 1440, reading)
+
+
+def yaleb(path: Path, reading: Reading) -> Dataset:
+    if path.suffix.lower() != ".mat":
+        raise _not_it("yaleb", path, "that is the file YaleB_32x32.mat")
+    data = read_matrix(path, Reading())
+    _require_pixels("yaleb", path, data.samples)
+    return images.resized(replace(data, samples=data.samples.astype(np.float32)), reading.image_size())
+
+
+def digits(reading: Reading) -> Dataset:
+    from sklearn.datasets import load_digits
+
+    samples, labels = load_digits(return_X_y=True)
+    return images.resized(
+        build(samples.astype(np.float32), labels, layout=Layout(64, (8, 8))), reading.image_size("8x8")
+    )
+
+
+def ar(path: Path, reading: Reading) -> Dataset:
+    data, shots = _ar_matrix(path, reading) if path.suffix.lower() == ".mat" else _ar_files(path, reading)
+    train = np.flatnonzero(np.isin(shots, AR_CLEAN))
+    splits = {name: (train, np.flatnonzero(np.isin(shots, own))) for name, own in AR_DISGUISED.items()}
+    return replace(data, splits={name: sides for name, sides in splits.items() if all(map(len, sides))})
+
+
+def _ar_files(path: Path, reading: Reading) -> tuple[Dataset, Array]:
+    with members(path) as found:
+        matches = _matching(found, r"(?:^|/)([MW]-\d+|AR\d+)-(\d+)\.\w+$")
+        if not matches:
+            raise _not_it("ar", path, "no image is named like M-001-01.bmp or AR001-1.tif")
+        stack, kept = images.read_stack(list(matches), reading.image_size(), reading.skip_damaged)
+    people, shots = [matches[file][1].upper() for file in kept], [int(matches[file][2]) for file in kept]
+    (person, shot), copies = Counter(zip(people, shots, strict=True)).most_common(1)[0]
+    if copies > 1:
+        raise InputError(
+            f"{path} has image {shot} of {person} {copies} times, which would leak into the tests; keep one"
+        )
+    notes = images.skipped_notes(
+        len(found) - len(matches), [f.name for f in set(matches) - set(kept)], "AR images"
+    )
+    return replace(images.image_set(stack, [file.name.name for file in kept], people), notes=notes), np.array(
+        shots
+    )
+
+
+def _ar_matrix(path: Path, reading: Reading) -> tuple[Dataset, Array]:
+    data = read_matrix(path, Reading(samples=reading.samples))
+    features, labels = data.layout.features, data.labels
+    if (
+        labels is None
+        or set(np.bincount(labels)) != {AR_SHOTS}
+        or (labels != np.repeat(labels[::AR_SHOTS], AR_SHOTS)).any()
+    ):
+        raise _not_it("ar", path, f"its labels must come {AR_SHOTS} in a row for each person")
+    shape = pair(reading.shape, "shape") if reading.shape else AR_SHAPES.get(features, data.layout.shape)
+    if shape is None or shape[0] * shape[1] != features:
+        raise InputError(
+            f"the images in {path} have {features:,} pixels; give their shape, such as --shape 42x30"
+        )
+    data = replace(data, layout=replace(data.layout, shape=shape))
+    return images.resized(data, reading.image_size()), np.arange(len(data)) % AR_SHOTS + 1

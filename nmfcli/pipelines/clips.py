@@ -1,0 +1,90 @@
+"""A matrix method on video: encode each frame's descriptor, pool over each third of the clip, classify."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix
+from nmfcli.core.hashing import stream
+from nmfcli.core.trees import stored
+from nmfcli.data.dataset import Dataset
+from nmfcli.features import descriptors
+from nmfcli.methods.method import Control, Method
+from nmfcli.pipelines.matrix import Classifying, Representation, classifier_for, normalized, represent
+from nmfcli.pipelines.parts import Fitted, Recipe, Scoring, Seed
+from nmfcli.solvers.encoders import Encoder
+from nmfcli.solvers.problem import Training
+
+VERSION = (1, descriptors.VERSION)
+# A factorization sees about this many frames at most: a random stretch of each clip.
+FIT_FRAMES = 4000
+
+
+def describe(data: Dataset, saliency: bool | None) -> list[Array]:
+    return descriptors.descriptors(data.clips, saliency is not False)
+
+
+def with_mirrors(clips: list[Array]) -> list[Array]:
+    """For training clips only: an action to the left is the same action to the right."""
+    return clips + [descriptors.mirrored(frames) for frames in clips]
+
+
+@stored("frames")
+@dataclass(frozen=True)
+class FrameCoder:
+    saliency: bool | None
+    normalize: str
+    encoder: Encoder
+
+    def __call__(self, clips: list[Array]) -> list[Array]:
+        return [np.asarray(self.encoder(normalized(frames, self.normalize))) for frames in clips]
+
+
+def represent_frames(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Representation:
+    clips, rng = with_mirrors(describe(train, recipe.saliency)), stream("frames", *seed)
+    share = min(1, FIT_FRAMES / sum(map(len, clips)))
+    lengths = [max(2, round(share * len(frames))) for frames in clips]
+    stretches = [
+        frames[rng.integers(len(frames) - n + 1) :][:n] for frames, n in zip(clips, lengths, strict=True)
+    ]
+    owner = np.repeat(np.arange(len(clips)), lengths)
+    labels = None if train.labels is None else np.tile(train.labels, 2)[owner]
+    return represent(
+        method, recipe, Training(normalized(np.concatenate(stretches), recipe.normalize), labels, owner), seed
+    )
+
+
+def thirds(clips: list[Array]) -> Array:
+    """A row for each clip: the mean code of each third."""
+    parts = (np.array_split(np.repeat(codes, 3 if len(codes) < 3 else 1, axis=0), 3) for codes in clips)
+    return np.array([np.concatenate([third.mean(axis=0) for third in three]) for three in parts])
+
+
+@stored("clips")
+@dataclass(frozen=True)
+class ClipModel(Classifying):
+    basis: Array | None  # over the frames' descriptors
+    coefficients: Array | None
+    frames: FrameCoder
+
+    def encode(self, data: Dataset) -> Matrix:
+        return thirds(self.frames(describe(data, self.frames.saliency)))
+
+
+def fit_clips(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
+    found = represent_frames(method, recipe, train, seed)
+    labels = None if train.labels is None else np.tile(train.labels, 2)
+
+    def coder(name: str | None) -> FrameCoder:
+        return FrameCoder(recipe.saliency, recipe.normalize, found.encoder(name))
+
+    @cache
+    def gallery(name: str | None) -> Array:
+        return thirds(coder(name)(with_mirrors(describe(train, recipe.saliency))))
+
+    def predictor(scoring: Scoring) -> ClipModel:
+        classifier = classifier_for(gallery(scoring.encoder), labels, scoring)
+        return ClipModel(classifier, found.basis, found.coefficients, coder(scoring.encoder))
+
+    return Fitted(found.summary, predictor, lambda: gallery(None)[: len(train)])

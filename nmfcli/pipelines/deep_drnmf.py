@@ -1,0 +1,137 @@
+"""Deep DRNMFN_SLC: layers of DRNMF_SLC."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix, unit_rows
+from nmfcli.core.errors import InputError
+from nmfcli.core.params import Param, pair
+from nmfcli.core.progress import track
+from nmfcli.core.trees import stored
+from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.methods import drnmf
+from nmfcli.methods.method import widths, widths_param
+from nmfcli.pipelines.blocks import WHOLE, crop, lit_regions
+from nmfcli.pipelines.matrix import Classifying, classifier_for, normalized, represent, training_of
+from nmfcli.pipelines.parts import Fitted, Pipeline, Recipe, Scoring, Seed, joint_summary
+from nmfcli.solvers.encoders import Affine
+from nmfcli.solvers.ridge import ridge
+
+import os
+
+POWER = float(os.environ.get("POWER", 1))
+# Blocks are at least this many pixels high and wide.
+SMALLEST_BLOCK = 4
+
+
+def _joined(codes: list[Array]) -> Array:
+    """What a layer hands on: its models' codes, rectified, side by side, at length 1."""
+    return np.asarray(unit_rows(np.maximum(np.hstack(codes), 0) ** POWER), np.float32)
+
+
+@stored("stack")
+@dataclass(frozen=True)
+class StackModel(Classifying):
+    normalize: str
+    regions: tuple[Array, ...]  # of the first layer; none where it is one model of the whole sample
+    layers: tuple[tuple[Affine, ...], ...]
+
+    def codes(self, data: Dataset) -> list[Array]:
+        parts = [crop(data, region) for region in self.regions] or [data]
+        codes = [
+            encoder(normalized(part.samples, self.normalize))
+            for part, encoder in zip(parts, self.layers[0], strict=True)
+        ]
+        for (encoder,) in self.layers[1:]:
+            codes = [encoder(_joined(codes))]
+        return codes
+
+    def encode(self, data: Dataset) -> Matrix:
+        return np.hstack(self.codes(data))
+
+
+def _first_regions(train: Dataset, grid: str) -> list[Array]:
+    if not train.layout.shape:
+        return []
+    rows, columns = (
+        max(1, min(count, side // SMALLEST_BLOCK))
+        for count, side in zip(pair(grid, "grid"), train.layout.shape, strict=True)
+    )
+    return lit_regions(train, f"{rows}x{columns}{WHOLE}")
+
+
+def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
+    """Training codes are almost one-hot, and a layer fed with them would learn nothing. So each layer is fed
+    what a new sample would give: the codes of the regression encoder that leaves that sample out."""
+    assert train.labels is not None
+    params = recipe.params
+    depth = params["depth"]
+    sizes = widths(params["widths"]) or [len(np.unique(train.labels[train.labels >= 0]))] * depth
+    own = {param.name: params[param.name] for param in drnmf.METHOD.params}
+    regions = _first_regions(train, params.get("grid", "1x1")) if depth > 1 else []
+    inputs = [
+        training_of(part, recipe.normalize) for part in [crop(train, region) for region in regions] or [train]
+    ]
+    layers, summaries = [], []
+    with track("fitting layers", len(inputs) + depth - 1) as advance:
+        for level, size in enumerate(sizes):
+            maps = []
+            for i, training in enumerate(inputs):
+                found = represent(
+                    drnmf.METHOD,
+                    replace(recipe, rank=size, params=own),
+                    training,
+                    (*seed, level, i) if depth > 1 else seed,
+                )
+                maps.append(ridge(training, found.codes()))
+                summaries.append(found.summary)
+                advance()
+            layers.append(tuple(Affine(fit.weights, fit.offset) for fit in maps))
+            joined = _joined([fit.held_out for fit in maps])
+            inputs = [training_of(replace(train, samples=joined, layout=Layout(joined.shape[1])), "none")]
+    model = StackModel(None, recipe.normalize, tuple(regions), tuple(layers))
+    gallery = model.encode(train)
+
+    def predictor(scoring: Scoring) -> StackModel:
+        return replace(model, classifier=classifier_for(gallery, train.labels, scoring))
+
+    return Fitted(joint_summary(summaries), predictor, lambda: gallery)
+
+
+def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
+    if (count := len(widths(params["widths"]))) not in (0, params["depth"]):
+        raise InputError(f"widths lists {count} layer(s), but depth is {params['depth']}; set depth={count}")
+
+
+LAYER_PARAMS = (
+    Param("depth", 2, "the number of layers", low=1, high=8),
+    widths_param("the width of Z in each layer; auto is the number of classes"),
+    *drnmf.METHOD.params,
+)
+PIPELINE = Pipeline(
+    name="deep-drnmf",
+    title="Layers of DRNMF_SLC, the first one on image blocks",
+    objective="drnmf's, for each block of the first layer and for each later layer",
+    source="The paper of drnmf stacks layers. Ours: the blocks, and feeding a layer with leave-one-out codes.",
+    params=(
+        *LAYER_PARAMS,
+        Param(
+            "grid",
+            "4x4",
+            "the first layer's blocks, beside the whole image",
+            pattern=r"[1-9]\d?x[1-9]\d?",
+            example="4x4",
+        ),
+    ),
+    supervised=True,
+    rank="none",
+    encoders=("regression",),
+    distance="cosine",
+    grid=({"grid": "2x2"}, {"depth": 1}),
+    check=check,
+    layer=drnmf.METHOD,
+    fit=fit_stack,
+)

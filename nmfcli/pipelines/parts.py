@@ -1,0 +1,102 @@
+"""The face that every pipeline has, so that the evaluator needs no case for any of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix
+from nmfcli.core.trees import stored
+from nmfcli.data.dataset import Dataset
+from nmfcli.methods.fitting import Solving, Summary
+from nmfcli.methods.method import Declaration, Method
+
+Seed = tuple[object, ...]  # JSON values that name a random stream
+
+
+@stored("recipe")
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a fit, fully resolved. What a method doesn't have is None."""
+
+    method: str
+    rank: int | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    solving: Solving | None = None
+    normalize: str = "l2"
+    blocks: str | None = None
+    saliency: bool | None = (
+        None  # for camera video: whether to describe the salient region or the whole frame
+    )
+
+
+@stored("scoring")
+@dataclass(frozen=True)
+class Scoring:
+    """How a fit's codes are made and classified. One fit serves any number of these."""
+
+    encoder: str | None = None
+    classifier: str | None = "knn"
+    knn: int | None = 1
+    distance: str | None = "euclidean"
+
+
+class Predictor(Protocol):
+    def encode(self, data: Dataset) -> Matrix:
+        """A row for each sample."""
+
+    def evidence(self, data: Dataset) -> Array:
+        """Samples × the classes seen in training, ascending; each row sums to 1."""
+
+    def predict(self, data: Dataset) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Fitted:
+    summary: Summary
+    predictor: Callable[[Scoring], Predictor]
+    codes: Callable[[], Matrix]  # of the training samples, as the fit left them
+
+
+Fit = Callable[[Recipe, Dataset, Seed], Fitted]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pipeline(Declaration):
+    """More than one matrix fit: a stack, or a stage of features and what follows it."""
+
+    fit: Fit
+    takes: str = "matrices"  # or only `images`, or only `video`
+    layer: Method | None = None  # the matrix method in it, whose solvers it has
+    classifies: bool = False  # it has a classifier of its own
+    # Given the parameters: a hash of all outside the data that it draws on, fetched if need be.
+    fingerprint: Callable[[Mapping[str, Any]], str] | None = None
+    # Fills the feature cache for these samples, so that workers find what they need.
+    warm: Callable[[Recipe, Dataset], object] | None = None
+    paths: tuple[str, ...] = ()  # the parameters that may name a file or folder
+
+    @property
+    def solver_names(self) -> tuple[str, ...]:
+        return self.layer.solver_names if self.layer else ()
+
+
+def joint_summary(summaries: Sequence[Summary]) -> Summary:
+    """Of several fits: objectives and times add up, a fit that stopped early keeping its last value."""
+    longest = max(len(summary.objective) for summary in summaries)
+    traces = [np.pad(s.objective, (0, longest - len(s.objective)), "edge") for s in summaries if s.objective]
+
+    def mean(name: str) -> float | None:
+        values = [getattr(summary, name) for summary in summaries]
+        return None if None in values else float(np.mean(values))
+
+    return Summary(
+        seconds=sum(summary.seconds for summary in summaries),
+        iterations=longest,
+        converged=all(summary.converged for summary in summaries),
+        objective=tuple(np.sum(traces, axis=0).tolist()) if traces else (),
+        relative_error=mean("relative_error"),
+        basis_sparseness=mean("basis_sparseness"),
+        coefficient_sparseness=mean("coefficient_sparseness"),
+        dead_components=sum(summary.dead_components for summary in summaries),
+    )

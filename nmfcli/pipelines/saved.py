@@ -1,0 +1,83 @@
+"""The saved model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nmfcli import __version__
+from nmfcli.core.arrays import Array
+from nmfcli.core.errors import InputError
+from nmfcli.core.files import read_arrays, write_arrays
+from nmfcli.core.trees import flatten, restore, stored
+from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.data.reading import Reading
+from nmfcli.methods.fitting import Summary
+from nmfcli.pipelines import catalogue
+from nmfcli.pipelines.parts import Predictor, Recipe, Scoring
+from nmfcli.solvers.encoders import NON_NEGATIVE
+
+FORMAT = 1
+
+
+@stored("about")
+@dataclass(frozen=True)
+class About:
+    dataset: str
+    layout: Layout
+    class_names: tuple[str, ...]
+    recipe: Recipe
+    scoring: Scoring
+    summary: Summary
+    signed: bool  # it takes negative values
+    masks: bool  # its clips were silhouettes
+
+
+def about(data: Dataset, recipe: Recipe, scoring: Scoring, summary: Summary) -> About:
+    signed, masks = catalogue.declaration(recipe.method).signed, any(clip.mask for clip in data.clips)
+    return About(data.title, data.layout, data.class_names, recipe, scoring, summary, signed, masks)
+
+
+@dataclass(frozen=True)
+class Model:
+    predictor: Predictor
+    about: About
+
+    @property
+    def non_negative(self) -> bool:
+        """Whether its codes always are."""
+        return self.about.scoring.encoder in NON_NEGATIVE
+
+    @property
+    def offers_nnls(self) -> bool:
+        return any(m.name == self.about.recipe.method and "nnls" in m.encoders for m in catalogue.BUILT_IN)
+
+    def read(self, inputs: Sequence[str], reading: Reading) -> Dataset:
+        """New samples, with the preprocessing that the model's own had."""
+        from nmfcli.data.new_samples import read_new
+
+        data = read_new(inputs, self.about.layout, reading)
+        if data.clips and data.clips[0].mask != self.about.masks:
+            kinds = ("camera video", "silhouette masks")
+            raise InputError(
+                f"the model was fitted on {kinds[self.about.masks]}, so it can't take {kinds[not self.about.masks]}"
+            )
+        if not self.about.signed:
+            data.require_non_negative(self.about.recipe.method)
+        return data
+
+    def save(self, path: Path) -> None:
+        """The predictor is the root, so a single layer's `basis` and `coefficients` get those plain names."""
+        arrays: dict[str, Array] = {}
+        meta: dict[str, Any] = {"nmfcli": __version__, "predictor": flatten(self.predictor, arrays)}
+        write_arrays(path, "model", FORMAT, meta | {"about": flatten(self.about, arrays, "about")}, arrays)
+
+
+def load_model(path: Path) -> Model:
+    meta, arrays = read_arrays(path, "model", FORMAT)
+    try:
+        return Model(restore(meta["predictor"], arrays), restore(meta["about"], arrays))
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged, or has parts that this version doesn't know: {error}"
+        ) from error

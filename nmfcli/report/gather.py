@@ -1,0 +1,59 @@
+"""All that counts in a folder of results."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nmfcli.core.errors import InputError
+from nmfcli.report import wording
+from nmfcli.report.rows import Row, rows_of
+from nmfcli.runner.manifest import current
+from nmfcli.runner.store import Record, Store
+
+
+@dataclass(frozen=True)
+class Results:
+    runs: list[Record]
+    rows: list[Row]
+    counts: dict[str, int]
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        done = {"computed": 0, "cached": self.counts["done"]}
+        return {
+            "results": [row.as_json() for row in self.rows],
+            "tasks": done | self.counts,
+            "notes": self.notes,
+        }
+
+
+def gather(folder: Path) -> Results:
+    store = Store(folder)
+    live = current(store.manifests())
+    if not live.runs:
+        raise InputError(
+            f"there are no results in {folder}; run nmf eval or nmf run first, or name their folder"
+        )
+    rows = rows_of(live.runs, store)
+    tasks = {key: result for row in rows for key, result in zip(row.cell["tasks"], row.results, strict=True)}
+    counts, causes = store.status(key for key, result in tasks.items() if result is None)
+    counts["done"] = len(tasks) - counts["failed"] - counts["pending"]
+    counts["superseded"] = sum(store.get(key) is not None for key in live.superseded)
+    notes = [f"Failed ({count} task(s)): {cause}." for cause, count in causes.most_common()]
+    if counts["failed"] or counts["pending"]:
+        notes.insert(
+            0,
+            f"Incomplete: {counts['failed']} task(s) failed and {counts['pending']} are pending. Cells that lack any are marked.",
+        )
+    if counts["superseded"]:
+        notes.append(
+            f"{counts['superseded']} result(s) are left out, superseded by a newer run or by data prepared again."
+        )
+    skipped: dict[str, list[str]] = {}
+    for run in live.runs:
+        for reason in run["skipped"]:
+            skipped.setdefault(reason, []).append(run["name"])
+    notes += wording.fit_notes(rows) + [
+        f"Skipped in {', '.join(names)}: {reason}" for reason, names in skipped.items()
+    ]
+    return Results(live.runs, rows, counts, notes)

@@ -1,0 +1,158 @@
+"""From an experiment to its tasks, jobs and shards. All of it is checked here, before any work."""
+
+import heapq
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nmfcli.core.arrays import stored_values
+from nmfcli.core.errors import InputError, Unavailable
+from nmfcli.core.hashing import digest
+from nmfcli.core.progress import log
+from nmfcli.data import sources
+from nmfcli.data.dataset import Dataset
+from nmfcli.data.reading import Reading, parse_reading
+from nmfcli.evaluation.protocols import PROTOCOL, Design, Split, design, of_each_class
+from nmfcli.evaluation.tasks import Cell, Task
+from nmfcli.evaluation.tuning import FOLDS
+from nmfcli.pipelines.choices import SCORING, choose
+from nmfcli.runner.experiment import Experiment, Point, blaming, require_grid
+
+Job = list[Task]
+DESIGN_KEYS = (*(param.name for param in (*PROTOCOL, *SCORING)), "seed", "tune")
+
+
+@dataclass(frozen=True)
+class Planned:
+    point: Point
+    cell: Cell
+    tasks: list[Task]
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: Experiment
+    cells: list[Planned]
+    skipped: list[str] = field(default_factory=list)  # what this machine lacks, and how to get it
+
+    def jobs(self) -> list[Job]:
+        """Each task once, with the others of its fit. Jobs on one split come together."""
+        jobs: dict[tuple[object, ...], dict[str, Task]] = {}
+        for planned in self.cells:
+            for task in planned.tasks:
+                jobs.setdefault((task.cell.fit_key, task.split.place), {}).setdefault(task.key, task)
+        order: dict[Split, int] = {}
+        found = [list(tasks.values()) for tasks in jobs.values()]
+        for job in found:
+            order.setdefault(job[0].split, len(order))
+        return sorted(found, key=lambda job: order[job[0].split])
+
+
+def reading_of(point: Point) -> Reading:
+    return parse_reading(point.typed)
+
+
+def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
+    sets: dict[tuple[str, Reading], Dataset | Unavailable] = {}
+    designs: dict[object, Design] = {}
+    found: dict[object, tuple[Point, Cell, Design]] = {}
+    skipped: dict[str, None] = {}
+    count = 0
+    with blaming(experiment.path):
+        for point in experiment.points:
+            try:
+                data = _load(point, sets)
+                key = (data, *(point.typed.get(name) for name in DESIGN_KEYS))
+                plan = designs[key] = designs.get(key) or design(data, point.typed)
+                choice = choose(
+                    point.method,
+                    point.typed,
+                    point.params,
+                    data,
+                    plan.samples,
+                    plan.protocol.task == "cluster",
+                )
+            except Unavailable as error:
+                if not skip_unavailable:
+                    raise
+                skipped[" ".join(str(error).split())] = None
+                continue
+            cell = Cell(data, choice, plan.protocol)
+            _require_tunable(cell, plan)
+            same = (data.origin, cell.key, plan.protocol)
+            if same not in found or len(found[same][2]) < len(plan):
+                found[same] = (point, cell, plan)
+                require_grid(count := count + len(plan))
+    for reason in skipped:
+        log.warning("skipped in %s: %s", experiment.name, reason)
+    shared: dict[object, Split] = {}
+    splits = {
+        id(plan): [
+            shared.setdefault((cell.data, plan.protocol.kind, plan.protocol.train, s.place), s)
+            for s in plan.splits()
+        ]
+        for _, cell, plan in {id(entry[2]): entry for entry in found.values()}.values()
+    }
+    cells = [
+        Planned(point, cell, [Task(cell, split, i == 0) for i, split in enumerate(splits[id(plan)])])
+        for point, cell, plan in found.values()
+    ]
+    return Plan(experiment, cells, list(skipped))
+
+
+def _load(point: Point, sets: dict[tuple[str, Reading], Dataset | Unavailable]) -> Dataset:
+    key = (point.data, reading_of(point))
+    if key not in sets:
+        try:
+            sets[key] = sources.load(*key)
+        except Unavailable as error:
+            sets[key] = error
+    if isinstance(data := sets[key], Unavailable):
+        raise data
+    return data
+
+
+def _require_tunable(cell: Cell, plan: Design) -> None:
+    if not cell.choice.tune or cell.data.groups is not None:
+        return
+    assert cell.data.labels is not None
+    labels = cell.data.labels[plan.once[0].sides(cell.data, plan.protocol)[0]]
+    if np.bincount(labels[of_each_class(labels, plan.protocol.labelled, np.random.default_rng(0))]).max() < 2:
+        raise InputError(
+            "--tune needs a class with two labelled training samples or more; raise --train or --labelled"
+        )
+
+
+def cost(job: Job) -> float:
+    """A rough count of operations. Repeats cost the same and are dealt out evenly, so it needn't be close."""
+    data, choice = job[0].cell.data, job[0].cell.choice
+    recipe = choice.recipe
+    size = 2e4 * len(data) if data.clips else stored_values(data.samples).size
+    passes = 100 * len(job) + (recipe.solving.max_iter * (recipe.rank or 100) if recipe.solving else 1000)
+    return float(size * passes * (1 + FOLDS * len(choice.recipes) * choice.tune))
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+    if not found or int(found[1]) >= int(found[2]):
+        raise InputError(f"--shard must be I/N with I from 0 to N − 1, such as 0/4, not {text!r}")
+    return int(found[1]), int(found[2])
+
+
+def shards(jobs: list[Job], count: int) -> dict[int, list[Job]]:
+    """Costliest job first, each to the shard with the least so far. What is done plays no part."""
+    loads = [(0.0, index) for index in range(min(count, len(jobs)))]
+    owner = {}
+    for job in sorted(jobs, key=lambda job: (-cost(job), job[0].cell.fit_key, digest(job[0].split.place))):
+        load, owner[id(job)] = loads[0]
+        heapq.heapreplace(loads, (load + cost(job), owner[id(job)]))
+    found: dict[int, list[Job]] = {index: [] for index in range(len(loads))}
+    for job in jobs:
+        found[owner[id(job)]].append(job)
+    return found
+
+
+def keys(jobs: Iterable[Job]) -> list[str]:
+    return [task.key for job in jobs for task in job]
