@@ -23,6 +23,10 @@ def report(
     out: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="[default: DIR/report]")
     ] = None,
+    without_data: Annotated[
+        bool,
+        typer.Option("--without-data", help="Leave out the pictures that show the data: bases and frames."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Print the tables of a folder of results, and write them as a page or for a paper.
@@ -50,5 +54,5 @@ def report(
     if wanted := [name for name in FORMATS if name in names or "all" in names]:
         from nmfcli.report.write import write_report
 
-        for path in write_report(results, wanted, out or folder / "report"):
+        for path in write_report(results, wanted, out or folder / "report", not without_data):
             output.message(f"wrote {path}")

@@ -34,7 +34,9 @@ def obtain(known: KnownSet) -> Path:
         f"names{f' or in {folder}' * bool(paths)}, or run: nmf prepare {known.name} --from PATH"
     )
     if not paths:
-        raise Unavailable(f"{known.name} may not be redistributed, so it is never downloaded.\n{how}")
+        raise Unavailable(
+            f"{known.name} is not here, and is never downloaded (its terms: {known.terms}).\n{how}"
+        )
     for address, path in paths.items():
         if path.exists():
             continue

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 RESEARCH = "for research; credit its makers"
+CAI = "Deng Cai's data pages at www.cad.zju.edu.cn"
 WEIZMANN = "http://www.wisdom.weizmann.ac.il/~vision/VideoAnalysis/Demos/SpaceTimeActions/DB/"
 KTH = "http://www.csc.kth.se/cvap/actions/"
 KTH_ACTIONS = ("boxing", "handclapping", "handwaving", "jogging", "running", "walking")
@@ -61,6 +62,22 @@ KNOWN = {
             {
                 "http://www.cad.zju.edu.cn/home/dengcai/Data/YaleB/YaleB_32x32.mat": "3fbbda4eb781b9bb28025189677b6727706e114eb0215bbfd718f1f4fcb54b99"
             },
+        ),
+        KnownSet(
+            "yale",
+            "165 faces of 15 people, 32 × 32, with the stored splits that lie beside the file",
+            RESEARCH,
+            "Belhumeur, Hespanha and Kriegman 1997; prepared by Deng Cai",
+            r"yale_32x32\.mat",
+            home=f"{CAI} (Yale_32x32.mat)",
+        ),
+        KnownSet(
+            "pie",
+            "2,856 faces of 68 people in one pose under changing light, 32 × 32",
+            RESEARCH,
+            "Sim, Baker and Bsat 2003; prepared by Deng Cai",
+            r"pie_pose27\.mat",
+            home=f"{CAI} (PIE_pose27.mat)",
         ),
         KnownSet(
             "ar",

@@ -4,17 +4,19 @@ import hashlib
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from natsort import natsorted
 
-from nmfcli.core.arrays import Array
+from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
 from nmfcli.data import images
 from nmfcli.data.containers import Member, members
 from nmfcli.data.dataset import Dataset, Layout, build
-from nmfcli.data.matrices import read_matrix
+from nmfcli.data.matrices import read_matrix, read_split
 from nmfcli.data.reading import Reading
 
 # SHA-256 of the uint8 pixels, in numeric order.
@@ -22,6 +24,8 @@ PIXELS = {
     "orl": "2e4844a9f4fa4397058f69d6208047170f2e9d399cda18b55c1e8d28f0a83431",
     "coil20": "7274cbacb79ea6c57340827c9f9301745a8e9b3173dea4aa828e00b49c42946c",
     "yaleb": "eca87bd8000d5bfd65e26e5ad709740b0bf29caa46addbd92c939989dd0377ae",
+    "yale": "ecdb62fa7c5721180ad86f08931d7c81712797dbe89f5abde0d302a8c9c1e5a9",
+    "pie": "f89038b4816c31e5cdf4d5d5976a8629a0d2f8671bdf4a75a8a208f77d7c9163",
 }
 AR_SHOTS = 26
 AR_SHAPES = {
@@ -72,12 +76,24 @@ def coil20(path: Path, reading: Reading) -> Dataset:
     return _exact("coil20", path, r"(obj\d+)__\d+\.\w+$", 1440, reading)
 
 
-def yaleb(path: Path, reading: Reading) -> Dataset:
+def _cai(name: str, path: Path, reading: Reading) -> Dataset:
     if path.suffix.lower() != ".mat":
-        raise _not_it("yaleb", path, "that is the file YaleB_32x32.mat")
+        raise _not_it(name, path, "that is Deng Cai's .mat file")
     data = read_matrix(path, Reading())
-    _require_pixels("yaleb", path, data.samples)
+    _require_pixels(name, path, dense(data.samples))
     return images.resized(replace(data, samples=data.samples.astype(np.float32)), reading.image_size())
+
+
+yaleb = partial(_cai, "yaleb")
+pie = partial(_cai, "pie")
+
+
+def yale(path: Path, reading: Reading) -> Dataset:
+    """Folders of stored splits beside the file, such as 2Train, become splits that the set names."""
+    data, files = _cai("yale", path, reading), natsorted(path.parent.glob("*Train/[0-9]*.mat"), key=str)
+    return replace(
+        data, splits={f"{file.parent.name}/{file.stem}": read_split(file, len(data)) for file in files}
+    )
 
 
 def digits(reading: Reading) -> Dataset:

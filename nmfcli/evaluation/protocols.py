@@ -158,6 +158,8 @@ def _one_repeat(data: Dataset, protocol: Protocol) -> list[Split]:
 
 
 def _stored(data: Dataset, name: str) -> list[tuple[Array, Array]]:
+    if own := [sides for key, sides in data.splits.items() if key.startswith(f"{name}/")]:
+        return own
     from nmfcli.data.containers import members
     from nmfcli.data.matrices import read_split
 
@@ -165,7 +167,11 @@ def _stored(data: Dataset, name: str) -> list[tuple[Array, Array]]:
     if not path.exists():
         if len(path.parts) > 1 or path.suffix:
             raise InputError(f"no such file or folder of splits: {name}")
-        raise unknown(f"split of {data.name}", name, ["random", "groups", *data.splits])
+        raise unknown(
+            f"split of {data.name}",
+            name,
+            dict.fromkeys(["random", "groups", *(key.split("/")[0] for key in data.splits)]),
+        )
     with members(path) as found:
         files = [
             file.path for file in found if file.path and file.suffix in (".mat", ".npz") and not file.hidden

@@ -59,17 +59,25 @@ def _edges(image: Array) -> Array:
     return np.asarray(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
 
 
-def empty_scene(frames: Array, earlier: Array | None) -> Array:
-    """A first background: the median frame, mended where someone stood for most of the time.
+def _commonest(frames: Array) -> Array:
+    """Each pixel's middle value in the narrowest range that holds a third of its values. Unlike the median,
+    it is still the road where cars cover it for more than half the time."""
+    ordered, third = np.sort(frames, axis=0), max(1, len(frames) // 3)
+    lowest = (ordered[third:] - ordered[:-third]).argmin(axis=0)
+    return np.asarray(np.take_along_axis(ordered, lowest[None] + third // 2, axis=0)[0])
 
-    Where a frame differs from the median, the object is in whichever of the two has the edges along that
+
+def empty_scene(frames: Array, earlier: Array | None) -> Array:
+    """A first background: the commonest values, mended where someone stood for most of the time.
+
+    Where a frame differs from them, the object is in whichever of the two has the edges along that
     region's outline. The last window's background is asked too, so a person may stand for any length of time.
     """
     cv2 = opencv()
-    some = frames[:: max(1, len(frames) // 25)]
-    scene = np.median(some, axis=0).astype(np.float32)
+    some = frames[:: max(1, len(frames) // 50)]
+    scene = _commonest(some)
     level, square = threshold(np.abs(some - scene)), np.ones((3, 3), np.uint8)
-    for frame in [*([] if earlier is None else [earlier]), *some, frames[-1]]:
+    for frame in [*([] if earlier is None else [earlier]), *some[::2], frames[-1]]:
         mask = clean(np.abs(frame - scene) > level).astype(np.uint8)
         count, regions = cv2.connectedComponents(cv2.dilate(mask, square))
         outline = _edges(mask) > 0

@@ -5,15 +5,17 @@ from itertools import product
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix
+from nmfcli.core.arrays import Array, Matrix, squared_row_norms, unit_rows
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
 from nmfcli.core.progress import track
 from nmfcli.core.trees import stored
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.pipelines.parts import Fit, Fitted, Predictor, Recipe, Scoring, Seed, joint_summary
+from nmfcli.solvers.spectrum import top_singular
 
 WHOLE = "+whole"
+AXES = 8
 
 
 def regions(layout: Layout, grid: str) -> list[Array]:
@@ -49,10 +51,31 @@ def lit_regions(train: Dataset, grid: str) -> list[Array]:
     return found
 
 
-def confidence(evidence: Array) -> Array:
-    """A block's weight: how far its evidence is from flat, as 1 − entropy over the largest entropy."""
-    entropy = -np.sum(evidence * np.log(np.maximum(evidence, 1e-300)), axis=1, keepdims=True)
-    return np.asarray(np.maximum(1 - entropy / np.log(max(evidence.shape[1], 2)), 0))
+@stored("familiarity")
+@dataclass(frozen=True)
+class Familiarity:
+    """A block's weight, from how well a few leading directions of its training samples explain it.
+
+    The softmax in a block's evidence is flat when no class stands out, but an occluded block can also be sure
+    and wrong. What gives it away is that it looks like no training block.
+    """
+
+    axes: Array
+    typical: float  # the training samples' mean squared residual
+
+    def __call__(self, samples: Array) -> Array:
+        weights = 1 / (1 + (_unexplained(samples, self.axes) / (2 * self.typical)) ** 2)
+        return np.asarray(weights * samples.any(axis=1))
+
+
+def _unexplained(samples: Array, axes: Array) -> Array:
+    samples = unit_rows(samples)
+    return squared_row_norms(samples - samples @ axes.T @ axes)
+
+
+def familiarity(samples: Array) -> Familiarity:
+    axes = top_singular(unit_rows(samples), max(1, min(AXES, min(samples.shape) // 4)))[2]
+    return Familiarity(axes, max(float(_unexplained(samples, axes).mean()), 1e-4))
 
 
 @stored("blocks")
@@ -60,6 +83,7 @@ def confidence(evidence: Array) -> Array:
 class BlockModel:
     regions: tuple[Array, ...]
     parts: tuple[Predictor, ...]
+    weights: tuple[Familiarity, ...]
     classes: Array
 
     def encode(self, data: Dataset) -> Matrix:
@@ -68,11 +92,10 @@ class BlockModel:
         )
 
     def evidence(self, data: Dataset) -> Array:
-        total = np.full((len(data), len(self.classes)), 1e-12)
-        for region, part in zip(self.regions, self.parts, strict=True):
+        total = np.full((len(data), len(self.classes)), 1e-30)
+        for region, part, weight in zip(self.regions, self.parts, self.weights, strict=True):
             block = crop(data, region)
-            evidence = part.evidence(block)
-            total += evidence * confidence(evidence) * block.samples.any(axis=1, keepdims=True)
+            total += part.evidence(block) * weight(block.samples)[:, None]
         return np.asarray(total / total.sum(axis=1, keepdims=True))
 
     def predict(self, data: Dataset) -> Array:
@@ -87,9 +110,10 @@ def fit_blocks(fit: Fit, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
             fits.append(fit(replace(recipe, blocks=None), crop(train, region), (*seed, "block", i)))
             advance()
     classes = np.zeros(0, int) if train.labels is None else np.unique(train.labels[train.labels >= 0])
+    weights = tuple(familiarity(crop(train, region).samples) for region in found)
 
     def predictor(scoring: Scoring) -> BlockModel:
-        return BlockModel(tuple(found), tuple(part.predictor(scoring) for part in fits), classes)
+        return BlockModel(tuple(found), tuple(part.predictor(scoring) for part in fits), weights, classes)
 
     return Fitted(
         joint_summary([part.summary for part in fits]),

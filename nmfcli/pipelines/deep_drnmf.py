@@ -20,16 +20,13 @@ from nmfcli.pipelines.parts import Fitted, Pipeline, Recipe, Scoring, Seed, join
 from nmfcli.solvers.encoders import Affine
 from nmfcli.solvers.ridge import ridge
 
-import os
-
-POWER = float(os.environ.get("POWER", 1))
 # Blocks are at least this many pixels high and wide.
 SMALLEST_BLOCK = 4
 
 
 def _joined(codes: list[Array]) -> Array:
     """What a layer hands on: its models' codes, rectified, side by side, at length 1."""
-    return np.asarray(unit_rows(np.maximum(np.hstack(codes), 0) ** POWER), np.float32)
+    return np.asarray(unit_rows(np.maximum(np.hstack(codes), 0)), np.float32)
 
 
 @stored("stack")

@@ -11,18 +11,19 @@ from nmfcli.report.rows import Row
 KEYS = ("of", "at_least", "above", "by")
 
 
-def _matches(row: Row, wanted: dict[str, Any]) -> bool:
+def matches(row: Row, wanted: dict[str, Any]) -> bool:
+    """Whether the row has these settings, which may be given as text. The metric is accuracy unless said."""
     cell = row.cell
     facts = (
         row.protocol
         | (cell["solving"] or {})
         | cell
         | cell["params"]
-        | {"data": cell["dataset"], "metric": row.metric}
+        | {"data": cell["dataset"], "title": row.data["title"], "metric": row.metric}
     )
 
     def equal(value: Any, text: Any) -> bool:
-        if isinstance(value, int | float) and not isinstance(value, bool):
+        if isinstance(value, int | float) and not isinstance(value, bool) and text != "none":
             return bool(value == Param("a target's value", 0.0).parse(text))
         return str(value).lower() == str(text).lower()
 
@@ -41,7 +42,7 @@ class Target:
     def verdict(self, rows: list[Row]) -> tuple[bool, str]:
         means = []
         for wanted in [self.of] + ([self.of | self.above] if self.above else []):
-            found = [row for row in rows if _matches(row, wanted)]
+            found = [row for row in rows if matches(row, wanted)]
             if len(found) != 1 or not found[0].complete:
                 return (
                     False,

@@ -96,7 +96,11 @@ def announce(plan: Plan, store: Store, command: list[str]) -> Record:
     manifest = {
         "name": plan.experiment.name,
         "description": plan.experiment.description,
-        "command": shlex.join(command),
+        "command": shlex.join(
+            word
+            for word, before in zip(command, ["", *command], strict=False)
+            if before != "--shard" and word.partition("=")[0] != "--shard"
+        ),
         "created": datetime.now(UTC).isoformat(timespec="microseconds"),
         "skipped": plan.skipped,
         "datasets": {

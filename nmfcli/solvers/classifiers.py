@@ -39,7 +39,7 @@ class Neighbours:
     k: int
     distance: str
 
-    TEMPERATURE = 0.1
+    TEMPERATURE = 0.15
 
     @property
     def classes(self) -> Array:

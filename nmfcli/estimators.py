@@ -1,0 +1,166 @@
+"""A scikit-learn estimator for every matrix method, made from its declaration."""
+
+import inspect
+import numbers
+import warnings
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms
+from nmfcli.core.errors import InputError
+from nmfcli.core.hashing import stream
+from nmfcli.core.params import Param
+from nmfcli.methods.fitting import DEFAULT_RANK, SOLVING, Solving, factorize
+from nmfcli.methods.method import Method
+from nmfcli.solvers.encoders import make_encoder
+from nmfcli.solvers.problem import Training
+
+RANK = Param("n_components", None, low=1, kind=int)
+DOCSTRING = """{method.title}.
+
+Minimises {method.objective}.
+
+X is samples × features and is not normalised. `components_` is the basis, rank × features. `coefficients_`
+holds the solver's own codes, while `transform` and `fit_transform` both go through `encoder`.
+
+{method.source}
+
+Parameters
+----------
+n_components : int or None
+    The rank. None takes {rank}, or less where X is smaller.
+{params}encoder, solver, init, max_iter, tol, dtype
+    As the command's options of these names.
+random_state : int, tuple of int, RandomState or None
+    An int n starts as `nmf fit --seed n` does, and (n, i) as split i of `nmf eval --seed n`.
+"""
+
+
+class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """The base of the estimators."""
+
+    method: ClassVar[Method]
+
+    def __init__(self, n_components: int | None = None, **params: Any) -> None:
+        raise TypeError(
+            "use an estimator such as nmfcli.NMF, or make one with nmfcli.estimators.estimator_for"
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = not self.method.signed
+        tags.input_tags.sparse = self.method.sparse
+        tags.target_tags.required = self.method.supervised
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _checked(self, X: Any, y: Any = "no_validation", reset: bool = False) -> tuple[Matrix, Any]:
+        from scipy.sparse import csr_array
+
+        sparse = "csr" if self.method.sparse else False
+        checked = validate_data(
+            self, X, y, reset=reset, accept_sparse=sparse, dtype=[np.float64, np.float32], order="C"
+        )
+        X, y = checked if isinstance(checked, tuple) else (checked, None)
+        if is_sparse(X):
+            X = csr_array(X, copy=not X.has_canonical_format)
+            X.sum_duplicates()
+        if not self.method.signed:
+            check_non_negative(X, f"{type(self).__name__} (input X)")
+        return X, y
+
+    def _stream(self) -> np.random.Generator:
+        state = self.random_state
+        if not isinstance(state, numbers.Integral | tuple):
+            state = check_random_state(state).randint(2**31 - 1)
+        return stream("start", *map(int, state if isinstance(state, tuple) else [state]))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """A supervised method needs class labels in `y`; the others ignore it."""
+        method, labels = self.method, None
+        X, y = self._checked(X, y if method.supervised else "no_validation", reset=True)
+        if method.supervised:
+            check_classification_targets(y)
+            self.classes_, labels = np.unique(y, return_inverse=True)
+        usual = len(self.classes_) if method.rank == "classes" else DEFAULT_RANK
+        rank = RANK.parse(self.n_components) or min(usual, *X.shape)
+        if rank > min(X.shape):
+            raise InputError(
+                f"n_components={rank} is more than X allows, with n_samples={X.shape[0]} and n_features={X.shape[1]}"
+            )
+        encoder = Param("encoder", "", choices=method.encoders).parse(self.encoder)
+        solving = Solving(**{param.name: param.parse(getattr(self, param.name)) for param in SOLVING})
+        training = Training(X, labels)
+        found = factorize(
+            method,
+            training,
+            rank,
+            {p.name: getattr(self, p.name) for p in method.params},
+            solving,
+            self._stream(),
+        )
+        summary = found.summary
+        if solving.tol and not summary.converged:
+            warnings.warn(
+                f"{type(self).__name__} stopped at max_iter={solving.max_iter}",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        self.components_: Array = found.basis.astype(X.dtype)
+        self.coefficients_: Array = found.coefficients.astype(X.dtype)
+        self.n_components_ = self._n_features_out = len(found.basis)
+        self.n_iter_, self.objective_ = summary.iterations, np.array(summary.objective)
+        self.reconstruction_err_ = (summary.relative_error or 0.0) * float(
+            np.sqrt(squared_row_norms(X).sum())
+        )
+        self.encoder_ = make_encoder(encoder, found.basis, found.coefficients, training, method.loss)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X = self._checked(X)[0]
+        return np.asarray(self.encoder_(X), X.dtype)
+
+    def inverse_transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return np.asarray(check_array(X, accept_sparse="csr") @ self.components_)
+
+
+@cache
+def estimator_for(method: Method) -> type[Factorizer]:
+    """The estimator class of a method, also of one that another package declares."""
+    encoder = "regression" if method.encoders[0] == "regression" or "nnls" not in method.encoders else "nnls"
+    defaults = {p.name: p.default for p in (*method.params, *SOLVING)} | {
+        "encoder": encoder,
+        "random_state": 0,
+    }
+    Parameter = inspect.Parameter
+    signature = inspect.Signature(
+        [
+            Parameter("self", Parameter.POSITIONAL_OR_KEYWORD),
+            Parameter("n_components", Parameter.POSITIONAL_OR_KEYWORD, default=None),
+            *(Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in defaults.items()),
+        ]
+    )
+
+    def initialise(self: Factorizer, *args: Any, **kwargs: Any) -> None:
+        bound = signature.bind(self, *args, **kwargs)
+        bound.apply_defaults()
+        vars(self).update(list(bound.arguments.items())[1:])
+
+    initialise.__signature__ = signature  # type: ignore[attr-defined]
+    params = "".join(f"{p.name} : {p.allowed}, default={p.default!r}\n    {p.help}\n" for p in method.params)
+    rank = "the number of classes" if method.rank == "classes" else DEFAULT_RANK
+    doc = DOCSTRING.format(method=method, params=params, rank=rank)
+    return type(
+        method.estimator,
+        (Factorizer,),
+        {"method": method, "__init__": initialise, "__doc__": doc, "__module__": "nmfcli"},
+    )

@@ -1,0 +1,231 @@
+"""Charts of result rows. Each function gives a caption and a figure for each chart that the rows allow."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+
+from nmfcli.report import statistics, style, wording
+from nmfcli.report.comparison import size_ratio
+from nmfcli.report.grids import Grid, grouped
+from nmfcli.report.pictures import show_objective
+from nmfcli.report.rows import Row
+from nmfcli.report.style import literal
+
+Chart = tuple[str, Figure]
+# More lines or panels than this can't be read; the tables hold everything.
+MOST = 16
+
+
+def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
+    columns = math.ceil(count / math.ceil(count / columns))
+    rows = math.ceil(count / columns)
+    figure = style.canvas(0.3 + height * rows, min(style.WIDTH, 3.2 * columns))
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def _overlapping(row: Row) -> bool:
+    return row.protocol["kind"] in ("random", "stored")
+
+
+def _interval(row: Row) -> float:
+    if row.std is None:
+        return 0.0
+    return (
+        statistics.corrected_interval(np.array(row.scores), size_ratio(row)) if _overlapping(row) else row.std
+    )
+
+
+def _bars_text(row: Row) -> str:
+    if row.std is None:
+        return ""
+    return (
+        " Bars: 95% intervals, corrected for overlapping splits."
+        if _overlapping(row)
+        else " Bars: one standard deviation."
+    )
+
+
+def _line(axes: Axes, places: Sequence[float], rows: Sequence[Row], dashes: Any = "-") -> Any:
+    means, errors = np.array([row.mean for row in rows], float), np.array([_interval(row) for row in rows])
+    reach = [np.minimum(errors, means), np.maximum(np.minimum(errors, 100 - means), 0)]
+    axes.grid(True)
+    return axes.errorbar(
+        places, means, reach, linestyle=dashes, elinewidth=0.6, **style.look(rows[0].cell["method"])
+    )[0]
+
+
+def sweeps(grid: Grid) -> Iterator[Chart]:
+    """The score against the rank, or against the occluded share."""
+    if grid.across == "data" or len(grid.lines) > MOST:
+        return
+    places = {
+        i: column if grid.across == "rank" else 100 * column[1]
+        for i, column in enumerate(grid.columns)
+        if grid.across == "rank" or not column[0]
+    }
+    if len(places) < 2:
+        return
+    figure, seen, handles, names = style.canvas(3.2), Counter[str](), [], []
+    axes, span = figure.subplots(), max(places.values()) - min(places.values())
+    for number, line in enumerate(grid.lines):
+        points = {x: row for i, x in places.items() if (row := line[i]) and row.complete}
+        if not points:
+            continue
+        row = next(iter(points.values()))
+        dashes = style.DASHES[(seen[row.cell["method"]] + row.cell["control"]) % len(style.DASHES)]
+        seen[row.cell["method"]] += 1
+        if len(points) > 1 and len(set(points.values())) == 1:
+            handles.append(
+                axes.plot(
+                    list(points), [row.mean] * len(points), linestyle=dashes, **style.look(row.cell["method"])
+                )[0]
+            )
+        else:
+            nudge = (number - (len(grid.lines) - 1) / 2) * span / 250  # so that bars don't hide each other
+            handles.append(_line(axes, [x + nudge for x in points], list(points.values()), dashes))
+        names.append(literal(grid.name(line), 44))
+    if not handles:
+        return
+    metric, what = (
+        wording.METRICS[grid.rows[0].metric],
+        "rank" if grid.across == "rank" else "occluded share (%)",
+    )
+    axes.set(
+        xlabel=what,
+        ylabel=f"{metric} (%)",
+        **({"xticks": list(places.values())} if len(places) <= 10 else {}),
+    )
+    figure.legend(handles, names, loc="outside right upper", handlelength=3)
+    yield f"{grid.title}: {metric} against {what.removesuffix(' (%)')}.{_bars_text(grid.rows[0])}", figure
+
+
+def sensitivity(rows: list[Row]) -> Iterator[Chart]:
+    """A panel for each parameter that takes three values or more while all else stays the same."""
+    series: dict[Any, list[Row]] = {}
+    for row in rows:
+        for name, value in row.cell["params"].items():
+            if row.complete and isinstance(value, int | float):
+                rest = (
+                    wording.label(row, {name: None}),
+                    row.cell["rank"],
+                    row.metric,
+                    *row.protocol.values(),
+                )
+                series.setdefault((name, row.data["title"], rest), []).append(row)
+    swept = [
+        (key, sorted(own, key=lambda row: row.cell["params"][key[0]]))
+        for key, own in series.items()
+        if len(own) > 2
+    ]
+    if not swept:
+        return
+    figure, every = panels(len(swept[:MOST]), 3, 1.9)
+    for axes, ((name, title, rest), own) in zip(every, swept, strict=False):
+        _line(axes, range(len(own)), own)
+        step = math.ceil(len(own) / 7)
+        axes.set_xticks(range(0, len(own), step), [f"{row.cell['params'][name]:g}" for row in own[::step]])
+        covered = wording.occlusion_text(own[0].protocol)
+        axes.set(
+            xlabel=literal(name),
+            ylabel=f"{wording.METRICS[own[0].metric]} (%)",
+            title=f"{literal(rest[0], 32)}\n{literal(', '.join(filter(None, [title, covered])), 32)}",
+        )
+    yield f"Parameter sensitivity; values are spaced evenly.{_bars_text(swept[0][1][0])}", figure
+
+
+def one_each(rows: list[Row]) -> list[Row]:
+    """Of a data set's rows, one for each method: the nearest to its defaults, at its highest rank."""
+    done = [row for row in rows if row.done]
+    return [
+        min(
+            own,
+            key=lambda row: (
+                len(wording.departures(row)),
+                row.protocol["occlude"],
+                row.protocol["disguise"] != "none",
+                -(row.cell["rank"] or 0),
+            ),
+        )
+        for own in grouped(done, lambda row: row.cell["method"]).values()
+    ]
+
+
+def short_name(row: Row) -> str:
+    return literal(row.cell["method"], 20) + f", rank {row.cell['rank']}" * bool(row.cell["rank"])
+
+
+def convergence(rows: list[Row]) -> Iterator[Chart]:
+    traces = [
+        (row, task["objective"]) for row in one_each(rows) for task in row.details(1) if task["objective"]
+    ][:MOST]
+    if not traces:
+        return
+    figure, every = panels(len(traces), 4, 1.55)
+    for axes, (row, objective) in zip(every, traces, strict=True):
+        show_objective(axes, objective, row.cell["method"])
+        axes.set_title(short_name(row))
+    figure.supxlabel("iteration", fontsize="medium")
+    figure.supylabel("objective", fontsize="medium")
+    yield (
+        f"{rows[0].data['title']}: convergence on the first split. Each method has its own objective, so the heights don't compare.",
+        figure,
+    )
+
+
+def times(rows: list[Row]) -> Iterator[Chart]:
+    timed = [row for row in one_each(rows) if row.complete and row.cell["solving"]]
+    timed = [row for row in timed if row.protocol == timed[0].protocol][:MOST]
+    if len(timed) < 2:
+        return
+    figure = style.canvas(max(2.4, 0.4 + 0.19 * len(timed)))
+    axes = figure.subplots()
+    handles = [_line(axes, [row.measure("seconds") or 0], [row], "") for row in timed]
+    axes.set(
+        xscale="log", xlabel="seconds a fit, on one thread", ylabel=f"{wording.METRICS[timed[0].metric]} (%)"
+    )
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
+    names = [
+        literal(wording.label(row), 34) + f", rank {row.cell['rank']}" * bool(row.cell["rank"])
+        for row in timed
+    ]
+    figure.legend(handles, names, loc="outside right upper")
+    yield (
+        f"{rows[0].data['title']}: time against {wording.METRICS[timed[0].metric]}.{_bars_text(timed[0])}",
+        figure,
+    )
+
+
+def confusion(rows: list[Row]) -> Iterator[Chart]:
+    """Of the first control and of the two last methods."""
+    picked = [row for row in one_each(rows) if row.complete]
+    picked = [row for row in picked if row.cell["control"]][:1] + [
+        row for row in picked if not row.cell["control"]
+    ][-2:]
+    names = rows[0].data["classes"]
+    if not picked or len(names) > 500:
+        return
+    named = len(names) <= 12
+    figure = style.canvas(
+        3.3 if named and max(map(len, names)) > 6 else 2.6, min(style.WIDTH, 1.6 + 2.2 * len(picked))
+    )
+    every = figure.subplots(1, len(picked), squeeze=False, sharey=True)[0]
+    for axes, row in zip(every, picked, strict=True):
+        counts = np.zeros((len(names), len(names)))
+        for task in row.details(100):
+            np.add.at(counts, (task["truth"], task["predictions"]), 1)
+        shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100), interpolation="nearest")
+        ticks = range(0, len(names), math.ceil(len(names) / (12 if named else 8)))
+        labels = [literal(names[i], 18) for i in ticks]
+        axes.set_xticks(ticks, labels, rotation=90 * (max(map(len, labels)) > 2), fontsize=7)
+        axes.set_yticks(ticks, labels, fontsize=7)
+        axes.set(title=short_name(row), xlabel="predicted", ylabel="true" * (row is picked[0]))
+    figure.colorbar(image, ax=every, label="% of the true class", shrink=0.7, ticks=[0, 5, 25, 50, 100])
+    yield f"{rows[0].data['title']}: confusion matrices, pooled over the splits (100 at most).", figure

@@ -1,0 +1,154 @@
+"""From a folder's results to the report's content."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from nmfcli import __version__
+from nmfcli.core.files import safe_name
+from nmfcli.report import published, wording
+from nmfcli.report.document import Document, Entry, Picture, Section, Table
+from nmfcli.report.gather import Results
+from nmfcli.report.grids import Grid, average_ranks, grids, grouped, table_of
+from nmfcli.report.rows import Row
+from nmfcli.runner.manifest import identity
+from nmfcli.runner.store import Record
+
+EVALUATIONS = "Evaluations"
+# Of one kind, in one section.
+MOST_FIGURES = 6
+
+
+@dataclass(frozen=True)
+class Part:
+    """One experiment, or all the `nmf eval`s together."""
+
+    title: str
+    description: str
+    rows: list[Row]
+    grids: list[Grid]
+
+
+def _stage(row: Row) -> tuple[object, ...]:
+    return (row.cell["origin"], *row.protocol.values())
+
+
+def parts_of(results: Results) -> list[Part]:
+    """Controls that any run measured on the same data and protocol join the methods."""
+    by_identity = grouped(results.rows, lambda row: identity(row.cell))
+    controls = grouped((row for row in results.rows if row.cell["control"] and not row.cell["tune"]), _stage)
+    parts = []
+    for name, runs in grouped(results.runs, lambda run: run["name"]).items():
+        rows = list(
+            dict.fromkeys(row for run in runs for cell in run["cells"] for row in by_identity[identity(cell)])
+        )
+        ranks = {None, *(row.cell["rank"] for row in rows)}
+        for stage, own in grouped(rows, _stage).items():
+            if not any(row.cell["control"] for row in own):
+                rows += [
+                    row
+                    for row in controls.get(stage, [])
+                    if row.cell["rank"] in ranks and not wording.departures(row)
+                ]
+        if rows:
+            parts.append(Part(name or EVALUATIONS, runs[-1]["description"], rows, grids(rows)))
+    return parts
+
+
+def _commands(grid: Grid, runs: list[Record], made_by: dict[str, list[int]]) -> list[str]:
+    """Few runs that together make every row of the table."""
+    wanted, chosen = [set(made_by[identity(row.cell)]) for row in grid.rows], []
+    while wanted:
+        best = max(set().union(*wanted), key=lambda i: (sum(i in makers for makers in wanted), i))
+        chosen.append(best)
+        wanted = [makers for makers in wanted if best not in makers]
+    return [runs[i]["command"] for i in sorted(chosen)]
+
+
+def _pictures(part: Part, with_data: bool) -> Iterator[Picture]:
+    from nmfcli.report import charts, exhibits
+
+    sets = list(grouped((row for row in part.rows if row.done), lambda row: row.cell["origin"]).values())
+    kinds = {
+        "sweep": (chart for grid in part.grids for chart in charts.sweeps(grid)),
+        "sensitivity": charts.sensitivity(part.rows),
+        "time": (chart for rows in sets[:1] for chart in charts.times(rows)),
+        "convergence": (chart for rows in sets[:1] for chart in charts.convergence(rows)),
+        "confusion": (chart for rows in sets[:1] for chart in charts.confusion(rows)),
+        "basis": (chart for rows in sets[:2] * with_data for chart in exhibits.bases(rows)),
+        "saliency": (chart for rows in sets * with_data for chart in exhibits.saliency(rows)),
+        "timeline": (chart for rows in sets for chart in exhibits.timelines(rows)),
+    }
+    for kind, found in kinds.items():
+        for number, (caption, figure) in zip(range(1, MOST_FIGURES + 1), found, strict=False):
+            yield Picture(
+                f"{safe_name('eval' if part.title == EVALUATIONS else part.title)}-{kind}-{number}",
+                caption,
+                figure,
+            )
+
+
+def _provenance(results: Results) -> Section:
+    sets = {row.cell["origin"]: row.data for row in results.rows}.values()
+    data = [[Entry(d["title"]), Entry(d["description"].split(": ", 1)[-1]), Entry(d["digest"])] for d in sets]
+    used = {
+        tuple(item) for row in results.rows for result in row.done for item in result["provenance"].items()
+    }
+    versions = [
+        [Entry(name), Entry(", ".join(value for _, value in own))]
+        for name, own in grouped(sorted(used), lambda item: item[0]).items()
+    ]
+    defaults = {}
+    for row in results.rows:
+        cell, usual = row.cell, row.cell["defaults"]
+        values = {
+            name: value
+            for name, value in usual.items()
+            if value is not None and (name != "distance" or cell["method"] != "ptl-ltm")
+        }
+        defaults[cell["method"], wording.settings_text(values)] = None
+    common = wording.settings_text(
+        {name: value for name, value in wording.USUAL.items() if name not in ("blocks", "saliency")}
+    )
+    tables = [
+        Table("Data", ["data set", "content", "hash"], data, text_columns=3),
+        Table(
+            "Settings, where a row's name says nothing else",
+            ["method", "settings"],
+            [[Entry(text) for text in pair] for pair in defaults],
+            text_columns=2,
+            notes=[
+                f"All methods: {common}. Video is classified by logistic regression. Each table's caption gives its seed."
+            ],
+        ),
+        Table("Software and hardware", ["part", "version"], versions, text_columns=2),
+    ]
+    return Section("Provenance", tables=[table for table in tables if table.rows])
+
+
+def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
+    """`with_data` allows the pictures that show the data: basis images and video frames."""
+    repeats = {identity(row.cell): len(row.results) for row in results.rows}
+    made_by: dict[str, list[int]] = {}
+    for i, run in enumerate(results.runs):
+        for cell in run["cells"]:
+            made_by.setdefault(identity(cell), []).extend(
+                [i] * (len(cell["tasks"]) == repeats[identity(cell)])
+            )
+    sections = [
+        Section(
+            part.title,
+            [part.description] * bool(part.description),
+            [table_of(grid, _commands(grid, results.runs, made_by)) for grid in part.grids]
+            + average_ranks(part.grids),
+            list(_pictures(part, with_data)),
+        )
+        for part in parts
+    ]
+    sets, methods = ({row.cell[name] for row in results.rows} for name in ("origin", "method"))
+    summary = f"{results.counts['done']:,} results of {len(methods)} method(s) on {len(sets)} data set(s), reported by nmfcli {__version__}."
+    return Document(
+        "NMF results",
+        summary,
+        results.notes,
+        [*sections, published.section(results.rows), _provenance(results)],
+    )

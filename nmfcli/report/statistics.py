@@ -1,0 +1,69 @@
+"""Paired tests. Each gives a two-sided p-value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from nmfcli.core.arrays import Array
+from nmfcli.core.hashing import stream
+
+LEVEL = 0.05
+RESAMPLES = 10_000
+
+
+def corrected_error(values: Array, test_over_train: float) -> float:
+    """The standard error of a mean over overlapping splits (Nadeau and Bengio 2003)."""
+    return float(np.sqrt((1 / len(values) + test_over_train) * values.var(ddof=1)))
+
+
+def corrected_t_test(differences: Array, test_over_train: float) -> float:
+    error = corrected_error(differences, test_over_train)
+    if error < 1e-12:
+        return float(abs(differences.mean()) < 1e-12)
+    return float(2 * special.stdtr(len(differences) - 1, -abs(differences.mean()) / error))
+
+
+def corrected_interval(values: Array, test_over_train: float) -> float:
+    """Half the width of the mean's 95% interval."""
+    return float(special.stdtrit(len(values) - 1, 1 - LEVEL / 2)) * corrected_error(values, test_over_train)
+
+
+def mcnemar(first_right: Array, second_right: Array) -> float:
+    """The exact form, on the samples that only one of the two gets right."""
+    only_first, only_second = (
+        int((first_right & ~second_right).sum()),
+        int((second_right & ~first_right).sum()),
+    )
+    if only_first == only_second:
+        return 1.0
+    return min(1.0, 2 * float(special.bdtr(min(only_first, only_second), only_first + only_second, 0.5)))
+
+
+def group_bootstrap(differences: Array, sizes: Array) -> float:
+    """Groups are drawn with replacement; p is twice the share of draws whose pooled difference loses its sign.
+
+    Few groups make a bootstrap overconfident, so p is never below what a sign test on them could give.
+    """
+    counts = stream("bootstrap").multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), RESAMPLES)
+    pooled = np.round(counts @ (differences * sizes), 6)
+    share = (1 + min(int((pooled <= 0).sum()), int((pooled >= 0).sum()))) / (1 + RESAMPLES)
+    return min(1.0, max(2 * share, 2.0 ** (1 - len(sizes))))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(
+        np.minimum(np.array(p_values)[order] * np.arange(len(order), 0, -1), 1)
+    )
+    return [float(p) for p in adjusted]
+
+
+def places(scores: Sequence[float]) -> Array:
+    """1 for the highest; equal scores share the mean of their places."""
+    values = np.round(scores, 9)
+    return np.asarray(
+        np.mean([np.searchsorted(np.sort(-values), -values, side) for side in ("left", "right")], axis=0)
+        + 0.5
+    )  # type: ignore[call-overload]

@@ -1,0 +1,85 @@
+"""How every figure looks. A method has one colour and marker wherever it appears."""
+
+import warnings
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from nmfcli.core.files import atomic
+from nmfcli.core.hashing import digest
+from nmfcli.core.text import printable
+
+# Okabe and Ito's colours, then some of Paul Tol's; both sets stay distinct under colour blindness.
+BLUE, ORANGE, GREEN, RED, SKY, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
+INDIGO, WINE, OLIVE, TEAL = "#332288", "#882255", "#999933", "#44AA99"
+PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, INDIGO, WINE, OLIVE, TEAL)
+LOOKS = {
+    "nmf": (BLUE, "o"),
+    "gnmf": (GREEN, "s"),
+    "dsnmf": (RED, "D"),
+    "dsnmf-l1": (ORANGE, "d"),
+    "ndmf": (PINK, "^"),
+    "kl-nmf": (SKY, "o"),
+    "nedmf": (WINE, "s"),
+    "dnmf": (OLIVE, "v"),
+    "drnmf": (INDIGO, "P"),
+    "deep-drnmf": (TEAL, "X"),
+    "dnn-drnmf": (ORANGE, "*"),
+    "l21-nmf": (BLUE, "<"),
+    "cf": (OLIVE, "o"),
+    "semi-nmf": (SKY, ">"),
+    "deep-semi-nmf": (PINK, "p"),
+    "lwnmf": (WINE, "h"),
+    "dmnmf": (GREEN, "^"),
+    "deep-dmnmf": (RED, "v"),
+    "ptl-ltm": (INDIGO, "*"),
+    "raw": ("#000000", "x"),
+    "pca": ("#888888", "+"),
+    "lda": ("#555555", "1"),
+    "ridge": ("#AAAAAA", "2"),
+    "dnn-raw": ("#777777", "3"),
+}
+DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
+WIDTH = 7.0  # inches: the text width of a page
+
+matplotlib.rcParams.update(
+    {
+        "font.size": 8.5,
+        "axes.titlesize": 8.5,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "grid.color": "#E4E4E4",
+        "axes.axisbelow": True,
+        "legend.frameon": False,
+        "lines.linewidth": 1.3,
+        "lines.markersize": 4.5,
+        "pdf.fonttype": 42,
+    }
+)
+
+
+def look(method: str) -> dict[str, Any]:
+    colour, marker = LOOKS.get(method) or (PALETTE[int(digest(method), 16) % len(PALETTE)], "8")
+    return {"color": colour, "marker": marker}
+
+
+def literal(text: str, most: int = 60) -> str:
+    """Shortened, and never read as mathematics."""
+    text = printable(text)
+    return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
+
+
+def canvas(height: float, width: float = WIDTH) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def render(figure: Figure, file: BinaryIO, kind: str) -> None:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a glyph that the font lacks
+        figure.savefig(file, format=kind, dpi=150, metadata={"CreationDate": None} if kind == "pdf" else None)
+
+
+def save(figure: Figure, path: Path) -> None:
+    with atomic(path) as file:
+        render(figure, file, path.suffix[1:].lower())

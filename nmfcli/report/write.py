@@ -1,0 +1,140 @@
+"""The report's files."""
+
+import io
+import json
+from pathlib import Path
+
+from nmfcli.core.files import atomic, write_text
+from nmfcli.core.text import csv_text
+from nmfcli.report import wording
+from nmfcli.report.comparison import Standing
+from nmfcli.report.compose import Part, compose, parts_of
+from nmfcli.report.document import Picture
+from nmfcli.report.gather import Results
+from nmfcli.report.rows import MEASURES, SHOWN, Row
+
+COLUMNS = (
+    "dataset",
+    "method",
+    "rank",
+    "encoder",
+    "metric",
+    "n",
+    "expected",
+    "mean",
+    "std",
+    *SHOWN,
+    "solver",
+    "init",
+    "max_iter",
+    "tol",
+    "dtype",
+    *MEASURES,
+)
+
+
+def _summary_csv(results: Results, parts: list[Part]) -> str:
+    """A line for each configuration and metric. Its standing is that in the first table column that has it."""
+    standing: dict[Row, Standing] = {}
+    for column in (column for part in parts for grid in part.grids for column in grid.standings):
+        standing |= {row: own for row, own in column.items() if row not in standing}
+    protocol = list(results.rows[0].protocol) if results.rows else []
+    lines: list[list[object]] = [
+        [
+            "configuration",
+            *COLUMNS,
+            "params",
+            *protocol,
+            "best",
+            "p_holm",
+            "data_title",
+            "data_digest",
+            "command",
+        ]
+    ]
+    for number, row in enumerate(results.rows, 1):
+        facts = row.as_json()
+        lines.append(
+            [
+                number,
+                *(facts[name] for name in COLUMNS),
+                json.dumps(facts["params"]),
+                *row.protocol.values(),
+                standing[row].best,
+                standing[row].p,
+                row.data["title"],
+                row.data["digest"],
+                facts["command"],
+            ]
+        )
+    return csv_text(lines)
+
+
+def _scores_csv(results: Results) -> str:
+    lines: list[list[object]] = [
+        [
+            "configuration",
+            "dataset",
+            "method",
+            "rank",
+            "label",
+            "metric",
+            "split",
+            "score",
+            "tested",
+            "chosen",
+        ]
+    ]
+    for number, row in enumerate(results.rows, 1):
+        about = [
+            number,
+            *(row.cell[name] for name in ("dataset", "method", "rank")),
+            wording.label(row),
+            row.metric,
+        ]
+        lines += [
+            [
+                *about,
+                split,
+                result[row.metric],
+                result["tested"],
+                json.dumps(result["chosen"]) if "chosen" in result else "",
+            ]
+            for split, result in enumerate(row.results)
+            if result
+        ]
+    return csv_text(lines)
+
+
+def write_report(results: Results, kinds: list[str], folder: Path, with_data: bool = True) -> list[Path]:
+    """Markdown brings the PNG figures that it shows, and LaTeX the PDF ones."""
+    parts, texts, written = parts_of(results), {}, []
+    if "json" in kinds:
+        texts["results.json"] = json.dumps(results.as_json(), indent=1) + "\n"
+    if "csv" in kinds:
+        texts |= {"results.csv": _summary_csv(results, parts), "scores.csv": _scores_csv(results)}
+    if set(kinds) - {"json", "csv"}:
+        from nmfcli.report import formats, style
+
+        document, drawn = compose(results, parts, with_data), {}
+
+        def image(picture: Picture, kind: str = "png") -> bytes:
+            if (picture.name, kind) not in drawn:
+                style.render(picture.figure, buffer := io.BytesIO(), kind)
+                drawn[picture.name, kind] = buffer.getvalue()
+            return drawn[picture.name, kind]
+
+        for kind, needed_by in (("png", "md"), ("pdf", "tex")):
+            for picture in document.pictures if {kind, needed_by} & set(kinds) else []:
+                with atomic(folder / "figures" / f"{picture.name}.{kind}") as file:
+                    file.write(image(picture, kind))
+                written = [folder / "figures"]
+        makers = {
+            "html": lambda: formats.html(document, image),
+            "md": lambda: formats.markdown(document),
+            "tex": lambda: formats.latex(document),
+        }
+        texts |= {f"report.{kind}": make() for kind, make in makers.items() if kind in kinds}
+    for name, text in texts.items():
+        write_text(folder / name, text)
+    return written + [folder / name for name in texts]
