@@ -44,7 +44,7 @@ FITTING: Group = {
     "max_iter": ("N", "The iteration cap. [default: 300]"),
     "tol": ("X", "Stop below this relative change an iteration; 0 never stops early. [default: 1e-4]"),
     "dtype": ("float32|float64", "The solver's precision. [default: float32]"),
-    "normalize": ("l2|none", "Scale each sample to length 1, or not. [default: l2]"),
+    "normalize": ("l2|none", "Scale each sample to length 1, or not. [default: l2; none for video]"),
     "encoder": ("NAME", "pinv, nnls, regression or robust. [default: the method's]"),
     "classifier": ("knn|logistic", "[default: knn; logistic for video]"),
     "knn": ("K", "Neighbours that vote. [default: 1]"),

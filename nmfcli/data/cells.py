@@ -18,6 +18,7 @@ from nmfcli.core.text import read_text
 from nmfcli.data.containers import members
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".xlsx")
+NUMERIC = re.compile(r"[-+]?[.,]?\d")  # how a number starts
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
 
 
@@ -94,7 +95,7 @@ def _is_title(row: list[str], width: int) -> bool:
     if np.isfinite(_to_numbers(np.array(filled[:1], object))).all():
         return False
     return len(filled) <= max(width - 2, 1) < width and (
-        len(filled) <= 2 or not re.match(r"[-+.\d]", filled[-1])
+        len(filled) <= 2 or not NUMERIC.match(filled[-1])
     )
 
 
@@ -110,11 +111,8 @@ def read_cells(path: Path, spaces: bool = True) -> Cells:
     top = 0
     while top < len(numbered) - 1:
         row, following = numbered[top][1], numbered[top + 1][1]
-        comment = (
-            row[0].startswith("#")
-            and row[0] != "#"
-            and not any(re.match(r"[-+.\d]", cell) for cell in following[-1:])
-        )
+        header_like = sum(map(bool, row)) == width and any(NUMERIC.match(cell) for cell in following)
+        comment = row[0].startswith("#") and not header_like
         if not (_is_title(row, width) or comment):
             break
         top += 1
@@ -125,7 +123,7 @@ def read_cells(path: Path, spaces: bool = True) -> Cells:
         len(rows) > 1
         and len(rows[0]) == len(rows[1]) - 1
         and rows[1][-1]
-        and not re.match(r"[-+.\d]", rows[0][-1])
+        and not NUMERIC.match(rows[0][-1])
     ):
         rows[0].insert(0, "")  # R writes no header over its row names
     longest = max(map(len, rows))

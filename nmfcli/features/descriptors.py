@@ -72,6 +72,7 @@ def compute(clip: Clip, salient: bool) -> Array:
         found = boxes((mask for window in windows(frames) for mask in window.masks), figure=False)
     else:
         found = np.tile([(width - 1) / 2, (height - 1) / 2, width, height], (count, 1))
+    white = np.full((height, width), 255, np.uint8)
     rows = np.empty((count, 2, CELLS, CELLS, BINS), np.float32)
     for t, box in enumerate(found):
         first = min(t, count - 2)
@@ -81,6 +82,8 @@ def compute(clip: Clip, salient: bool) -> Array:
         if not clip.mask:  # most of the region is background, so the median is the camera's shake
             x, y = x - np.median(x), y - np.median(y)
         speed = np.maximum(np.hypot(x, y) - MOVING / 5, 0)
+        if not clip.mask:  # nothing moves where the box reaches past the frame
+            speed *= _view(white, box, mask=True) > 200
         dx, dy = (cv2.Sobel(now, cv2.CV_32F, *order, scale=1 / 64) for order in ((1, 0), (0, 1)))
         rows[t, 0] = _histogram(x, y, speed, 2 * np.pi)
         rows[t, 1] = _histogram(

@@ -6,10 +6,10 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 
-SMOOTHING = 15.0
-MARGIN = 1.15
-ASPECT = 1.3
-TAIL = 0.02
+# Wide enough for two people an arm's length apart.
+ASPECT = 1.7
+# The box follows the motion only if its centre wanders by more than this share of the height.
+TRAVEL = 0.35
 
 
 def _span(profile: Array, tail: float) -> tuple[float, float]:
@@ -22,7 +22,7 @@ def boxes(masks: Iterable[Array], figure: bool) -> Array:
     """Frames × (centre x, centre y, width, height).
 
     A `figure`'s mask is its whole silhouette, and the box follows it. Otherwise the masks show only what
-    moves, so the box is taken over many frames and keeps whoever pauses in between.
+    moves, so the box is taken over the whole clip, and keeps whoever pauses, unless the action travels.
     """
     from scipy.ndimage import gaussian_filter1d
 
@@ -34,10 +34,17 @@ def boxes(masks: Iterable[Array], figure: bool) -> Array:
         across, down = (part + 1e-6 * part.mean(axis=0) for part in (across, down))
         x = across @ np.arange(across.shape[1]) / across.sum(axis=1)
         y, heights = np.transpose([_span(profile, 0.005) for profile in down])
-        height = np.full(len(x), max(1.35 * np.quantile(heights, 0.75), 8))
+        height = np.full(len(x), max(1.15 * np.quantile(heights, 0.75), 8))
         return np.column_stack([x, y, height, height])
-    across = gaussian_filter1d(across, SMOOTHING, axis=0) + 1e-3 * across.mean(axis=0)
-    x = [_span(profile, 0.1)[0] for profile in across]
-    y, height = _span(down.sum(axis=0), TAIL)
-    height = max(MARGIN * height, down.shape[1] / 4)
+    y, height = _span(down.sum(axis=0), 0.02)
+    height = max(1.15 * height, down.shape[1] / 4)
+    path = np.array(
+        [
+            _span(profile, 0.1)[0]
+            for profile in gaussian_filter1d(across, 3, axis=0) + 1e-3 * across.mean(axis=0)
+        ]
+    )
+    weights = across.sum(axis=1)
+    wander = np.sqrt(np.average((path - np.average(path, weights=weights)) ** 2, weights=weights))
+    x = path if wander > TRAVEL * height else np.full(len(path), _span(across.sum(axis=0), 0.1)[0])
     return np.column_stack(np.broadcast_arrays(x, y, ASPECT * height, height))

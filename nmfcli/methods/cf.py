@@ -1,6 +1,6 @@
 """Concept factorization."""
 
-from nmfcli.methods.method import Method
+from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.concepts import concepts
 
 METHOD = Method(
@@ -11,4 +11,5 @@ METHOD = Method(
     source="Xu and Gong, SIGIR 2004.",
     solvers={"mu": concepts},
     monotone=("mu",),
+    encoders=REGRESSION_FIRST,
 )

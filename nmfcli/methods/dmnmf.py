@@ -9,7 +9,7 @@ import numpy as np
 from nmfcli.core.arrays import Matrix, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
-from nmfcli.methods.method import Method, widths, widths_param
+from nmfcli.methods.method import REGRESSION_FIRST, Method, widths, widths_param
 from nmfcli.solvers.concepts import concepts
 from nmfcli.solvers.graphs import knn_graph, time_graph
 from nmfcli.solvers.layers import above, pretrain
@@ -81,6 +81,7 @@ METHOD = Method(
     params=PARAMS,
     solvers={"mu": solve},
     monotone=("mu",),
+    encoders=REGRESSION_FIRST,
     grid=GRID,
     check=check,
 )
@@ -97,6 +98,7 @@ DEEP_METHOD = Method(
     ),
     solvers={"mu": solve_deep},
     monotone=("mu",),
+    encoders=REGRESSION_FIRST,
     grid=GRID,
     check=check,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nmfcli.core.params import Param
-from nmfcli.methods.method import Method
+from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.penalties import Between, Penalty, RowNorms, Target, Within
@@ -64,7 +64,7 @@ METHOD = Method(
     ),
     supervised=True,
     rank="classes",
-    encoders=("regression", "pinv", "nnls", "robust"),
+    encoders=REGRESSION_FIRST,
     distance="cosine",
     unit_basis=False,
     solvers={"mu": solve},

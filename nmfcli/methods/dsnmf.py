@@ -44,7 +44,7 @@ def declare(
 ) -> Method:
     return Method(
         name=name,
-        aliases=(f"g{name}",),
+        aliases=(name.replace("dsnmf", "gsdnmf"),),
         estimator=estimator,
         title=f"Graph-regularised sparse discriminant NMF, GSDNMF-{norm} (not Deep Semi-NMF: see deep-semi-nmf)",
         objective=f"‖X − WH‖² + lam·tr(HLHᵀ) + beta·tr(Wᵀ(S_W − S_B)W) + mu·{term}, W's columns of length 1",

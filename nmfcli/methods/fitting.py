@@ -103,7 +103,7 @@ def factorize(
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # the result is checked instead
         outcome = iterate(method.solvers[solver](problem), solving.max_iter, solving.tol)
         basis, codes = outcome.last.basis, np.ascontiguousarray(outcome.last.coefficients.T)
-        health.require_sound(problem.X, basis, codes)
+        health.require_sound(problem.X, basis, codes, rank)
     live = health.live_components(basis, codes)
     basis, codes = basis * live[:, None], codes * live
     codes[np.asarray(abs(problem.X).sum(axis=1)) == 0] = 0

@@ -7,7 +7,7 @@ import numpy as np
 from nmfcli.core.arrays import Array, dense, squared_row_norms
 from nmfcli.core.params import Param
 from nmfcli.methods.dmnmf import SOURCE
-from nmfcli.methods.method import Method
+from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.penalties import Target
@@ -74,5 +74,6 @@ METHOD = Method(
     ),
     solvers={"mu": solve},
     monotone=("mu",),
+    encoders=REGRESSION_FIRST,
     grid=({"lam1": 0.01}, {"lam1": 1.0}),
 )

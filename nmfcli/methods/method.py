@@ -9,6 +9,8 @@ from nmfcli.core.params import Param
 from nmfcli.solvers.encoders import ENCODERS, Encoder
 from nmfcli.solvers.problem import Solver, Training
 
+REGRESSION_FIRST = ("regression", "pinv", "nnls", "robust")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Declaration:

@@ -224,6 +224,7 @@ PIPELINE = Pipeline(
     supervised=True,
     takes="video",
     classifies=True,
+    encoders=dmnmf.DEEP_METHOD.encoders,
     grid=({"inputs": "both"},),
     check=dmnmf.check,
     layer=dmnmf.DEEP_METHOD,

@@ -89,7 +89,7 @@ def choose(
         _rank(method, typed.get("rank"), data, samples, features, cluster),
         method.resolve(params),
         solving,
-        typed.get("normalize", "l2"),
+        typed.get("normalize", "none" if data.clips else "l2"),  # a frame's length says how much moves
         blocks,
         typed.get("saliency", True) if data.clips and not data.clips[0].mask else None,
     )

@@ -56,9 +56,12 @@ def represent_frames(method: Method | Control, recipe: Recipe, train: Dataset, s
 
 
 def thirds(clips: list[Array]) -> Array:
-    """A row for each clip: the mean code of each third."""
-    parts = (np.array_split(np.repeat(codes, 3 if len(codes) < 3 else 1, axis=0), 3) for codes in clips)
-    return np.array([np.concatenate([third.mean(axis=0) for third in three]) for three in parts])
+    """A row for each clip: the mean code of each third, then the codes' deviation, which tells a gait's swing."""
+    rows = []
+    for codes in clips:
+        parts = np.array_split(np.repeat(codes, 3 if len(codes) < 3 else 1, axis=0), 3)
+        rows.append(np.concatenate([*(part.mean(axis=0) for part in parts), codes.std(axis=0)]))
+    return np.array(rows)
 
 
 @stored("clips")

@@ -117,7 +117,7 @@ def _provenance(results: Results) -> Section:
             [[Entry(text) for text in pair] for pair in defaults],
             text_columns=2,
             notes=[
-                f"All methods: {common}. Video is classified by logistic regression. Each table's caption gives its seed."
+                f"All methods: {common}. For video: {wording.settings_text(wording.FOR_VIDEO)}. Each table's caption gives its seed."
             ],
         ),
         Table("Software and hardware", ["part", "version"], versions, text_columns=2),

@@ -14,10 +14,12 @@ USUAL = {
     "max_iter": 300,
     "tol": 1e-4,
     "dtype": "float32",
+    "classifier": "knn",
     "knn": 1,
     "saliency": True,
     "blocks": None,
 }
+FOR_VIDEO = {"classifier": "logistic", "normalize": "none"}
 METRICS = {"accuracy": "accuracy", "nmi": "NMI"}
 
 
@@ -34,7 +36,7 @@ def _value(value: Any) -> str:
 def departures(row: Row) -> dict[str, Any]:
     """The settings in which a row differs from its method's defaults."""
     cell = row.cell
-    usual = USUAL | cell["defaults"] | {"classifier": "logistic" if row.data["clips"] else "knn"}
+    usual = USUAL | cell["defaults"] | (FOR_VIDEO if row.data["clips"] else {})
     scoring = {
         name: cell[name]
         for name in ("blocks", "encoder", "classifier", "knn", "distance", "normalize", "saliency")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, stored_values
+from nmfcli.core.arrays import Array, Matrix, stored_values
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.penalties import Quadratic
 from nmfcli.solvers.problem import Iterate
@@ -18,6 +18,7 @@ from nmfcli.solvers.sweeps import sweep
 
 SWEEP_SHARE = 0.5
 MOST_SWEEPS = 5
+SPARSE_COST = 12  # of an entry in a sparse product, against a dense one
 
 
 class Momentum:
@@ -42,7 +43,7 @@ class Momentum:
 def hals(objective: Frobenius) -> Iterator[Iterate]:
     problem = objective.problem
     W, H = start(problem)
-    basis_sweeps, code_sweeps = (_sweeps(stored_values(problem.X).size, F) for F in (W, H))
+    basis_sweeps, code_sweeps = (_sweeps(problem.X, F) for F in (W, H))
     projected = problem.project(W)
     best = Iterate(W, H, (math.inf,))
     momentum, stepped, ahead = Momentum(), W, H
@@ -63,8 +64,12 @@ def hals(objective: Frobenius) -> Iterator[Iterate]:
         yield best
 
 
-def _sweeps(entries: int, factor: Array) -> int:
-    """As many sweeps as cost a set share of the product with X that they reuse."""
+def _sweeps(X: Matrix, factor: Array) -> int:
+    """As many sweeps as cost a set share of the product with X that they reuse.
+
+    The count goes by X's values and not by how it is stored, so that dense and sparse give one result.
+    """
+    entries = min(X.shape[0] * X.shape[1], SPARSE_COST * int(np.count_nonzero(stored_values(X) != 0)))
     return int(min(MOST_SWEEPS, 1 + SWEEP_SHARE * entries / factor.size))
 
 

@@ -37,7 +37,7 @@ def live_components(basis: Array, codes: Array) -> Array:
     return np.asarray(squared_row_norms(basis) * squared_row_norms(codes.T) > 1e-14 * len(codes))
 
 
-def require_sound(X: Matrix, basis: Array, codes: Array) -> None:
+def require_sound(X: Matrix, basis: Array, codes: Array, rank: int) -> None:
     """Refuse factors that hold far fewer directions than were asked for and the data has."""
     if not (np.isfinite(basis).all() and np.isfinite(codes).all()):
         raise FitError("the fit diverged; lower the penalties' weights")
@@ -46,13 +46,14 @@ def require_sound(X: Matrix, basis: Array, codes: Array) -> None:
         raise FitError("the fit collapsed: every component is zero; lower the penalties' weights")
     spans = {"basis": _directions(basis[live]), "coefficients": _directions(codes.T[live])}
     name = min(spans, key=lambda name: spans[name])
-    if _enough(spans[name], len(basis)):
+    rank = min(rank, len(basis))
+    if _enough(spans[name], rank):
         return
-    values = top_singular(X, len(basis))[1]
+    values = top_singular(X, rank)[1]
     available = int((values > 100 * FAINT * values[0]).sum())
     if not _enough(spans[name], available):
         raise FitError(
-            f"the fit collapsed: of {len(basis)} components, only {spans[name]} independent one(s) are left "
+            f"the fit collapsed: of {rank} components, only {spans[name]} independent one(s) are left "
             f"in the {name}; lower the penalties' weights"
         )
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, unit_rows
+from nmfcli.core.arrays import Array, dense, squared_row_norms, unit_rows
 from nmfcli.solvers.problem import Problem, inner
 from nmfcli.solvers.spectrum import leading
+from nmfcli.solvers.sweeps import sweep
 
 INITS = ("random", "nndsvd")
 
@@ -44,22 +45,38 @@ def _nndsvd(problem: Problem) -> tuple[Array, Array]:
     return factors[0], factors[1]
 
 
+def _distinct_samples(problem: Problem) -> list[int]:
+    """Drawn one by one, each in proportion to the squared distance from the span of those before it."""
+    X, chosen = problem.X, []
+    left, axes = squared_row_norms(X), np.zeros((problem.rank, X.shape[1]), X.dtype)
+    least = 1e-5 * left
+    for k in range(problem.rank):
+        weights = np.cumsum(np.maximum(left, least))
+        chosen.append(int(np.searchsorted(weights, problem.rng.random() * weights[-1], side="right")))
+        if left[chosen[-1]] > least[chosen[-1]]:
+            sample = dense(X[chosen[-1] : chosen[-1] + 1])
+            axes[k] = unit_rows(sample - sample @ axes.T @ axes)
+            left = left - problem.project(axes[k : k + 1])[0] ** 2
+    return chosen
+
+
 def sample_weights(problem: Problem) -> tuple[Array, Array]:
     """A start for concept factorization, X ≈ Hᵀ(AX): A and H, both rank × samples.
 
-    Equal weights would make every concept the mean sample, a saddle that the rule leaves only slowly. So
-    each concept starts from a few samples: random ones, or those that an NNDSVD component weighs most.
+    Equal weights would make every concept the mean sample, a saddle that the rule leaves only slowly. So a
+    concept starts from one sample, or from those that an NNDSVD component weighs most, and H near its best.
     """
     H = start(problem)[1]
-    A = unit_rows(H / H.max(axis=1, keepdims=True)) if problem.init == "nndsvd" else np.zeros_like(H)
-    samples = H.shape[1]
-    if problem.init != "nndsvd":
-        A[
-            np.arange(problem.rank),
-            problem.rng.permutation(max(samples, problem.rank))[: problem.rank] % samples,
-        ] = 1
-    A += (problem.rng.random(H.shape) / samples).astype(H.dtype)
+    A = np.zeros_like(H)
+    if problem.init == "nndsvd":
+        A += (H / H.max(axis=1, keepdims=True)) ** 4
+    else:
+        A[np.arange(problem.rank), _distinct_samples(problem)] = 1
+    A += (problem.rng.random(H.shape) / H.shape[1]).astype(H.dtype)
     A /= A.sum(axis=1, keepdims=True)
     basis = problem.mix(A)
-    H *= inner(problem.project(basis), H) / inner(basis @ basis.T, H @ H.T)
-    return A, H
+    projected, gram = problem.project(basis), basis @ basis.T
+    H *= inner(projected, H) / inner(gram, H @ H.T)
+    best = H.copy()
+    sweep(best, gram, projected, 20)
+    return A, 0.9 * best + 0.1 * H

@@ -1,0 +1,51 @@
+"""The evaluator's exact check, and a split or two for each family. The full targets are in experiments/accept."""
+
+import pytest
+
+from nmfcli.data import sources
+from nmfcli.data.reading import Reading
+from tests.support import accuracy, scored
+
+
+def load(name):
+    return sources.find(str(name), Reading())
+
+
+@pytest.mark.parametrize(("folder", "expected"), [("2Train", 43.437), ("5Train", 56.222)])
+def test_raw_on_yales_stored_splits(raw, folder, expected):
+    by_path = accuracy(
+        load(raw / "mat/yale/Yale_32x32.mat"), "raw", split=str(raw / "mat/yale" / folder), repeats=50
+    )
+    assert by_path == pytest.approx(expected, abs=5e-4)
+    assert accuracy(load("yale"), "raw", split=folder, repeats=50) == by_path
+
+
+def test_the_four_orl_files_are_one_data_set(raw):
+    files = [raw / "mat/ORL_32x32.mat", *(raw / "mat/variants").glob("*.mat")]
+    assert len(files) == 4 and len({accuracy(load(file), "raw", repeats=5) for file in files}) == 1
+
+
+@pytest.mark.parametrize(
+    ("method", "least"),
+    [("nmf", 87), ("dsnmf", 90), ("nedmf", 88), ("drnmf", 92), ("deep-drnmf", 92), ("lda", 92)],
+)
+def test_orl(raw, method, least):
+    assert accuracy(load("orl"), method, repeats=2) > least
+
+
+def test_blocks_see_through_occlusion(raw):
+    whole, split = (accuracy(load("orl"), "drnmf", occlude=0.3, blocks=grid) for grid in (None, "4x4"))
+    assert split > 87 and split > whole + 5
+
+
+def test_gnmf_clusters_coil20_with_cais_settings(raw):
+    assert (
+        scored(load("coil20"), "gnmf", {"lam": 100}, task="cluster", solver="mu", max_iter=100, tol=0)[
+            0
+        ].facts["nmi"]
+        > 85
+    )
+
+
+def test_the_largest_beta_does_not_collapse_the_basis(raw):
+    assert accuracy(load("coil20"), "dsnmf", {"beta": 0.99, "lam": 0}) > 95

@@ -1,0 +1,56 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_matrix
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import nmfcli
+from nmfcli.methods.registry import METHODS
+from tests.support import blobs
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+X, Y = blobs()
+every = pytest.mark.parametrize("name", [method.estimator for method in METHODS])
+
+
+@every
+def test_scikit_learns_checks(name):
+    results = check_estimator(getattr(nmfcli, name)(max_iter=15), on_fail=None, on_skip=None)
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+    assert {r["check_name"] for r in results if r["status"] == "skipped"} <= {"check_array_api_input"}
+
+
+@every
+def test_fit_transform_is_fit_then_transform_also_after_pickling(name):
+    estimator = getattr(nmfcli, name)(3, max_iter=20)
+    codes = estimator.fit_transform(X, Y)
+    assert np.array_equal(codes, pickle.loads(pickle.dumps(estimator.fit(X, Y))).transform(X))
+    assert estimator.encoder == "regression" or codes.min() >= 0
+    assert estimator.components_.shape == (3, 12) and estimator.n_iter_ <= 20
+
+
+def test_in_a_grid_search():
+    pipeline = make_pipeline(nmfcli.DSNMF(), KNeighborsClassifier(1))
+    search = GridSearchCV(
+        pipeline, {"dsnmf__n_components": [1, 3], "dsnmf__lam": [0.1, 1]}, cv=3, error_score="raise"
+    )
+    assert search.fit(csr_matrix(X), np.array(list("abc"))[Y]).best_params_["dsnmf__n_components"] == 3
+
+
+def test_nmf_reconstructs_in_the_datas_units():
+    model = nmfcli.NMF(4).fit(100 * X)
+    error = np.linalg.norm(100 * X - model.inverse_transform(model.transform(100 * X)))
+    assert model.reconstruction_err_ == pytest.approx(error, rel=1e-2)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="lam must be"):
+        nmfcli.GNMF(lam=-1).fit(X)
+    with pytest.raises(TypeError, match="beta_loss"):
+        nmfcli.NMF(beta_loss="kl")
+    with pytest.raises(ImportError):
+        from nmfcli import Nothing  # noqa: F401
