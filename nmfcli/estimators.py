@@ -49,9 +49,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     method: ClassVar[Method]
 
     def __init__(self, n_components: int | None = None, **params: Any) -> None:
-        raise TypeError(
-            "use an estimator such as nmfcli.NMF, or make one with nmfcli.estimators.estimator_for"
-        )
+        raise TypeError("use an estimator such as nmfcli.NMF, or make one with nmfcli.estimators.estimator_for")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -99,27 +97,18 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         solving = Solving(**{param.name: param.parse(getattr(self, param.name)) for param in SOLVING})
         training = Training(X, labels)
         found = factorize(
-            method,
-            training,
-            rank,
-            {p.name: getattr(self, p.name) for p in method.params},
-            solving,
-            self._stream(),
+            method, training, rank, {p.name: getattr(self, p.name) for p in method.params}, solving, self._stream()
         )
         summary = found.summary
         if solving.tol and not summary.converged:
             warnings.warn(
-                f"{type(self).__name__} stopped at max_iter={solving.max_iter}",
-                ConvergenceWarning,
-                stacklevel=2,
+                f"{type(self).__name__} stopped at max_iter={solving.max_iter}", ConvergenceWarning, stacklevel=2
             )
         self.components_: Array = found.basis.astype(X.dtype)
         self.coefficients_: Array = found.coefficients.astype(X.dtype)
         self.n_components_ = self._n_features_out = len(found.basis)
         self.n_iter_, self.objective_ = summary.iterations, np.array(summary.objective)
-        self.reconstruction_err_ = (summary.relative_error or 0.0) * float(
-            np.sqrt(squared_row_norms(X).sum())
-        )
+        self.reconstruction_err_ = (summary.relative_error or 0.0) * float(np.sqrt(squared_row_norms(X).sum()))
         self.encoder_ = make_encoder(encoder, found.basis, found.coefficients, training, method.loss)
         return self
 
@@ -137,10 +126,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 def estimator_for(method: Method) -> type[Factorizer]:
     """The estimator class of a method, also of one that another package declares."""
     encoder = "regression" if method.encoders[0] == "regression" or "nnls" not in method.encoders else "nnls"
-    defaults = {p.name: p.default for p in (*method.params, *SOLVING)} | {
-        "encoder": encoder,
-        "random_state": 0,
-    }
+    defaults = {p.name: p.default for p in (*method.params, *SOLVING)} | {"encoder": encoder, "random_state": 0}
     Parameter = inspect.Parameter
     signature = inspect.Signature(
         [
@@ -153,7 +139,8 @@ def estimator_for(method: Method) -> type[Factorizer]:
     def initialise(self: Factorizer, *args: Any, **kwargs: Any) -> None:
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
-        vars(self).update(list(bound.arguments.items())[1:])
+        for name, value in list(bound.arguments.items())[1:]:
+            setattr(self, name, value)
 
     initialise.__signature__ = signature  # type: ignore[attr-defined]
     params = "".join(f"{p.name} : {p.allowed}, default={p.default!r}\n    {p.help}\n" for p in method.params)

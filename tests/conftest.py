@@ -20,9 +20,7 @@ def skip_outside_ci(reason):
 
 @pytest.fixture(scope="session", autouse=True)
 def environment(tmp_path_factory):
-    os.environ.update(
-        NMF_OFFLINE="1", NMF_RAW_DIR=str(RAW), NMF_DATA_DIR=str(tmp_path_factory.mktemp("nmf-data"))
-    )
+    os.environ.update(NMF_OFFLINE="1", NMF_RAW_DIR=str(RAW), NMF_DATA_DIR=str(tmp_path_factory.mktemp("nmf-data")))
 
 
 @pytest.fixture(scope="session")

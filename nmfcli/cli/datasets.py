@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 from nmfcli.cli import output
 from nmfcli.cli.options import Json
 from nmfcli.core.text import printable
@@ -15,27 +17,15 @@ def datasets(as_json: Json = False) -> None:
     from nmfcli.data.known import KNOWN
 
     ready = [(data.facts(), data.describe()) for data in prepared.readable()]
-    known = [
-        {
-            "name": s.name,
-            "content": s.content,
-            "terms": s.terms,
-            "citation": s.citation,
-            "source": [*s.downloads] or [s.home] * bool(s.home),
-        }
-        for s in KNOWN.values()
-    ]
     if as_json:
-        output.document({"known": known, "prepared": [facts for facts, _ in ready]})
+        output.document(
+            {"known": [asdict(entry) for entry in KNOWN.values()], "prepared": [facts for facts, _ in ready]}
+        )
         return
     for entry in KNOWN.values():
-        source = next(iter(entry.downloads), entry.home)
+        facts = {"terms": entry.terms, "cite": entry.citation, "from": next(iter(entry.downloads), entry.home)}
         output.result(
-            f"{entry.name}: {entry.content}\n  terms: {entry.terms}\n  cite:  {entry.citation}"
-            + f"\n  from:  {source}" * bool(source)
+            f"{entry.name}: {entry.content}" + "".join(f"\n  {key:5}  {text}" for key, text in facts.items() if text)
         )
-    output.result(
-        f"\nPrepared in {printable(str(data_dir()))}:"
-        + "".join(f"\n  {printable(line)}" for _, line in ready)
-        + " none" * (not ready)
-    )
+    lines = [printable(line) for _, line in ready] or ["none"]
+    output.result("\n  ".join([f"\nPrepared in {printable(str(data_dir()))}:", *lines]))

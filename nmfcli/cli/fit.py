@@ -40,9 +40,7 @@ def fit(
 
     point, *more = parse(typed | {"method": method}).points
     if more:
-        raise InputError(
-            "nmf fit takes one method, data set and value of each option; lists are for nmf eval"
-        )
+        raise InputError("nmf fit takes one method, data set and value of each option; lists are for nmf eval")
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"--plot must end in .png, .pdf or .svg, not {plot.name}")
     for target in filter(None, (path, plot)):
@@ -66,17 +64,11 @@ def fit(
     if summary.dead_components:
         output.message(f"{summary.dead_components} component(s) ended at zero")
     if as_json:
-        facts = {
-            "dataset": data.name,
-            **asdict(recipe),
-            **asdict(scoring),
-            **asdict(summary),
-            "tune": choice.tune,
-        }
+        facts = {"dataset": data.name, **asdict(recipe), **asdict(scoring), **asdict(summary), "tune": choice.tune}
         solving = facts.pop("solving") or {}
         output.document(facts | solving | {"seconds": seconds, "model": str(path)})
         return
-    parts = [f"rank {recipe.rank}"] * bool(recipe.rank)
+    parts = [f"rank {recipe.rank}"] if recipe.rank else []
     if summary.relative_error is not None:
         parts += [f"{summary.iterations} iterations", f"relative error {summary.relative_error:.4f}"]
     settings = " ".join(
@@ -86,6 +78,6 @@ def fit(
         f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",
         f"{'chosen by tuning' if choice.tune else 'settings'}: {settings}",
         f"model: {path}",
-        *[f"picture: {plot}"] * bool(plot),
+        *([f"picture: {plot}"] if plot else []),
     ]
     output.result("\n".join(map(printable, lines)))

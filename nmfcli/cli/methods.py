@@ -23,10 +23,7 @@ def methods(
     elif name:
         _describe(found[0])
     else:
-        rows = [
-            [m["name"], "yes" if m["supervised"] else "no", ", ".join(m["solvers"]), m["title"]]
-            for m in found
-        ]
+        rows = [[m["name"], "yes" if m["supervised"] else "no", ", ".join(m["solvers"]), m["title"]] for m in found]
         output.table(["method", "labels", "solvers", "what it is"], rows)
 
 
@@ -44,10 +41,7 @@ def _describe(method: dict[str, Any]) -> None:
     }
     output.result(
         "\n".join(
-            [
-                f"{method['name']}: {method['title']}",
-                *(f"  {key:13} {text}" for key, text in lines.items() if text),
-            ]
+            [f"{method['name']}: {method['title']}", *(f"  {key:13} {text}" for key, text in lines.items() if text)]
         )
     )
     if method["params"]:

@@ -10,9 +10,7 @@ import typer
 from nmfcli.core.errors import InputError
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Jobs = Annotated[
-    int | None, typer.Option(min=1, max=4096, metavar="N", help="Workers. [default: the CPUs allowed]")
-]
+Jobs = Annotated[int | None, typer.Option(min=1, max=4096, metavar="N", help="Workers. [default: the CPUs allowed]")]
 Options = dict[str, Any]
 # Each option's name, then its placeholder (FLAG and MANY are special) and its help.
 Group = Mapping[str, tuple[str, str]]
@@ -22,14 +20,8 @@ READING: Group = {
     "size": ("HxW|native", "Resize images to this height and width. [default: 32x32]"),
     "shape": ("HxW", "The shape of the images in a matrix file."),
     "samples": ("rows|columns", "Where a matrix or table has its samples."),
-    "labels": (
-        "FILE|COLUMN",
-        "Where the labels are, or none. A column named label or class is found without it.",
-    ),
-    "groups": (
-        "FILE|COLUMN",
-        "Each sample's subject or scene; also a pattern for names, such as 'person(\\d+)'.",
-    ),
+    "labels": ("FILE|COLUMN", "Where the labels are, or none. A column named label or class is found without it."),
+    "groups": ("FILE|COLUMN", "Each sample's subject or scene; also a pattern for names, such as 'person(\\d+)'."),
     "negatives": ("clip|shift", "Set negative values to 0, or add a constant to all."),
     "skip_damaged": (FLAG, "Leave out images and videos that can't be decoded."),
 }
@@ -55,10 +47,7 @@ FITTING: Group = {
 PROTOCOL: Group = {
     "repeats": ("N", "[default: 20 random splits, or each fixed split once]"),
     "train": ("SHARE|COUNT", "How much of each class trains. [default: 0.5]"),
-    "split": (
-        "KIND|PATH",
-        "random, groups, a split that the set names, or stored splits. [default: groups if any]",
-    ),
+    "split": ("KIND|PATH", "random, groups, a split that the set names, or stored splits. [default: groups if any]"),
     "task": ("classify|cluster", "[default: classify]"),
     "occlude": ("SHARE", "Cover this share of each query image with a noise square."),
     "disguise": ("eyes|mouth", "Cover each query with a dark band, or its lower half with a texture."),
@@ -72,9 +61,7 @@ def with_options(*groups: Group) -> Callable[[Callable[..., None]], Callable[...
 
     def parameter(name: str, placeholder: str, text: str) -> inspect.Parameter:
         kind = bool if placeholder == FLAG else (list[str] if placeholder == MANY else str) | None
-        flag = typer.Option(
-            f"--{name.replace('_', '-')}", help=text, metavar=None if kind is bool else placeholder
-        )
+        flag = typer.Option(f"--{name.replace('_', '-')}", help=text, metavar=None if kind is bool else placeholder)
         return inspect.Parameter(
             name,
             inspect.Parameter.KEYWORD_ONLY,

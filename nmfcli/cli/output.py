@@ -56,8 +56,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Sequence[
         gaps = [" " * (size - width(cell)) for cell, size in zip(row, sizes, strict=True)]
         lines.append(
             "  ".join(
-                gap + cell if i in right else cell + gap
-                for i, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+                gap + cell if i in right else cell + gap for i, (cell, gap) in enumerate(zip(row, gaps, strict=True))
             ).rstrip()
         )
     result("\n".join(lines))

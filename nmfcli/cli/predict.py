@@ -14,9 +14,7 @@ def predict(
     typed: Options,
     model_path: ModelPath,
     inputs: Inputs,
-    path: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Also write the labels to this CSV file.")
-    ] = None,
+    path: Annotated[Path | None, typer.Option("--output", "-o", help="Also write the labels to this CSV file.")] = None,
     as_json: Json = False,
 ) -> None:
     """Give labels for new images, clips or rows.
@@ -42,13 +40,9 @@ def predict(
     ]
     if isinstance(model.predictor, ActionModel):
         for entry, spans in zip(found, model.predictor.timelines(data), strict=True):
-            entry["timeline"] = [
-                {"first": first, "last": last, "action": action} for first, last, action in spans
-            ]
+            entry["timeline"] = [{"first": first, "last": last, "action": action} for first, last, action in spans]
     if path:
-        write_text(
-            path, csv_text([["sample", "label"], *([entry["sample"], entry["label"]] for entry in found)])
-        )
+        write_text(path, csv_text([["sample", "label"], *([entry["sample"], entry["label"]] for entry in found)]))
     if as_json:
         output.document({"predictions": found})
         return

@@ -12,9 +12,7 @@ from nmfcli.core.text import printable
 def prepare(
     typed: Options,
     name: Annotated[str, typer.Argument(help="A known set (see nmf datasets), or a name for your own.")],
-    source: Annotated[
-        Path | None, typer.Option("--from", help="The file, folder or archive to read.")
-    ] = None,
+    source: Annotated[Path | None, typer.Option("--from", help="The file, folder or archive to read.")] = None,
     as_json: Json = False,
 ) -> None:
     """Read a data set once, and keep it under a name.

@@ -15,17 +15,12 @@ def report(
     formats: Annotated[
         str | None,
         typer.Option(
-            "--format",
-            metavar="A,B",
-            help=f"{', '.join(FORMATS)}, all or none. [default: html; none with --json]",
+            "--format", metavar="A,B", help=f"{', '.join(FORMATS)}, all or none. [default: html; none with --json]"
         ),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="[default: DIR/report]")
-    ] = None,
+    out: Annotated[Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="[default: DIR/report]")] = None,
     without_data: Annotated[
-        bool,
-        typer.Option("--without-data", help="Leave out the pictures that show the data: bases and frames."),
+        bool, typer.Option("--without-data", help="Leave out the pictures that show the data: bases and frames.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -36,9 +31,7 @@ def report(
       nmf report
       nmf report results --format md,csv,tex,pdf -o paper/
     """
-    names = [
-        name.strip().lower() for name in (formats or ("none" if as_json and not out else "html")).split(",")
-    ]
+    names = [name.strip().lower() for name in (formats or ("none" if as_json and not out else "html")).split(",")]
     if strays := [name for name in names if name not in (*FORMATS, "all", "none")]:
         raise unknown("format", strays[0], (*FORMATS, "all", "none"))
     from nmfcli.cli.scores import print_rows

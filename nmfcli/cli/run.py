@@ -19,14 +19,9 @@ if TYPE_CHECKING:
 
 ExperimentPath = Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of results. [default: results]")]
-Repeats = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Use this instead of each repeats in the file.")
-]
+Repeats = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use this instead of each repeats in the file.")]
 Skip = Annotated[
-    bool,
-    typer.Option(
-        "--skip-unavailable", help="Leave out, and list, what needs data or an extra that isn't here."
-    ),
+    bool, typer.Option("--skip-unavailable", help="Leave out, and list, what needs data or an extra that isn't here.")
 ]
 
 
@@ -44,9 +39,7 @@ def run(
     path: ExperimentPath,
     out: Out = None,
     jobs: Jobs = None,
-    shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Run only part I of N, counted from 0.")
-    ] = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run only part I of N, counted from 0.")] = None,
     backend: Annotated[str, typer.Option(metavar="local|slurm")] = "local",
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count the tasks, or print Slurm's script, and stop.")
@@ -70,9 +63,7 @@ def run(
     setup: Annotated[
         list[str] | None, typer.Option(help="Slurm: a shell line to run first, such as 'module load x'.")
     ] = None,
-    detach: Annotated[
-        bool, typer.Option("--detach/--wait", help="Slurm: return once the job is submitted.")
-    ] = False,
+    detach: Annotated[bool, typer.Option("--detach/--wait", help="Slurm: return once the job is submitted.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run an experiment file, here or on Slurm.
@@ -105,9 +96,7 @@ def run(
     }
     if backend not in ("local", "slurm"):
         raise unknown("backend", backend, ("local", "slurm"))
-    if backend == "local" and (
-        stray := [name for name, value in (typed | {"detach": detach}).items() if value]
-    ):
+    if backend == "local" and (stray := [name for name, value in (typed | {"detach": detach}).items() if value]):
         raise InputError(f"--{stray[0]} needs --backend slurm")
     if backend == "slurm" and shard:
         raise InputError("--backend slurm makes the shards itself; --array N sets their number")
@@ -119,16 +108,14 @@ def run(
     work = shards(plan.jobs(), part[1]).get(part[0], []) if part else plan.jobs()
     if backend == "slurm":
         arguments = [os.path.abspath(path), "--out", os.path.abspath(store.folder)]
-        arguments += ["--repeats", str(repeats)] * bool(repeats) + ["--skip-unavailable"] * skip_unavailable
-        arguments += ["--jobs", str(jobs)] * bool(jobs)
+        arguments += [f"--{name}={value}" for name, value in (("repeats", repeats), ("jobs", jobs)) if value]
+        arguments += ["--skip-unavailable"] if skip_unavailable else []
         if not (ran := _on_slurm(plan, store, typed, arguments, dry_run, detach, as_json)):
             return
         manifest, tally = ran
     elif dry_run:
         counts = {"total": len(keys(work)), **store.status(keys(work))[0]}
-        output.document(counts) if as_json else output.result(
-            f"{counts['total']} tasks, {counts['done']} done"
-        )
+        output.document(counts) if as_json else output.result(f"{counts['total']} tasks, {counts['done']} done")
         return
     else:
         manifest = announce(plan, store, ["nmf", *sys.argv[1:]])
@@ -161,9 +148,7 @@ def _on_slurm(
     counts = {"total": total, "done": total - left, "shards": sorted(submission.shards)}
     output.message(f"{total} tasks, {total - left} done; {len(submission.shards)} shard(s) to submit")
     if dry_run:
-        output.document(counts | {"script": submission.script}) if as_json else output.result(
-            submission.script
-        )
+        output.document(counts | {"script": submission.script}) if as_json else output.result(submission.script)
         return None
     slurm.require_slurm()
     manifest = announce(plan, store, ["nmf", *sys.argv[1:]])

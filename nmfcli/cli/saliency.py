@@ -9,9 +9,7 @@ from nmfcli.core.text import printable
 
 
 def saliency(
-    source: Annotated[
-        Path, typer.Argument(metavar="VIDEO|FRAMES", help="A video, or a folder or archive of frames.")
-    ],
+    source: Annotated[Path, typer.Argument(metavar="VIDEO|FRAMES", help="A video, or a folder or archive of frames.")],
     out: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets masks/ and preview.png.")],
     as_json: Json = False,
 ) -> None:

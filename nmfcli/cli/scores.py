@@ -25,9 +25,7 @@ def print_rows(rows: list[Row]) -> None:
             line = lines.setdefault(
                 id(cell),
                 {
-                    "method": wording.label(
-                        row, without=dict.fromkeys(("encoder", "classifier", "knn", "distance"))
-                    ),
+                    "method": wording.label(row, without=dict.fromkeys(("encoder", "classifier", "knn", "distance"))),
                     "rank": str(cell["rank"] or "–"),
                     "encoder": cell["encoder"] or "–",
                     "classifier": classifier or "–",
@@ -35,15 +33,12 @@ def print_rows(rows: list[Row]) -> None:
                 },
             )
             line[wording.METRICS[row.metric]] = wording.score_text(row)
-        header = [
-            name for name in next(iter(lines.values())) if any(line[name] != "–" for line in lines.values())
-        ]
+        header = [name for name in next(iter(lines.values())) if any(line[name] != "–" for line in lines.values())]
         numeric = [i for i, name in enumerate(header) if name not in ("method", "encoder", "classifier")]
         output.table(header, [[line[name] for name in header] for line in lines.values()], numeric)
         for row in group:
             if chosen := wording.chosen_text(row):
-                rank = f" at rank {row.cell['rank']}" * bool(row.cell["rank"])
-                output.result(printable(f"{wording.label(row)}{rank} chose {chosen}"))
+                output.result(printable(f"{wording.with_rank(wording.label(row), row)} chose {chosen}"))
         output.result("")
 
 

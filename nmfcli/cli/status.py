@@ -22,13 +22,9 @@ def status(
     plan, store = planned(path, out, repeats, skip_unavailable)
     counts, causes = store.status(keys(plan.jobs()))
     if as_json:
-        output.document(
-            counts | {"failures": [{"cause": cause, "tasks": count} for cause, count in causes.items()]}
-        )
+        output.document(counts | {"failures": [{"cause": cause, "tasks": count} for cause, count in causes.items()]})
         return
     lines = [", ".join(f"{count} {name}" for name, count in counts.items())]
     output.result(
-        "\n".join(
-            lines + [printable(f"failed ({count} task(s)): {cause}") for cause, count in causes.most_common()]
-        )
+        "\n".join(lines + [printable(f"failed ({count} task(s)): {cause}") for cause, count in causes.most_common()])
     )

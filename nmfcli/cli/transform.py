@@ -7,9 +7,7 @@ from nmfcli.cli import output
 from nmfcli.cli.options import READING, Json, Options, with_options
 from nmfcli.core.errors import InputError
 
-NEW_SAMPLES = {
-    name: READING[name] for name in ("samples", "shape", "labels", "groups", "negatives", "skip_damaged")
-}
+NEW_SAMPLES = {name: READING[name] for name in ("samples", "shape", "labels", "groups", "negatives", "skip_damaged")}
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nmf fit.")]
 Inputs = Annotated[list[str], typer.Argument(metavar="DATA...", help="Data set names, files or folders.")]
 
@@ -48,20 +46,14 @@ def transform(
     found = model.predictor.encode(data)
     limits.require_memory(32 * found.shape[0] * found.shape[1], "writing these codes")
     codes, encoder = dense(found), model.about.scoring.encoder
-    signs = (
-        "non-negative"
-        if model.non_negative
-        else "can be negative" + "; fit with --encoder nnls for non-negative ones" * model.offers_nnls
-    )
-    output.message(
-        f"encoder {encoder or model.about.recipe.method}: {codes.shape[1]} values a sample, {signs}"
-    )
+    signs = "non-negative" if model.non_negative else "can be negative"
+    if model.offers_nnls and not model.non_negative:
+        signs += "; fit with --encoder nnls for non-negative ones"
+    output.message(f"encoder {encoder or model.about.recipe.method}: {codes.shape[1]} values a sample, {signs}")
 
     def as_csv() -> str:
         header = ["sample", *(f"code_{i + 1}" for i in range(codes.shape[1]))]
-        return csv_text(
-            [header, *([name, *row] for name, row in zip(data.sample_names, codes.tolist(), strict=True))]
-        )
+        return csv_text([header, *([name, *row] for name, row in zip(data.sample_names, codes.tolist(), strict=True))])
 
     if path and path.suffix.lower() == ".npy":
         with atomic(path) as file:

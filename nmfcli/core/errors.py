@@ -32,6 +32,4 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
 def require_extra(extra: str, module: str, purpose: str) -> None:
     """Refuse `purpose` unless `module`, which the optional `extra` brings, is installed."""
     if importlib.util.find_spec(module) is None:
-        raise Unavailable(
-            f"{purpose} needs the [{extra}] extra: run pip install '.[{extra}]' in the nmfcli checkout"
-        )
+        raise Unavailable(f"{purpose} needs the [{extra}] extra: run pip install '.[{extra}]' in the nmfcli checkout")

@@ -44,9 +44,7 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
-def write_arrays(
-    path: Path, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, Array]
-) -> None:
+def write_arrays(path: Path, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """An `.npz` whose `meta` entry is JSON text that names its kind and format version."""
     header = json.dumps({"kind": kind, "format": version, **meta})
     entries: dict[str, Any] = {"meta": np.array(header), **arrays}
@@ -95,6 +93,4 @@ def require_writable(path: Path, inputs: Iterable[str | Path | None] = ()) -> No
 
 def unused_name(folder: Path, stem: str, suffix: str) -> Path:
     """With the time, and a random part for jobs that start in the same second."""
-    return (
-        folder / f"{safe_name(stem.lower())}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}{suffix}"
-    )
+    return folder / f"{safe_name(stem.lower())}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}{suffix}"

@@ -24,7 +24,7 @@ def digest_arrays(*arrays: Matrix | None) -> str:
             state.update(array.indptr.astype(np.int64))
             state.update(array.indices.astype(np.int64))
             array = array.data
-        state.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        state.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return state.hexdigest()[:32]
 
 

@@ -55,11 +55,7 @@ class Param:
                 raise unknown(self.name, text, self.choices)
             return text.lower()
         if self.type is str:
-            if (
-                value is None
-                or isinstance(value, list | dict)
-                or not re.fullmatch(self.pattern or ".+", text)
-            ):
+            if value is None or isinstance(value, list | dict) or not re.fullmatch(self.pattern or ".+", text):
                 raise refusal
             return text
         try:

@@ -19,16 +19,12 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}, is not UTF-8 text; save it as UTF-8 (in Excel: CSV UTF-8)"
-        ) from error
+        raise InputError(f"{path}, line {line}, is not UTF-8 text; save it as UTF-8 (in Excel: CSV UTF-8)") from error
 
 
 def printable(text: str) -> str:
     """With control characters spelt out, so that a name can't steer a terminal or start a new line."""
-    return re.sub(
-        r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text
-    )
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def spreadsheet_text(value: object) -> object:

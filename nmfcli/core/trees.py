@@ -61,5 +61,5 @@ def restore(tree: Any, arrays: dict[str, Array]) -> Any:
         matrix = csr_array(parts, shape=tuple(tree["shape"]))
         matrix.check_format()
         return matrix
-    items = {key: restore(item, arrays) for key, item in tree.get("dict", tree.get("fields")).items()}
+    items = {key: restore(item, arrays) for key, item in tree["dict" if "dict" in tree else "fields"].items()}
     return items if "dict" in tree else _KINDS[tree["kind"]](**items)

@@ -28,11 +28,12 @@ class Annotation:
         """Matched by name where the file and the data both have names, or else taken in order."""
         for keys in self.keys if names else []:
             by_key = dict(zip(keys, self.values, strict=True))
-            for form in (str, lambda name: PurePosixPath(name).name, lambda name: PurePosixPath(name).stem):
-                wanted = [form(name) for name in names]
-                if len(set(wanted)) == count and len(set(zip(keys, self.values, strict=True))) == len(by_key):
-                    if all(name in by_key for name in wanted):
-                        return [by_key[name] for name in wanted]
+            if len(set(zip(keys, self.values, strict=True))) > len(by_key):
+                continue  # a key with two values
+            paths = [PurePosixPath(name) for name in names]
+            for wanted in (list(names), [path.name for path in paths], [path.stem for path in paths]):
+                if len(set(wanted)) == count and all(name in by_key for name in wanted):
+                    return [by_key[name] for name in wanted]
         if names and self.keys:
             absent = next((name for name in names if name not in self.keys[0]), names[0])
             raise InputError(f"{self.path} must name each sample once, but has no single row for {absent!r}")
@@ -45,9 +46,7 @@ class Annotation:
         ):
             values = values[1:]
         if len(values) != count:
-            raise InputError(
-                f"{self.path} has {len(values):,} {self.role} for {count:,} samples; check --samples"
-            )
+            raise InputError(f"{self.path} has {len(values):,} {self.role} for {count:,} samples; check --samples")
         return values
 
 
@@ -62,9 +61,7 @@ def read_annotation(path: Path, role: str) -> Annotation:
 
     text = read_cells(path, spaces=False).text
     text = text.T if len(text) == 1 else text
-    named = [
-        i for i, cell in enumerate(text[0]) if cell.lower() in ROLE_NAMES[role] and cell not in text[1:, i]
-    ]
+    named = [i for i, cell in enumerate(text[0]) if cell.lower() in ROLE_NAMES[role] and cell not in text[1:, i]]
     if not named and text.shape[1] > 2:
         raise InputError(f"{path} has several columns, but none named {role[:-1]}")
     columns = text[bool(named) :].T.tolist()

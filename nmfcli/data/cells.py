@@ -42,9 +42,7 @@ class Cells:
         return Cells(self.text.T, self.numbers.T, self.columns, self.rows, self.notes, not self.transposed)
 
     def only(self, rows: slice | Array) -> "Cells":
-        return Cells(
-            self.text[rows], self.numbers[rows], self.rows[rows], self.columns, self.notes, self.transposed
-        )
+        return Cells(self.text[rows], self.numbers[rows], self.rows[rows], self.columns, self.notes, self.transposed)
 
     def place(self, row: int, column: int) -> str:
         first, second = self.rows[row], self.columns[column]
@@ -56,7 +54,7 @@ def _delimiter(text: str, spaces: bool) -> str:
     lines = list(islice((line for line in io.StringIO(text, newline=None) if line.strip()), 200))
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):
         return declared[1]
-    for delimiter in "\t;,|" + " " * spaces:
+    for delimiter in "\t;,| " if spaces else "\t;,|":
         widths = Counter(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
         if widths and 2 * (widths.total() - widths[1]) >= max(widths.total(), 2 if len(lines) > 1 else 0):
             return delimiter
@@ -72,9 +70,7 @@ def _records(path: Path, spaces: bool) -> tuple[list[list[str]], str]:
             raise InputError(f"cannot read {path} as a workbook: {error}") from error
         tables = {name: sheet for name, sheet in sheets.items() if min(sheet.shape) > 1} or sheets
         if sum(not sheet.empty for sheet in tables.values()) > 1:
-            raise InputError(
-                f"{path} has tables on several sheets ({', '.join(tables)}); save the one to use alone"
-            )
+            raise InputError(f"{path} has tables on several sheets ({', '.join(tables)}); save the one to use alone")
         return [row for sheet in tables.values() for row in sheet.to_numpy().tolist()], ""
     limits.require_memory(40 * path.stat().st_size, f"reading {path} as text")
     text = read_text(path).rstrip("\0\x1a")
@@ -94,9 +90,7 @@ def _is_title(row: list[str], width: int) -> bool:
     filled = [cell for cell in row if cell]
     if np.isfinite(_to_numbers(np.array(filled[:1], object))).all():
         return False
-    return len(filled) <= max(width - 2, 1) < width and (
-        len(filled) <= 2 or not NUMERIC.match(filled[-1])
-    )
+    return len(filled) <= max(width - 2, 1) < width and (len(filled) <= 2 or not NUMERIC.match(filled[-1]))
 
 
 def read_cells(path: Path, spaces: bool = True) -> Cells:
@@ -116,15 +110,10 @@ def read_cells(path: Path, spaces: bool = True) -> Cells:
         if not (_is_title(row, width) or comment):
             break
         top += 1
-    notes = (f"skipped {top} line(s) above the table",) * bool(top)
+    notes = (f"skipped {top} line(s) above the table",) if top else ()
     rows = [row for _, row in numbered[top:]]
     rows[0][0] = re.sub(r"^#\s+", "", rows[0][0])
-    if (
-        len(rows) > 1
-        and len(rows[0]) == len(rows[1]) - 1
-        and rows[1][-1]
-        and not NUMERIC.match(rows[0][-1])
-    ):
+    if len(rows) > 1 and len(rows[0]) == len(rows[1]) - 1 and rows[1][-1] and not NUMERIC.match(rows[0][-1]):
         rows[0].insert(0, "")  # R writes no header over its row names
     longest = max(map(len, rows))
     limits.require_memory(24 * longest * len(rows), f"the table in {path}")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -75,28 +76,20 @@ def members(path: Path, zipped: bool = False) -> Iterator[list[Member]]:
             with zipfile.ZipFile(path) if zipped else tarfile.open(path) as archive:
                 yield ordered(_checked(path, _entries(archive)))
         except ARCHIVE_ERRORS as error:
-            raise InputError(
-                f"{path} is damaged or is not an archive: {str(error).splitlines()[0]}"
-            ) from error
+            raise InputError(f"{path} is damaged or is not an archive: {str(error).splitlines()[0]}") from error
 
 
 def _entries(archive: Any) -> Iterator[tuple[str, int, Callable[[], IO[bytes]]]]:
     if isinstance(archive, zipfile.ZipFile):
         if any(info.flag_bits & 1 for info in archive.infolist()):
             raise InputError(f"{archive.filename} is encrypted; unpack it first")
-        yield from (
-            (i.filename, i.file_size, partial(archive.open, i)) for i in archive.infolist() if not i.is_dir()
-        )
+        yield from ((i.filename, i.file_size, partial(archive.open, i)) for i in archive.infolist() if not i.is_dir())
     else:
-        yield from (
-            (i.name, i.size, partial(archive.extractfile, i)) for i in archive if i.isfile() or i.islnk()
-        )
+        yield from ((i.name, i.size, partial(archive.extractfile, i)) for i in archive if i.isfile() or i.islnk())
 
 
 def _checked(path: Path, entries: Iterator[tuple[str, int, Callable[[], IO[bytes]]]]) -> Iterator[Member]:
-    allowed = min(
-        limits.ARCHIVE_BYTES, max(limits.ARCHIVE_FREE_BYTES, limits.ARCHIVE_RATIO * path.stat().st_size)
-    )
+    allowed = min(limits.ARCHIVE_BYTES, max(limits.ARCHIVE_FREE_BYTES, limits.ARCHIVE_RATIO * path.stat().st_size))
     total = 0
     for position, (text, size, opener) in enumerate(entries):
         name, total = PurePosixPath(text.replace("\\", "/")), total + size
@@ -114,7 +107,8 @@ def _checked(path: Path, entries: Iterator[tuple[str, int, Callable[[], IO[bytes
 
 def below_common_folder(names: list[PurePosixPath]) -> list[tuple[str, ...]]:
     """Each name's parts after the top folders that all share."""
-    shared = len(os.path.commonprefix([name.parent.parts for name in names]))
+    levels = zip(*(name.parent.parts for name in names), strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     return [name.parts[shared:] for name in names]
 
 
@@ -124,9 +118,6 @@ def folder_labels(names: list[PurePosixPath]) -> list[str] | None:
     if all(len(path) == 1 for path in parts):
         return None
     tops = {path[0].lower() for path in parts}
-    if (
-        tops <= {"train", "training", "test", "testing", "val", "valid", "validation"}
-        and min(map(len, parts)) > 2
-    ):
+    if tops <= {"train", "training", "test", "testing", "val", "valid", "validation"} and min(map(len, parts)) > 2:
         return [path[1] for path in parts]
     return [path[0] if len(path) > 1 else "" for path in parts]

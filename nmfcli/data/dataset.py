@@ -36,9 +36,7 @@ class Clip:
         try:
             return np.asarray(np.load(self.path, mmap_mode="r"))
         except (OSError, ValueError, EOFError) as error:
-            raise InputError(
-                f"the decoded clip {self.path} is missing or damaged; prepare its set again"
-            ) from error
+            raise InputError(f"the decoded clip {self.path} is missing or damaged; prepare its set again") from error
 
 
 @stored("layout")
@@ -94,9 +92,7 @@ class Dataset:
         """A hash of all in the data that can change a score."""
         arrays = digest_arrays(self.samples, self.labels, self.groups)
         clips = [clip.digest for clip in self.clips]
-        return digest(
-            arrays, self.layout.shape, self.layout.by_columns, clips, self.group_names if clips else ()
-        )
+        return digest(arrays, self.layout.shape, self.layout.by_columns, clips, self.group_names if clips else ())
 
     def take(self, rows: Array) -> "Dataset":
         """The samples at these indices."""
@@ -122,8 +118,8 @@ class Dataset:
             parts = [f"{len(self):,} {'mask clips' if self.clips[0].mask else 'clips'}"]
         else:
             shape, values = self.layout.shape, stored_values(self.samples)
-            kind = f" ({shape[0]} × {shape[1]} pixels)" if shape else " (sparse)" * is_sparse(self.samples)
-            zero = [0] * (values.size < len(self) * self.layout.features)
+            kind = f" ({shape[0]} × {shape[1]} pixels)" if shape else " (sparse)" if is_sparse(self.samples) else ""
+            zero = [0] if values.size < len(self) * self.layout.features else []
             ends = [*zero, *([values.min(), values.max()] if values.size else [])]
             parts = [f"{len(self):,} samples", f"{self.layout.features:,} features{kind}"]
             parts.append(f"values {min(ends):.4g} to {max(ends):.4g}")
@@ -199,10 +195,7 @@ def build(
     **more: Any,
 ) -> Dataset:
     """A data set, not yet named, from labels and groups as its files give them."""
-    for values, field_name, names_field in (
-        (labels, "labels", "class_names"),
-        (groups, "groups", "group_names"),
-    ):
+    for values, field_name, names_field in ((labels, "labels", "class_names"), (groups, "groups", "group_names")):
         if values is not None:
             more[field_name], more[names_field] = categories(values)
     return Dataset("", samples, layout or Layout(samples.shape[1]), **more)

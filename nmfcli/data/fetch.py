@@ -31,12 +31,10 @@ def obtain(known: KnownSet) -> Path:
     paths = {address: folder / address.rsplit("/", 1)[1] for address in known.downloads}
     how = (
         f"Get it from {' and '.join(known.downloads) or known.home}, then put it in the folder that NMF_RAW_DIR "
-        f"names{f' or in {folder}' * bool(paths)}, or run: nmf prepare {known.name} --from PATH"
+        f"names{f' or in {folder}' if paths else ''}, or run: nmf prepare {known.name} --from PATH"
     )
     if not paths:
-        raise Unavailable(
-            f"{known.name} is not here, and is never downloaded (its terms: {known.terms}).\n{how}"
-        )
+        raise Unavailable(f"{known.name} is not here, and is never downloaded (its terms: {known.terms}).\n{how}")
     for address, path in paths.items():
         if path.exists():
             continue

@@ -21,12 +21,7 @@ ROLES = {"labels": "class_names", "groups": "group_names"}
 
 def _source(typed: str | None) -> str:
     """Whether --labels or --groups names a `file`, a `pattern` or a `column`."""
-    if (
-        typed
-        and len(typed) < 4096
-        and all(len(part) < 256 for part in Path(typed).parts)
-        and Path(typed).is_file()
-    ):
+    if typed and len(typed) < 4096 and all(len(part) < 256 for part in Path(typed).parts) and Path(typed).is_file():
         return "file"
     return "pattern" if typed and re.search(r"\(.*[\\.\[+*|].*\)", typed) else "column"
 
@@ -36,14 +31,13 @@ def read_path(path: Path, reading: Reading, like: Layout | None = None) -> Datas
     if not path.exists():
         raise InputError(f"no such file or folder: {path}")
     outside = [role for role in ROLES if _source(getattr(reading, role)) != "column"]
-    inside = replace(reading, **dict.fromkeys(outside))
+    cleared: dict[str, Any] = dict.fromkeys(outside)
+    inside = replace(reading, **cleared)
     if matrices.is_matrix_file(path) and not path.is_dir():
-        listed = (
-            read_annotation(Path(str(reading.labels)), "labels")
-            if _source(reading.labels) == "file"
-            else None
+        listed = read_annotation(Path(str(reading.labels)), "labels") if _source(reading.labels) == "file" else None
+        data = matrices.read_matrix(
+            path, inside, len(listed.values) if listed else None, like.features if like else None
         )
-        data = matrices.read_matrix(path, inside, listed and len(listed.values), like and like.features)
     elif is_container(path) or path.suffix.lower() in images.SUFFIXES | videos.SUFFIXES:
         data, outside = _read_media(path, reading, like), [role for role in ROLES if getattr(reading, role)]
     else:
@@ -52,7 +46,8 @@ def read_path(path: Path, reading: Reading, like: Layout | None = None) -> Datas
         shape = pair(reading.shape, "shape")
         if shape[0] * shape[1] != data.layout.features or is_sparse(data.samples):
             raise InputError(
-                f"--shape {reading.shape} needs dense samples of {shape[0] * shape[1]:,} values, but {path} has {data.layout.features:,}"
+                f"--shape {reading.shape} needs dense samples of {shape[0] * shape[1]:,} values, "
+                f"but {path} has {data.layout.features:,}"
             )
         data = replace(data, layout=replace(data.layout, shape=shape))
     _require_finite(data, path)
@@ -66,9 +61,7 @@ def _read_table(path: Path, reading: Reading, like: Layout | None, labelled: boo
 
     if path.suffix.lower() not in cells.SUFFIXES:
         kinds = " ".join((*matrices.SUFFIXES, *cells.SUFFIXES))
-        raise InputError(
-            f"cannot read {path}: give a folder or archive of images or videos, or one of {kinds}"
-        )
+        raise InputError(f"cannot read {path}: give a folder or archive of images or videos, or one of {kinds}")
     return tables.read_table(path, reading, like, labelled)
 
 
@@ -116,6 +109,4 @@ def require_complete(data: Dataset) -> None:
 def _require_finite(data: Dataset, path: Path) -> None:
     bad = ~np.isfinite(stored_values(data.samples))
     if bad.any():
-        raise InputError(
-            f"{path} has {int(bad.sum())} NaN or infinite value(s); the first is in {data.place(bad)}"
-        )
+        raise InputError(f"{path} has {int(bad.sum())} NaN or infinite value(s); the first is in {data.place(bad)}")

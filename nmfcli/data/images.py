@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, dense
@@ -15,30 +15,14 @@ from nmfcli.data.containers import ARCHIVE_ERRORS, Member, folder_labels
 from nmfcli.data.dataset import Dataset, Layout, build
 from nmfcli.data.reading import Reading
 
-SUFFIXES = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".pgm",
-    ".ppm",
-    ".pbm",
-    ".pnm",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".gif",
-    ".webp",
-}
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".pgm", ".ppm", ".pbm", ".pnm", ".bmp", ".tif", ".tiff", ".gif", ".webp"}
 
 
 class Damaged(InputError):
     """An image or video that can't be decoded whole."""
 
     def __init__(self, name: object, cause: object) -> None:
-        super().__init__(
-            f"{name} is damaged or of an unknown kind ({cause}); remove it, or use --skip-damaged"
-        )
+        super().__init__(f"{name} is damaged or of an unknown kind ({cause}); remove it, or use --skip-damaged")
 
 
 def is_image(member: Member) -> bool:
@@ -61,7 +45,7 @@ def decode(member: Member) -> Array:
             pixels = _grey(ImageOps.exif_transpose(image))
     except Image.DecompressionBombError:
         raise too_large from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise Damaged(member.name, "no image format matches") from None
     except (OSError, ValueError, SyntaxError, *ARCHIVE_ERRORS) as error:
         raise Damaged(member.name, error) from error
@@ -93,18 +77,14 @@ def resized(data: Dataset, size: tuple[int, int] | None) -> Dataset:
     if size is None or size == data.layout.shape:
         return data
     if not data.layout.shape:
-        raise InputError(
-            "--size needs images; give a matrix's image shape with --shape, such as --shape 42x30"
-        )
+        raise InputError("--size needs images; give a matrix's image shape with --shape, such as --shape 42x30")
     limits.require_memory(8 * len(data) * size[0] * size[1], f"{len(data):,} images of {size[0]} × {size[1]}")
     pixels = data.layout.pixels
     samples = np.stack([resize(row[pixels], size).ravel() for row in dense(data.samples)])
     return replace(data, samples=samples, layout=Layout(samples.shape[1], size, reading=data.layout.reading))
 
 
-def read_stack(
-    files: Sequence[Member], size: tuple[int, int] | None, skip_damaged: bool
-) -> tuple[Array, list[Member]]:
+def read_stack(files: Sequence[Member], size: tuple[int, int] | None, skip_damaged: bool) -> tuple[Array, list[Member]]:
     """Images × height × width, and the files that they came from."""
     stack: Array | None = None
     kept = np.ones(len(files), bool)
@@ -120,20 +100,14 @@ def read_stack(
                 continue
             if stack is None:
                 height, width = size or pixels.shape
-                limits.require_memory(
-                    8 * len(files) * height * width, f"{len(files):,} images of {height} × {width}"
-                )
+                limits.require_memory(8 * len(files) * height * width, f"{len(files):,} images of {height} × {width}")
                 stack, first = np.zeros((len(files), height, width), np.float32), files[i].name
             if size is None and pixels.shape != stack.shape[1:]:
-                raise InputError(
-                    f"{files[i].name} and {first} differ in size; choose one, such as --size 32x32"
-                )
+                raise InputError(f"{files[i].name} and {first} differ in size; choose one, such as --size 32x32")
             stack[i] = resize(pixels, size)
     if stack is None:
         raise InputError("none of the images can be decoded")
-    return stack if kept.all() else stack[kept], [
-        file for file, keep in zip(files, kept, strict=True) if keep
-    ]
+    return stack if kept.all() else stack[kept], [file for file, keep in zip(files, kept, strict=True) if keep]
 
 
 def image_set(stack: Array, names: Sequence[object], labels: Sequence[object] | Array | None) -> Dataset:
@@ -142,10 +116,10 @@ def image_set(stack: Array, names: Sequence[object], labels: Sequence[object] | 
 
 
 def skipped_notes(others: int, damaged: Sequence[object], kind: str) -> tuple[str, ...]:
-    notes = [f"skipped {others} file(s) that are not {kind}"] * bool(others)
+    notes = [f"skipped {others} file(s) that are not {kind}"] if others else []
     if damaged:
         notes.append(
-            f"skipped {len(damaged)} damaged: {', '.join(map(str, damaged[:5]))}{', …' * (len(damaged) > 5)}"
+            f"skipped {len(damaged)} damaged: {', '.join(map(str, damaged[:5]))}{', …' if damaged[5:] else ''}"
         )
     return tuple(notes)
 

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 
 RESEARCH = "for research; credit its makers"
+ORL = "https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip"
+COIL = "https://www.cs.columbia.edu/CAVE/databases/SLAM_coil-20_coil-100/coil-20/coil-20-proc.zip"
+YALE_B = "http://www.cad.zju.edu.cn/home/dengcai/Data/YaleB/YaleB_32x32.mat"
 CAI = "Deng Cai's data pages at www.cad.zju.edu.cn"
 WEIZMANN = "http://www.wisdom.weizmann.ac.il/~vision/VideoAnalysis/Demos/SpaceTimeActions/DB/"
 KTH = "http://www.csc.kth.se/cvap/actions/"
@@ -39,9 +42,7 @@ KNOWN = {
             "credit AT&T Laboratories Cambridge",
             "Samaria and Harter 1994",
             r"(att|orl)_faces(\.zip|\.tar(\.gz)?)?",
-            {
-                "https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip": "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec"
-            },
+            {ORL: "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec"},
         ),
         KnownSet(
             "coil20",
@@ -49,9 +50,7 @@ KNOWN = {
             RESEARCH,
             "Nene, Nayar and Murase 1996",
             r"coil-20-proc(\.zip|\.tar(\.gz)?)?",
-            {
-                "https://www.cs.columbia.edu/CAVE/databases/SLAM_coil-20_coil-100/coil-20/coil-20-proc.zip": "517c5594820eb40066ba0ff6842e7f09392bf7fde849bf9cb9c28445b0f29e88"
-            },
+            {COIL: "517c5594820eb40066ba0ff6842e7f09392bf7fde849bf9cb9c28445b0f29e88"},
         ),
         KnownSet(
             "yaleb",
@@ -59,9 +58,7 @@ KNOWN = {
             RESEARCH,
             "Georghiades, Belhumeur and Kriegman 2001; Lee, Ho and Kriegman 2005; prepared by Deng Cai",
             r"yaleb_32x32\.mat",
-            {
-                "http://www.cad.zju.edu.cn/home/dengcai/Data/YaleB/YaleB_32x32.mat": "3fbbda4eb781b9bb28025189677b6727706e114eb0215bbfd718f1f4fcb54b99"
-            },
+            {YALE_B: "3fbbda4eb781b9bb28025189677b6727706e114eb0215bbfd718f1f4fcb54b99"},
         ),
         KnownSet(
             "yale",

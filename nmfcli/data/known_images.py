@@ -29,8 +29,7 @@ PIXELS = {
 }
 AR_SHOTS = 26
 AR_SHAPES = {
-    height * width: (height, width)
-    for height, width in ((42, 30), (50, 40), (55, 40), (60, 43), (83, 60), (165, 120))
+    height * width: (height, width) for height, width in ((42, 30), (50, 40), (55, 40), (60, 43), (83, 60), (165, 120))
 }
 AR_CLEAN = (1, 2, 3, 4, 14, 15, 16, 17)
 AR_DISGUISED = {"sunglasses": (8, 9, 10, 21, 22, 23), "scarf": (11, 12, 13, 24, 25, 26)}
@@ -44,14 +43,12 @@ def _not_it(name: str, path: Path, why: str) -> InputError:
 
 
 def _require_pixels(name: str, path: Path, pixels: Array) -> None:
-    if hashlib.sha256(np.ascontiguousarray(pixels, np.uint8)).hexdigest() != PIXELS[name]:
+    if hashlib.sha256(np.ascontiguousarray(pixels, np.uint8).data).hexdigest() != PIXELS[name]:
         raise _not_it(name, path, "its pixels differ from the original's")
 
 
 def _matching(found: list[Member], pattern: str) -> dict[Member, re.Match[str]]:
-    matches = {
-        file: re.search(pattern, str(file.name), re.IGNORECASE) for file in found if images.is_image(file)
-    }
+    matches = {file: re.search(pattern, str(file.name), re.IGNORECASE) for file in found if images.is_image(file)}
     return {file: match for file, match in matches.items() if match}
 
 
@@ -62,9 +59,7 @@ def _exact(name: str, path: Path, pattern: str, count: int, reading: Reading) ->
             raise _not_it(name, path, f"it has {len(matches)} of its {count} images")
         stack = images.read_stack(list(matches), None, skip_damaged=False)[0]
     _require_pixels(name, path, stack)
-    data = images.image_set(
-        stack, [match[0] for match in matches.values()], [match[1] for match in matches.values()]
-    )
+    data = images.image_set(stack, [match[0] for match in matches.values()], [match[1] for match in matches.values()])
     return images.resized(data, reading.image_size())
 
 
@@ -91,9 +86,7 @@ pie = partial(_cai, "pie")
 def yale(path: Path, reading: Reading) -> Dataset:
     """Folders of stored splits beside the file, such as 2Train, become splits that the set names."""
     data, files = _cai("yale", path, reading), natsorted(path.parent.glob("*Train/[0-9]*.mat"), key=str)
-    return replace(
-        data, splits={f"{file.parent.name}/{file.stem}": read_split(file, len(data)) for file in files}
-    )
+    return replace(data, splits={f"{file.parent.name}/{file.stem}": read_split(file, len(data)) for file in files})
 
 
 def digits(reading: Reading) -> Dataset:
@@ -124,12 +117,8 @@ def _ar_files(path: Path, reading: Reading) -> tuple[Dataset, Array]:
         raise InputError(
             f"{path} has image {shot} of {person} {copies} times, which would leak into the tests; keep one"
         )
-    notes = images.skipped_notes(
-        len(found) - len(matches), [f.name for f in set(matches) - set(kept)], "AR images"
-    )
-    return replace(images.image_set(stack, [file.name.name for file in kept], people), notes=notes), np.array(
-        shots
-    )
+    notes = images.skipped_notes(len(found) - len(matches), [f.name for f in set(matches) - set(kept)], "AR images")
+    return replace(images.image_set(stack, [file.name.name for file in kept], people), notes=notes), np.array(shots)
 
 
 def _ar_matrix(path: Path, reading: Reading) -> tuple[Dataset, Array]:
@@ -143,8 +132,6 @@ def _ar_matrix(path: Path, reading: Reading) -> tuple[Dataset, Array]:
         raise _not_it("ar", path, f"its labels must come {AR_SHOTS} in a row for each person")
     shape = pair(reading.shape, "shape") if reading.shape else AR_SHAPES.get(features, data.layout.shape)
     if shape is None or shape[0] * shape[1] != features:
-        raise InputError(
-            f"the images in {path} have {features:,} pixels; give their shape, such as --shape 42x30"
-        )
+        raise InputError(f"the images in {path} have {features:,} pixels; give their shape, such as --shape 42x30")
     data = replace(data, layout=replace(data.layout, shape=shape))
     return images.resized(data, reading.image_size()), np.arange(len(data)) % AR_SHOTS + 1

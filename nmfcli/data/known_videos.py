@@ -25,12 +25,7 @@ from nmfcli.data.reading import Reading
 WEIZMANN_NAME = r"([a-z]+)_(bend|jack|jump|pjump|run|side|skip|walk|wave1|wave2)\d?"
 UT_CLASSES = ("shake", "hug", "kick", "point", "punch", "push")
 # Each trio of actions makes three classes, which differ in nothing but their order.
-TRIOS = (
-    ("walk", "bend", "wave1"),
-    ("run", "jack", "jump"),
-    ("side", "pjump", "wave2"),
-    ("skip", "walk", "jack"),
-)
+TRIOS = (("walk", "bend", "wave1"), ("run", "jack", "jump"), ("side", "pjump", "wave2"), ("skip", "walk", "jack"))
 ORDERS = ((0, 1, 2), (2, 1, 0), (1, 0, 2))
 CHAINS_EACH = 2
 
@@ -41,9 +36,7 @@ def _named_videos(path: Path, pattern: str) -> Iterator[dict[PurePosixPath, list
     with ExitStack() as stack:
         found = stack.enter_context(members(path))
         archives = [
-            file.path
-            for file in found
-            if file.path and file.path.name.lower().endswith(ARCHIVES) and not file.hidden
+            file.path for file in found if file.path and file.path.name.lower().endswith(ARCHIVES) and not file.hidden
         ]
         files = chain(found, *(stack.enter_context(members(archive)) for archive in archives))
         named = {
@@ -57,7 +50,7 @@ def _named_videos(path: Path, pattern: str) -> Iterator[dict[PurePosixPath, list
 
 
 def _counted(data: Dataset, whole: int, notes: tuple[str, ...] = (), variant: str = "") -> Dataset:
-    parts = [variant] * bool(variant) + [f"partial: {len(data)} of {whole:,} clips"] * (len(data) < whole)
+    parts = filter(None, [variant, f"partial: {len(data)} of {whole:,} clips" if len(data) < whole else ""])
     return replace(data, variant=", ".join(parts), notes=notes)
 
 
@@ -94,7 +87,8 @@ def composed(parts: Dataset) -> Dataset:
     if len(takes) < len(parts.group_names) * len(set(chain(*TRIOS))):
         raise InputError("weizmann-composed needs every action of each person in weizmann")
     classes = [[trio[i] for i in order] for trio in TRIOS for order in ORDERS]
-    chains, labels, people = {}, [], []
+    chains: dict[str, Clip] = {}
+    labels, people = [], []
     for person in parts.group_names:
         for actions in classes * CHAINS_EACH:
             rng, pieces, recipe = stream("weizmann-composed", len(chains)), [], []
@@ -152,7 +146,5 @@ def kth(path: Path, reading: Reading) -> Dataset:
         return np.flatnonzero(np.isin(people, [f"person{number}" for number in numbers]))
 
     sides = (of("Training|Validation"), of("Test"))
-    data = replace(
-        videos.clip_set(clips, actions, people), splits={"official": sides} if all(map(len, sides)) else {}
-    )
+    data = replace(videos.clip_set(clips, actions, people), splits={"official": sides} if all(map(len, sides)) else {})
     return _counted(data, 2391, notes)

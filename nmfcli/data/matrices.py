@@ -138,18 +138,13 @@ def _numbers(matrix: Any, path: Path) -> Matrix:
     return np.atleast_2d(np.asarray(matrix, dtype))
 
 
-def read_matrix(
-    path: Path, reading: Reading, count: int | None = None, features: int | None = None
-) -> Dataset:
+def read_matrix(path: Path, reading: Reading, count: int | None = None, features: int | None = None) -> Dataset:
     """`count` is the number of labels in another file and `features` a model's width; either gives the orientation."""
     found = variables(path)
     matrix = _numbers(found.pop(_data_name(found, path)), path)
     matlab = path.suffix.lower() == ".mat"
     columns = {}
-    for role, typed, names in (
-        ("labels", reading.labels, LABEL_NAMES),
-        ("groups", reading.groups, GROUP_NAMES),
-    ):
+    for role, typed, names in (("labels", reading.labels, LABEL_NAMES), ("groups", reading.groups, GROUP_NAMES)):
         if name := _named(found, [typed.lower()] if typed else names):
             columns[role] = vector(found[name])
         elif typed not in (None, "none"):
@@ -165,23 +160,14 @@ def read_matrix(
     layout = Layout(matrix.shape[1], by_columns=matlab)
     if matrix.ndim == 3:
         layout = Layout(matrix[0].size, matrix.shape[1:])
-    elif (
-        matlab
-        and not is_sparse(matrix)
-        and (side := math.isqrt(layout.features)) ** 2 == layout.features >= 64
-    ):
+    elif matlab and not is_sparse(matrix) and (side := math.isqrt(layout.features)) ** 2 == layout.features >= 64:
         layout = Layout(layout.features, (side, side), by_columns=True)
     samples = matrix if is_sparse(matrix) else np.ascontiguousarray(matrix).reshape(len(matrix), -1)
     return build(samples, columns.get("labels"), columns.get("groups"), layout)
 
 
 def _in_columns(
-    shape: tuple[int, ...],
-    typed: str | None,
-    count: int | None,
-    features: int | None,
-    matlab: bool,
-    path: Path,
+    shape: tuple[int, ...], typed: str | None, count: int | None, features: int | None, matlab: bool, path: Path
 ) -> bool:
     """Whether samples lie along the last axis. Only MATLAB has no convention to fall back on."""
     if typed:
@@ -208,9 +194,7 @@ def read_split(path: Path, samples: int) -> tuple[Array, Array]:
             raise InputError(f"{path} has no sample numbers named {side}Idx or {side}")
         rows = np.ravel(found[name]).astype(np.float64) - first
         if not rows.size or not ((rows == np.round(rows)) & (rows >= 0) & (rows < samples)).all():
-            raise InputError(
-                f"{name} in {path} must hold whole numbers from {first} to {samples - 1 + first}"
-            )
+            raise InputError(f"{name} in {path} must hold whole numbers from {first} to {samples - 1 + first}")
         sides.append(rows.astype(np.int64))
     if len(np.unique(both := np.concatenate(sides))) < len(both):
         raise InputError(f"{path} lists a sample twice, or for both training and testing")

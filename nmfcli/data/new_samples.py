@@ -26,7 +26,7 @@ def read_new(texts: Sequence[str], like: Layout, reading: Reading) -> Dataset:
         joined = vstack(samples, format="csr")
     else:
         joined = np.concatenate([dense(part) for part in samples])
-    names = []
+    names: list[str] = []
     for text, part in zip(texts, parts, strict=True):
         own = part.sample_names or [str(i) for i in range(1, len(part) + 1)]
         lone_file = list(own) == [Path(text).name]
@@ -47,9 +47,7 @@ def _read(text: str, like: Layout, reading: Reading) -> Dataset:
     size = "{}x{}".format(*like.shape) if like.shape else like.reading.get("size")
     path = Path(text).expanduser()
     if sources.is_name(text) or not path.exists():
-        return sources.find(
-            text, replace(reading, size=size if text in KNOWN and like.shape else reading.size)
-        )
+        return sources.find(text, replace(reading, size=size if text in KNOWN and like.shape else reading.size))
     if is_container(path) or path.suffix.lower() in images.SUFFIXES or not like.features:
         if like.features and not like.shape:
             raise InputError(f"the model was not fitted on images, so it can't take {text}")
@@ -57,9 +55,7 @@ def _read(text: str, like: Layout, reading: Reading) -> Dataset:
     if reading.samples is None and not matrices.is_matrix_file(path):
         reading = replace(reading, samples=like.reading.get("samples"))
     # A matrix holds images at the model's size, or at the size that the model's own matrix had.
-    before = (
-        Reading(size=like.reading.get("shape")).image_size("native") if like.reading.get("size") else None
-    )
+    before = Reading(size=like.reading.get("shape")).image_size("native") if like.reading.get("size") else None
     data = files.read_path(path, reading, like)
     if before and data.layout.features == before[0] * before[1] != like.features:
         data = replace(data, layout=replace(data.layout, shape=before))
@@ -70,11 +66,7 @@ def _conformed(data: Dataset, like: Layout, text: str) -> Dataset:
     if bool(data.clips) != (like.features == 0):
         raise InputError(f"the model takes {'samples' if like.features else 'videos'}, and {text} is none")
     if like.shape and data.layout.shape:
-        same_size = (
-            data.layout.features == like.features
-            and data.layout.by_columns
-            and like.shape[0] != like.shape[1]
-        )
+        same_size = data.layout.features == like.features and data.layout.by_columns and like.shape[0] != like.shape[1]
         data = (
             replace(data, layout=replace(data.layout, shape=like.shape))
             if same_size
@@ -85,11 +77,7 @@ def _conformed(data: Dataset, like: Layout, text: str) -> Dataset:
             f"the model takes {like.features:,} features, but {text} has {data.layout.features:,}; "
             "check --samples, and name any label column with --labels"
         )
-    if (
-        like.shape
-        and (data.layout.shape or data.layout.by_columns)
-        and data.layout.by_columns != like.by_columns
-    ):
+    if like.shape and (data.layout.shape or data.layout.by_columns) and data.layout.by_columns != like.by_columns:
         samples = np.empty_like(dense(data.samples))
         samples[:, like.pixels] = dense(data.samples)[:, replace(data.layout, shape=like.shape).pixels]
         data = replace(data, samples=samples)

@@ -84,10 +84,7 @@ def _load_named(name: str, reading: Reading) -> Dataset:
             data = prepared.read(path)
         else:
             data = prepare(
-                name,
-                _last_source(name),
-                replace(reading, labels=None, groups=None, negatives=None),
-                whole=True,
+                name, _last_source(name), replace(reading, labels=None, groups=None, negatives=None), whole=True
             )
     else:
         path = prepared.path_of(name, reading.size) if reading.size else prepared.latest(name) or Path()
@@ -142,7 +139,7 @@ def prepare(name: str, source: Path | None, reading: Reading, whole: bool = Fals
         data,
         name=name,
         origin=_origin(name, {"size": size} if size and (unusual or name not in KNOWN) else {}),
-        variant=", ".join(filter(None, [data.variant, shown * unusual])),
+        variant=", ".join(filter(None, [data.variant, shown if unusual else ""])),
         source=os.path.abspath(source) if source else "",
     )
     prepared.save(data, size)
@@ -158,9 +155,7 @@ def _read_known(name: str, source: Path | None, reading: Reading) -> Dataset:
         return known_images.digits(reading)
     if name == "weizmann-composed":
         plain = Reading(size=reading.size, skip_damaged=reading.skip_damaged)
-        return known_videos.composed(
-            known_videos.weizmann(source, plain) if source else _load_named("weizmann", plain)
-        )
+        return known_videos.composed(known_videos.weizmann(source, plain) if source else _load_named("weizmann", plain))
     module = known_images if KNOWN[name].size else known_videos
     data: Dataset = getattr(module, name.replace("-", "_"))(source or fetch.obtain(KNOWN[name]), reading)
     return data

@@ -18,7 +18,8 @@ LIKELY_LABEL = re.compile(
 )
 LIKELY_GROUP = re.compile(r"(group|subject|session|scene|person|batch|fold|split)s?([ _.-]?id)?")
 NAME = re.compile(
-    r"|#|id|.*[ _.-]id|(sample|row|patient|image)id|idx|index|no\.?|nr\.?|row|samples?|name|gene|file(name)?|path|unnamed: 0"
+    r"|#|id|.*[ _.-]id|(sample|row|patient|image)id|idx|index|no\.?|nr\.?|row"
+    r"|samples?|name|gene|file(name)?|path|unnamed: 0"
 )
 AMOUNT = re.compile(r"\W*\d[\d.,'\s]*(\W*|\s[^\W\d]{1,4})")
 TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average")
@@ -72,9 +73,7 @@ class _Table:
     def _ends_in_total(self) -> bool:
         last, above = self.body.numbers[-1], self.body.numbers[:-1]
         marked = any(TOTAL.fullmatch(_key(cell)) for cell in self.body.text[-1])
-        return marked and any(
-            np.isclose(last, how(above, axis=0), rtol=1e-3).any() for how in (np.sum, np.mean)
-        )
+        return marked and any(np.isclose(last, how(above, axis=0), rtol=1e-3).any() for how in (np.sum, np.mean))
 
     def take(self, column: int | None, role: str) -> Array | None:
         if column is None:
@@ -105,15 +104,11 @@ class _Table:
     def label_column(self) -> int | None:
         repeating = [c for c in self.left if self.textual[c] and self.distinct(c) < len(self.body.text)]
         repeating = [c for c in repeating if not AMOUNT.fullmatch(self.body.text[0, c])]
-        repeating = [
-            c for c in repeating if not LIKELY_GROUP.fullmatch(self.keys[c]) and c not in self.matching(NAME)
-        ]
+        repeating = [c for c in repeating if not LIKELY_GROUP.fullmatch(self.keys[c]) and c not in self.matching(NAME)]
         for found in (self.matching(LABEL), self.matching(LIKELY_LABEL), repeating):
             if len(found) > 1:
                 names = " and ".join(repr(self.names[column]) for column in found[:3])
-                raise InputError(
-                    f"{self.path}: columns {names} could each be the labels; choose with --labels"
-                )
+                raise InputError(f"{self.path}: columns {names} could each be the labels; choose with --labels")
             if found:
                 return found[0]
         return None
@@ -121,9 +116,7 @@ class _Table:
     def name_columns(self) -> list[int]:
         count, first = len(self.body.text), self.left[:1]
         named = [c for c in self.matching(NAME) if self.textual[c] or self.whole(c)]
-        counting = [
-            c for c in first if count > 4 and self.whole(c) and (np.diff(self.body.numbers[:, c]) == 1).all()
-        ]
+        counting = [c for c in first if count > 4 and self.whole(c) and (np.diff(self.body.numbers[:, c]) == 1).all()]
         # Text such as 12 kg or $3 is a feature that needs mending, not a name.
         worded = [c for c in self.left if self.textual[c] and not AMOUNT.fullmatch(self.body.text[0, c])]
         unique = [c for c in worded if self.distinct(c) == count]
@@ -134,16 +127,10 @@ class _Table:
         count = len(self.body.text)
         wholes = [c for c in self.left if self.whole(c)]
         suspects = [
-            c
-            for c in self.matching(LIKELY_GROUP) + self.matching(LABEL) + self.matching(LIKELY_LABEL)
-            if c in wholes
+            c for c in self.matching(LIKELY_GROUP) + self.matching(LABEL) + self.matching(LIKELY_LABEL) if c in wholes
         ]
         if not labelled:
-            alone = (
-                wholes
-                if len(wholes) == 1 < len(self.left) and wholes[0] in (self.left[0], self.left[-1])
-                else []
-            )
+            alone = wholes if len(wholes) == 1 < len(self.left) and wholes[0] in (self.left[0], self.left[-1]) else []
             named = [c for c in wholes if self.keys[c] == "y" and "x" not in self.keys]
             suspects += [c for c in alone + named if 1 < self.distinct(c) <= count / 2]
         if suspects:
@@ -160,7 +147,7 @@ class _Table:
         if not np.isfinite(values).all():
             row, place = np.argwhere(~np.isfinite(values))[0]
             column = self.left[place]
-            cell, name = self.body.text[row, column], f" ({self.names[column]!r})" * self.header
+            cell, name = self.body.text[row, column], f" ({self.names[column]!r})" if self.header else ""
             fault = f"{cell!r} is not a finite number" if cell else "the cell is empty"
             remedy = "fill it in or remove the sample"
             if self.textual[column]:
@@ -185,13 +172,9 @@ def read_table(path: Path, reading: Reading, like: Layout | None = None, labelle
         label_column = table.label_column()
     labels = table.take(label_column, "labels")
     if labels is not None:
-        labels = np.array(
-            ["" if cell.lower() in MISSING - {"none", "-"} else cell for cell in labels], object
-        )
+        labels = np.array(["" if cell.lower() in MISSING - {"none", "-"} else cell for cell in labels], object)
     if reading.labels == "none" or reading.groups == "none":
-        for column in [
-            c for c in table.left if table.textual[c] and table.distinct(c) < len(table.body.text)
-        ]:
+        for column in [c for c in table.left if table.textual[c] and table.distinct(c) < len(table.body.text)]:
             table.left.remove(column)
             table.notes.append(f"left out the text in column {table.names[column]}")
     else:

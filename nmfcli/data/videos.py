@@ -8,8 +8,9 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -96,11 +97,7 @@ def decode(files: Sequence[Member]) -> Iterator[Array]:
 
 def shrink(frame: Array, size: tuple[int, int]) -> Array:
     cv2 = opencv()
-    return (
-        frame
-        if frame.shape == size
-        else np.asarray(cv2.resize(frame, size[::-1], interpolation=cv2.INTER_AREA))
-    )
+    return frame if frame.shape == size else np.asarray(cv2.resize(frame, size[::-1], interpolation=cv2.INTER_AREA))
 
 
 def store(key: str, frames: Callable[[], Iterable[Array]], size: str | None, mask: bool = False) -> Clip:
@@ -137,7 +134,7 @@ def store_files(files: Sequence[Member], size: str | None) -> Clip:
     for member in files:
         try:
             with member.open() as file:
-                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[arg-type]
+                hashes.append(hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest())
         except OSError as error:
             raise Damaged(member.name, error.strerror) from error
     return store(digest(hashes), lambda: decode(files), size)
@@ -165,9 +162,7 @@ def clip_set(
     clips: dict[Any, Clip], labels: Sequence[object] | None, groups: Sequence[object] | None = None
 ) -> Dataset:
     samples = np.zeros((len(clips), 0), np.float32)
-    return build(
-        samples, labels, groups, Layout(0), clips=tuple(clips.values()), sample_names=tuple(map(str, clips))
-    )
+    return build(samples, labels, groups, Layout(0), clips=tuple(clips.values()), sample_names=tuple(map(str, clips)))
 
 
 def clip_sources(source: Path, found: list[Member]) -> dict[PurePosixPath, list[Member]]:

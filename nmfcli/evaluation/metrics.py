@@ -23,12 +23,8 @@ def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator) -> Array:
     codes = codes / (peak(codes) or 1)
     if hasattr(codes, "indptr"):  # scikit-learn takes 32-bit indices only
         codes.indices, codes.indptr = codes.indices.astype(np.int32), codes.indptr.astype(np.int32)
-    with warnings.catch_warnings(
-        action="ignore", category=ConvergenceWarning
-    ):  # fewer distinct codes than clusters
-        return np.asarray(
-            KMeans(clusters, n_init=RESTARTS, random_state=int(rng.integers(2**31))).fit_predict(codes)
-        )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct codes than clusters
+        return np.asarray(KMeans(clusters, n_init=RESTARTS, random_state=int(rng.integers(2**31))).fit_predict(codes))
 
 
 def clustering(truth: Array, clusters: Array) -> tuple[Array, dict[str, float]]:

@@ -56,13 +56,8 @@ class Split:
             assert protocol.train
             chosen = of_each_class(data.labels, protocol.train, rng, spare=1)
             return everything[chosen], everything[~chosen]
-        train, test = self.fixed or (
-            everything[data.groups != self.group],
-            everything[data.groups == self.group],
-        )
-        return train[
-            of_each_class(data.labels[train], protocol.train, rng)
-        ] if protocol.train else train, test
+        train, test = self.fixed or (everything[data.groups != self.group], everything[data.groups == self.group])
+        return train[of_each_class(data.labels[train], protocol.train, rng)] if protocol.train else train, test
 
 
 def _quota(sizes: Array, amount: float, spare: int) -> Array:
@@ -109,9 +104,7 @@ def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
     if data.labels is None:
         raise InputError(f"{data.name} has no labels to score against; give them with --labels")
     if len(data.class_names) < 2:
-        raise InputError(
-            f"{data.name} has only one class, {data.class_names[0]!r}, so there is nothing to score"
-        )
+        raise InputError(f"{data.name} has only one class, {data.class_names[0]!r}, so there is nothing to score")
     common = {name: typed[name] for name in ("seed", "labelled", "occlude", "disguise") if name in typed}
     protocol, repeats = Protocol(**common), typed.get("repeats")
     if typed.get("task") == "cluster":
@@ -124,9 +117,7 @@ def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
         protocol = replace(protocol, task="cluster", kind="all", split="all", train=None)
         return Design(protocol, (Split(()),), repeats or DEFAULT_REPEATS, len(data))
     if (protocol.occlude or protocol.disguise != "none") and not data.layout.shape:
-        raise InputError(
-            f"--occlude and --disguise need images, and {data.name} has none; a matrix's shape is --shape"
-        )
+        raise InputError(f"--occlude and --disguise need images, and {data.name} has none; a matrix's shape is --shape")
     name, train = typed.get("split") or ("random" if data.groups is None else "groups"), typed.get("train")
     if train is not None and train >= 1:
         if not float(train).is_integer():
@@ -173,9 +164,7 @@ def _stored(data: Dataset, name: str) -> list[tuple[Array, Array]]:
             dict.fromkeys(["random", "groups", *(key.split("/")[0] for key in data.splits)]),
         )
     with members(path) as found:
-        files = [
-            file.path for file in found if file.path and file.suffix in (".mat", ".npz") and not file.hidden
-        ]
+        files = [file.path for file in found if file.path and file.suffix in (".mat", ".npz") and not file.hidden]
     if not files or len({file.parent for file in files}) > 1:
         raise InputError(f"{name} must be a .mat or .npz file of one split, or one folder of them")
     return [read_split(file, len(data)) for file in files]
@@ -187,16 +176,14 @@ def _require_class_sizes(data: Dataset, protocol: Protocol, once: list[Split]) -
     if protocol.kind == "random":
         pools, needed = [data.labels], max(count, 1) + 1
     else:
-        pools, needed = (
-            [data.labels[split.sides(data, replace(protocol, train=None))[0]] for split in once],
-            count,
-        )
+        pools, needed = ([data.labels[split.sides(data, replace(protocol, train=None))[0]] for split in once], count)
     for labels in pools:
         sizes = np.bincount(labels, minlength=len(data.class_names))
         if sizes.min() < needed:
+            asker = f"--train {count}" if count else "a split"
             raise InputError(
-                f"class {data.class_names[sizes.argmin()]!r} of {data.name} has {sizes.min()} sample(s) to draw on, but "
-                f"{f'--train {count}' if count else 'a split'} needs {needed}{', one of them to test' * (protocol.kind == 'random')}"
+                f"class {data.class_names[sizes.argmin()]!r} of {data.name} has {sizes.min()} sample(s) to draw on, "
+                f"but {asker} needs {needed}" + (", one of them to test" if protocol.kind == "random" else "")
             )
     if protocol.kind == "groups" and all(
         not set(pool) & set(data.labels[data.groups == s.group]) for pool, s in zip(pools, once, strict=True)

@@ -106,25 +106,17 @@ def evaluate(job: Sequence[Task]) -> Iterator[Scored]:
             predicted = predictor(scoring).predict(task.cell.queries(test))
             scores = metrics.classification(truth, predicted)
         facts = (
-            summary
-            | scores
-            | {"seconds": seconds, "trained": len(train), "tested": len(test), "group": split.group}
+            summary | scores | {"seconds": seconds, "trained": len(train), "tested": len(test), "group": split.group}
         )
         if cell.choice.tune:
-            facts["chosen"] = {
-                "params": recipe.params,
-                "encoder": scoring.encoder,
-                "distance": scoring.distance,
-            }
+            facts["chosen"] = {"params": recipe.params, "encoder": scoring.encoder, "distance": scoring.distance}
         details = {
             "queries": test.tolist(),
             "truth": truth.tolist(),
             "predictions": predicted.tolist(),
             "objective": [float(f"{value:.8g}") for value in fitted.summary.objective],
         }
-        model = (
-            Model(predictor(scoring), about(data, recipe, scoring, fitted.summary)) if task.first else None
-        )
+        model = Model(predictor(scoring), about(data, recipe, scoring, fitted.summary)) if task.first else None
         yield Scored(task, facts, details, model)
 
 

@@ -30,8 +30,7 @@ def tuned(choice: Choice, train: Dataset, seed: Seed) -> tuple[Recipe, Scoring]:
                 try:
                     fitted = catalogue.fit(recipe, part, (*seed, "fold", fold))
                     right[i] += [
-                        np.sum(fitted.predictor(s).predict(queries) == train.labels[held])
-                        for s in choice.scorings
+                        np.sum(fitted.predictor(s).predict(queries) == train.labels[held]) for s in choice.scorings
                     ]
                 except FitError:
                     right[i] = -np.inf

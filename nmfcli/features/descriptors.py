@@ -34,7 +34,7 @@ def _histogram(x: Array, y: Array, weight: Array, turn: float) -> Array:
     planes, pixel = np.zeros((BINS, SIDE * SIDE), np.float32), np.arange(SIDE * SIDE)
     planes[index, pixel] = (weight - upper_part).ravel()
     planes[(index + 1) % BINS, pixel] = upper_part.ravel()
-    return np.moveaxis(_POOL @ planes.reshape(BINS, SIDE, SIDE) @ _POOL.T, 0, -1) * (CELLS / SIDE) ** 2
+    return np.asarray(np.moveaxis(_POOL @ planes.reshape(BINS, SIDE, SIDE) @ _POOL.T, 0, -1) * (CELLS / SIDE) ** 2)
 
 
 def mirrored(descriptors: Array) -> Array:
@@ -49,16 +49,13 @@ def _view(frame: Array, box: Array, mask: bool) -> Array:
     cv2 = opencv()
     x, y, width, height = box
     step = np.array([width, height]) / SIDE
-    frame = cv2.GaussianBlur(
-        frame, (0, 0), max(0.4 * step[0], 0.6 + 0.4 * mask), sigmaY=max(0.4 * step[1], 0.6 + 0.4 * mask)
-    )
+    blur = np.maximum(0.4 * step, 1.0 if mask else 0.6)
+    frame = cv2.GaussianBlur(frame, (0, 0), blur[0], sigmaY=blur[1])
     shift = np.array([x, y]) - step * (SIDE - 1) / 2
     border = cv2.BORDER_CONSTANT if mask else cv2.BORDER_REPLICATE
     matrix = np.column_stack([np.diag(step), shift])
     return np.asarray(
-        cv2.warpAffine(
-            frame, matrix, (SIDE, SIDE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
-        )
+        cv2.warpAffine(frame, matrix, (SIDE, SIDE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
     )
 
 
@@ -86,9 +83,7 @@ def compute(clip: Clip, salient: bool) -> Array:
             speed *= _view(white, box, mask=True) > 200
         dx, dy = (cv2.Sobel(now, cv2.CV_32F, *order, scale=1 / 64) for order in ((1, 0), (0, 1)))
         rows[t, 0] = _histogram(x, y, speed, 2 * np.pi)
-        rows[t, 1] = _histogram(
-            dx, dy, np.hypot(dx, dy) * (1 if clip.mask else np.minimum(speed / MOVING, 1)), np.pi
-        )
+        rows[t, 1] = _histogram(dx, dy, np.hypot(dx, dy) * (1 if clip.mask else np.minimum(speed / MOVING, 1)), np.pi)
     return np.sqrt(np.maximum(rows, 0)).reshape(count, LENGTH)
 
 

@@ -37,12 +37,9 @@ class Still:
 def stills_of(window: Window, first: int) -> list[Still]:
     """From each quarter of the window, the frame with the most in it."""
     areas = window.masks.sum(axis=(1, 2))
-    best = [
-        int(part[areas[part].argmax()]) for part in np.array_split(np.arange(len(areas)), STILLS) if len(part)
-    ]
+    best = [int(part[areas[part].argmax()]) for part in np.array_split(np.arange(len(areas)), STILLS) if len(part)]
     return [
-        Still(first + i, window.frames[i].copy(), window.backgrounds[i].copy(), window.masks[i].copy())
-        for i in best
+        Still(first + i, window.frames[i].copy(), window.backgrounds[i].copy(), window.masks[i].copy()) for i in best
     ]
 
 
@@ -65,9 +62,7 @@ def write_masks(source: Path, folder: Path) -> tuple[int, list[Still]]:
         source.resolve().is_relative_to(folder.resolve())
         or not all(MASK_NAME.fullmatch(p.name) or p.name.startswith(".") for p in folder.iterdir())
     ):
-        raise InputError(
-            f"{folder} holds files that are not masks of an earlier run; choose another output folder"
-        )
+        raise InputError(f"{folder} holds files that are not masks of an earlier run; choose another output folder")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with members(source) as found, tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as staging:
         frames: Iterator[Array] = videos.decode(_the_clip(source, found))
@@ -80,9 +75,7 @@ def write_masks(source: Path, folder: Path) -> tuple[int, list[Still]]:
             stills = stills[::2] if len(stills) > 16 * STILLS else stills
             for mask in window.masks:
                 count += 1
-                full = cv2.resize(
-                    mask.astype(np.uint8) * 255, first.shape[::-1], interpolation=cv2.INTER_LINEAR
-                )
+                full = cv2.resize(mask.astype(np.uint8) * 255, first.shape[::-1], interpolation=cv2.INTER_LINEAR)
                 with atomic(Path(staging, "masks", f"{count:06}.png")) as file:
                     file.write(cv2.imencode(".png", (full > 127).astype(np.uint8) * 255)[1])
             log.info("%d frames done", count)

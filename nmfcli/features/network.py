@@ -37,9 +37,7 @@ def locate(name: str) -> Path:
     if not folder.is_dir():
         folder = _from_hub(name)
     if not _complete(folder):
-        raise InputError(
-            f"network {name} needs a config.json and safetensors weights; pickled ones are not read"
-        )
+        raise InputError(f"network {name} needs a config.json and safetensors weights; pickled ones are not read")
     return folder
 
 
@@ -140,13 +138,9 @@ class Network:
         images /= np.maximum(images.max(axis=(1, 2), keepdims=True), 1e-30)
         with torch.inference_mode():
             batch = torch.from_numpy(images).to(mean.device)[:, None]
-            batch = torch.nn.functional.interpolate(
-                batch, (self.side, self.side), mode="bilinear", antialias=True
-            )
+            batch = torch.nn.functional.interpolate(batch, (self.side, self.side), mode="bilinear", antialias=True)
             try:
-                hidden = model(
-                    pixel_values=((batch - mean) / std).contiguous(memory_format=torch.channels_last)
-                )
+                hidden = model(pixel_values=((batch - mean) / std).contiguous(memory_format=torch.channels_last))
             except (ValueError, RuntimeError) as error:
                 raise InputError(f"network {self.name} fails at side={self.side}: {error}") from error
             hidden = hidden.last_hidden_state.relu()

@@ -34,15 +34,12 @@ def boxes(masks: Iterable[Array], figure: bool) -> Array:
         across, down = (part + 1e-6 * part.mean(axis=0) for part in (across, down))
         x = across @ np.arange(across.shape[1]) / across.sum(axis=1)
         y, heights = np.transpose([_span(profile, 0.005) for profile in down])
-        height = np.full(len(x), max(1.15 * np.quantile(heights, 0.75), 8))
-        return np.column_stack([x, y, height, height])
+        side = np.full(len(x), max(1.15 * np.quantile(heights, 0.75), 8))
+        return np.column_stack([x, y, side, side])
     y, height = _span(down.sum(axis=0), 0.02)
     height = max(1.15 * height, down.shape[1] / 4)
     path = np.array(
-        [
-            _span(profile, 0.1)[0]
-            for profile in gaussian_filter1d(across, 3, axis=0) + 1e-3 * across.mean(axis=0)
-        ]
+        [_span(profile, 0.1)[0] for profile in gaussian_filter1d(across, 3, axis=0) + 1e-3 * across.mean(axis=0)]
     )
     weights = across.sum(axis=1)
     wander = np.sqrt(np.average((path - np.average(path, weights=weights)) ** 2, weights=weights))

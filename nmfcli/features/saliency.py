@@ -44,9 +44,7 @@ def clean(mask: Array) -> Array:
     cv2 = opencv()
     small, large = (max(3, 2 * round(len(mask) / share) + 1) for share in (120, 80))
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (large, large))
-    return np.asarray(
-        cv2.morphologyEx(cv2.medianBlur(mask.astype(np.uint8), small), cv2.MORPH_CLOSE, disc), bool
-    )
+    return np.asarray(cv2.morphologyEx(cv2.medianBlur(mask.astype(np.uint8), small), cv2.MORPH_CLOSE, disc), bool)
 
 
 def detect(frames: Array, backgrounds: Array) -> Array:
@@ -81,9 +79,7 @@ def empty_scene(frames: Array, earlier: Array | None) -> Array:
         mask = clean(np.abs(frame - scene) > level).astype(np.uint8)
         count, regions = cv2.connectedComponents(cv2.dilate(mask, square))
         outline = _edges(mask) > 0
-        in_scene, in_frame = (
-            np.bincount(regions[outline], _edges(image)[outline], count) for image in (scene, frame)
-        )
+        in_scene, in_frame = (np.bincount(regions[outline], _edges(image)[outline], count) for image in (scene, frame))
         ghosts = in_scene > GHOST_RATIO * in_frame
         ghosts[0] = False
         np.copyto(scene, frame, where=ghosts[regions])
@@ -98,15 +94,11 @@ def separate(frames: Array, earlier: Array | None = None) -> Window:
     backgrounds = np.broadcast_to(empty_scene(values, earlier), values.shape)
     masks = detect(values, backgrounds)
     for _ in range(ROUNDS):
-        covered = np.array(
-            [cv2.dilate(mask.view(np.uint8), np.ones((5, 5), np.uint8)) for mask in masks], bool
-        )
+        covered = np.array([cv2.dilate(mask.view(np.uint8), np.ones((5, 5), np.uint8)) for mask in masks], bool)
         filled = np.where(covered, backgrounds, values).reshape(len(values), -1)
         if not filled.any():
             break
-        fit = factorize(
-            lwnmf.METHOD, Training(filled), min(RANK, len(values)), {}, SOLVING, stream("saliency")
-        )
+        fit = factorize(lwnmf.METHOD, Training(filled), min(RANK, len(values)), {}, SOLVING, stream("saliency"))
         backgrounds = (fit.coefficients.astype(np.float32) @ fit.basis).reshape(values.shape)
         masks = detect(values, backgrounds)
     return Window(frames, backgrounds, masks)

@@ -56,9 +56,7 @@ def lda(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
     axes, values, _ = np.linalg.svd(whitening[:, None] * means * np.sqrt(classes.sizes), full_matrices=False)
     kept = min(max(classes.count - 1, 1), int((values > 1e-8).sum()))
     directions = np.zeros((len(whitening), max(kept, 1)))
-    directions[:, :kept] = (
-        whitening[:, None] * axes[:, :kept] / np.sqrt(np.maximum(1 - values[:kept] ** 2, 1e-12))
-    )
+    directions[:, :kept] = whitening[:, None] * axes[:, :kept] / np.sqrt(np.maximum(1 - values[:kept] ** 2, 1e-12))
     return _along(data, directions)
 
 

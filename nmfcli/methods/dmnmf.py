@@ -32,9 +32,7 @@ def feature_penalty(problem: Problem) -> Penalty:
     if problem.params["features"] == "identity":
         return Squares(problem.params["mu2"])
     columns = training.samples.T.tocsr() if is_sparse(training.samples) else training.samples.T
-    return Smoothness(
-        problem.params["mu2"], training.once(("features", k), lambda: knn_graph(columns, k)), problem.X
-    )
+    return Smoothness(problem.params["mu2"], training.once(("features", k), lambda: knn_graph(columns, k)), problem.X)
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:
@@ -45,7 +43,7 @@ def solve(problem: Problem) -> Iterator[Iterate]:
 
 def solve_deep(problem: Problem) -> Iterator[Iterate]:
     """The hidden layers are fitted first. The iterations, and the objective, are those of the last layer."""
-    hidden = widths(problem.params["widths"]) or [2 * problem.rank]
+    hidden = widths(problem.params["widths"]) or [-(-4 * problem.rank // 3)]
     layers = pretrain(problem, hidden, solve, problem.params["pretrain"])
     below = reduce(np.matmul, [layer.basis for layer in layers[::-1]])
     top, scale = above(problem, layers[-1], problem.rank)
@@ -93,7 +91,7 @@ DEEP_METHOD = Method(
     source=f"{SOURCE} Ours: how the graphs are built and the layers stacked.",
     params=(
         *PARAMS,
-        widths_param("the layers before the last; auto is one, twice as wide as the rank"),
+        widths_param("the layers before the last; auto is one, a third wider than the rank"),
         Param("pretrain", 100, "iterations of each layer before the last", low=1, high=10_000),
     ),
     solvers={"mu": solve_deep},

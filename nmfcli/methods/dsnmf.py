@@ -52,11 +52,7 @@ def declare(
         params=(
             Param("lam", 0.3, "weight of the same-class graph"),
             Param(
-                "beta",
-                0.03,
-                "weight of the scatter term, relative to where it turns unsafe",
-                high=1,
-                open_high=True,
+                "beta", 0.03, "weight of the scatter term, relative to where it turns unsafe", high=1, open_high=True
             ),
             Param("mu", mu, "weight of the sparsity term"),
             Param("graph", "knn", "nearest classmates, or least-squares weights", choices=("knn", "coded")),

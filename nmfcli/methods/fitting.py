@@ -66,19 +66,12 @@ def solver_of(method: Declaration, asked: str) -> str:
     if asked == "auto":
         return method.solver_names[0]
     if asked not in method.solver_names:
-        raise InputError(
-            f"{method.name} has no solver {asked!r}; use auto or {' or '.join(method.solver_names)}"
-        )
+        raise InputError(f"{method.name} has no solver {asked!r}; use auto or {' or '.join(method.solver_names)}")
     return asked
 
 
 def pose(
-    method: Method,
-    training: Training,
-    rank: int,
-    params: Mapping[str, Any],
-    solving: Solving,
-    rng: np.random.Generator,
+    method: Method, training: Training, rank: int, params: Mapping[str, Any], solving: Solving, rng: np.random.Generator
 ) -> tuple[Problem, float]:
     """The problem on scaled data, and the scale. Parameters refer to that scale, so units change nothing."""
     if is_sparse(training.samples) and not method.sparse:
@@ -88,12 +81,7 @@ def pose(
 
 
 def factorize(
-    method: Method,
-    training: Training,
-    rank: int,
-    params: Mapping[str, Any],
-    solving: Solving,
-    rng: np.random.Generator,
+    method: Method, training: Training, rank: int, params: Mapping[str, Any], solving: Solving, rng: np.random.Generator
 ) -> Factorization:
     began = time.perf_counter()
     problem, scale = pose(method, training, rank, params, solving, rng)

@@ -21,10 +21,7 @@ METHOD = Method(
         Param("l2", 0.0, "weight of the L2 penalty on the coefficients"),
     ),
     loss="kl",
-    solvers={
-        "emu": lambda p: divergence(objective(p), extrapolate=True),
-        "mu": lambda p: divergence(objective(p)),
-    },
+    solvers={"emu": lambda p: divergence(objective(p), extrapolate=True), "mu": lambda p: divergence(objective(p))},
     monotone=("emu", "mu"),
     grid=({"l2": 0.1},),
 )

@@ -46,12 +46,7 @@ def solve(problem: Problem) -> Iterator[Iterate]:
         gram = projected @ A.T
         distances = lam1 * np.maximum(lengths - 2 * projected + gram.diagonal()[:, None], 0)
         H = update(H, projected, gram @ H + distances * H, [near_B])
-        terms = (
-            squared_error(problem, H, projected, gram),
-            inner(distances * H, H),
-            near_B.value(H),
-            lam3 * nuclear,
-        )
+        terms = (squared_error(problem, H, projected, gram), inner(distances * H, H), near_B.value(H), lam3 * nuclear)
         yield Iterate(problem.mix(A), H, terms, (A, B))
 
 
@@ -63,12 +58,7 @@ METHOD = Method(
     objective="‖X − XWVᵀ‖² + lam1·Σ v_jk²‖x_j − Xw_k‖² + lam2‖V − B‖² + lam3‖B‖_*",
     source=f"{SOURCE} Ours: the local weights, the nuclear norm, and W's rule split by sign.",
     params=(
-        Param(
-            "lam1",
-            0.1,
-            "weight of the local term; without it, shrinking V escapes the rank term",
-            open_low=True,
-        ),
+        Param("lam1", 0.1, "weight of the local term; without it, shrinking V escapes the rank term", open_low=True),
         Param("lam2", 0.1, "weight that ties V to its low-rank copy B"),
         Param("lam3", 0.01, "weight of B's nuclear norm"),
     ),

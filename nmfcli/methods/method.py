@@ -58,13 +58,8 @@ class Declaration:
             "distance",
             "grid",
         )
-        params = [
-            {"name": p.name, "default": p.default, "allowed": p.allowed, "help": p.help} for p in self.params
-        ]
-        return {name: getattr(self, name) for name in plain} | {
-            "solvers": self.solver_names,
-            "params": params,
-        }
+        params = [{"name": p.name, "default": p.default, "allowed": p.allowed, "help": p.help} for p in self.params]
+        return {name: getattr(self, name) for name in plain} | {"solvers": self.solver_names, "params": params}
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's checked value."""
@@ -93,9 +88,7 @@ class Method(Declaration):
 class Control(Declaration):
     """A representation with no NMF in it, which shows what a factorization adds."""
 
-    fit: Callable[
-        [Training, int, Mapping[str, Any]], Encoder
-    ]  # from the samples, the rank and the parameters
+    fit: Callable[[Training, int, Mapping[str, Any]], Encoder]  # from the samples, the rank and the parameters
     encoders: tuple[str, ...] = ()
     signed: bool = True
     rank: str = "none"

@@ -24,11 +24,7 @@ from nmfcli.pipelines.parts import Fitted, Pipeline, Recipe, Scoring, Seed
 from nmfcli.solvers.classifiers import Logistic, logistic
 from nmfcli.solvers.folds import folds
 
-CODERS: dict[str, Method | Control] = {
-    "deep-dmnmf": dmnmf.DEEP_METHOD,
-    "dmnmf": dmnmf.METHOD,
-    "raw": controls.RAW,
-}
+CODERS: dict[str, Method | Control] = {"deep-dmnmf": dmnmf.DEEP_METHOD, "dmnmf": dmnmf.METHOD, "raw": controls.RAW}
 CROSS_FOLDS = 4
 
 
@@ -86,13 +82,9 @@ class ActionModel:
         for codes in self._codes(data):
             starts = _starts(len(codes), self.length)
             votes = np.zeros((len(codes), len(self.reader.simple.classes)))
-            for first, row in zip(
-                starts, self.reader.simple.evidence(segments(codes, self.length)), strict=True
-            ):
+            for first, row in zip(starts, self.reader.simple.evidence(segments(codes, self.length)), strict=True):
                 votes[first : first + self.length if first != starts[-1] else None] += row
-            runs = groupby(
-                enumerate(self.reader.simple.classes[votes.argmax(axis=1)], 1), lambda pair: pair[1]
-            )
+            runs = groupby(enumerate(self.reader.simple.classes[votes.argmax(axis=1)], 1), lambda pair: pair[1])
             spans = [(label, [frame for frame, _ in run]) for label, run in runs]
             found.append([(frames[0], frames[-1], self.simple_names[label]) for label, frames in spans])
         return found
@@ -126,9 +118,7 @@ def source_of_simple_actions(params: Mapping[str, Any], train: Dataset) -> Datas
     return simple.take(kept)
 
 
-def _transfer(
-    source: Dataset, pooled: list[Array], train: Dataset, seed: Seed
-) -> tuple[Logistic, list[Logistic]]:
+def _transfer(source: Dataset, pooled: list[Array], train: Dataset, seed: Seed) -> tuple[Logistic, list[Logistic]]:
     """The simple-action classifier, and for each training clip one that has not seen its group. The memory
     thus learns from probabilities as unsure as a new clip's."""
     assert source.labels is not None
@@ -137,9 +127,7 @@ def _transfer(
     def trained(rows: Array) -> Logistic:
         rows = rows[labels[rows] >= 0]
         parts = [pooled[i] for i in (*rows, *(rows + len(source)))]
-        return logistic(
-            np.concatenate(parts), np.repeat(np.tile(labels[rows], 2), [len(part) for part in parts])
-        )
+        return logistic(np.concatenate(parts), np.repeat(np.tile(labels[rows], 2), [len(part) for part in parts]))
 
     whole, theirs = trained(np.arange(len(source))), _tags(source)
     blind = [whole] * len(train)
@@ -156,11 +144,7 @@ def _transfer(
 def fit_actions(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     assert train.labels is not None
     params, labels = recipe.params, np.tile(train.labels, 2)
-    source, method, length = (
-        source_of_simple_actions(params, train),
-        CODERS[params["codes"]],
-        params["segment"],
-    )
+    source, method, length = (source_of_simple_actions(params, train), CODERS[params["codes"]], params["segment"])
     own = {param.name: params[param.name] for param in method.params}
     found = represent_frames(method, replace(recipe, params=own), source, seed)
 
@@ -181,9 +165,7 @@ def fit_actions(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
         sequences = [replace(reader, simple=blind[i % len(train)])(pooled[i]) for i in known]
         memory: Lstm | OrderBlind
         if params["memory"] == "lstm":
-            memory = train_lstm(
-                sequences, labels[known], params["hidden"], params["steps"], stream("lstm", *seed)
-            )
+            memory = train_lstm(sequences, labels[known], params["hidden"], params["steps"], stream("lstm", *seed))
         else:
             memory = OrderBlind(logistic(means(sequences), labels[known]))
         return ActionModel(coder, length, reader, source.class_names, memory)

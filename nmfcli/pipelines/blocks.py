@@ -22,17 +22,14 @@ def regions(layout: Layout, grid: str) -> list[Array]:
     """Each block as a height × width array of feature indices. Sizes differ by a pixel at most."""
     rows, columns = pair(grid.removesuffix(WHOLE), "blocks")
     if layout.shape is None:
-        raise InputError(
-            "--blocks needs images; give a matrix's image shape with --shape, such as --shape 42x30"
-        )
+        raise InputError("--blocks needs images; give a matrix's image shape with --shape, such as --shape 42x30")
     height, width = layout.shape
     if rows > height or columns > width:
         raise InputError(f"{rows}x{columns} blocks don't fit into images of {height} × {width}")
     pixels = layout.pixels
     spans = product(np.array_split(np.arange(height), rows), np.array_split(np.arange(width), columns))
-    return [pixels[np.ix_(*span)] for span in spans] + [pixels] * (
-        grid.endswith(WHOLE) and rows * columns > 1
-    )
+    blocks = [pixels[np.ix_(*span)] for span in spans]
+    return [*blocks, pixels] if grid.endswith(WHOLE) and len(blocks) > 1 else blocks
 
 
 def crop(data: Dataset, region: Array) -> Dataset:
@@ -116,7 +113,5 @@ def fit_blocks(fit: Fit, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
         return BlockModel(tuple(found), tuple(part.predictor(scoring) for part in fits), weights, classes)
 
     return Fitted(
-        joint_summary([part.summary for part in fits]),
-        predictor,
-        lambda: np.hstack([part.codes() for part in fits]),
+        joint_summary([part.summary for part in fits]), predictor, lambda: np.hstack([part.codes() for part in fits])
     )

@@ -26,10 +26,12 @@ def everything() -> tuple[Declaration, ...]:
 def declaration(name: str) -> Declaration:
     """Plug-ins are looked for only if no built-in method has the name, so they cost others no start-up time."""
     wanted = name.strip().lower().replace("_", "-")
-    for group in (lambda: BUILT_IN, registry.plugins):
-        for found in group():
-            if found.name == name or wanted in (found.name, *found.aliases):
-                return found
+    for found in BUILT_IN:
+        if wanted in (found.name, *found.aliases):
+            return found
+    for found in registry.plugins():
+        if name in (found.name, *found.aliases):
+            return found
     raise unknown("method", name, (found.name for found in everything()))
 
 
@@ -56,11 +58,7 @@ def warm(recipe: Recipe, data: Dataset) -> None:
     """Compute, once and with all CPUs, the features that involve no fitting."""
     method = declaration(recipe.method)
     if isinstance(method, Pipeline) and method.warm:
-        for part in (
-            [crop(data, region) for region in regions(data.layout, recipe.blocks)]
-            if recipe.blocks
-            else [data]
-        ):
+        for part in [crop(data, region) for region in regions(data.layout, recipe.blocks)] if recipe.blocks else [data]:
             method.warm(recipe, part)
     if data.clips:
         clips.describe(data, recipe.saliency)

@@ -50,9 +50,7 @@ class Choice:
     recipes: tuple[Recipe, ...]
     scorings: tuple[Scoring, ...]
     tune: bool
-    version: tuple[
-        object, ...
-    ]  # of all else that the numbers depend on: numerics, weights, a second data set
+    version: tuple[object, ...]  # of all else that the numbers depend on: numerics, weights, a second data set
 
     @property
     def recipe(self) -> Recipe:
@@ -60,12 +58,7 @@ class Choice:
 
 
 def choose(
-    name: str,
-    typed: Mapping[str, Any],
-    params: Mapping[str, Any],
-    data: Dataset,
-    samples: int,
-    cluster: bool = False,
+    name: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int, cluster: bool = False
 ) -> Choice:
     """`typed` holds the parsed options that were given, and `samples` is the size of the smallest training set."""
     method, tune = declaration(name), bool(typed.get("tune"))
@@ -74,11 +67,7 @@ def choose(
         raise InputError(f"--tune needs labels, and {data.name} has none")
     blocks = _blocks(typed.get("blocks"), data)
     features = (
-        LENGTH
-        if data.clips
-        else min(map(np.size, regions(data.layout, blocks)))
-        if blocks
-        else data.layout.features
+        LENGTH if data.clips else min(map(np.size, regions(data.layout, blocks))) if blocks else data.layout.features
     )
     solving = None
     if method.solver_names:
@@ -101,13 +90,10 @@ def choose(
             _check(method, other, features)
         except InputError:
             continue  # it clashes with a typed parameter
-        recipes += [other] * (other not in recipes)
-    scorings = (
-        (Scoring(None, None, None, None),) if cluster else _scorings(method, typed, data, samples, tune)
-    )
-    outside = (
-        method.fingerprint(recipe.params) if isinstance(method, Pipeline) and method.fingerprint else None
-    )
+        if other not in recipes:
+            recipes.append(other)
+    scorings = (Scoring(None, None, None, None),) if cluster else _scorings(method, typed, data, samples, tune)
+    outside = method.fingerprint(recipe.params) if isinstance(method, Pipeline) and method.fingerprint else None
     layer = method.layer.version if isinstance(method, Pipeline) and method.layer else None
     version = (NUMERICS, method.version, layer, clips.VERSION if data.clips else None, outside)
     return Choice(tuple(recipes), scorings, tune, version)
@@ -115,23 +101,20 @@ def choose(
 
 def _check(method: Declaration, recipe: Recipe, features: int) -> None:
     if method.check:
-        method.check(recipe.params, recipe.solving and recipe.solving.solver, features)
+        method.check(recipe.params, recipe.solving.solver if recipe.solving else None, features)
 
 
 def _require_fitting_data(method: Declaration, data: Dataset, cluster: bool) -> None:
     if method.supervised and cluster:
-        raise InputError(
-            f"{method.name} is supervised, and --task cluster lets no label reach a fit; try gnmf"
-        )
+        raise InputError(f"{method.name} is supervised, and --task cluster lets no label reach a fit; try gnmf")
     if method.supervised and data.labels is None:
         raise InputError(
             f"{method.name} is supervised, but {data.name} has no labels; give --labels, or use --method nmf"
         )
     kind = "video" if data.clips else "images" if data.layout.shape else "matrices"
     if isinstance(method, Pipeline) and method.takes != kind and (method.takes != "matrices" or data.clips):
-        raise InputError(
-            f"{method.name} takes {method.takes.replace('matrices', 'images or matrices')}, and {data.name} holds {kind}"
-        )
+        takes = "images or matrices" if method.takes == "matrices" else method.takes
+        raise InputError(f"{method.name} takes {takes}, and {data.name} holds {kind}")
     if is_sparse(data.samples) and not method.sparse:
         raise InputError(f"{method.name} needs dense data, and {data.name} is sparse")
     if not method.signed:
@@ -144,7 +127,7 @@ def _blocks(typed: str | None, data: Dataset) -> str | None:
     if typed is None or typed.lower() == "none":
         return None
     rows, columns = pair(typed.removesuffix(WHOLE), "blocks")
-    return f"{rows}x{columns}{WHOLE * typed.endswith(WHOLE)}"
+    return f"{rows}x{columns}" + (WHOLE if typed.endswith(WHOLE) else "")
 
 
 def _rank(
@@ -168,19 +151,15 @@ def _scorings(
     method: Declaration, typed: Mapping[str, Any], data: Dataset, samples: int, tune: bool
 ) -> tuple[Scoring, ...]:
     def options(name: str, default: str, others: tuple[str, ...]) -> list[str]:
-        return (
-            [typed[name]] if name in typed else list(dict.fromkeys([default, *others[: len(others) * tune]]))
-        )
+        if name in typed or not tune:
+            return [typed.get(name, default)]
+        return list(dict.fromkeys([default, *others]))
 
     encoders: list[Any] = [None]
     if method.encoders:
-        encoders = options(
-            "encoder", method.encoders[0], tuple(e for e in TUNED_ENCODERS if e in method.encoders)
-        )
+        encoders = options("encoder", method.encoders[0], tuple(e for e in TUNED_ENCODERS if e in method.encoders))
         if encoders[0] not in method.encoders:
-            raise InputError(
-                f"{method.name} has no encoder {encoders[0]}; it has {', '.join(method.encoders)}"
-            )
+            raise InputError(f"{method.name} has no encoder {encoders[0]}; it has {', '.join(method.encoders)}")
     if isinstance(method, Pipeline) and method.classifies:
         return tuple(Scoring(encoder, None, None, None) for encoder in encoders)
     asks_for_knn = "knn" in typed or "distance" in typed

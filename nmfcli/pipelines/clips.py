@@ -45,9 +45,7 @@ def represent_frames(method: Method | Control, recipe: Recipe, train: Dataset, s
     clips, rng = with_mirrors(describe(train, recipe.saliency)), stream("frames", *seed)
     share = min(1, FIT_FRAMES / sum(map(len, clips)))
     lengths = [max(2, round(share * len(frames))) for frames in clips]
-    stretches = [
-        frames[rng.integers(len(frames) - n + 1) :][:n] for frames, n in zip(clips, lengths, strict=True)
-    ]
+    stretches = [frames[rng.integers(len(frames) - n + 1) :][:n] for frames, n in zip(clips, lengths, strict=True)]
     owner = np.repeat(np.arange(len(clips)), lengths)
     labels = None if train.labels is None else np.tile(train.labels, 2)[owner]
     return represent(

@@ -69,9 +69,7 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     sizes = widths(params["widths"]) or [len(np.unique(train.labels[train.labels >= 0]))] * depth
     own = {param.name: params[param.name] for param in drnmf.METHOD.params}
     regions = _first_regions(train, params.get("grid", "1x1")) if depth > 1 else []
-    inputs = [
-        training_of(part, recipe.normalize) for part in [crop(train, region) for region in regions] or [train]
-    ]
+    inputs = [training_of(part, recipe.normalize) for part in [crop(train, region) for region in regions] or [train]]
     layers, summaries = [], []
     with track("fitting layers", len(inputs) + depth - 1) as advance:
         for level, size in enumerate(sizes):

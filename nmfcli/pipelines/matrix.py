@@ -90,14 +90,11 @@ class Representation:
             return self.encoders[None]
         assert self.basis is not None and self.coefficients is not None
         if name not in self.encoders:
-            shape = layout and layout.shape and (layout.shape[::-1] if layout.by_columns else layout.shape)
+            shape = layout.shape if layout else None
+            if layout and shape and layout.by_columns:
+                shape = (shape[1], shape[0])
             self.encoders[name] = make_encoder(
-                name or self.method.encoders[0],
-                self.basis,
-                self.coefficients,
-                self.training,
-                self.method.loss,
-                shape,
+                name or self.method.encoders[0], self.basis, self.coefficients, self.training, self.method.loss, shape
             )
         return self.encoders[name]
 
@@ -111,12 +108,8 @@ def represent(method: Method | Control, recipe: Recipe, training: Training, seed
     if isinstance(method, Control):
         began = time.perf_counter()
         encoder = method.fit(training, rank, method.resolve(recipe.params))
-        return Representation(
-            method, training, Summary(time.perf_counter() - began), encoders={None: encoder}
-        )
-    found = factorize(
-        method, training, rank, recipe.params, recipe.solving or Solving(), stream("start", *seed)
-    )
+        return Representation(method, training, Summary(time.perf_counter() - began), encoders={None: encoder})
+    found = factorize(method, training, rank, recipe.params, recipe.solving or Solving(), stream("start", *seed))
     return Representation(method, training, found.summary, found.basis, found.coefficients)
 
 
@@ -129,9 +122,7 @@ def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: S
         return found.encoder(name, train.layout)(training.samples)
 
     def predictor(scoring: Scoring) -> MatrixModel:
-        classifier = (
-            None if train.labels is None else classifier_for(gallery(scoring.encoder), train.labels, scoring)
-        )
+        classifier = None if train.labels is None else classifier_for(gallery(scoring.encoder), train.labels, scoring)
         encoder = found.encoder(scoring.encoder, train.layout)
         return MatrixModel(classifier, recipe.normalize, found.basis, found.coefficients, encoder)
 

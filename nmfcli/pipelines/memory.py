@@ -55,14 +55,10 @@ class Lstm:
         network = _network(sequences[0].shape[1], self.weights["head.weight"].shape[1], len(self.classes))
         network.load_state_dict({name: torch.tensor(value) for name, value in self.weights.items()})
         with torch.inference_mode():
-            return softmax(
-                _scores(network, np.array([_resampled(sequence) for sequence in sequences])).numpy()
-            )
+            return softmax(_scores(network, np.array([_resampled(sequence) for sequence in sequences])).numpy())
 
 
-def train_lstm(
-    sequences: list[Array], labels: Array, hidden: int, steps: int, rng: np.random.Generator
-) -> Lstm:
+def train_lstm(sequences: list[Array], labels: Array, hidden: int, steps: int, rng: np.random.Generator) -> Lstm:
     import torch
 
     classes, targets = np.unique(labels, return_inverse=True)

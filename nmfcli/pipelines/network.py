@@ -19,9 +19,7 @@ from nmfcli.pipelines.parts import Fit, Fitted, Pipeline, Predictor, Recipe, See
 
 def _network(params: Mapping[str, Any]) -> Network:
     name = params["network"]
-    return Network(
-        os.path.abspath(name) if os.path.isdir(name) else name, weights_digest(name), params["side"]
-    )
+    return Network(os.path.abspath(name) if os.path.isdir(name) else name, weights_digest(name), params["side"])
 
 
 def _features(network: Network, data: Dataset) -> Dataset:

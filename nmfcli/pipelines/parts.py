@@ -26,9 +26,7 @@ class Recipe:
     solving: Solving | None = None
     normalize: str = "l2"
     blocks: str | None = None
-    saliency: bool | None = (
-        None  # for camera video: whether to describe the salient region or the whole frame
-    )
+    saliency: bool | None = None  # for camera video: whether to describe the salient region or the whole frame
 
 
 @stored("scoring")

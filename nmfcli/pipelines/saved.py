@@ -78,6 +78,4 @@ def load_model(path: Path) -> Model:
     try:
         return Model(restore(meta["predictor"], arrays), restore(meta["about"], arrays))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"{path} is damaged, or has parts that this version doesn't know: {error}"
-        ) from error
+        raise InputError(f"{path} is damaged, or has parts that this version doesn't know: {error}") from error

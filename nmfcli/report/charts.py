@@ -36,9 +36,7 @@ def _overlapping(row: Row) -> bool:
 def _interval(row: Row) -> float:
     if row.std is None:
         return 0.0
-    return (
-        statistics.corrected_interval(np.array(row.scores), size_ratio(row)) if _overlapping(row) else row.std
-    )
+    return statistics.corrected_interval(np.array(row.scores), size_ratio(row)) if _overlapping(row) else row.std
 
 
 def _bars_text(row: Row) -> str:
@@ -55,9 +53,9 @@ def _line(axes: Axes, places: Sequence[float], rows: Sequence[Row], dashes: Any 
     means, errors = np.array([row.mean for row in rows], float), np.array([_interval(row) for row in rows])
     reach = [np.minimum(errors, means), np.maximum(np.minimum(errors, 100 - means), 0)]
     axes.grid(True)
-    return axes.errorbar(
-        places, means, reach, linestyle=dashes, elinewidth=0.6, **style.look(rows[0].cell["method"])
-    )[0]
+    return axes.errorbar(places, means, reach, linestyle=dashes, elinewidth=0.6, **style.look(rows[0].cell["method"]))[
+        0
+    ]
 
 
 def sweeps(grid: Grid) -> Iterator[Chart]:
@@ -83,7 +81,7 @@ def sweeps(grid: Grid) -> Iterator[Chart]:
         if len(points) > 1 and len(set(points.values())) == 1:
             handles.append(
                 axes.plot(
-                    list(points), [row.mean] * len(points), linestyle=dashes, **style.look(row.cell["method"])
+                    list(points), [row.mean or 0] * len(points), linestyle=dashes, **style.look(row.cell["method"])
                 )[0]
             )
         else:
@@ -92,15 +90,8 @@ def sweeps(grid: Grid) -> Iterator[Chart]:
         names.append(literal(grid.name(line), 44))
     if not handles:
         return
-    metric, what = (
-        wording.METRICS[grid.rows[0].metric],
-        "rank" if grid.across == "rank" else "occluded share (%)",
-    )
-    axes.set(
-        xlabel=what,
-        ylabel=f"{metric} (%)",
-        **({"xticks": list(places.values())} if len(places) <= 10 else {}),
-    )
+    metric, what = (wording.METRICS[grid.rows[0].metric], "rank" if grid.across == "rank" else "occluded share (%)")
+    axes.set(xlabel=what, ylabel=f"{metric} (%)", **({"xticks": list(places.values())} if len(places) <= 10 else {}))
     figure.legend(handles, names, loc="outside right upper", handlelength=3)
     yield f"{grid.title}: {metric} against {what.removesuffix(' (%)')}.{_bars_text(grid.rows[0])}", figure
 
@@ -111,17 +102,10 @@ def sensitivity(rows: list[Row]) -> Iterator[Chart]:
     for row in rows:
         for name, value in row.cell["params"].items():
             if row.complete and isinstance(value, int | float):
-                rest = (
-                    wording.label(row, {name: None}),
-                    row.cell["rank"],
-                    row.metric,
-                    *row.protocol.values(),
-                )
+                rest = (wording.label(row, {name: None}), row.cell["rank"], row.metric, *row.protocol.values())
                 series.setdefault((name, row.data["title"], rest), []).append(row)
     swept = [
-        (key, sorted(own, key=lambda row: row.cell["params"][key[0]]))
-        for key, own in series.items()
-        if len(own) > 2
+        (key, sorted(own, key=lambda row: row.cell["params"][key[0]])) for key, own in series.items() if len(own) > 2
     ]
     if not swept:
         return
@@ -157,13 +141,11 @@ def one_each(rows: list[Row]) -> list[Row]:
 
 
 def short_name(row: Row) -> str:
-    return literal(row.cell["method"], 20) + f", rank {row.cell['rank']}" * bool(row.cell["rank"])
+    return wording.with_rank(literal(row.cell["method"], 20), row)
 
 
 def convergence(rows: list[Row]) -> Iterator[Chart]:
-    traces = [
-        (row, task["objective"]) for row in one_each(rows) for task in row.details(1) if task["objective"]
-    ][:MOST]
+    traces = [(row, task["objective"]) for row in one_each(rows) for task in row.details(1) if task["objective"]][:MOST]
     if not traces:
         return
     figure, every = panels(len(traces), 4, 1.55)
@@ -172,10 +154,7 @@ def convergence(rows: list[Row]) -> Iterator[Chart]:
         axes.set_title(short_name(row))
     figure.supxlabel("iteration", fontsize="medium")
     figure.supylabel("objective", fontsize="medium")
-    yield (
-        f"{rows[0].data['title']}: convergence on the first split. Each method has its own objective, so the heights don't compare.",
-        figure,
-    )
+    yield (f"{rows[0].data['title']}: convergence on the first split. Each method has an objective of its own.", figure)
 
 
 def times(rows: list[Row]) -> Iterator[Chart]:
@@ -186,35 +165,25 @@ def times(rows: list[Row]) -> Iterator[Chart]:
     figure = style.canvas(max(2.4, 0.4 + 0.19 * len(timed)))
     axes = figure.subplots()
     handles = [_line(axes, [row.measure("seconds") or 0], [row], "") for row in timed]
-    axes.set(
-        xscale="log", xlabel="seconds a fit, on one thread", ylabel=f"{wording.METRICS[timed[0].metric]} (%)"
-    )
+    axes.set(xscale="log", xlabel="seconds a fit, on one thread", ylabel=f"{wording.METRICS[timed[0].metric]} (%)")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
-    names = [
-        literal(wording.label(row), 34) + f", rank {row.cell['rank']}" * bool(row.cell["rank"])
-        for row in timed
-    ]
+    names = [wording.with_rank(literal(wording.label(row), 34), row) for row in timed]
     figure.legend(handles, names, loc="outside right upper")
-    yield (
-        f"{rows[0].data['title']}: time against {wording.METRICS[timed[0].metric]}.{_bars_text(timed[0])}",
-        figure,
-    )
+    yield (f"{rows[0].data['title']}: time against {wording.METRICS[timed[0].metric]}.{_bars_text(timed[0])}", figure)
 
 
 def confusion(rows: list[Row]) -> Iterator[Chart]:
     """Of the first control and of the two last methods."""
     picked = [row for row in one_each(rows) if row.complete]
-    picked = [row for row in picked if row.cell["control"]][:1] + [
-        row for row in picked if not row.cell["control"]
-    ][-2:]
+    picked = [row for row in picked if row.cell["control"]][:1] + [row for row in picked if not row.cell["control"]][
+        -2:
+    ]
     names = rows[0].data["classes"]
     if not picked or len(names) > 500:
         return
     named = len(names) <= 12
-    figure = style.canvas(
-        3.3 if named and max(map(len, names)) > 6 else 2.6, min(style.WIDTH, 1.6 + 2.2 * len(picked))
-    )
+    figure = style.canvas(3.3 if named and max(map(len, names)) > 6 else 2.6, min(style.WIDTH, 1.6 + 2.2 * len(picked)))
     every = figure.subplots(1, len(picked), squeeze=False, sharey=True)[0]
     for axes, row in zip(every, picked, strict=True):
         counts = np.zeros((len(names), len(names)))
@@ -224,8 +193,8 @@ def confusion(rows: list[Row]) -> Iterator[Chart]:
         image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100), interpolation="nearest")
         ticks = range(0, len(names), math.ceil(len(names) / (12 if named else 8)))
         labels = [literal(names[i], 18) for i in ticks]
-        axes.set_xticks(ticks, labels, rotation=90 * (max(map(len, labels)) > 2), fontsize=7)
+        axes.set_xticks(ticks, labels, rotation=90 if max(map(len, labels)) > 2 else 0, fontsize=7)
         axes.set_yticks(ticks, labels, fontsize=7)
-        axes.set(title=short_name(row), xlabel="predicted", ylabel="true" * (row is picked[0]))
+        axes.set(title=short_name(row), xlabel="predicted", ylabel="true" if row is picked[0] else "")
     figure.colorbar(image, ax=every, label="% of the true class", shrink=0.7, ticks=[0, 5, 25, 50, 100])
     yield f"{rows[0].data['title']}: confusion matrices, pooled over the splits (100 at most).", figure

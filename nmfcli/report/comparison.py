@@ -27,7 +27,7 @@ class Standing:
 
 
 def size_ratio(row: Row) -> float:
-    return sum(result["tested"] for result in row.done) / sum(int(result["trained"]) for result in row.done)  # type: ignore[no-any-return]
+    return sum(result["tested"] for result in row.done) / sum(int(result["trained"]) for result in row.done)
 
 
 def _right(row: Row) -> Array:
@@ -40,9 +40,7 @@ def _against(best: Row, other: Row) -> tuple[float, str]:
     shared, kind = min(len(best.scores), len(other.scores)), best.protocol["kind"]
     differences = np.subtract(best.scores[:shared], other.scores[:shared])
     if kind == "groups":
-        groups, sizes = (
-            np.array([result[name] for result in best.done[:shared]]) for name in ("group", "tested")
-        )
+        groups, sizes = (np.array([result[name] for result in best.done[:shared]]) for name in ("group", "tested"))
         totals = np.bincount(groups, sizes)
         return statistics.group_bootstrap(np.bincount(groups, differences * sizes) / totals, totals), "groups"
     if kind == "named" or shared == 1:
@@ -61,8 +59,5 @@ def standings(column: list[Row]) -> dict[Row, Standing]:
         return found | {row: Standing(best=True) for row in whole if row.mean == best.mean}
     others = [row for row in whole if row is not best]
     raw, tests = zip(*(_against(best, row) for row in others), strict=True)
-    found |= {
-        row: Standing(p=p, test=test)
-        for row, p, test in zip(others, statistics.holm(raw), tests, strict=True)
-    }
+    found |= {row: Standing(p=p, test=test) for row, p, test in zip(others, statistics.holm(raw), tests, strict=True)}
     return found | {best: Standing(best=True)}

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from nmfcli import __version__
 from nmfcli.core.files import safe_name
 from nmfcli.report import published, wording
 from nmfcli.report.document import Document, Entry, Picture, Section, Table
@@ -38,16 +37,12 @@ def parts_of(results: Results) -> list[Part]:
     controls = grouped((row for row in results.rows if row.cell["control"] and not row.cell["tune"]), _stage)
     parts = []
     for name, runs in grouped(results.runs, lambda run: run["name"]).items():
-        rows = list(
-            dict.fromkeys(row for run in runs for cell in run["cells"] for row in by_identity[identity(cell)])
-        )
+        rows = list(dict.fromkeys(row for run in runs for cell in run["cells"] for row in by_identity[identity(cell)]))
         ranks = {None, *(row.cell["rank"] for row in rows)}
         for stage, own in grouped(rows, _stage).items():
             if not any(row.cell["control"] for row in own):
                 rows += [
-                    row
-                    for row in controls.get(stage, [])
-                    if row.cell["rank"] in ranks and not wording.departures(row)
+                    row for row in controls.get(stage, []) if row.cell["rank"] in ranks and not wording.departures(row)
                 ]
         if rows:
             parts.append(Part(name or EVALUATIONS, runs[-1]["description"], rows, grids(rows)))
@@ -68,36 +63,33 @@ def _pictures(part: Part, with_data: bool) -> Iterator[Picture]:
     from nmfcli.report import charts, exhibits
 
     sets = list(grouped((row for row in part.rows if row.done), lambda row: row.cell["origin"]).values())
+    shown = sets if with_data else []
     kinds = {
         "sweep": (chart for grid in part.grids for chart in charts.sweeps(grid)),
         "sensitivity": charts.sensitivity(part.rows),
         "time": (chart for rows in sets[:1] for chart in charts.times(rows)),
         "convergence": (chart for rows in sets[:1] for chart in charts.convergence(rows)),
         "confusion": (chart for rows in sets[:1] for chart in charts.confusion(rows)),
-        "basis": (chart for rows in sets[:2] * with_data for chart in exhibits.bases(rows)),
-        "saliency": (chart for rows in sets * with_data for chart in exhibits.saliency(rows)),
+        "basis": (chart for rows in shown[:2] for chart in exhibits.bases(rows)),
+        "saliency": (chart for rows in shown for chart in exhibits.saliency(rows)),
         "timeline": (chart for rows in sets for chart in exhibits.timelines(rows)),
     }
     for kind, found in kinds.items():
         for number, (caption, figure) in zip(range(1, MOST_FIGURES + 1), found, strict=False):
             yield Picture(
-                f"{safe_name('eval' if part.title == EVALUATIONS else part.title)}-{kind}-{number}",
-                caption,
-                figure,
+                f"{safe_name('eval' if part.title == EVALUATIONS else part.title)}-{kind}-{number}", caption, figure
             )
 
 
 def _provenance(results: Results) -> Section:
     sets = {row.cell["origin"]: row.data for row in results.rows}.values()
     data = [[Entry(d["title"]), Entry(d["description"].split(": ", 1)[-1]), Entry(d["digest"])] for d in sets]
-    used = {
-        tuple(item) for row in results.rows for result in row.done for item in result["provenance"].items()
-    }
+    used = {tuple(item) for row in results.rows for result in row.done for item in result["provenance"].items()}
     versions = [
         [Entry(name), Entry(", ".join(value for _, value in own))]
         for name, own in grouped(sorted(used), lambda item: item[0]).items()
     ]
-    defaults = {}
+    defaults: dict[tuple[str, str], None] = {}
     for row in results.rows:
         cell, usual = row.cell, row.cell["defaults"]
         values = {
@@ -116,9 +108,7 @@ def _provenance(results: Results) -> Section:
             ["method", "settings"],
             [[Entry(text) for text in pair] for pair in defaults],
             text_columns=2,
-            notes=[
-                f"All methods: {common}. For video: {wording.settings_text(wording.FOR_VIDEO)}. Each table's caption gives its seed."
-            ],
+            notes=[f"All methods: {common}. For video: {wording.settings_text(wording.FOR_VIDEO)}."],
         ),
         Table("Software and hardware", ["part", "version"], versions, text_columns=2),
     ]
@@ -131,24 +121,19 @@ def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
     made_by: dict[str, list[int]] = {}
     for i, run in enumerate(results.runs):
         for cell in run["cells"]:
-            made_by.setdefault(identity(cell), []).extend(
-                [i] * (len(cell["tasks"]) == repeats[identity(cell)])
-            )
+            if len(cell["tasks"]) == repeats[identity(cell)]:
+                made_by.setdefault(identity(cell), []).append(i)
     sections = [
         Section(
             part.title,
-            [part.description] * bool(part.description),
-            [table_of(grid, _commands(grid, results.runs, made_by)) for grid in part.grids]
-            + average_ranks(part.grids),
+            [part.description] if part.description else [],
+            [table_of(grid, _commands(grid, results.runs, made_by)) for grid in part.grids] + average_ranks(part.grids),
             list(_pictures(part, with_data)),
         )
         for part in parts
     ]
     sets, methods = ({row.cell[name] for row in results.rows} for name in ("origin", "method"))
-    summary = f"{results.counts['done']:,} results of {len(methods)} method(s) on {len(sets)} data set(s), reported by nmfcli {__version__}."
+    summary = f"{results.counts['done']:,} results of {len(methods)} method(s) on {len(sets)} data set(s)."
     return Document(
-        "NMF results",
-        summary,
-        results.notes,
-        [*sections, published.section(results.rows), _provenance(results)],
+        "NMF results", summary, results.notes, [*sections, published.section(results.rows), _provenance(results)]
     )

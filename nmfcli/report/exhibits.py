@@ -26,11 +26,9 @@ def _model(row: Row) -> Model | None:
 
 def bases(rows: list[Row]) -> Iterator[Chart]:
     models = [(row, _model(row)) for row in one_each(rows) if not row.cell["control"]]
-    found = [
-        (row, images)
-        for row, model in models
-        if model and (images := pictures.basis_images(model)) is not None
-    ][:MOST]
+    found = [(row, images) for row, model in models if model and (images := pictures.basis_images(model)) is not None][
+        :MOST
+    ]
     if not found:
         return
     figure, every = panels(
@@ -39,13 +37,10 @@ def bases(rows: list[Row]) -> Iterator[Chart]:
     for axes, (row, images) in zip(every, found, strict=True):
         pictures.show_tiles(axes, images[:16], 4)
         axes.set_title(short_name(row))
-    signed = " In a signed basis, red is positive and blue negative." * any(
-        images.min() < 0 for _, images in found
-    )
-    yield (
-        f"{rows[0].data['title']}: the first split's basis images, 16 at most, each scaled to its peak.{signed}",
-        figure,
-    )
+    caption = f"{rows[0].data['title']}: the first split's basis images, 16 at most, each scaled to its peak."
+    if any(images.min() < 0 for _, images in found):
+        caption += " In a signed basis, red is positive and blue negative."
+    yield caption, figure
 
 
 def saliency(rows: list[Row]) -> Iterator[Chart]:
@@ -70,7 +65,4 @@ def timelines(rows: list[Row]) -> Iterator[Chart]:
         with suppress(InputError):
             found = model.predictor.timelines(clip_set(clips, None))
             figure = pictures.timeline_figure([row.data["classes"][task["truth"][i]] for i in places], found)
-            yield (
-                f"{row.data['title']}: the simple actions that ptl-ltm sees in one test clip of each true class, on the first split.",
-                figure,
-            )
+            yield (f"{row.data['title']}: ptl-ltm's simple actions in a first-split test clip of each class.", figure)

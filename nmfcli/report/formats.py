@@ -16,9 +16,7 @@ def html(document: Document, png: Callable[[Picture], bytes]) -> str:
         autoescape=True,
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: (
-            value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
-        ),
+        finalize=lambda value: value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value,
     )
     return environment.get_template("report.html.j2").render(
         document=document, image=lambda picture: base64.b64encode(png(picture)).decode()
@@ -26,22 +24,14 @@ def html(document: Document, png: Callable[[Picture], bytes]) -> str:
 
 
 def _md(text: str) -> str:
-    text = re.sub(
-        r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", printable(" ".join(text.split()))
-    )
-    return (
-        re.sub(r"^(\d+)([.)] )", r"\1\\\2", text)
-        .replace("&", "&amp;")
-        .replace("<", "&lt;")
-        .replace(">", "&gt;")
-    )
+    text = re.sub(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", printable(" ".join(text.split())))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _md_table(table: Table) -> list[str]:
     def cell(entry: Entry) -> str:
-        return (
-            f"**{_md(entry.text)}**" if entry.bold else _md(entry.text)
-        ) + f" <sub>{_md(entry.aside)}</sub>" * bool(entry.aside)
+        text = f"**{_md(entry.text)}**" if entry.bold else _md(entry.text)
+        return f"{text} <sub>{_md(entry.aside)}</sub>" if entry.aside else text
 
     rule = ["---" if i < table.text_columns else "---:" for i in range(len(table.header))]
     rows = [[*map(_md, table.header)], rule, *([*map(cell, row)] for row in table.rows)]
@@ -54,17 +44,12 @@ def _md_table(table: Table) -> list[str]:
 
 
 def markdown(document: Document) -> str:
-    blocks = [
-        f"# {document.title}",
-        _md(document.summary),
-        "\n".join(f"- {_md(note)}" for note in document.notes),
-    ]
+    blocks = [f"# {document.title}", _md(document.summary), "\n".join(f"- {_md(note)}" for note in document.notes)]
     for section in document.sections:
         blocks += [f"## {_md(section.title)}", *map(_md, section.paragraphs)]
         blocks += [block for table in section.tables for block in _md_table(table)]
         blocks += [
-            f"![{picture.name}](figures/{picture.name}.png)\n\n{_md(picture.caption)}"
-            for picture in section.pictures
+            f"![{picture.name}](figures/{picture.name}.png)\n\n{_md(picture.caption)}" for picture in section.pictures
         ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -105,16 +90,13 @@ def _tex(text: str) -> str:
         lambda found: f"[U+{ord(found[0]):04X}]",
         printable(" ".join(text.split())),
     )
-    return "".join(TEX.get(character, character) for character in text.replace("--", "-\0-")).replace(
-        "\0", "{}"
-    )
+    return "".join(TEX.get(character, character) for character in text.replace("--", "-\0-")).replace("\0", "{}")
 
 
 def _tex_table(table: Table) -> list[str]:
     def cell(entry: Entry) -> str:
-        return (
-            rf"\textbf{{{_tex(entry.text)}}}" if entry.bold else _tex(entry.text)
-        ) + rf" {{\tiny {_tex(entry.aside)}}}" * bool(entry.aside)
+        text = rf"\textbf{{{_tex(entry.text)}}}" if entry.bold else _tex(entry.text)
+        return rf"{text} {{\tiny {_tex(entry.aside)}}}" if entry.aside else text
 
     count = len(table.header)
     columns = ["l" if i < table.text_columns else "r" for i in range(count)]
@@ -125,7 +107,7 @@ def _tex_table(table: Table) -> list[str]:
         body = [" & ".join(map(cell, row)) + r" \\" for row in table.rows[first : first + TEX_ROWS]]
         lines += [
             r"\begin{table}[!htbp]",
-            rf"\caption{{{_tex(table.caption)}{' (continued)' * bool(first)}}}",
+            rf"\caption{{{_tex(table.caption)}{' (continued)' if first else ''}}}",
             r"\smallskip\centering\small",
             rf"\sbox0{{\begin{{tabular}}{{{''.join(columns)}}}",
             r"\toprule",
@@ -137,10 +119,7 @@ def _tex_table(table: Table) -> list[str]:
             r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi",
             r"\par\smallskip\raggedright\footnotesize",
             _tex(" ".join(table.notes)),
-            *(
-                r"\par\texttt{" + _tex(command).replace("'", r"\textquotesingle{}") + "}"
-                for command in table.commands
-            ),
+            *(r"\par\texttt{" + _tex(command).replace("'", r"\textquotesingle{}") + "}" for command in table.commands),
             r"\end{table}",
         ]
     return lines
@@ -154,10 +133,7 @@ def latex(document: Document) -> str:
         *(f"\n{_tex(note)}" for note in document.notes),
     ]
     for section in document.sections:
-        lines += [
-            rf"\section{{{_tex(section.title)}}}",
-            *(f"{_tex(paragraph)}\n" for paragraph in section.paragraphs),
-        ]
+        lines += [rf"\section{{{_tex(section.title)}}}", *(f"{_tex(paragraph)}\n" for paragraph in section.paragraphs)]
         floats = [_tex_table(table) for table in section.tables] + [
             [
                 r"\begin{figure}[!htbp]\centering",
@@ -168,7 +144,7 @@ def latex(document: Document) -> str:
             for picture in section.pictures
         ]
         for number, block in enumerate(floats, 1):
-            lines += block + [r"\clearpage"] * (
-                number % 12 == 0 or number == len(floats)
-            )  # LaTeX holds few floats
+            lines += block
+            if number % 12 == 0 or number == len(floats):  # LaTeX can hold back only so many floats
+                lines.append(r"\clearpage")
     return "\n".join([*lines, r"\end{document}", ""])

@@ -20,20 +20,14 @@ class Results:
 
     def as_json(self) -> dict[str, Any]:
         done = {"computed": 0, "cached": self.counts["done"]}
-        return {
-            "results": [row.as_json() for row in self.rows],
-            "tasks": done | self.counts,
-            "notes": self.notes,
-        }
+        return {"results": [row.as_json() for row in self.rows], "tasks": done | self.counts, "notes": self.notes}
 
 
 def gather(folder: Path) -> Results:
     store = Store(folder)
     live = current(store.manifests())
     if not live.runs:
-        raise InputError(
-            f"there are no results in {folder}; run nmf eval or nmf run first, or name their folder"
-        )
+        raise InputError(f"there are no results in {folder}; run nmf eval or nmf run first, or name their folder")
     rows = rows_of(live.runs, store)
     tasks = {key: result for row in rows for key, result in zip(row.cell["tasks"], row.results, strict=True)}
     counts, causes = store.status(key for key, result in tasks.items() if result is None)
@@ -42,8 +36,7 @@ def gather(folder: Path) -> Results:
     notes = [f"Failed ({count} task(s)): {cause}." for cause, count in causes.most_common()]
     if counts["failed"] or counts["pending"]:
         notes.insert(
-            0,
-            f"Incomplete: {counts['failed']} task(s) failed and {counts['pending']} are pending. Cells that lack any are marked.",
+            0, f"Incomplete: {counts['failed']} task(s) failed and {counts['pending']} are pending; see the marks."
         )
     if counts["superseded"]:
         notes.append(
@@ -53,7 +46,5 @@ def gather(folder: Path) -> Results:
     for run in live.runs:
         for reason in run["skipped"]:
             skipped.setdefault(reason, []).append(run["name"])
-    notes += wording.fit_notes(rows) + [
-        f"Skipped in {', '.join(names)}: {reason}" for reason, names in skipped.items()
-    ]
+    notes += wording.fit_notes(rows) + [f"Skipped in {', '.join(names)}: {reason}" for reason, names in skipped.items()]
     return Results(live.runs, rows, counts, notes)

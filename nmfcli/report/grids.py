@@ -63,7 +63,8 @@ class Grid:
     def name(self, line: list[Row | None]) -> str:
         row = next(filter(None, line))
         spanning = self.across == "rank" and row.cell["rank"] and row.cell["rank"] not in self.columns
-        return wording.label(row, self.shared) + f" (rank {row.cell['rank']})" * bool(spanning)
+        label = wording.label(row, self.shared)
+        return f"{label} (rank {row.cell['rank']})" if spanning else label
 
     @property
     def title(self) -> str:
@@ -72,11 +73,7 @@ class Grid:
 
 def _grid(across: str, rows: list[Row], columns: list[Any], place: Callable[[Row], Any]) -> Grid:
     """Where ranks aren't the columns, a method gets a line for each, unless each column has just one of them."""
-    crowded = {
-        label
-        for (label, _), count in Counter((wording.label(r), place(r)) for r in rows).items()
-        if count > 1
-    }
+    crowded = {label for (label, _), count in Counter((wording.label(r), place(r)) for r in rows).items() if count > 1}
 
     def line_of(row: Row) -> tuple[str, Any]:
         own = place(row) not in columns or wording.label(row) in crowded
@@ -95,12 +92,7 @@ def grids(rows: list[Row]) -> list[Grid]:
         plain = []
         for own in grouped(alike, lambda row: row.cell["origin"]).values():
             occlusions = sorted(set(map(occlusion, own)))
-            ranks = {
-                row.cell["rank"]
-                for same in grouped(own, wording.label).values()
-                if len(same) > 1
-                for row in same
-            }
+            ranks = {row.cell["rank"] for same in grouped(own, wording.label).values() if len(same) > 1 for row in same}
             if occlusions != [("", 0)]:
                 found.append(_grid("occlusion", own, occlusions, occlusion))
             elif ranks:
@@ -111,12 +103,7 @@ def grids(rows: list[Row]) -> list[Grid]:
             titles = list(dict.fromkeys(row.data["title"] for row in plain))
             for some in (titles[first : first + 4] for first in range(0, len(titles), 4)):
                 found.append(
-                    _grid(
-                        "data",
-                        [r for r in plain if r.data["title"] in some],
-                        some,
-                        lambda row: row.data["title"],
-                    )
+                    _grid("data", [r for r in plain if r.data["title"] in some], some, lambda row: row.data["title"])
                 )
     return found
 
@@ -126,9 +113,7 @@ def _entry(row: Row | None, standing: dict[Row, Standing]) -> Entry:
         return Entry("")
     p = standing[row].p
     return Entry(
-        wording.score_text(row),
-        standing[row].bold,
-        "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}",
+        wording.score_text(row), standing[row].bold, "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
     )
 
 
@@ -143,7 +128,7 @@ def table_of(grid: Grid, commands: list[str]) -> Table:
     for line in grid.lines:
         ranks = " / ".join(dict.fromkeys(str(row.cell["rank"] or "–") for row in line if row))
         scores = [_entry(row, standing) for row, standing in zip(line, grid.standings, strict=True)]
-        lines.append([Entry(grid.name(line)), *[Entry(ranks)] * (grid.across != "rank"), *scores])
+        lines.append([Entry(grid.name(line)), *([] if grid.across == "rank" else [Entry(ranks)]), *scores])
     counts = " or ".join(map(str, sorted({len(row.results) for row in grid.rows})))
     notes = [
         f"In percent: {wording.spread_text(first.protocol)} (n = {counts})."
@@ -170,7 +155,7 @@ def table_of(grid: Grid, commands: list[str]) -> Table:
     caption = f"{metric[0].upper()}{metric[1:]} on {grid.title}: {wording.protocol_text(first.protocol)}"
     header = [
         "method",
-        *["rank"] * (grid.across != "rank"),
+        *([] if grid.across == "rank" else ["rank"]),
         *(_heading(grid, column) for column in grid.columns),
     ]
     return Table(caption, header, lines, notes=notes, commands=commands)
@@ -185,14 +170,11 @@ def average_ranks(found: list[Grid]) -> list[Table]:
             names = Counter(wording.label(next(filter(None, line))) for line in grid.lines)
             for column in zip(*grid.lines, strict=True):
                 rows = {
-                    wording.label(row): row
-                    for row in column
-                    if row and row.complete and names[wording.label(row)] == 1
+                    wording.label(row): row for row in column if row and row.complete and names[wording.label(row)] == 1
                 }
-                columns += [rows] * bool(rows)
-        common = [
-            name for name in (columns[0] if columns else ()) if all(name in column for column in columns)
-        ]
+                if rows:
+                    columns.append(rows)
+        common = [name for name in (columns[0] if columns else ()) if all(name in column for column in columns)]
         by_set = grouped(columns, lambda column: next(iter(column.values())).data["title"])
         if len(by_set) < 2 or len(common) < 2:
             continue

@@ -22,40 +22,28 @@ Timeline = list[tuple[int, int, str]]
 def basis_images(model: Model) -> Array | None:
     """Components × height × width, upright, each scaled to its own peak. Blocks are put back in their places."""
     layout, predictor = model.about.layout, model.predictor
-    parts = (
-        list(zip(predictor.regions, predictor.parts, strict=True))
-        if isinstance(predictor, BlockModel)
-        else []
-    )
+    parts = list(zip(predictor.regions, predictor.parts, strict=True)) if isinstance(predictor, BlockModel) else []
     if not layout.shape:
         return None
-    parts = [part for part in parts if part[0].size < layout.features] or [
-        (np.arange(layout.features), predictor)
-    ]
+    parts = [part for part in parts if part[0].size < layout.features] or [(np.arange(layout.features), predictor)]
     bases: list[Any] = [getattr(part, "basis", None) for _, part in parts]
     if any(basis is None for basis in bases):
         return None
     whole = np.zeros((max(map(len, bases)), layout.features))
     for (region, _), basis in zip(parts, bases, strict=True):
-        whole[: len(basis), region.ravel()] = basis / np.maximum(
-            np.abs(basis).max(axis=1, keepdims=True), 1e-30
-        )
+        whole[: len(basis), region.ravel()] = basis / np.maximum(np.abs(basis).max(axis=1, keepdims=True), 1e-30)
     return whole[:, layout.pixels]
 
 
 def show_tiles(axes: Axes, images: Array, columns: int) -> None:
     count, height, width = images.shape
     gap = max(1, width // 24)
-    sheet = np.full(
-        (math.ceil(count / columns) * (height + gap) - gap, columns * (width + gap) - gap), np.nan
-    )
+    sheet = np.full((math.ceil(count / columns) * (height + gap) - gap, columns * (width + gap) - gap), np.nan)
     for i, image in enumerate(images):
         top, left = i // columns * (height + gap), i % columns * (width + gap)
         sheet[top : top + height, left : left + width] = image
     signed = images.min() < 0
-    axes.imshow(
-        sheet, cmap="RdBu_r" if signed else "gray", vmin=-1 if signed else 0, vmax=1, interpolation="nearest"
-    )
+    axes.imshow(sheet, cmap="RdBu_r" if signed else "gray", vmin=-1 if signed else 0, vmax=1, interpolation="nearest")
     axes.set_axis_off()
 
 
@@ -78,10 +66,8 @@ def draw_model(model: Model, path: Path) -> None:
     figure.suptitle(literal(f"{about.recipe.method} on {about.dataset}"))
     *left, right = figure.subplots(1, 1 + (images is not None or basis is not None), squeeze=False)[0]
     if images is not None:
-        show_tiles(
-            left[0], images[:100], math.ceil(math.sqrt(len(images[:100]) * images.shape[1] / images.shape[2]))
-        )
-        left[0].set_title("basis images" + f" (100 of {len(images)})" * (len(images) > 100))
+        show_tiles(left[0], images[:100], math.ceil(math.sqrt(len(images[:100]) * images.shape[1] / images.shape[2])))
+        left[0].set_title(f"100 of {len(images)} basis images" if len(images) > 100 else "basis images")
     elif basis is not None:
         scaled = basis / np.maximum(np.abs(basis).max(axis=1, keepdims=True), 1e-30)
         left[0].imshow(
@@ -111,7 +97,7 @@ def saliency_figure(stills: Sequence[Still]) -> Figure:
         }
         for axes, (title, image) in zip(row, views.items(), strict=True):
             axes.imshow(image, cmap="gray", vmin=0, vmax=255)
-            axes.set(xticks=[], yticks=[], facecolor="#CFE6F5", title=title * (still is stills[0]))
+            axes.set(xticks=[], yticks=[], facecolor="#CFE6F5", title=title if still is stills[0] else "")
             axes.spines[:].set_visible(False)
         row[0].set_ylabel(f"frame {still.number}")
     return figure
@@ -128,15 +114,13 @@ def timeline_figure(names: Sequence[str], timelines: Sequence[Timeline]) -> Figu
     for y, timeline in enumerate(timelines):
         for first, last, action in timeline:
             i = actions.index(action)
-            colour, hatch = style.PALETTE[i % len(style.PALETTE)], "///" * (i // len(style.PALETTE) % 2)
+            colour, hatch = style.PALETTE[i % len(style.PALETTE)], "///" if i // len(style.PALETTE) % 2 else ""
             bars[action] = axes.barh(
                 y, last - first + 1, left=first - 1, color=colour, hatch=hatch, edgecolor="white", height=0.75
             )
     axes.set_yticks(range(len(names)), [literal(name, 40) for name in names])
     axes.set(xlabel="frame", ylim=(len(names) - 0.5, -0.5))
     figure.legend(
-        [bars[action] for action in actions],
-        [literal(action, 20) for action in actions],
-        loc="outside right upper",
+        [bars[action][0] for action in actions], [literal(action, 20) for action in actions], loc="outside right upper"
     )
     return figure

@@ -54,7 +54,7 @@ def _table(study: dict[str, Any], rows: list[Row]) -> Table | None:
             verdicts.append(gap > -1e-9)
             line += [
                 Entry(wording.score_text(row), aside=f"n = {len(row.done)}"),
-                Entry(f"{gap:+.{decimals}f}" + " not reached" * (not verdicts[-1]), bold=not verdicts[-1]),
+                Entry(f"{gap:+.{decimals}f}" + ("" if verdicts[-1] else " not reached"), bold=not verdicts[-1]),
             ]
         lines.append(line)
     if not verdicts:
@@ -64,17 +64,11 @@ def _table(study: dict[str, Any], rows: list[Row]) -> Table | None:
         f"Source: {study['source']}.",
     ]
     header = ["figure", "published", *(name for run in study["runs"] for name in (run, "difference"))]
-    return Table(
-        study["title"], header, lines, notes=[*notes, f"Differences: {' '.join(study['differences'])}"]
-    )
+    return Table(study["title"], header, lines, notes=[*notes, f"Differences: {' '.join(study['differences'])}"])
 
 
 def section(rows: list[Row]) -> Section:
     tables = {study["title"]: _table(study, rows) for study in studies()}
     absent = [title for title, table in tables.items() if table is None]
-    text = [
-        f"Published figures are on record for these too, but nothing here matches their data and protocol: {'; '.join(absent)}."
-    ]
-    return Section(
-        "Published and measured", text * bool(absent), [table for table in tables.values() if table]
-    )
+    note = f"Published figures whose data and protocol nothing here matches: {'; '.join(absent)}."
+    return Section("Published and measured", [note] if absent else [], [table for table in tables.values() if table])

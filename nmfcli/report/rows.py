@@ -61,18 +61,16 @@ class Row:
 
     def details(self, most: int | None = None) -> list[Record]:
         """The finished tasks with their predictions and objective traces."""
-        return list(
-            filter(None, (self.store.get(result["task"], details=True) for result in self.done[:most]))
-        )
+        return list(filter(None, (self.store.get(result["task"], details=True) for result in self.done[:most])))
 
     def measure(self, name: str) -> float | None:
         """Its mean over the finished tasks."""
         values = [result[name] for result in self.done if result[name] is not None]
         if values and name == "balanced_accuracy" and self.protocol["kind"] == "groups":
             tasks = self.details()
-            return classification(
-                *(np.concatenate([task[key] for task in tasks]) for key in ("truth", "predictions"))
-            )[name]
+            return classification(*(np.concatenate([task[key] for task in tasks]) for key in ("truth", "predictions")))[
+                name
+            ]
         return sum(values) / len(values) if values else None
 
     @property

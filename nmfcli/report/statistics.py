@@ -31,10 +31,7 @@ def corrected_interval(values: Array, test_over_train: float) -> float:
 
 def mcnemar(first_right: Array, second_right: Array) -> float:
     """The exact form, on the samples that only one of the two gets right."""
-    only_first, only_second = (
-        int((first_right & ~second_right).sum()),
-        int((second_right & ~first_right).sum()),
-    )
+    only_first, only_second = (int((first_right & ~second_right).sum()), int((second_right & ~first_right).sum()))
     if only_first == only_second:
         return 1.0
     return min(1.0, 2 * float(special.bdtr(min(only_first, only_second), only_first + only_second, 0.5)))
@@ -54,9 +51,7 @@ def group_bootstrap(differences: Array, sizes: Array) -> float:
 def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(
-        np.minimum(np.array(p_values)[order] * np.arange(len(order), 0, -1), 1)
-    )
+    adjusted[order] = np.maximum.accumulate(np.minimum(np.array(p_values)[order] * np.arange(len(order), 0, -1), 1))
     return [float(p) for p in adjusted]
 
 
@@ -64,6 +59,5 @@ def places(scores: Sequence[float]) -> Array:
     """1 for the highest; equal scores share the mean of their places."""
     values = np.round(scores, 9)
     return np.asarray(
-        np.mean([np.searchsorted(np.sort(-values), -values, side) for side in ("left", "right")], axis=0)
-        + 0.5
-    )  # type: ignore[call-overload]
+        np.mean([np.searchsorted(np.sort(-values), -values, side) for side in ("left", "right")], axis=0) + 0.5
+    )

@@ -27,9 +27,7 @@ def matches(row: Row, wanted: dict[str, Any]) -> bool:
             return bool(value == Param("a target's value", 0.0).parse(text))
         return str(value).lower() == str(text).lower()
 
-    return all(
-        name in facts and equal(facts[name], text) for name, text in ({"metric": "accuracy"} | wanted).items()
-    )
+    return all(name in facts and equal(facts[name], text) for name, text in ({"metric": "accuracy"} | wanted).items())
 
 
 @dataclass(frozen=True)
@@ -74,11 +72,7 @@ def read_targets(entries: list[Any]) -> list[Target]:
             and isinstance(entry.get("above", {}), dict)
             and (entry.get("above") or entry.get("at_least"))
         ):
-            raise InputError(
-                "a target looks like {of: {method: dsnmf}, at_least: 93, above: {method: nmf}, by: 2}"
-            )
-        least, by = (
-            Param(name, None, high=100, kind=float).parse(entry.get(name)) for name in ("at_least", "by")
-        )
+            raise InputError("a target looks like {of: {method: dsnmf}, at_least: 93, above: {method: nmf}, by: 2}")
+        least, by = (Param(name, None, high=100, kind=float).parse(entry.get(name)) for name in ("at_least", "by"))
         targets.append(Target(entry["of"], least, entry.get("above"), by))
     return targets

@@ -25,11 +25,7 @@ METRICS = {"accuracy": "accuracy", "nmi": "NMI"}
 
 def _value(value: Any) -> str:
     return (
-        f"{value:.12g}"
-        if isinstance(value, float)
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
+        f"{value:.12g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
     )
 
 
@@ -38,15 +34,10 @@ def departures(row: Row) -> dict[str, Any]:
     cell = row.cell
     usual = USUAL | cell["defaults"] | (FOR_VIDEO if row.data["clips"] else {})
     scoring = {
-        name: cell[name]
-        for name in ("blocks", "encoder", "classifier", "knn", "distance", "normalize", "saliency")
+        name: cell[name] for name in ("blocks", "encoder", "classifier", "knn", "distance", "normalize", "saliency")
     }
     values = cell["params"] | scoring | (cell["solving"] or {})
-    return {
-        name: value
-        for name, value in values.items()
-        if value not in (None, TUNED) and value != usual.get(name)
-    }
+    return {name: value for name, value in values.items() if value not in (None, TUNED) and value != usual.get(name)}
 
 
 def settings_text(settings: dict[str, Any]) -> str:
@@ -56,20 +47,26 @@ def settings_text(settings: dict[str, Any]) -> str:
 def label(row: Row, without: dict[str, Any] | None = None) -> str:
     """The method and its departures, but for those that a caption states."""
     own = {name: value for name, value in departures(row).items() if name not in (without or {})}
-    return " ".join(filter(None, [row.cell["method"], "tuned" * row.cell["tune"], settings_text(own)]))
+    return " ".join(filter(None, [row.cell["method"], "tuned" if row.cell["tune"] else "", settings_text(own)]))
 
 
 def occlusion_text(protocol: Record) -> str:
-    parts = [f"{100 * protocol['occlude']:.10g}% occluded"] * bool(protocol["occlude"])
-    return ", ".join(parts + [f"{protocol['disguise']} covered"] * (protocol["disguise"] != "none"))
+    parts = []
+    if protocol["occlude"]:
+        parts.append(f"{100 * protocol['occlude']:.10g}% occluded")
+    if protocol["disguise"] != "none":
+        parts.append(f"{protocol['disguise']} covered")
+    return ", ".join(parts)
+
+
+def with_rank(name: str, row: Row) -> str:
+    return f"{name} at rank {row.cell['rank']}" if row.cell["rank"] else name
 
 
 def protocol_text(protocol: Record) -> str:
     """Without the occlusion."""
     train, kind = protocol["train"], protocol["kind"]
-    amount = (
-        train and f"{train if isinstance(train, int) else f'{100 * train:.10g}%'} of each class for training"
-    )
+    amount = train and f"{train if isinstance(train, int) else f'{100 * train:.10g}%'} of each class for training"
     parts = [
         {
             "all": "k-means on all samples",
@@ -94,9 +91,7 @@ def spread_text(protocol: Record) -> str:
 
 def score_text(row: Row) -> str:
     """An unfinished row says so wherever it is shown."""
-    text = (
-        "–" if row.mean is None else f"{row.mean:.2f}" + (f" ± {row.std:.2f}" if row.std is not None else "")
-    )
+    text = "–" if row.mean is None else f"{row.mean:.2f}" + (f" ± {row.std:.2f}" if row.std is not None else "")
     return text if row.complete else f"{text} (incomplete: {len(row.done)}/{len(row.results)})"
 
 
@@ -113,9 +108,7 @@ def chosen_text(row: Row) -> str:
 def fit_notes(rows: list[Row]) -> list[str]:
     """What a reader must know of how the fits ended, each thing once."""
     fits = {result["task"]: (row.cell, result) for row in rows for result in row.done}.values()
-    capped = Counter(
-        cell["method"] for cell, result in fits if not result["converged"] and cell["solving"]["tol"]
-    )
+    capped = Counter(cell["method"] for cell, result in fits if not result["converged"] and cell["solving"]["tol"])
     dead = Counter(cell["method"] for cell, result in fits if result["dead_components"])
     notes = []
     if capped:
@@ -128,8 +121,6 @@ def fit_notes(rows: list[Row]) -> list[str]:
     for _, result in fits:
         for name, value in result["provenance"].items():
             seen.setdefault(name, set()).add(value)
-    if mixed := [
-        f"{name} {' and '.join(sorted(values))}" for name, values in seen.items() if len(values) > 1
-    ]:
+    if mixed := [f"{name} {' and '.join(sorted(values))}" for name, values in seen.items() if len(values) > 1]:
         notes.append(f"Mixed provenance, so a rerun may differ by rounding: {'; '.join(mixed)}.")
     return notes

@@ -40,17 +40,7 @@ def _summary_csv(results: Results, parts: list[Part]) -> str:
         standing |= {row: own for row, own in column.items() if row not in standing}
     protocol = list(results.rows[0].protocol) if results.rows else []
     lines: list[list[object]] = [
-        [
-            "configuration",
-            *COLUMNS,
-            "params",
-            *protocol,
-            "best",
-            "p_holm",
-            "data_title",
-            "data_digest",
-            "command",
-        ]
+        ["configuration", *COLUMNS, "params", *protocol, "best", "p_holm", "data_title", "data_digest", "command"]
     ]
     for number, row in enumerate(results.rows, 1):
         facts = row.as_json()
@@ -72,26 +62,10 @@ def _summary_csv(results: Results, parts: list[Part]) -> str:
 
 def _scores_csv(results: Results) -> str:
     lines: list[list[object]] = [
-        [
-            "configuration",
-            "dataset",
-            "method",
-            "rank",
-            "label",
-            "metric",
-            "split",
-            "score",
-            "tested",
-            "chosen",
-        ]
+        ["configuration", "dataset", "method", "rank", "label", "metric", "split", "score", "tested", "chosen"]
     ]
     for number, row in enumerate(results.rows, 1):
-        about = [
-            number,
-            *(row.cell[name] for name in ("dataset", "method", "rank")),
-            wording.label(row),
-            row.metric,
-        ]
+        about = [number, *(row.cell[name] for name in ("dataset", "method", "rank")), wording.label(row), row.metric]
         lines += [
             [
                 *about,
@@ -129,12 +103,12 @@ def write_report(results: Results, kinds: list[str], folder: Path, with_data: bo
                 with atomic(folder / "figures" / f"{picture.name}.{kind}") as file:
                     file.write(image(picture, kind))
                 written = [folder / "figures"]
-        makers = {
-            "html": lambda: formats.html(document, image),
-            "md": lambda: formats.markdown(document),
-            "tex": lambda: formats.latex(document),
-        }
-        texts |= {f"report.{kind}": make() for kind, make in makers.items() if kind in kinds}
+        if "html" in kinds:
+            texts["report.html"] = formats.html(document, image)
+        if "md" in kinds:
+            texts["report.md"] = formats.markdown(document)
+        if "tex" in kinds:
+            texts["report.tex"] = formats.latex(document)
     for name, text in texts.items():
         write_text(folder / name, text)
     return written + [folder / name for name in texts]

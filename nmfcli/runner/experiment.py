@@ -102,14 +102,11 @@ def _layer(entry: Mapping[str, Any], own_keys: tuple[str, ...], folder: Path | N
         elif key in OPTIONS:
             items = _items(value, split=key not in UNSPLIT)
             if key == "train" and any(str(item).rstrip("0") == "1." for item in items):
-                raise InputError(
-                    "train 1.0 would leave nothing to test; write 1 for one sample of each class"
-                )
+                raise InputError("train 1.0 would leave nothing to test; write 1 for one sample of each class")
             axes[key] = list(dict.fromkeys(OPTIONS[key].parse(item) for item in items))
             if key in PATHS:
                 axes[key] = [
-                    item if item in (None, "none", "random", "groups") else _located(item, folder)
-                    for item in axes[key]
+                    item if item in (None, "none", "random", "groups") else _located(item, folder) for item in axes[key]
                 ]
         else:
             raise unknown("key", typed_key, [*own_keys, "set", *OPTIONS])
@@ -145,9 +142,7 @@ def _params_for(method: str, shared: Axes, listed: list[str]) -> Axes:
             owners = [other for other in names if name in names[other]]
             if not owners:
                 raise unknown(
-                    f"parameter of {' or '.join(names)}",
-                    name,
-                    sorted({n for some in names.values() for n in some}),
+                    f"parameter of {' or '.join(names)}", name, sorted({n for some in names.values() for n in some})
                 )
             if len(owners) > 1:
                 raise InputError(
@@ -160,13 +155,9 @@ def _params_for(method: str, shared: Axes, listed: list[str]) -> Axes:
 
 def _converted(method: str, params: Axes, folder: Path | None) -> Axes:
     found = declaration(method)
-    converted = {
-        name: [*dict.fromkeys(map(found.param(name).parse, values))] for name, values in params.items()
-    }
+    converted = {name: [*dict.fromkeys(map(found.param(name).parse, values))] for name, values in params.items()}
     for name in set(found.paths if isinstance(found, Pipeline) else ()) & set(converted):
-        converted[name] = [
-            text if sources.is_name(text) else _located(text, folder) for text in converted[name]
-        ]
+        converted[name] = [text if sources.is_name(text) else _located(text, folder) for text in converted[name]]
     return converted
 
 
@@ -184,9 +175,7 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
     with blaming(path and "methods"):
         methods = [
             (declaration(name).name, layer)
-            for name, layer in _entries(
-                document.get("methods", document.get("method", usual)), "method", folder
-            )
+            for name, layer in _entries(document.get("methods", document.get("method", usual)), "method", folder)
         ]
     listed, grids, count = [name for name, _ in methods], [], 0
     for (data, outer), (method, inner) in product(sets, methods):
@@ -205,16 +194,14 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         for typed in _corners(axes)
         for given in _corners(params)
     ]
-    if not isinstance(document.get("slurm") or {}, dict) or not isinstance(
-        document.get("targets") or [], list
-    ):
+    if not isinstance(document.get("slurm") or {}, dict) or not isinstance(document.get("targets") or [], list):
         raise InputError("slurm must be a mapping, and targets a list")
     texts = {
         key: Param(key, None, kind=str, pattern="(?s).+").parse(document.get(key))
         for key in ("name", "description", "out")
     }
     return Experiment(
-        texts["name"] or (path and path.stem),
+        texts["name"] or (path.stem if path else None),
         points,
         path,
         texts["description"] or "",

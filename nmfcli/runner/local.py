@@ -60,11 +60,7 @@ def _work(store: Store, job: Job) -> Tally | WriteError:
         except WriteError:
             raise
         except Exception as error:
-            tally.add(
-                _fail(
-                    store, todo, error if isinstance(error, NmfError) else f"{type(error).__name__}: {error}"
-                )
-            )
+            tally.add(_fail(store, todo, error if isinstance(error, NmfError) else f"{type(error).__name__}: {error}"))
     except WriteError as error:
         return WriteError(f"{error}. Finished tasks are kept: mend that, and run the command again.")
     return tally
@@ -76,10 +72,7 @@ def _warm(jobs: list[Job]) -> None:
             catalogue.warm(cell.choice.recipe, cell.data)
             if cell.protocol.occlude or cell.protocol.disguise != "none":
                 tests = [
-                    task.split.sides(cell.data, cell.protocol)[1]
-                    for job in jobs
-                    for task in job
-                    if task.cell is cell
+                    task.split.sides(cell.data, cell.protocol)[1] for job in jobs for task in job if task.cell is cell
                 ]
                 catalogue.warm(cell.choice.recipe, cell.queries(np.unique(np.concatenate(tests))))
 

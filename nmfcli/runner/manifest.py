@@ -56,9 +56,7 @@ def _command(planned: Planned) -> str:
             if value is False
             else [f"--{flag}", str(int(value) if whole else value)]
         )
-    return shlex.join(
-        words + [word for name, value in point.params.items() for word in ("--set", f"{name}={value}")]
-    )
+    return shlex.join(words + [word for name, value in point.params.items() for word in ("--set", f"{name}={value}")])
 
 
 def _cell(planned: Planned) -> Record:
@@ -68,13 +66,8 @@ def _cell(planned: Planned) -> Record:
         "dataset": data.name,
         "origin": data.origin,
         **asdict(recipe),
-        "params": {
-            name: _settled([other.params[name] for other in choice.recipes]) for name in recipe.params
-        },
-        **{
-            name: _settled([getattr(other, name) for other in choice.scorings])
-            for name in vars(choice.scorings[0])
-        },
+        "params": {name: _settled([other.params[name] for other in choice.recipes]) for name in recipe.params},
+        **{name: _settled([getattr(other, name) for other in choice.scorings]) for name in vars(choice.scorings[0])},
         "tune": choice.tune,
         "protocol": asdict(planned.cell.protocol),
         "control": is_control(method),
@@ -110,8 +103,7 @@ def announce(plan: Plan, store: Store, command: list[str]) -> Record:
                 "description": data.describe(),
                 "classes": data.class_names,
                 "clips": [
-                    [data.sample_names[i], data.clips[i].digest, data.clips[i].mask]
-                    for i in range(len(data.clips))
+                    [data.sample_names[i], data.clips[i].digest, data.clips[i].mask] for i in range(len(data.clips))
                 ],
             }
             for origin, data in sets.items()
@@ -155,9 +147,7 @@ def current(manifests: list[Record]) -> Current:
     """From manifests, oldest first. A newer run replaces those of its name, the cells on other content of its
     data sets, and cells that it has with other task hashes. Of a cell's repeats, the most count."""
     latest = {manifest["name"]: manifest for manifest in manifests}
-    live = [
-        manifest for manifest in manifests if manifest["name"] is None or latest[manifest["name"]] is manifest
-    ]
+    live = [manifest for manifest in manifests if manifest["name"] is None or latest[manifest["name"]] is manifest]
     content = {origin: data["digest"] for manifest in live for origin, data in manifest["datasets"].items()}
     newest: dict[str, list[str]] = {}
     for cell in (cell for manifest in live for cell in manifest["cells"]):
@@ -169,10 +159,7 @@ def current(manifests: list[Record]) -> Current:
         same_data = manifest["datasets"][cell["origin"]]["digest"] == content[cell["origin"]]
         return bool(same_data and newest[identity(cell)][: len(cell["tasks"])] == cell["tasks"])
 
-    runs = [
-        manifest | {"cells": [cell for cell in manifest["cells"] if counts(manifest, cell)]}
-        for manifest in live
-    ]
+    runs = [manifest | {"cells": [cell for cell in manifest["cells"] if counts(manifest, cell)]} for manifest in live]
 
     def tasks_of(some: list[Record]) -> set[str]:
         return {key for manifest in some for cell in manifest["cells"] for key in cell["tasks"]}

@@ -67,12 +67,7 @@ def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
                 key = (data, *(point.typed.get(name) for name in DESIGN_KEYS))
                 plan = designs[key] = designs.get(key) or design(data, point.typed)
                 choice = choose(
-                    point.method,
-                    point.typed,
-                    point.params,
-                    data,
-                    plan.samples,
-                    plan.protocol.task == "cluster",
+                    point.method, point.typed, point.params, data, plan.samples, plan.protocol.task == "cluster"
                 )
             except Unavailable as error:
                 if not skip_unavailable:
@@ -90,8 +85,7 @@ def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
     shared: dict[object, Split] = {}
     splits = {
         id(plan): [
-            shared.setdefault((cell.data, plan.protocol.kind, plan.protocol.train, s.place), s)
-            for s in plan.splits()
+            shared.setdefault((cell.data, plan.protocol.kind, plan.protocol.train, s.place), s) for s in plan.splits()
         ]
         for _, cell, plan in {id(entry[2]): entry for entry in found.values()}.values()
     }
@@ -120,9 +114,7 @@ def _require_tunable(cell: Cell, plan: Design) -> None:
     assert cell.data.labels is not None
     labels = cell.data.labels[plan.once[0].sides(cell.data, plan.protocol)[0]]
     if np.bincount(labels[of_each_class(labels, plan.protocol.labelled, np.random.default_rng(0))]).max() < 2:
-        raise InputError(
-            "--tune needs a class with two labelled training samples or more; raise --train or --labelled"
-        )
+        raise InputError("--tune needs a class with two labelled training samples or more; raise --train or --labelled")
 
 
 def cost(job: Job) -> float:
@@ -131,7 +123,7 @@ def cost(job: Job) -> float:
     recipe = choice.recipe
     size = 2e4 * len(data) if data.clips else stored_values(data.samples).size
     passes = 100 * len(job) + (recipe.solving.max_iter * (recipe.rank or 100) if recipe.solving else 1000)
-    return float(size * passes * (1 + FOLDS * len(choice.recipes) * choice.tune))
+    return float(size * passes * (1 + FOLDS * len(choice.recipes) if choice.tune else 1))
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -41,8 +41,7 @@ def array_limit() -> int:
     """The most elements that the site allows an array whose indices start at 0."""
     config = _call("scontrol", "show", "config") if shutil.which("scontrol") else ""
     limit = min(
-        map(int, re.findall(r"(?:MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", config)),
-        default=DEFAULT_ARRAY_LIMIT,
+        map(int, re.findall(r"(?:MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", config)), default=DEFAULT_ARRAY_LIMIT
     )
     if limit == 0:
         raise InputError("this Slurm allows no job arrays; submit nmf run --shard I/N as single jobs")
@@ -54,13 +53,9 @@ def queued(store: Store) -> set[str]:
     records = list(store.folder.glob("slurm/job-*.json"))
     if not records or not shutil.which("squeue"):
         return set()
-    listing = _call(
-        "squeue", "--all", "--noheader", "--array", f"--user={getpass.getuser()}", "--format=%F %K %j"
-    )
+    listing = _call("squeue", "--all", "--noheader", "--array", f"--user={getpass.getuser()}", "--format=%F %K %j")
     active: dict[Path, list[str]] = {}
-    for job, index, name in (
-        line.split(maxsplit=2) for line in listing.splitlines() if len(line.split()) > 2
-    ):
+    for job, index, name in (line.split(maxsplit=2) for line in listing.splitlines() if len(line.split()) > 2):
         active.setdefault(_record_path(store, job, name), []).append(index)
     found: set[str] = set()
     for path in set(records) & set(active):
@@ -110,10 +105,7 @@ def submit(submission: Submission, store: Store) -> str | None:
     except WriteError as error:
         raise WriteError(f"job {job} was submitted, but not recorded: {error}") from error
     log.info(
-        "submitted job %s with %d shard(s); its script and logs are in %s",
-        job,
-        len(submission.shards),
-        path.parent,
+        "submitted job %s with %d shard(s); its script and logs are in %s", job, len(submission.shards), path.parent
     )
     return job
 

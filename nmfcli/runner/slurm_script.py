@@ -48,9 +48,7 @@ def slurm_options(in_file: Mapping[str, Any], typed: Mapping[str, Any]) -> Slurm
     if strays := [key for key in in_file if key not in names]:
         raise unknown("slurm key", strays[0], names)
     values = {
-        p.name: p.parse(
-            next((v for v in (typed.get(p.name), in_file.get(p.name)) if v is not None), p.default)
-        )
+        p.name: p.parse(next((v for v in (typed.get(p.name), in_file.get(p.name)) if v is not None), p.default))
         for p in SINGLE
     }
     for param in (SBATCH, SETUP):
@@ -63,16 +61,11 @@ def slurm_options(in_file: Mapping[str, Any], typed: Mapping[str, Any]) -> Slurm
         values[param.name] = tuple(
             filter(
                 None,
-                map(
-                    param.parse,
-                    [*(given if isinstance(given, list) else [given]), *(typed.get(param.name) or [])],
-                ),
+                map(param.parse, [*(given if isinstance(given, list) else [given]), *(typed.get(param.name) or [])]),
             )
         )
     if clash := [option for option in values["sbatch"] if re.split("[= ]", option)[0] in RESERVED]:
-        raise InputError(
-            f"the sbatch option {clash[0]} is the runner's own to set; the number of shards is --array N"
-        )
+        raise InputError(f"the sbatch option {clash[0]} is the runner's own to set; the number of shards is --array N")
     return SlurmOptions(**values)
 
 
@@ -92,15 +85,12 @@ def _directive(option: str) -> str:
 def ranges(indices: list[int]) -> str:
     """Such as 0-3,7."""
     runs = [
-        [index for _, index in run]
-        for _, run in groupby(enumerate(sorted(indices)), lambda pair: pair[1] - pair[0])
+        [index for _, index in run] for _, run in groupby(enumerate(sorted(indices)), lambda pair: pair[1] - pair[0])
     ]
     return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
-def script(
-    name: str, arguments: list[str], logs: Path, indices: list[int], count: int, options: SlurmOptions
-) -> str:
+def script(name: str, arguments: list[str], logs: Path, indices: list[int], count: int, options: SlurmOptions) -> str:
     """`arguments` are those of `nmf run`, without the shard."""
     asked = {
         "job-name": name,
@@ -113,9 +103,7 @@ def script(
         "time": options.time,
         "mem": options.mem,
     }
-    directives = [f"--{key}={value}" for key, value in asked.items() if value is not None] + list(
-        options.sbatch
-    )
+    directives = [f"--{key}={value}" for key, value in asked.items() if value is not None] + list(options.sbatch)
     command = shlex.join([sys.executable, "-m", "nmfcli", "run", *arguments])
     lines = [
         "#!/bin/bash",

@@ -24,7 +24,7 @@ class Death:
     def __str__(self) -> str:
         if self.code is None or self.code >= 0:
             return f"the worker exited with code {self.code}"
-        hint = ", as when memory runs out" * (-self.code == 9)
+        hint = ", as when memory runs out" if self.code == -9 else ""
         return f"the worker was killed by signal {-self.code} ({signal.strsignal(-self.code)}){hint}"
 
 
@@ -59,9 +59,7 @@ def can_fork() -> bool:
     return sys.platform == "linux" and "torch" not in sys.modules
 
 
-def run_all(
-    work: Callable[[Any], Any], items: Sequence[Any], count: int
-) -> Generator[tuple[int, Any], None, None]:
+def run_all(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Generator[tuple[int, Any], None, None]:
     """Each item's index with `work(item)`, or with a Death, as they finish. The items' arrays are shared, not
     copied: through the fork, or else through a mapped file. No worker outlives the iterator."""
     context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
@@ -81,9 +79,7 @@ def run_all(
                     pipe = next((pipe for pipe in processes if pipe not in holding), None)
                     if pipe is None:
                         pipe, theirs = context.Pipe()
-                        processes[pipe] = context.Process(
-                            target=_serve, args=(theirs, work, shared), daemon=True
-                        )
+                        processes[pipe] = context.Process(target=_serve, args=(theirs, work, shared), daemon=True)
                         processes[pipe].start()
                         theirs.close()
                     try:

@@ -13,9 +13,7 @@ from nmfcli.core.text import read_text
 
 def read_yaml(path: Path) -> Any:
     if path.is_file() and path.stat().st_size > limits.YAML_BYTES:
-        raise InputError(
-            f"{path} is past the limit of {limits.YAML_BYTES // 1024:,} KiB for an experiment file"
-        )
+        raise InputError(f"{path} is past the limit of {limits.YAML_BYTES // 1024:,} KiB for an experiment file")
     left = limits.YAML_NODES
 
     def plain(node: yaml.Node) -> Any:

@@ -11,9 +11,7 @@ from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import sample_weights
 
 
-def concepts(
-    problem: Problem, on_basis: Penalty | None = None, on_codes: Sequence[Penalty] = ()
-) -> Iterator[Iterate]:
+def concepts(problem: Problem, on_basis: Penalty | None = None, on_codes: Sequence[Penalty] = ()) -> Iterator[Iterate]:
     """The multiplicative rule, with the kernel XXᵀ applied as two thin products."""
     A, H = sample_weights(problem)
     basis = problem.mix(A)
@@ -22,9 +20,7 @@ def concepts(
         pull = problem.mix(H)
         if on_basis:
             more_pull, more_push = on_basis.split(basis)
-            A = update(
-                A, problem.project(pull + more_pull), problem.project(H @ H.T @ basis + np.asarray(more_push))
-            )
+            A = update(A, problem.project(pull + more_pull), problem.project(H @ H.T @ basis + np.asarray(more_push)))
         else:
             A = update(A, problem.project(pull), H @ H.T @ projected)
         basis = problem.mix(A)

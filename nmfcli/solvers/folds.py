@@ -5,9 +5,7 @@ import numpy as np
 from nmfcli.core.arrays import Array
 
 
-def folds(
-    labels: Array, groups: Array | None, most: int, rng: np.random.Generator
-) -> list[tuple[Array, Array]]:
+def folds(labels: Array, groups: Array | None, most: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
     """Up to `most` (training, validation) pairs: by group where there are several, or else stratified.
 
     A sample with a hidden label is never validated, nor is the only labelled sample of a class.
@@ -24,6 +22,5 @@ def folds(
                 fold[members] = (dealt + np.arange(len(members))) % most
                 dealt += len(members)
     return [
-        (np.flatnonzero(fold != i), np.flatnonzero((fold == i) & (labels >= 0)))
-        for i in np.unique(fold[fold >= 0])
+        (np.flatnonzero(fold != i), np.flatnonzero((fold == i) & (labels >= 0))) for i in np.unique(fold[fold >= 0])
     ]

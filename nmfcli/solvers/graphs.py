@@ -17,9 +17,7 @@ def _graph(edges: Iterable[Edges], size: int) -> Matrix:
     from scipy.sparse import csr_array
 
     none = (np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
-    rows, columns, weights = (
-        np.concatenate([a.ravel() for a in part]) for part in zip(none, *edges, strict=True)
-    )
+    rows, columns, weights = (np.concatenate([a.ravel() for a in part]) for part in zip(none, *edges, strict=True))
     return csr_array((weights, (rows, columns)), shape=(size, size))
 
 

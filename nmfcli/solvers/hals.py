@@ -92,9 +92,7 @@ def _basis_step(objective: Frobenius, W: Array, H: Array, projected: Array, swee
 def _code_step(objective: Frobenius, H: Array, projected: Array, gram: Array, sweeps: int) -> Array:
     quadratic = Quadratic(gram, projected)
     if scatter := objective.code_scatter:  # bounded through M ≤ I
-        quadratic = Quadratic(
-            (1 + scatter.beta) * gram, projected + gram @ (scatter.beta * H - scatter.contrast(H))
-        )
+        quadratic = Quadratic((1 + scatter.beta) * gram, projected + gram @ (scatter.beta * H - scatter.contrast(H)))
     for penalty in objective.on_codes:
         penalty.bound(H, quadratic)
     H = H.copy()

@@ -26,5 +26,7 @@ def pretrain(problem: Problem, widths: list[int], solver: Solver, iterations: in
         width = max(problem.rank, min(width, len(layers[-1].basis) if layers else min(problem.X.shape)))
         current, scale = above(problem, layers[-1], width) if layers else (replace(problem, rank=width), 1.0)
         last = iterate(solver(current), iterations, tol=0).last
-        layers.append(last._replace(basis=last.basis * scale))
+        # With basis rows of length 1, a coefficient's size is its share in the sample, for the next layer to weigh.
+        lengths = np.maximum(np.linalg.norm(last.basis, axis=1, keepdims=True), 1e-10)
+        layers.append(Iterate(scale * last.basis / lengths, last.coefficients * lengths, last.terms))
     return layers

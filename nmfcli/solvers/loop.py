@@ -32,9 +32,7 @@ def iterate(steps: Iterator[Iterate], max_iter: int, tol: float) -> Outcome:
         for last in islice(steps, max_iter):
             objective.append(float(sum(last.terms)))
             if not math.isfinite(objective[-1]):
-                raise FitError(
-                    f"the fit diverged at iteration {len(objective)}; lower the penalties' weights"
-                )
+                raise FitError(f"the fit diverged at iteration {len(objective)}; lower the penalties' weights")
             advance()
             if len(objective) > WINDOW:
                 recent = objective[-WINDOW - 1 :]

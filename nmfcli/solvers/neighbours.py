@@ -33,9 +33,7 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
         yield rows, block
 
 
-def nearest(
-    queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean", own: bool = False
-) -> Array:
+def nearest(queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean", own: bool = False) -> Array:
     """Each query's k nearest gallery rows, nearest first. With `own`, query i is gallery row i and is left out.
 
     Distances that agree to float32's precision are equal, and the earlier row then comes first. So rounding,

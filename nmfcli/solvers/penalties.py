@@ -164,9 +164,7 @@ class Within(Penalty):
         return inner(gap, gap * self.classes.spread(self.weights))
 
     def split(self, F: Array) -> tuple[Array, Array]:
-        return self.classes.spread(self.classes.means(F) * self.weights), F * self.classes.spread(
-            self.weights
-        )
+        return self.classes.spread(self.classes.means(F) * self.weights), F * self.classes.spread(self.weights)
 
 
 @dataclass(frozen=True)

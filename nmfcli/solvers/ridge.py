@@ -35,9 +35,7 @@ def _centred(samples: Matrix) -> Centred:
     """From the Gram matrix of the samples or of the features, whichever is smaller."""
     count, features = samples.shape
     side = min(count, features)
-    limits.require_memory(
-        8 * side * (3 * side + 2 * count), f"the principal axes of {count:,} × {features:,} data"
-    )
+    limits.require_memory(8 * side * (3 * side + 2 * count), f"the principal axes of {count:,} × {features:,} data")
     unit = peak(samples) or 1.0
     X = samples.astype(np.float64) / unit
     mean = np.asarray(X.mean(axis=0)).ravel()

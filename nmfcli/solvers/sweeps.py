@@ -11,9 +11,7 @@ if COMPILED:
     from nmfcli.solvers import _sweep
 
 
-def sweep(
-    factor: Array, gram: Array, cross: Array, sweeps: int, shrink: float = 0, unit: bool = False
-) -> None:
+def sweep(factor: Array, gram: Array, cross: Array, sweeps: int, shrink: float = 0, unit: bool = False) -> None:
     """Lower tr(FᵀGF) − 2·tr(BᵀF) + 2·shrink·Σ‖row of F‖ over F ≥ 0, in place, one exact row at a time.
 
     F is `factor` (C-ordered), G `gram` and B `cross`. With `unit`, each row has length 1. A row that nothing

@@ -91,7 +91,9 @@ def test_input_past_a_limit_is_refused(tmp_path):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
     for side in (13_000, 60_000):
-        (tmp_path / "wide.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0)) + chunk(b"IDAT"))
+        (tmp_path / "wide.png").write_bytes(
+            b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0)) + chunk(b"IDAT")
+        )
         with pytest.raises(InputError, match="limit of 150,000,000 pixels"):
             load(tmp_path / "wide.png", skip_damaged=True)
     with zipfile.ZipFile(tmp_path / "outside.zip", "w") as archive:
@@ -100,6 +102,10 @@ def test_input_past_a_limit_is_refused(tmp_path):
         archive.writestr("a/x.png", "")
         archive.filelist[0].file_size = 2**31 - 2
     (tmp_path / "cut.zip").write_bytes((tmp_path / "expands.zip").read_bytes()[:40])
-    for name, message in {"outside.zip": "outside the archive", "expands.zip": "past its limit", "cut.zip": "damaged"}.items():
+    for name, message in {
+        "outside.zip": "outside the archive",
+        "expands.zip": "past its limit",
+        "cut.zip": "damaged",
+    }.items():
         with pytest.raises(InputError, match=message):
             load(tmp_path / name)

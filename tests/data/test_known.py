@@ -22,10 +22,17 @@ def fresh_store(tmp_path, monkeypatch):
     monkeypatch.setenv("NMF_DATA_DIR", str(tmp_path / "data"))
 
 
-@pytest.mark.parametrize(("name", "shape", "classes"), [
-    ("digits", (1797, 64), 10), ("orl", (400, 1024), 40), ("coil20", (1440, 1024), 20), ("yaleb", (2414, 1024), 38),
-    ("yale", (165, 1024), 15), ("pie", (2856, 1024), 68),
-])
+@pytest.mark.parametrize(
+    ("name", "shape", "classes"),
+    [
+        ("digits", (1797, 64), 10),
+        ("orl", (400, 1024), 40),
+        ("coil20", (1440, 1024), 20),
+        ("yaleb", (2414, 1024), 38),
+        ("yale", (165, 1024), 15),
+        ("pie", (2856, 1024), 68),
+    ],
+)
 def test_a_known_set_is_prepared_on_first_use(raw, monkeypatch, name, shape, classes):
     data = sources.find(name, Reading())
     assert (data.samples.shape, len(data.class_names)) == (shape, classes)
@@ -52,7 +59,15 @@ def test_an_own_set_keeps_its_name_and_stays_in_the_store(tmp_path, name):
     assert {path.name for path in tmp_path.iterdir()} == {"data", "toy.npz"}
 
 
-@pytest.mark.parametrize("names", [("M-001-{:02}.bmp", "W-001-{:02}.bmp"), ("m-001-{:02}.jpg", "w-001-{:02}.jpg"), ("AR001-{}.tif", "AR120-{}.tif"), None])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("M-001-{:02}.bmp", "W-001-{:02}.bmp"),
+        ("m-001-{:02}.jpg", "w-001-{:02}.jpg"),
+        ("AR001-{}.tif", "AR120-{}.tif"),
+        None,
+    ],
+)
 def test_each_layout_of_ar(tmp_path, names):
     images = np.zeros((52, 42, 30), np.uint8)
     images[:, :21] = 4 * np.arange(52)[:, None, None] + 20
@@ -68,7 +83,10 @@ def test_each_layout_of_ar(tmp_path, names):
     np.testing.assert_allclose(data.samples[:, data.layout.pixels], images, atol=2)
     assert data.labels.tolist() == [0] * 26 + [1] * 26
     assert (data.splits["scarf"][0][:8] + 1).tolist() == [1, 2, 3, 4, 14, 15, 16, 17]
-    assert [(data.splits[name][1][:6] + 1).tolist() for name in ("sunglasses", "scarf")] == [[8, 9, 10, 21, 22, 23], [11, 12, 13, 24, 25, 26]]
+    assert [(data.splits[name][1][:6] + 1).tolist() for name in ("sunglasses", "scarf")] == [
+        [8, 9, 10, 21, 22, 23],
+        [11, 12, 13, 24, 25, 26],
+    ]
 
 
 @pytest.mark.parametrize("name", ["orl", "ar"])
@@ -80,7 +98,9 @@ def test_a_missing_set_says_where_to_get_it_and_where_to_put_it(monkeypatch, nam
 
 def test_a_download_from_loopback_is_checked_and_kept(tmp_path, monkeypatch):
     (tmp_path / "set.zip").write_bytes(b"content")
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path))
+    server = http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    )
     threading.Thread(target=server.serve_forever, daemon=True).start()
     address, right = f"http://127.0.0.1:{server.server_port}/set.zip", hashlib.sha256(b"content").hexdigest()
     monkeypatch.delenv("NMF_RAW_DIR")

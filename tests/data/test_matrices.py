@@ -26,7 +26,11 @@ def save_v73(path, matrix):
         if is_sparse(matrix):
             group = file.create_group("fea")
             group.attrs["MATLAB_sparse"] = matrix.shape[0]
-            group["data"], group["ir"], group["jc"] = matrix.data, matrix.indices.astype("u8"), matrix.indptr.astype("u8")
+            group["data"], group["ir"], group["jc"] = (
+                matrix.data,
+                matrix.indices.astype("u8"),
+                matrix.indptr.astype("u8"),
+            )
         else:
             file["fea"] = matrix.T
     with path.open("r+b") as file:
@@ -74,7 +78,15 @@ def test_faults_are_named(tmp_path):
     (tmp_path / "huge.mtx").write_text("%%MatrixMarket matrix coordinate real general\n9999999999999 9 1\n1 1 1\n")
     with (tmp_path / "huge.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**7)})
-    messages = {"nan.npy": "row 2, column 2", "objects.npy": "pickle", "two.npz": "which array", "cut.mat": "cannot read", "huge.mtx": "the limit is", "huge.npy": "the limit is", "gone.npy": "no such file"}
+    messages = {
+        "nan.npy": "row 2, column 2",
+        "objects.npy": "pickle",
+        "two.npz": "which array",
+        "cut.mat": "cannot read",
+        "huge.mtx": "the limit is",
+        "huge.npy": "the limit is",
+        "gone.npy": "no such file",
+    }
     for name, message in messages.items():
         with pytest.raises(InputError, match=message):
             load(tmp_path / name)
@@ -85,7 +97,7 @@ def test_matlab_images_are_upright_and_meet_image_files(tmp_path, shape, typed):
     toy = pictures(shape=shape)
     images = toy.samples.astype(np.uint8).reshape(-1, *shape)
     scipy.io.savemat(tmp_path / "a.mat", {"fea": images.transpose(0, 2, 1).reshape(32, -1), "gnd": toy.labels})
-    matrix, files = load(tmp_path / "a.mat", shape=typed), load(save_images(tmp_path / "files", toy), size="native")
+    matrix, files = (load(tmp_path / "a.mat", shape=typed), load(save_images(tmp_path / "files", toy), size="native"))
     assert np.array_equal(matrix.samples[:, matrix.layout.pixels], images)
     assert np.array_equal(read_new([str(tmp_path / "files")], matrix.layout, Reading()).samples, matrix.samples)
     assert np.array_equal(read_new([str(tmp_path / "a.mat")], files.layout, Reading()).samples, files.samples)

@@ -29,14 +29,28 @@ def workbook(**options):
 
 
 SAME = {
-    "clean": CLEAN, "bom": "\ufeff" + CLEAN, "crlf": CLEAN.replace("\n", "\r\n"), "cr": CLEAN.replace("\n", "\r"),
-    "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"), "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
-    "sep line": "sep=;\n" + CLEAN.replace(",", ";"), "title": "Results, May 2024\n\n" + CLEAN, "padded title": "Results,,,,\n,,,,\n" + CLEAN,
-    "empty rows": CLEAN.replace("\ns3", "\n\n,,,,\ns3") + "\n\n", "spaces": CLEAN.replace(",", " , "), "aligned": CLEAN.replace(",", "   "),
-    "upper case": CLEAN.replace("label", "CLASS"), "trailing commas": CLEAN.replace("\n", ",\n"), "no header": BODY,
-    "row names of R": CLEAN.removeprefix("id,"), "index of pandas": CLEAN.removeprefix("id"), "commented header": "# " + CLEAN,
-    "total": CLEAN + "Total,11.5,15.5,17.375,\n", "another label name": CLEAN.replace("label", "species"),
-    "xlsx": workbook(index=False), "xlsx with margins": workbook(index=False, startrow=2, startcol=1),
+    "clean": CLEAN,
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title": "Results, May 2024\n\n" + CLEAN,
+    "padded title": "Results,,,,\n,,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\ns3", "\n\n,,,,\ns3") + "\n\n",
+    "spaces": CLEAN.replace(",", " , "),
+    "aligned": CLEAN.replace(",", "   "),
+    "upper case": CLEAN.replace("label", "CLASS"),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "no header": BODY,
+    "row names of R": CLEAN.removeprefix("id,"),
+    "index of pandas": CLEAN.removeprefix("id"),
+    "commented header": "# " + CLEAN,
+    "total": CLEAN + "Total,11.5,15.5,17.375,\n",
+    "another label name": CLEAN.replace("label", "species"),
+    "xlsx": workbook(index=False),
+    "xlsx with margins": workbook(index=False, startrow=2, startcol=1),
 }
 
 
@@ -48,22 +62,26 @@ def test_a_table_as_users_save_it(read, form):
     assert data.layout.feature_names == (() if form == "no header" else ("a", "b", "c"))
 
 
-@pytest.mark.parametrize(("content", "message"), [
-    (CLEAN.replace("4.5", ""), r"row 3, column 3 \('b'\): the cell is empty"),
-    (CLEAN.replace("4.5", "NaN"), "row 3, column 3.*'NaN'"),
-    (CLEAN.replace("4.5", "inf"), "row 3, column 3.*'inf'"),
-    (CLEAN.replace("4.5", "4_5"), "row 3, column 3.*'4_5'"),
-    (BODY.replace("1.5", ""), "row 1, column 2: the cell is empty"),
-    (BODY.replace("1.5", "1.5x"), "row 1, column 2.*may not be a header"),
-    (CLEAN.replace("4.5", '"1,234"'), "decimals or thousands"),
-    (CLEAN.replace("6,猫", "6,"), "no label, the first being sample 's2'"),
-    ("a,b,label\n$1,2,x\n$3,4,y\n$5,6,x\n", r"'\$1' is not a finite number"),
-    ("a,b,class,label\n1,2,x,y\n3,4,x,z\n", "could each be the labels"),
-    ("0.5,0.25,1\n0.1,0.75,2\n0.3,0.5,1\n0.9,0.5,2\n", "'3' looks like labels"),
-    ("a,subject,label\n0.5,1,x\n0.1,2,y\n", "'subject' looks like labels or groups"),
-    ("a,b,label\n1,2,caf\xe9\n".encode("cp1252"), "line 2, is not UTF-8"),
-    ("", "is empty"), ("a,b,label\n", "no samples"),
-])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("4.5", ""), r"row 3, column 3 \('b'\): the cell is empty"),
+        (CLEAN.replace("4.5", "NaN"), "row 3, column 3.*'NaN'"),
+        (CLEAN.replace("4.5", "inf"), "row 3, column 3.*'inf'"),
+        (CLEAN.replace("4.5", "4_5"), "row 3, column 3.*'4_5'"),
+        (BODY.replace("1.5", ""), "row 1, column 2: the cell is empty"),
+        (BODY.replace("1.5", "1.5x"), "row 1, column 2.*may not be a header"),
+        (CLEAN.replace("4.5", '"1,234"'), "decimals or thousands"),
+        (CLEAN.replace("6,猫", "6,"), "no label, the first being sample 's2'"),
+        ("a,b,label\n$1,2,x\n$3,4,y\n$5,6,x\n", r"'\$1' is not a finite number"),
+        ("a,b,class,label\n1,2,x,y\n3,4,x,z\n", "could each be the labels"),
+        ("0.5,0.25,1\n0.1,0.75,2\n0.3,0.5,1\n0.9,0.5,2\n", "'3' looks like labels"),
+        ("a,subject,label\n0.5,1,x\n0.1,2,y\n", "'subject' looks like labels or groups"),
+        ("a,b,label\n1,2,caf\xe9\n".encode("cp1252"), "line 2, is not UTF-8"),
+        ("", "is empty"),
+        ("a,b,label\n", "no samples"),
+    ],
+)
 def test_an_ambiguous_or_faulty_table_is_named(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
@@ -84,13 +102,27 @@ def test_the_default_header_of_pandas_is_no_sample(read):
 
 def test_samples_in_columns(read):
     data = read(pd.read_csv(io.StringIO(CLEAN)).T.to_csv(header=False), samples="columns")
-    assert data.samples.tolist() == VALUES and data.layout.feature_names == ("a", "b", "c") and len(data.class_names) == 2
+    assert (
+        data.samples.tolist() == VALUES and data.layout.feature_names == ("a", "b", "c") and len(data.class_names) == 2
+    )
 
 
-@pytest.mark.parametrize("text", ["b\na\na\nb\n", "label\nb\na\na\nb", "kind\nb\na\na\nb", "b,a,a,b", "id,class\ns4,b\ns3,a\ns2,a\ns1,b\ns9,c\n", "b\r\na\r\na\r\nb\r\n\0\0"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "b\na\na\nb\n",
+        "label\nb\na\na\nb",
+        "kind\nb\na\na\nb",
+        "b,a,a,b",
+        "id,class\ns4,b\ns3,a\ns2,a\ns1,b\ns9,c\n",
+        "b\r\na\r\na\r\nb\r\n\0\0",
+    ],
+)
 def test_labels_and_groups_from_a_second_file(read, tmp_path, text):
     (tmp_path / "more.csv").write_text(text)
-    assert read(CLEAN.replace(",label", "").replace(",x", "").replace(",猫", ""), labels=str(tmp_path / "more.csv")).labels.tolist() == [1, 0, 0, 1]
+    assert read(
+        CLEAN.replace(",label", "").replace(",x", "").replace(",猫", ""), labels=str(tmp_path / "more.csv")
+    ).labels.tolist() == [1, 0, 0, 1]
     assert read(CLEAN, groups=r"s(\d)").group_names == ("1", "2", "3", "4")
 
 
@@ -120,5 +152,10 @@ def test_negatives_are_clipped_or_shifted_and_new_rows_get_the_same(read, tmp_pa
 
 
 def test_the_leukaemia_table(raw):
-    data = sources.find(str(raw / "text/ALL_AML_data.txt"), Reading(samples="columns", labels=str(raw / "text/ALL_AML_samples.txt")))
-    assert np.array_equal(data.samples, np.loadtxt(raw / "text/ALL_AML_data.txt").T) and data.class_names[data.labels[-1]] == "AML_7"
+    data = sources.find(
+        str(raw / "text/ALL_AML_data.txt"), Reading(samples="columns", labels=str(raw / "text/ALL_AML_samples.txt"))
+    )
+    assert (
+        np.array_equal(data.samples, np.loadtxt(raw / "text/ALL_AML_data.txt").T)
+        and data.class_names[data.labels[-1]] == "AML_7"
+    )

@@ -29,17 +29,13 @@ def same_model(first, second):
 
 def changed(rows):
     samples, labels = DATA.samples.copy(), DATA.labels.copy()
-    samples[rows], labels[rows] = (
-        900 * np.random.default_rng(0).random(samples[rows].shape),
-        np.roll(labels[rows], 5),
-    )
+    samples[rows], labels[rows] = (900 * np.random.default_rng(0).random(samples[rows].shape), np.roll(labels[rows], 5))
     return replace(DATA, samples=samples, labels=labels)
 
 
 @pytest.mark.parametrize(
     ("method", "typed"),
-    [(name, {"tune": tune}) for name in NAMES for tune in (False, True)]
-    + [("drnmf", {"blocks": "2x2+whole"})],
+    [(name, {"tune": tune}) for name in NAMES for tune in (False, True)] + [("drnmf", {"blocks": "2x2+whole"})],
 )
 def test_other_queries_and_query_labels_leave_the_model_and_the_tuning_unchanged(method, typed):
     first, second = outcome(DATA, method, **typed), outcome(changed(TEST), method, **typed)
@@ -66,9 +62,9 @@ def test_tuning_keeps_typed_options_and_gives_ties_to_the_default():
         "distance": "euclidean",
     }
     choice = tasks_of(DATA, "dsnmf", {"lam": 0.07}, tune=True, encoder="nnls")[0].cell.choice
-    assert {recipe.params["lam"] for recipe in choice.recipes} == {0.07} and {
-        s.encoder for s in choice.scorings
-    } == {"nnls"}
+    assert {recipe.params["lam"] for recipe in choice.recipes} == {0.07} and {s.encoder for s in choice.scorings} == {
+        "nnls"
+    }
     assert {recipe.params["scatter"] for recipe in choice.recipes} == {"data", "codes"}
 
 
@@ -87,9 +83,7 @@ def test_scrambling_the_hidden_labels_changes_no_prediction(monkeypatch, method,
     monkeypatch.setattr(protocols, "of_each_class", lambda *args, **kwargs: keep)
     labels = DATA.labels.copy()
     labels[TRAIN[~keep]] = np.roll(labels[TRAIN[~keep]], 3)
-    first, second = (
-        outcome(data, method, labelled=0.5, **typed) for data in (DATA, replace(DATA, labels=labels))
-    )
+    first, second = (outcome(data, method, labelled=0.5, **typed) for data in (DATA, replace(DATA, labels=labels)))
     assert first.details["predictions"] == second.details["predictions"] and same_model(first, second)
 
 
@@ -107,9 +101,7 @@ def test_shuffled_labels_score_at_chance(method):
 
 def test_no_label_reaches_a_clustering_fit(monkeypatch):
     seen, fit = [], catalogue.fit
-    monkeypatch.setattr(
-        catalogue, "fit", lambda recipe, train, seed: seen.append(train) or fit(recipe, train, seed)
-    )
+    monkeypatch.setattr(catalogue, "fit", lambda recipe, train, seed: seen.append(train) or fit(recipe, train, seed))
     facts = scored(pictures(noise=0.3), "gnmf", task="cluster")[0].facts
     assert [(train.labels, len(train)) for train in seen] == [(None, 32)]
     assert facts["accuracy"] == 100 and facts["nmi"] == pytest.approx(100)
@@ -117,11 +109,8 @@ def test_no_label_reaches_a_clustering_fit(monkeypatch):
 
 def test_queries_carry_no_labels_and_a_shared_fit_changes_no_score():
     group = [
-        tasks_of(DATA, "nmf", rank=4, **typed)[0]
-        for typed in ({}, {"encoder": "nnls", "knn": 3}, {"occlude": 0.4})
+        tasks_of(DATA, "nmf", rank=4, **typed)[0] for typed in ({}, {"encoder": "nnls", "knn": 3}, {"occlude": 0.4})
     ]
     assert len({task.cell.fit_key for task in group}) == 1 and len({task.key for task in group}) == 3
     assert group[2].cell.queries(TEST).labels is None
-    assert [one.details for one in tasks.evaluate(group)] == [
-        next(tasks.evaluate([task])).details for task in group
-    ]
+    assert [one.details for one in tasks.evaluate(group)] == [next(tasks.evaluate([task])).details for task in group]

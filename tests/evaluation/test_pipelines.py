@@ -94,13 +94,7 @@ def test_sparse_data_stays_sparse(monkeypatch, tmp_path, method):
         ("drnmf", {}, {"solver": "hals"}, DATA, "no solver 'hals'"),
         ("deep-drnmf", {"widths": "8-6-4"}, {}, DATA, "set depth=3"),
         ("ptl-ltm", {}, {}, DATA, "takes video"),
-        (
-            "dsnmf",
-            {},
-            {"solver": "mu"},
-            build(np.ones((4, 20_000)), [0, 0, 1, 1]),
-            "limit is 16,384 features",
-        ),
+        ("dsnmf", {}, {"solver": "mu"}, build(np.ones((4, 20_000)), [0, 0, 1, 1]), "limit is 16,384 features"),
         (
             "nmf",
             {},
@@ -121,18 +115,14 @@ def faces(raw, torch):
         network.locate(network.DEFAULT_NETWORK)
     except Unavailable:
         skip_outside_ci("the default network is not cached: run make deep")
-    return sources.find("orl", Reading(size="native")).take(
-        np.array([0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23])
-    )
+    return sources.find("orl", Reading(size="native")).take(np.array([0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23]))
 
 
 def test_the_real_network_runs_once_an_image_and_never_lends_clean_features_to_an_occluded_one(
     faces, monkeypatch, tmp_path
 ):
     faces, counts, run = replace(faces, class_names=faces.class_names[:3]), [], network.Network._run
-    monkeypatch.setattr(
-        network.Network, "_run", lambda self, images: counts.append(len(images)) or run(self, images)
-    )
+    monkeypatch.setattr(network.Network, "_run", lambda self, images: counts.append(len(images)) or run(self, images))
     outcomes = scored(faces, "dnn-drnmf", repeats=2) + scored(faces, "dnn-raw")
     assert sum(counts) == 12 and all(one.facts["accuracy"] > 80 for one in outcomes)
     scored(faces, "dnn-drnmf", occlude=0.3)
@@ -152,8 +142,9 @@ def test_a_network_from_a_folder_is_known_by_its_weights(faces, torch, tmp_path)
         )
     versions = [choose("dnn-raw", {}, {"network": str(tmp_path / name)}, faces, 12).version for name in "ab"]
     assert versions[0] != versions[1]
-    assert fitted(faces, "dnn-raw", {"network": str(tmp_path / "a"), "side": 32}).predictor.encode(
-        faces
-    ).shape == (12, 24)
+    assert fitted(faces, "dnn-raw", {"network": str(tmp_path / "a"), "side": 32}).predictor.encode(faces).shape == (
+        12,
+        24,
+    )
     with pytest.raises(Unavailable, match="NMF_OFFLINE"):
         network.locate("nobody/nothing")

@@ -87,9 +87,7 @@ def test_an_occlusion_is_a_seeded_box_of_that_share(by_columns, share, box):
 
 def test_disguises_cover_the_eyes_or_the_lower_half():
     data = pictures(shape=(20, 10))
-    eyes, mouth = (
-        occluded(data, np.array([0]), 0, kind, 0).samples.reshape(20, 10) for kind in ("eyes", "mouth")
-    )
+    eyes, mouth = (occluded(data, np.array([0]), 0, kind, 0).samples.reshape(20, 10) for kind in ("eyes", "mouth"))
     image = data.samples[0].reshape(20, 10)
     assert eyes[5:9].max() < 0.13 * data.samples.max() and np.array_equal(eyes[11:], image[11:])
     assert np.array_equal(mouth[:10], image[:10]) and (mouth[10:] != image[10:]).all()

@@ -13,9 +13,7 @@ def load(name):
 
 @pytest.mark.parametrize(("folder", "expected"), [("2Train", 43.437), ("5Train", 56.222)])
 def test_raw_on_yales_stored_splits(raw, folder, expected):
-    by_path = accuracy(
-        load(raw / "mat/yale/Yale_32x32.mat"), "raw", split=str(raw / "mat/yale" / folder), repeats=50
-    )
+    by_path = accuracy(load(raw / "mat/yale/Yale_32x32.mat"), "raw", split=str(raw / "mat/yale" / folder), repeats=50)
     assert by_path == pytest.approx(expected, abs=5e-4)
     assert accuracy(load("yale"), "raw", split=folder, repeats=50) == by_path
 
@@ -26,8 +24,7 @@ def test_the_four_orl_files_are_one_data_set(raw):
 
 
 @pytest.mark.parametrize(
-    ("method", "least"),
-    [("nmf", 87), ("dsnmf", 90), ("nedmf", 88), ("drnmf", 92), ("deep-drnmf", 92), ("lda", 92)],
+    ("method", "least"), [("nmf", 87), ("dsnmf", 90), ("nedmf", 88), ("drnmf", 92), ("deep-drnmf", 92), ("lda", 92)]
 )
 def test_orl(raw, method, least):
     assert accuracy(load("orl"), method, repeats=2) > least
@@ -40,9 +37,7 @@ def test_blocks_see_through_occlusion(raw):
 
 def test_gnmf_clusters_coil20_with_cais_settings(raw):
     assert (
-        scored(load("coil20"), "gnmf", {"lam": 100}, task="cluster", solver="mu", max_iter=100, tol=0)[
-            0
-        ].facts["nmi"]
+        scored(load("coil20"), "gnmf", {"lam": 100}, task="cluster", solver="mu", max_iter=100, tol=0)[0].facts["nmi"]
         > 85
     )
 

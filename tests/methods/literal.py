@@ -106,14 +106,8 @@ class Dsnmf(Ndmf):
 
     def penalty(self, W, H, inner):
         within, between = self.weighted_scatters()
-        fisher = (
-            np.trace(W.T @ (within - between) @ W) if self.scatter == "data" else super().penalty(W, H, inner)
-        )
-        return (
-            self.lam * smoothness(H, knn(self.X, self.neighbours, self.y))
-            + fisher
-            + self.mu * self.sparsity(H)[0]
-        )
+        fisher = np.trace(W.T @ (within - between) @ W) if self.scatter == "data" else super().penalty(W, H, inner)
+        return self.lam * smoothness(H, knn(self.X, self.neighbours, self.y)) + fisher + self.mu * self.sparsity(H)[0]
 
     def step(self, W, H, inner):
         X, S, (within, between), (P, G) = (
@@ -173,11 +167,7 @@ class Nedmf(KlNmf):
         variance = np.array([self.X[:, self.y == r].var(axis=1, ddof=1).sum() for r in range(c)])
         d = {(i, r): norm(mu[i] - mu[r]) ** 2 for i, r in permutations(range(c), 2)}
         w = {pair: np.exp(-value / np.mean([*d.values()])) for pair, value in d.items()}
-        return (
-            variance / variance.mean(),
-            {pair: value / np.mean([*w.values()]) for pair, value in w.items()},
-            c,
-        )
+        return (variance / variance.mean(), {pair: value / np.mean([*w.values()]) for pair, value in w.items()}, c)
 
     def penalty(self, W, H, inner):
         (rat, w, c), N, mu, y = self.weights(), np.bincount(self.y), means(H, self.y), self.y
@@ -189,10 +179,7 @@ class Nedmf(KlNmf):
     def a_and_b(self, H, j):
         (rat, w, c), mu, r = self.weights(), means(H, self.y), self.y[j]
         N = (self.y == r).sum()
-        a, apart = (
-            4 * self.gamma * rat[r] / (N - 1),
-            sum(w[i, r] * (mu[r] - mu[i]) for i in range(c) if i != r),
-        )
+        a, apart = (4 * self.gamma * rat[r] / (N - 1), sum(w[i, r] * (mu[r] - mu[i]) for i in range(c) if i != r))
         return a, 1 + self.lam - a * mu[r] - 4 * self.delta / (N * c * (c - 1)) * apart
 
 
@@ -270,18 +257,12 @@ class Dmnmf(Plain):
 
     def penalty(self, U, H, inner):
         A_V, A_U = self.graphs()
-        return (
-            self.mu1 * smoothness(H, A_V) + self.mu2 * smoothness(U.T, A_U) + self.mu3 * norm(H, axis=0).sum()
-        )
+        return self.mu1 * smoothness(H, A_V) + self.mu2 * smoothness(U.T, A_U) + self.mu3 * norm(H, axis=0).sum()
 
     def step(self, U, H, inner):
         X, W, V, (A_V, A_U) = self.X, inner[0].T, H.T, self.graphs()
         K = X.T @ X
-        W = (
-            W
-            * (K @ V + self.mu2 * X.T @ A_U @ X @ W)
-            / (K @ W @ V.T @ V + self.mu2 * X.T @ degrees(A_U) @ X @ W)
-        )
+        W = W * (K @ V + self.mu2 * X.T @ A_U @ X @ W) / (K @ W @ V.T @ V + self.mu2 * X.T @ degrees(A_U) @ X @ W)
         M = np.diag(1 / norm(V, axis=1))
         V = (
             V
@@ -302,11 +283,7 @@ class Lwnmf(Plain):
 
     def penalty(self, U, H, inner):
         B = inner[1]
-        return (
-            self.lam1 * np.sum((H * self.Z(U)) ** 2)
-            + self.lam2 * norm(H - B) ** 2
-            + self.lam3 * norm(B, "nuc")
-        )
+        return self.lam1 * np.sum((H * self.Z(U)) ** 2) + self.lam2 * norm(H - B) ** 2 + self.lam3 * norm(B, "nuc")
 
     def step(self, U, H, inner):
         X, W, V, lam1, lam2 = self.X, inner[0].T, H.T, self.lam1, self.lam2
@@ -314,11 +291,7 @@ class Lwnmf(Plain):
         B, K = left * plus(values - self.lam3 / (2 * lam2)) @ right, X.T @ X
         W = W * (K @ (V + lam1 * V * V)) / (K @ W @ (V.T @ V + lam1 * np.diag((V * V).sum(axis=0))))
         Z = self.Z(X @ W)
-        V = (
-            V
-            * (K @ W + lam2 * plus(B))
-            / (V @ W.T @ K @ W + lam1 * Z.T * V * Z.T + lam2 * V + lam2 * plus(-B))
-        )
+        V = V * (K @ W + lam2 * plus(B)) / (V @ W.T @ K @ W + lam1 * Z.T * V * Z.T + lam2 * V + lam2 * plus(-B))
         return X @ W, V.T
 
 

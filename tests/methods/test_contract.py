@@ -39,12 +39,7 @@ every_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: met
 
 def fit(method, samples=X, labels=Y, rank=3, params=None, seed=0, **solving):
     return factorize(
-        method,
-        Training(samples, labels),
-        rank,
-        params or {},
-        Solving(**{"max_iter": 30} | solving),
-        stream(seed),
+        method, Training(samples, labels), rank, params or {}, Solving(**{"max_iter": 30} | solving), stream(seed)
     )
 
 
@@ -104,9 +99,7 @@ def test_objective_and_rule_equal_the_literal_ones(name, params, labels):
     for solver in BY_NAME[name].solvers:
         problem, (*_, before, after) = steps(BY_NAME[name], solver, 4, params, labels)
         literal = LITERAL[name](problem.X.T, labels, 3, problem.params)
-        assert sum(after.terms) == pytest.approx(
-            literal.J(after.basis.T, after.coefficients, after.inner), rel=1e-7
-        )
+        assert sum(after.terms) == pytest.approx(literal.J(after.basis.T, after.coefficients, after.inner), rel=1e-7)
         if solver == "mu" and (labels.min() >= 0 or name == "drnmf"):
             W, H = literal.step(before.basis.T, before.coefficients, before.inner)
             np.testing.assert_allclose(after.basis.T, W, rtol=1e-6, atol=1e-9)
@@ -115,20 +108,17 @@ def test_objective_and_rule_equal_the_literal_ones(name, params, labels):
 
 def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
     rng, exact = stream(0), {"dtype": "float64", "tol": 0}
-    lower, _ = pose(dmnmf.METHOD, Training(X), 6, {}, Solving(**exact), rng)
+    lower, _ = pose(dmnmf.METHOD, Training(X), 4, {}, Solving(**exact), rng)
     first = list(islice(dmnmf.solve(lower), 100))[-1]
-    second = factorize(
-        dmnmf.METHOD, Training(first.coefficients.T.copy()), 3, {}, Solving(max_iter=30, **exact), rng
-    )
+    lengths = np.linalg.norm(first.basis, axis=1, keepdims=True)
+    first = first._replace(basis=first.basis / lengths, coefficients=first.coefficients * lengths)
+    second = factorize(dmnmf.METHOD, Training(first.coefficients.T.copy()), 3, {}, Solving(max_iter=30, **exact), rng)
     deep, scale = fit(dmnmf.DEEP_METHOD, **exact), np.sqrt((X**2).sum(axis=1).mean())
-    np.testing.assert_allclose(
-        deep.coefficients @ deep.basis, scale * second.coefficients @ second.basis @ first.basis
-    )
+    np.testing.assert_allclose(deep.coefficients @ deep.basis, scale * second.coefficients @ second.basis @ first.basis)
 
 
 @pytest.mark.parametrize(
-    ("name", "params"),
-    [(m.name, {}) for m in METHODS if "hals" in m.solvers] + [("dsnmf", {"scatter": "codes"})],
+    ("name", "params"), [(m.name, {}) for m in METHODS if "hals" in m.solvers] + [("dsnmf", {"scatter": "codes"})]
 )
 def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, params):
     problem, (*_, last) = steps(BY_NAME[name], "hals", 1500, params)
@@ -193,9 +183,7 @@ def values_of(param):
 @every_solver
 @given(data=st.data())
 def test_any_accepted_parameters_give_a_sound_fit_or_a_named_failure(method, solver, data):
-    params = data.draw(
-        st.fixed_dictionaries({}, optional={param.name: values_of(param) for param in method.params})
-    )
+    params = data.draw(st.fixed_dictionaries({}, optional={param.name: values_of(param) for param in method.params}))
     try:
         found = fit(method, params=params, solver=solver, max_iter=40)
     except (FitError, InputError) as error:
@@ -205,20 +193,14 @@ def test_any_accepted_parameters_give_a_sound_fit_or_a_named_failure(method, sol
     assert np.linalg.matrix_rank(found.basis) > 1 and np.linalg.matrix_rank(found.coefficients) > 1
 
 
-@pytest.mark.parametrize(
-    ("name", "params"),
-    [("dsnmf", {"mu": 1e3}), ("nmf", {"l1": 100}), ("nmf", {"l2": 3})],
-)
+@pytest.mark.parametrize(("name", "params"), [("dsnmf", {"mu": 1e3}), ("nmf", {"l1": 100}), ("nmf", {"l2": 3})])
 def test_a_collapse_is_a_failure(name, params):
     with pytest.raises(FitError, match="collapsed"):
         fit(BY_NAME[name], params=params, max_iter=300, tol=0)
 
 
 def test_the_loop_records_why_it_stopped():
-    early, capped = (
-        fit(BY_NAME["nmf"], max_iter=300).summary,
-        fit(BY_NAME["nmf"], max_iter=300, tol=0).summary,
-    )
+    early, capped = (fit(BY_NAME["nmf"], max_iter=300).summary, fit(BY_NAME["nmf"], max_iter=300, tol=0).summary)
     assert early.converged and early.iterations == len(early.objective) < 300
     assert not capped.converged and capped.iterations == 300
 

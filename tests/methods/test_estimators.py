@@ -35,9 +35,7 @@ def test_fit_transform_is_fit_then_transform_also_after_pickling(name):
 
 def test_in_a_grid_search():
     pipeline = make_pipeline(nmfcli.DSNMF(), KNeighborsClassifier(1))
-    search = GridSearchCV(
-        pipeline, {"dsnmf__n_components": [1, 3], "dsnmf__lam": [0.1, 1]}, cv=3, error_score="raise"
-    )
+    search = GridSearchCV(pipeline, {"dsnmf__n_components": [1, 3], "dsnmf__lam": [0.1, 1]}, cv=3, error_score="raise")
     assert search.fit(csr_matrix(X), np.array(list("abc"))[Y]).best_params_["dsnmf__n_components"] == 3
 
 

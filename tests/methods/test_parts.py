@@ -40,9 +40,7 @@ PENALTIES = [
 @pytest.mark.parametrize("penalty", PENALTIES, ids=lambda penalty: type(penalty).__name__)
 def test_a_penalty_splits_its_finite_difference_gradient(penalty):
     pull, push = penalty.split(F)
-    gradient = scipy.optimize.approx_fprime(
-        F.ravel(), lambda flat: penalty.value(flat.reshape(F.shape)), 1e-7
-    )
+    gradient = scipy.optimize.approx_fprime(F.ravel(), lambda flat: penalty.value(flat.reshape(F.shape)), 1e-7)
     np.testing.assert_allclose(2 * (push - pull) + 0 * F, gradient.reshape(F.shape), atol=1e-5)
     assert np.min(pull) >= 0 and np.min(push) >= 0
 
@@ -62,9 +60,7 @@ def test_a_bound_lies_above_its_penalty(penalty):
             - penalty.value(A)
         )
 
-    assert (
-        min(gap(np.abs(F + size * RNG.normal(size=F.shape))) for size in (1e-3, 0.1, 3) * 20) >= gap(F) - 1e-9
-    )
+    assert min(gap(np.abs(F + size * RNG.normal(size=F.shape))) for size in (1e-3, 0.1, 3) * 20) >= gap(F) - 1e-9
 
 
 @pytest.mark.parametrize("compiled", [False, True])
@@ -112,16 +108,12 @@ def test_top_singular_values():
 
 def test_nnls_minimises_the_methods_own_loss():
     basis = RNG.random((4, 12))
-    np.testing.assert_allclose(
-        nnls.least_squares(X, basis), [scipy.optimize.nnls(basis.T, x)[0] for x in X], atol=1e-6
-    )
+    np.testing.assert_allclose(nnls.least_squares(X, basis), [scipy.optimize.nnls(basis.T, x)[0] for x in X], atol=1e-6)
     samples = X[:4] * (X[:4] > 0.3)
     codes = nnls.kullback_leibler(samples, basis)
     np.testing.assert_allclose(nnls.kullback_leibler(csr_array(samples), basis), codes, atol=1e-9)
     for x, code in zip(samples, codes, strict=True):
-        best = scipy.optimize.minimize(
-            lambda h, x=x: literal.kl(x, h @ basis), np.ones(4), bounds=[(1e-9, None)] * 4
-        )
+        best = scipy.optimize.minimize(lambda h, x=x: literal.kl(x, h @ basis), np.ones(4), bounds=[(1e-9, None)] * 4)
         assert literal.kl(x, code @ basis) < best.fun + 5e-3
 
 
@@ -166,17 +158,10 @@ def test_the_controls_equal_scikit_learns(features):
 def test_ties_go_to_the_earlier_sample_and_then_to_the_nearest_class():
     gallery, query = np.array([[3.0], [-1], [1], [-2.5], [2]]), np.array([[0.0]])
     assert (
-        nearest(query, gallery, 5).tolist()
-        == nearest(query * 1e-12, gallery * 1e-12, 5).tolist()
-        == [[1, 2, 4, 3, 0]]
+        nearest(query, gallery, 5).tolist() == nearest(query * 1e-12, gallery * 1e-12, 5).tolist() == [[1, 2, 4, 3, 0]]
     )
     labels = np.array([0, 2, 1, 2, 1])
-    assert [Neighbours(gallery, labels, k, "euclidean").predict(query)[0] for k in (1, 2, 3, 4)] == [
-        2,
-        2,
-        1,
-        2,
-    ]
+    assert [Neighbours(gallery, labels, k, "euclidean").predict(query)[0] for k in (1, 2, 3, 4)] == [2, 2, 1, 2]
 
 
 def test_cosine_ignores_length():

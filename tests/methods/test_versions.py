@@ -11,19 +11,15 @@ import numpy as np
 import pytest
 
 from nmfcli.data import videos
+from nmfcli.evaluation.protocols import hide_labels
 from nmfcli.features.descriptors import VERSION, compute
 from nmfcli.pipelines import catalogue
-from nmfcli.evaluation.protocols import hide_labels
 from tests.support import action_frames, pictures, tasks_of
 
 RECORD = Path(__file__).with_name("versions.json")
 MATRIX = [method for method in catalogue.BUILT_IN if getattr(method, "takes", "matrices") == "matrices"]
 CASES = (
-    {
-        f"{m.name} {solver}": (m.name, {"solver": solver})
-        for m in MATRIX
-        for solver in m.solver_names or ["auto"]
-    }
+    {f"{m.name} {solver}": (m.name, {"solver": solver}) for m in MATRIX for solver in m.solver_names or ["auto"]}
     | {
         f"nmf {key}={value}": ("nmf", {key: value})
         for key, value in [
@@ -61,9 +57,7 @@ def test_the_numbers_move_only_with_the_version(case):
     recorded = json.loads(RECORD.read_text())[case]
     assert recorded["version"] == version, "record this version's numbers: see the top of this file"
     tolerance = 2e-2 if case == "descriptors" else 1e-3 if "logistic" in case else 1e-5
-    assert numbers == pytest.approx(recorded["numbers"], rel=tolerance), (
-        "the numbers moved: raise the version"
-    )
+    assert numbers == pytest.approx(recorded["numbers"], rel=tolerance), "the numbers moved: raise the version"
 
 
 if __name__ == "__main__":
@@ -73,7 +67,5 @@ if __name__ == "__main__":
         if record.get(case, {}).get("version") != version:
             record[case] = {"version": version, "numbers": [float(f"{number:.9g}") for number in numbers]}
     RECORD.write_text(
-        "{\n"
-        + ",\n".join(f" {json.dumps(case)}: {json.dumps(entry)}" for case, entry in record.items())
-        + "\n}\n"
+        "{\n" + ",\n".join(f" {json.dumps(case)}: {json.dumps(entry)}" for case, entry in record.items()) + "\n}\n"
     )

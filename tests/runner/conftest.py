@@ -36,7 +36,17 @@ def start(tmp_path):
 
     def run(*args, env=None):
         command = [sys.executable, "-m", "nmfcli", *map(str, args)]
-        started.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | (env or {}), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True))
+        started.append(
+            subprocess.Popen(
+                command,
+                cwd=tmp_path,
+                env=os.environ | (env or {}),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+            )
+        )
         return started[-1]
 
     yield run

@@ -23,4 +23,12 @@ def solve(problem):
     return nmf.METHOD.solvers["hals"](problem)
 
 
-METHOD = Method(name="faulty", estimator="Faulty", title="", objective="", source="", params=nmf.METHOD.params, solvers={"hals": solve})
+METHOD = Method(
+    name="faulty",
+    estimator="Faulty",
+    title="",
+    objective="",
+    source="",
+    params=nmf.METHOD.params,
+    solvers={"hals": solve},
+)

@@ -42,25 +42,42 @@ def alive(pid):
         return False
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("raise", "ZeroDivisionError: on purpose"), ("die", "killed by signal 9")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("raise", "ZeroDivisionError: on purpose"), ("die", "killed by signal 9")]
+)
 def test_a_failure_is_recorded_stops_nothing_and_is_tried_again(nmf, grid, faulty, fault, cause):
     failed = nmf("run", grid, "--json", code=1, env=faulty | {"FAULT": fault})
     assert json.loads(failed.stdout)["tasks"] == {"computed": 3, "cached": 0, "failed": 3} and cause in failed.stderr
     status = nmf("status", grid, env=faulty).stdout
     assert "3 done, 3 failed, 0 pending" in status and cause in status
     assert "incomplete: 0/3" in nmf("report", "--format", "none").stdout
-    assert json.loads(nmf("run", grid, "--json", env=faulty).stdout)["tasks"] == {"computed": 3, "cached": 3, "failed": 0}
+    assert json.loads(nmf("run", grid, "--json", env=faulty).stdout)["tasks"] == {
+        "computed": 3,
+        "cached": 3,
+        "failed": 0,
+    }
 
 
-@pytest.mark.parametrize(("number", "code", "whole_group"), [(signal.SIGINT, 130, True), (signal.SIGTERM, 143, False), (signal.SIGKILL, -9, False)])
-def test_a_signal_ends_every_worker_and_keeps_finished_tasks(nmf, start, grid, faulty, tmp_path, number, code, whole_group):
-    process = start("run", grid, "--jobs", 2, env=faulty | {"FAULT": "hang", "OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"})
+@pytest.mark.parametrize(
+    ("number", "code", "whole_group"),
+    [(signal.SIGINT, 130, True), (signal.SIGTERM, 143, False), (signal.SIGKILL, -9, False)],
+)
+def test_a_signal_ends_every_worker_and_keeps_finished_tasks(
+    nmf, start, grid, faulty, tmp_path, number, code, whole_group
+):
+    process = start(
+        "run", grid, "--jobs", 2, env=faulty | {"FAULT": "hang", "OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    )
     until(lambda: len(fits(tmp_path)) == 4, "both workers to hang")
     (os.killpg if whole_group else os.kill)(process.pid, number)
     assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode == code
     until(lambda: not any(alive(pid) for pid, _ in fits(tmp_path)), "the workers to end")
     assert {threads for _, threads in fits(tmp_path)} == {1}
-    assert json.loads(nmf("run", grid, "--json", env=faulty).stdout)["tasks"] == {"computed": 4, "cached": 2, "failed": 0}
+    assert json.loads(nmf("run", grid, "--json", env=faulty).stdout)["tasks"] == {
+        "computed": 4,
+        "cached": 2,
+        "failed": 0,
+    }
 
 
 def test_twenty_kills_and_a_cut_file_change_nothing(nmf, start, grid, scores, tmp_path):
@@ -75,7 +92,9 @@ def test_twenty_kills_and_a_cut_file_change_nothing(nmf, start, grid, scores, tm
     for attempt in range(20):
         process = start("run", grid, "--jobs", 2)
         if attempt % 4:
-            until(lambda process=process: process.poll() is not None or len(written()) > len(seen), "a result")
+            until(
+                lambda process=process, seen=seen: process.poll() is not None or len(written()) > len(seen), "a result"
+            )
         time.sleep(rng.uniform(0, 0.02 if attempt % 4 else 0.4))
         assert process.poll() is None, "the experiment ended before the kill"
         os.killpg(process.pid, signal.SIGKILL)
@@ -86,7 +105,11 @@ def test_twenty_kills_and_a_cut_file_change_nothing(nmf, start, grid, scores, tm
             cut = min(seen)
             cut.write_bytes(cut.read_bytes()[:50])
             del seen[cut]
-    assert json.loads(nmf("run", grid, "--json").stdout)["tasks"] == {"computed": 400 - len(seen), "cached": len(seen), "failed": 0}
+    assert json.loads(nmf("run", grid, "--json").stdout)["tasks"] == {
+        "computed": 400 - len(seen),
+        "cached": len(seen),
+        "failed": 0,
+    }
     assert seen.items() <= written().items() and scores() == scores("calm")
 
 
@@ -108,7 +131,10 @@ def test_a_full_disk_is_a_clear_error_and_spoils_nothing(grid, tmp_path, monkeyp
 
 
 def test_four_processes_share_a_results_folder_and_an_unprepared_set(raw, start, nmf, scores, tmp_path):
-    env, command = {"NMF_DATA_DIR": str(tmp_path / "data")}, ("eval", "--data", "orl", "--method", "nmf", "--rank", 8, "--repeats", 6)
+    env, command = (
+        {"NMF_DATA_DIR": str(tmp_path / "data")},
+        ("eval", "--data", "orl", "--method", "nmf", "--rank", 8, "--repeats", 6),
+    )
     for process in [start(*command, env=env) for _ in range(4)]:
         errors = process.communicate()[1]
         assert process.returncode == 0, errors
@@ -130,6 +156,10 @@ def test_workers_share_the_data(monkeypatch, fork):
 
 def test_workers_follow_the_affinity_and_slurms_allocation(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(8)))
-    for variable, value, expected in (("OTHER", "1", 8), ("SLURM_CPUS_ON_NODE", "64", 8), ("SLURM_CPUS_PER_TASK", "2", 2)):
+    for variable, value, expected in (
+        ("OTHER", "1", 8),
+        ("SLURM_CPUS_ON_NODE", "64", 8),
+        ("SLURM_CPUS_PER_TASK", "2", 2),
+    ):
         monkeypatch.setenv(variable, value)
         assert settings.allowed_cpus() == expected

@@ -40,7 +40,11 @@ def test_nothing_is_computed_twice_and_evals_add_up(nmf, tmp_path):
     assert run(nmf, *base, "nmf", "--repeats", 1)["tasks"] == {"computed": 0, "cached": 1, "failed": 0}
     run(nmf, *base, "nmf", "--repeats", 2, "--solver", "mu")
     rows = run(nmf, "report")["results"]
-    assert [(row["method"], row["solver"], row["n"]) for row in rows] == [("nmf", "hals", 3), ("raw", None, 3), ("nmf", "mu", 2)]
+    assert [(row["method"], row["solver"], row["n"]) for row in rows] == [
+        ("nmf", "hals", 3),
+        ("raw", None, 3),
+        ("nmf", "mu", 2),
+    ]
     assert rows[0]["std"] == pytest.approx(np.std(rows[0]["scores"], ddof=1))
     assert len(list((tmp_path / "results/task-models").rglob("*.npz"))) == 3
 

@@ -1,0 +1,63 @@
+# Needs python3 (3.11 or newer) and make. Everything is installed into .venv.
+PYTHON ?= python3
+TORCH ?= torch
+OUT ?= results
+export NMF_DATA_DIR ?= datasets
+
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+ifdef QUICK
+EXPERIMENTS := $(addprefix experiments/,digits.yaml gsdnmf-fast.yaml clustering.yaml yale.yaml disguises.yaml)
+REPRODUCED := $(OUT)/quick
+REPEATS := --repeats 2
+else
+EXPERIMENTS := $(sort $(wildcard experiments/*.yaml)) $(if $(FULL),$(sort $(wildcard experiments/full/*.yaml)))
+REPRODUCED := $(OUT)/reproduce
+endif
+
+# Runs every experiment in $(1) into the folder $(2), also after one has failed.
+run_all = failed=0; for file in $(1); do echo "== $$file"; \
+	$(BIN)/nmf run $$file --out $(2) --skip-unavailable $(3) || { failed=$$?; [ $$failed -lt 128 ] || exit $$failed; }; done
+
+.PHONY: demo test lint deep reproduce accept bench results-page
+
+demo: $(INSTALLED)
+	$(BIN)/nmf fit --method dsnmf -o $(OUT)/demo/dsnmf.npz --plot $(OUT)/demo/dsnmf.png
+	$(BIN)/nmf eval --repeats 20 --out $(OUT)/demo
+	$(BIN)/nmf report $(OUT)/demo
+
+test: $(INSTALLED)
+	NMF_OFFLINE=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+deep: $(INSTALLED)
+	$(BIN)/pip install -q '$(TORCH)' -e '.[deep]'
+	$(BIN)/python -c 'from nmfcli.features.network import DEFAULT_NETWORK, locate; locate(DEFAULT_NETWORK)'
+
+reproduce: $(INSTALLED)
+	@$(call run_all,$(EXPERIMENTS),$(REPRODUCED),$(REPEATS)); \
+	$(BIN)/nmf report $(REPRODUCED) --format all > /dev/null && exit $$failed
+
+accept: $(INSTALLED)
+	@$(call run_all,$(sort $(wildcard experiments/accept/*.yaml)),$(OUT)/accept,--check); exit $$failed
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(BENCH) --out $(OUT)/bench
+
+# docs/results.md and its figures, from what `make reproduce` left.
+results-page: $(INSTALLED)
+	$(BIN)/nmf report $(REPRODUCED) --format md --without-data -o $(OUT)/page > /dev/null
+	rm -rf docs/figures
+	mv $(OUT)/page/figures docs/figures
+	mv $(OUT)/page/report.md docs/results.md
+
+$(INSTALLED): pyproject.toml setup.py nmfcli/solvers/_sweep.c
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e '.[video,dev]'
+	touch $@

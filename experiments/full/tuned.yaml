@@ -1,0 +1,7 @@
+description: Every method and control tuned by cross-validation inside each training split, over 5 splits.
+data: [orl, coil20, {data: yaleb, rank: 64}]
+repeats: 5
+tune: true
+methods:
+  - {method: [nmf, gnmf, ndmf, dsnmf, raw, pca, lda, ridge]}
+  - {method: drnmf, rank: [null]}

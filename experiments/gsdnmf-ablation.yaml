@@ -1,0 +1,14 @@
+description: What each term of dsnmf adds, and its other readings, over 5 splits.
+data: [orl, coil20]
+repeats: 5
+methods:
+  - dsnmf
+  - {method: dsnmf, set: {lam: [0, 0.03, 3]}}
+  - {method: dsnmf, set: {beta: [0, 0.3, 0.9]}}
+  - {method: dsnmf, set: {mu: [0, 0.1]}}
+  - {method: dsnmf, set: {graph: coded}}
+  - {method: dsnmf, set: {scatter: codes, beta: 0.5}}
+  - {method: dsnmf, encoder: regression, distance: cosine}
+  - nmf
+  - raw
+  - lda
