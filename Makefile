@@ -47,7 +47,9 @@ reproduce: $(INSTALLED)
 accept: $(INSTALLED)
 	@$(call run_all,$(sort $(wildcard experiments/accept/*.yaml)),$(OUT)/accept,--check); exit $$failed
 
+# The peers that run on torch take part once `make deep` has installed it.
 bench: $(INSTALLED)
+	@if $(BIN)/pip show -q torch 2> /dev/null; then $(BIN)/pip install -q -e '.[peers]'; fi
 	$(BIN)/python -m benchmarks $(BENCH) --out $(OUT)/bench
 
 # docs/results.md and its figures, from what `make reproduce` left.

@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nmfcli.core.settings import use_one_thread
+
+use_one_thread()  # tests run side by side
+
 ROOT = Path(__file__).parent.parent
 RAW = (ROOT / os.environ.get("NMF_RAW_DIR", "../shared/data")).resolve()
 

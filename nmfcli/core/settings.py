@@ -33,9 +33,13 @@ def allowed_cpus() -> int:
     return max(1, min(count, int(allotted))) if allotted.isdigit() else count
 
 
+def has_one_thread() -> bool:
+    return all(os.environ.get(name) == "1" for name in THREAD_VARIABLES)
+
+
 def use_one_thread() -> None:
     """For the numerical libraries that are loaded and those still to come, whatever the environment asked for."""
-    if all(os.environ.get(name) == "1" for name in THREAD_VARIABLES):
+    if has_one_thread():
         return
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     if "numpy" in sys.modules:

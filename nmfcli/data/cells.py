@@ -19,6 +19,11 @@ from nmfcli.data.containers import members
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".xlsx")
 NUMERIC = re.compile(r"[-+]?[.,]?\d")  # how a number starts
+# By decimal mark: a number whose thousands may be grouped by the other mark, a space or an apostrophe.
+NOTATIONS = {
+    mark: re.compile(rf"[-+]?(?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([{other}\s'’]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?")
+    for mark, other in (".,", ",.")
+}
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
 
 
@@ -96,7 +101,7 @@ def _is_title(row: list[str], width: int) -> bool:
 def read_cells(path: Path, spaces: bool = True) -> Cells:
     """`spaces` allows them as the delimiter, where there is no other."""
     records, delimiter = _records(path, spaces)
-    numbered = [(i, [cell.strip() for cell in row]) for i, row in enumerate(records, 1)]
+    numbered = [(i, [cell.replace("\0", "").strip() for cell in row]) for i, row in enumerate(records, 1)]
     numbered = [(i, row) for i, row in numbered if any(row)]
     del records
     if not numbered:
@@ -121,21 +126,28 @@ def read_cells(path: Path, spaces: bool = True) -> Cells:
     used = np.flatnonzero((text != "").any(axis=0))
     text = text[:, used]
     cells = Cells(text, _to_numbers(text), np.array([i for i, _ in numbered[top:]]), used + 1, notes)
-    _read_decimal_commas(cells, delimiter, path)
+    _read_separators(cells, delimiter, path)
     return cells
 
 
-def _read_decimal_commas(cells: Cells, delimiter: str, path: Path) -> None:
-    found = np.isnan(cells.numbers)
-    found[found] = [bool(re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell)) for cell in cells.text[found]]
-    if not found.any():
+def _read_separators(cells: Cells, delimiter: str, path: Path) -> None:
+    """Numbers with decimal commas or grouped thousands, where one notation alone fits the whole table."""
+    marked = np.isnan(cells.numbers)
+    marked[marked] = [any(rule.fullmatch(cell) for rule in NOTATIONS.values()) for cell in cells.text[marked]]
+    if not marked.any():
         return
-    thousands = all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in cells.text[found])
-    points = any("." in cell for cell in cells.text[1:][np.isfinite(cells.numbers[1:])])
-    if points or (thousands and delimiter != ";"):
-        row, column = np.argwhere(found)[0]
+    dotted = np.isfinite(cells.numbers)
+    dotted[dotted] = ["." in cell for cell in cells.text[dotted]]
+    written = cells.text[marked | dotted]
+    marks = [mark for mark, rule in NOTATIONS.items() if all(map(rule.fullmatch, written))]
+    if len(marks) > 1 and (delimiter == ";" or not any("," in cell for cell in written)):
+        marks = [","]  # semicolons are what spreadsheets write where the comma marks decimals
+    if len(marks) != 1:
+        row, column = np.argwhere(marked)[0]
         raise InputError(
-            f"{path}, {cells.place(row, column)}: the comma in {cells.text[row, column]!r} could mark decimals or "
+            f"{path}, {cells.place(row, column)}: the mark in {cells.text[row, column]!r} could be for decimals or "
             "thousands; save the numbers with one decimal mark and no thousands separator"
         )
-    cells.numbers[found] = [float(cell.replace(",", ".")) for cell in cells.text[found]]
+    cells.numbers[marked | dotted] = [
+        float(re.sub(rf"[^-+\deE{marks[0]}]", "", cell).replace(",", ".")) for cell in written
+    ]

@@ -31,7 +31,7 @@ def read_path(path: Path, reading: Reading, like: Layout | None = None) -> Datas
     if not path.exists():
         raise InputError(f"no such file or folder: {path}")
     outside = [role for role in ROLES if _source(getattr(reading, role)) != "column"]
-    cleared: dict[str, Any] = dict.fromkeys(outside)
+    cleared: dict[str, Any] = dict.fromkeys(outside, "none")
     inside = replace(reading, **cleared)
     if matrices.is_matrix_file(path) and not path.is_dir():
         listed = read_annotation(Path(str(reading.labels)), "labels") if _source(reading.labels) == "file" else None
@@ -41,7 +41,7 @@ def read_path(path: Path, reading: Reading, like: Layout | None = None) -> Datas
     elif is_container(path) or path.suffix.lower() in images.SUFFIXES | videos.SUFFIXES:
         data, outside = _read_media(path, reading, like), [role for role in ROLES if getattr(reading, role)]
     else:
-        data = _read_table(path, inside, like, "labels" in outside)
+        data = _read_table(path, inside, like)
     if reading.shape and not data.clips:
         shape = pair(reading.shape, "shape")
         if shape[0] * shape[1] != data.layout.features or is_sparse(data.samples):
@@ -56,13 +56,13 @@ def read_path(path: Path, reading: Reading, like: Layout | None = None) -> Datas
     return annotate(data, reading, outside)
 
 
-def _read_table(path: Path, reading: Reading, like: Layout | None, labelled: bool) -> Dataset:
+def _read_table(path: Path, reading: Reading, like: Layout | None) -> Dataset:
     from nmfcli.data import cells, tables
 
     if path.suffix.lower() not in cells.SUFFIXES:
         kinds = " ".join((*matrices.SUFFIXES, *cells.SUFFIXES))
         raise InputError(f"cannot read {path}: give a folder or archive of images or videos, or one of {kinds}")
-    return tables.read_table(path, reading, like, labelled)
+    return tables.read_table(path, reading, like)
 
 
 def _read_media(path: Path, reading: Reading, like: Layout | None) -> Dataset:

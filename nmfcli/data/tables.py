@@ -1,6 +1,7 @@
 """Which of a table's columns are features, labels, groups and names."""
 
 import re
+import shlex
 from collections import Counter
 from pathlib import Path
 
@@ -68,7 +69,14 @@ class _Table:
             self.notes.append(f"skipped the summary in row {self.body.rows[-1]}")
             self.body = self.body.only(slice(-1))
         self.left = list(range(len(self.names)))
-        self.textual = self.body.words.mean(axis=0) >= 0.5
+        words, numeric = self.body.words, np.isfinite(self.body.numbers).any(axis=0)
+        self.textual = (words.mean(axis=0) >= 0.5) | (words.any(axis=0) & ~numeric)
+        # Text such as 12 kg or $3 is a feature that needs mending, not a label, a name or a remark.
+        self.worded = [
+            column
+            for column in map(int, np.flatnonzero(self.textual))
+            if not any(map(AMOUNT.fullmatch, self.body.text[words[:, column], column][:3]))
+        ]
 
     def _ends_in_total(self) -> bool:
         last, above = self.body.numbers[-1], self.body.numbers[:-1]
@@ -95,6 +103,14 @@ class _Table:
     def matching(self, rule: re.Pattern[str]) -> list[int]:
         return [column for column in self.left if self.header and rule.fullmatch(self.keys[column])]
 
+    def text_columns(self) -> list[int]:
+        return [column for column in self.worded if column in self.left]
+
+    def leave_out(self, columns: list[int]) -> None:
+        for column in columns:
+            self.left.remove(column)
+            self.notes.append(f"left out column {self.names[column]}")
+
     def distinct(self, column: int) -> int:
         return len(set(self.body.text[:, column]))
 
@@ -102,8 +118,9 @@ class _Table:
         return bool((self.body.numbers[:, column] % 1 == 0).all())
 
     def label_column(self) -> int | None:
-        repeating = [c for c in self.left if self.textual[c] and self.distinct(c) < len(self.body.text)]
-        repeating = [c for c in repeating if not AMOUNT.fullmatch(self.body.text[0, c])]
+        repeating = [
+            c for c in self.text_columns() if self.distinct(c) < len(self.body.text) and all(self.body.text[:, c])
+        ]
         repeating = [c for c in repeating if not LIKELY_GROUP.fullmatch(self.keys[c]) and c not in self.matching(NAME)]
         for found in (self.matching(LABEL), self.matching(LIKELY_LABEL), repeating):
             if len(found) > 1:
@@ -117,28 +134,28 @@ class _Table:
         count, first = len(self.body.text), self.left[:1]
         named = [c for c in self.matching(NAME) if self.textual[c] or self.whole(c)]
         counting = [c for c in first if count > 4 and self.whole(c) and (np.diff(self.body.numbers[:, c]) == 1).all()]
-        # Text such as 12 kg or $3 is a feature that needs mending, not a name.
-        worded = [c for c in self.left if self.textual[c] and not AMOUNT.fullmatch(self.body.text[0, c])]
-        unique = [c for c in worded if self.distinct(c) == count]
+        unique = [c for c in self.text_columns() if self.distinct(c) == count]
         return list(dict.fromkeys(named + unique + (counting if not named else [])))
 
-    def refuse_disguised(self, labelled: bool) -> None:
-        """A column of whole numbers that may well be labels, groups or ids is never taken as a feature."""
-        count = len(self.body.text)
-        wholes = [c for c in self.left if self.whole(c)]
-        suspects = [
-            c for c in self.matching(LIKELY_GROUP) + self.matching(LABEL) + self.matching(LIKELY_LABEL) if c in wholes
-        ]
-        if not labelled:
-            alone = wholes if len(wholes) == 1 < len(self.left) and wholes[0] in (self.left[0], self.left[-1]) else []
-            named = [c for c in wholes if self.keys[c] == "y" and "x" not in self.keys]
-            suspects += [c for c in alone + named if 1 < self.distinct(c) <= count / 2]
+    def _refuse(self, suspects: list[int], role: str) -> None:
         if suspects:
             name = self.names[suspects[0]]
             raise InputError(
-                f"{self.path}: column {name!r} looks like labels or groups, not a feature. Use --labels {name} or "
-                f"--groups {name}, or remove it; --labels none and --groups none keep it as a feature."
+                f"{self.path}: column {name!r} looks like {role}, not a feature. Use --{role} {shlex.quote(name)}, "
+                f"or remove it; if it is no such thing, use --{role} none."
             )
+
+    def refuse_unnamed_groups(self) -> None:
+        """Taken as a feature or left out, such a column would let one subject into both sides of a split."""
+        found = [c for c in self.matching(LIKELY_GROUP) if self.whole(c) or self.textual[c]]
+        self._refuse([c for c in found if 1 < self.distinct(c) < len(self.body.text)], "groups")
+
+    def refuse_unnamed_labels(self) -> None:
+        """A few whole numbers that repeat, in a column named y or at the edge of a table of fractions."""
+        wholes = [c for c in self.left if self.whole(c)]
+        alone = wholes if len(wholes) == 1 < len(self.left) and wholes[0] in (self.left[0], self.left[-1]) else []
+        named = [c for c in wholes if self.keys[c] == "y" and "x" not in self.keys]
+        self._refuse([c for c in alone + named if 1 < self.distinct(c) <= len(self.body.text) / 2], "labels")
 
     def features(self) -> Array:
         if not self.left:
@@ -156,8 +173,8 @@ class _Table:
         return np.ascontiguousarray(values)
 
 
-def read_table(path: Path, reading: Reading, like: Layout | None = None, labelled: bool = False) -> Dataset:
-    """With `like`, a model's layout, its features are found by name. `labelled`: another file has the labels."""
+def read_table(path: Path, reading: Reading, like: Layout | None = None) -> Dataset:
+    """With `like`, a model's layout, its features are found by name."""
     cells = read_cells(path)
     wanted = [_key(name) for name in like.feature_names] if like else []
     known = {_key(name) for name in (reading.labels, reading.groups) if name} | set(wanted)
@@ -173,13 +190,13 @@ def read_table(path: Path, reading: Reading, like: Layout | None = None, labelle
     labels = table.take(label_column, "labels")
     if labels is not None:
         labels = np.array(["" if cell.lower() in MISSING - {"none", "-"} else cell for cell in labels], object)
-    if reading.labels == "none" or reading.groups == "none":
-        for column in [c for c in table.left if table.textual[c] and table.distinct(c) < len(table.body.text)]:
-            table.left.remove(column)
-            table.notes.append(f"left out the text in column {table.names[column]}")
-    else:
-        table.refuse_disguised(labelled or labels is not None)
+    if not reading.groups:
+        table.refuse_unnamed_groups()
+    table.leave_out([c for rule in (LABEL, LIKELY_LABEL, LIKELY_GROUP) for c in table.matching(rule) if table.whole(c)])
     names = [table.take(column, "names") for column in table.name_columns()]
+    if labels is None and not reading.labels:
+        table.refuse_unnamed_labels()
+    table.leave_out(table.text_columns())
     samples = table.features()
     feature_names = tuple(table.names[column] for column in table.left) if table.header else ()
     return build(

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, cast
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, is_sparse
+from nmfcli.core import settings
+from nmfcli.core.arrays import Array, is_sparse, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.core.trees import stored
@@ -20,6 +23,7 @@ from nmfcli.solvers.starts import INITS
 # The version of the numerics that all methods share. Raise it when they change any result.
 NUMERICS = 1
 DEFAULT_RANK = 36
+THREADED_FROM = 2e7  # samples × features × rank
 
 SOLVING = (
     Param("solver", "auto"),
@@ -80,15 +84,39 @@ def pose(
     return Problem(training, X, rank, method.resolve(params), solving.init, rng), scale
 
 
+def _threads(product_size: int) -> AbstractContextManager[object]:
+    """A small product gains nothing from a second thread, and on a busy machine waits for it a hundredfold."""
+    if product_size >= THREADED_FROM or settings.has_one_thread():
+        return nullcontext()
+    return cast(AbstractContextManager[object], _controller().limit(limits=1))
+
+
+@cache
+def _controller() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def factorize(
-    method: Method, training: Training, rank: int, params: Mapping[str, Any], solving: Solving, rng: np.random.Generator
+    method: Method,
+    training: Training,
+    rank: int,
+    params: Mapping[str, Any],
+    solving: Solving,
+    rng: np.random.Generator,
+    start: tuple[Array, Array] | None = None,
 ) -> Factorization:
+    """`start` is a basis and coefficients, in the data\'s units, to use instead of `solving.init`."""
     began = time.perf_counter()
     problem, scale = pose(method, training, rank, params, solving, rng)
+    if start:
+        problem = replace(problem, given=(start[0], start[1].T / scale))
     solver = solver_of(method, solving.solver)
     if method.check:
         method.check(problem.params, solver, problem.X.shape[1])
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # the result is checked instead
+    # Overflow is not warned of, since the result is checked.
+    with _threads(stored_values(problem.X).size * rank), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         outcome = iterate(method.solvers[solver](problem), solving.max_iter, solving.tol)
         basis, codes = outcome.last.basis, np.ascontiguousarray(outcome.last.coefficients.T)
         health.require_sound(problem.X, basis, codes, rank)

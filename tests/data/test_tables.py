@@ -47,6 +47,8 @@ SAME = {
     "row names of R": CLEAN.removeprefix("id,"),
     "index of pandas": CLEAN.removeprefix("id"),
     "commented header": "# " + CLEAN,
+    "remarks": CLEAN.replace("label", "label,remark").replace("0.25,x", "0.25,x,checked"),
+    "padding": CLEAN.replace("0.25,x", "0.25,x\0"),
     "total": CLEAN + "Total,11.5,15.5,17.375,\n",
     "another label name": CLEAN.replace("label", "species"),
     "xlsx": workbook(index=False),
@@ -71,12 +73,14 @@ def test_a_table_as_users_save_it(read, form):
         (CLEAN.replace("4.5", "4_5"), "row 3, column 3.*'4_5'"),
         (BODY.replace("1.5", ""), "row 1, column 2: the cell is empty"),
         (BODY.replace("1.5", "1.5x"), "row 1, column 2.*may not be a header"),
-        (CLEAN.replace("4.5", '"1,234"'), "decimals or thousands"),
+        (CLEAN.replace("4.5", '"4,5"'), "row 3, column 3.*decimals or thousands"),
+        ('a,b\n"1,234",2\n3,4\n', "decimals or thousands"),
+        ("a,subject,label\n0.5,ann,x\n0.1,ann,y\n0.2,bo,y\n", "--groups subject"),
         (CLEAN.replace("6,猫", "6,"), "no label, the first being sample 's2'"),
         ("a,b,label\n$1,2,x\n$3,4,y\n$5,6,x\n", r"'\$1' is not a finite number"),
         ("a,b,class,label\n1,2,x,y\n3,4,x,z\n", "could each be the labels"),
         ("0.5,0.25,1\n0.1,0.75,2\n0.3,0.5,1\n0.9,0.5,2\n", "'3' looks like labels"),
-        ("a,subject,label\n0.5,1,x\n0.1,2,y\n", "'subject' looks like labels or groups"),
+        ("a,subject,label\n0.5,1,x\n0.1,2,y\n0.2,2,y\n", "'subject' looks like groups"),
         ("a,b,label\n1,2,caf\xe9\n".encode("cp1252"), "line 2, is not UTF-8"),
         ("", "is empty"),
         ("a,b,label\n", "no samples"),
@@ -93,6 +97,16 @@ def test_numeric_ids_and_labels_are_never_features(read):
         data = read(header + rows)
         assert data.samples.shape == (6, 2) and data.sample_names[0] == "1" and data.class_names == ("0", "1")
     assert read(rows, labels="4").samples.shape == (6, 2) and read(rows, labels="none").samples.shape == (6, 3)
+
+
+@pytest.mark.parametrize("text", ['"1,272.25","2,000"\n0.5,3', "1.272,25;2.000\n0,5;3", "1\xa0272,25;2 000\n0,5;3"])
+def test_grouped_thousands(read, text):
+    assert read(text).samples.tolist() == [[1272.25, 2000], [0.5, 3]]
+
+
+def test_a_label_column_is_no_feature_even_when_it_is_not_wanted(read):
+    data = read("a,b,label\n0.5,1.5,0\n2.5,3.5,1\n", labels="none")
+    assert data.samples.shape == (2, 2) and data.labels is None
 
 
 def test_the_default_header_of_pandas_is_no_sample(read):

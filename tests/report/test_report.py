@@ -165,7 +165,8 @@ def test_bold_marks_the_best_and_what_cannot_be_told_from_it(tmp_path):
         repeats=8,
         methods=["raw", {"method": "pca", "rank": [1, 12]}],
     )
-    raw, poor, full = gather(tmp_path).rows
+    results = gather(tmp_path)
+    raw, poor, full = results.rows
     (table,) = tables(tmp_path)
     assert table.header == ["method", "rank 1", "rank 12"]
     assert [[entry.bold for entry in line[1:]] for line in table.rows] == [
@@ -173,7 +174,7 @@ def test_bold_marks_the_best_and_what_cannot_be_told_from_it(tmp_path):
         [False, True],
     ] and raw.scores == full.scores
     p = statistics.corrected_t_test(np.subtract(raw.scores, poor.scores), 1)
-    assert parts_of(gather(tmp_path))[0].grids[0].standings[0][poor].p == pytest.approx(p)
+    assert parts_of(results)[0].grids[0].standings[0][poor].p == pytest.approx(p)
 
 
 def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
@@ -216,7 +217,7 @@ def test_controls_from_another_run_join_and_ranks_are_averaged(tmp_path):
     (ranks,) = average_ranks(parts_of(gather(tmp_path))[0].grids)
     assert [[entry.text for entry in line] for line in ranks.rows] == [
         ["raw", "1.00", "1.00", "1.00"],
-        ["nmf", "2.00", "2.00", "2.00"],
+        ["nmf max_iter=20", "2.00", "2.00", "2.00"],
     ]
 
 

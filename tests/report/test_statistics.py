@@ -12,9 +12,11 @@ def test_the_corrected_t_test_gives_the_figures_of_scikit_learns_worked_example(
     """In "Statistical comparison of models using grid search", t is 0.750 and the one-sided p is 0.227."""
     X, y = make_moons(noise=0.352, random_state=1, n_samples=100)
     folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=10, random_state=0)
-    rbf, cubic = (cross_val_score(SVC(kernel=kernel), X, y, cv=folds, scoring="roc_auc") for kernel in ("rbf", "poly"))
-    assert (rbf - cubic).mean() / statistics.corrected_error(rbf - cubic, 1 / 9) == pytest.approx(0.750, abs=5e-4)
-    assert statistics.corrected_t_test(rbf - cubic, 1 / 9) / 2 == pytest.approx(0.227, abs=5e-4)
+    rbf, linear = (
+        cross_val_score(SVC(kernel=kernel), X, y, cv=folds, scoring="roc_auc") for kernel in ("rbf", "linear")
+    )
+    assert (rbf - linear).mean() / statistics.corrected_error(rbf - linear, 1 / 9) == pytest.approx(0.750, abs=5e-4)
+    assert statistics.corrected_t_test(rbf - linear, 1 / 9) / 2 == pytest.approx(0.227, abs=5e-4)
 
 
 def test_without_overlap_it_is_the_plain_t_test():

@@ -1,0 +1,1 @@
+"""Speed and memory, measured beside the peers. Run `make bench` on an idle machine."""

@@ -1,0 +1,36 @@
+import argparse
+from pathlib import Path
+
+from benchmarks import commands, growth, solvers, video
+from nmfcli.core.errors import Unavailable
+from nmfcli.runner.manifest import provenance
+
+PARTS = {
+    "nmf": solvers.least_squares,
+    "kl": solvers.divergence,
+    "dsnmf": solvers.discriminant,
+    "rate": solvers.rates,
+    "command": commands.whole_command,
+    "runner": commands.runner,
+    "sparse": commands.sparse_memory,
+    "growth": growth.growth,
+    "saliency": video.saliency,
+    "video": video.ut_interaction,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("parts", nargs="*", help=f"some of: {' '.join(PARTS)}; all by default")
+parser.add_argument("--out", type=Path, default=Path("results/bench"))
+arguments = parser.parse_args()
+if strays := set(arguments.parts) - set(PARTS):
+    parser.error(f"unknown part {strays.pop()}")
+arguments.out.mkdir(parents=True, exist_ok=True)
+print(provenance())
+for name in arguments.parts or PARTS:
+    try:
+        text = PARTS[name](arguments.out)
+    except Unavailable as error:
+        print(f"\n## {name}: skipped. {error}", flush=True)
+        continue
+    (arguments.out / f"{name}.md").write_text(text + "\n")
+    print(f"\n## {name}\n\n{text}", flush=True)

@@ -1,0 +1,90 @@
+"""Whole commands, start-up included."""
+
+import json
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.common import NMF, call, load, median_time, raw_file, table, timed
+from nmfcli.evaluation.protocols import design
+
+WITHOUT_COMPILED_SWEEP = (
+    "import sys; sys.modules['nmfcli.solvers._sweep'] = None; from nmfcli.cli.main import main; main()"
+)
+PEAK_MEMORY = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+def whole_command(out: Path) -> str:
+    """On the same splits, with the data prepared, and no result stored."""
+    data = load("orl")[1]
+    plan = design(data, {})
+    with tempfile.TemporaryDirectory() as folder:
+        splits = [split.sides(data, plan.protocol) for split in plan.splits()]
+        for dtype in ("float64", "float32"):
+            np.savez(f"{folder}/{dtype}.npz", X=data.samples.astype(dtype), y=data.labels, splits=splits)
+
+        def evaluate(*program: str) -> float:
+            options = ["eval", "--data", "orl", "--method", "nmf", "--rank", 40, "--repeats", 20, "--json"]
+            return json.loads(call(*program, *options, "--out", tempfile.mkdtemp(dir=folder)))["results"][0]["mean"]
+
+        def script(dtype: str, *init: str) -> float:
+            return float(
+                call(sys.executable, Path(__file__).with_name("sklearn_script.py"), f"{folder}/{dtype}.npz", *init)
+            )
+
+        contenders = {
+            "nmf eval": partial(evaluate, *NMF),
+            "nmf eval with NumPy's sweep": partial(evaluate, sys.executable, "-c", WITHOUT_COMPILED_SWEEP),
+            "scikit-learn's defaults": partial(script, "float64"),
+            "scikit-learn, random start": partial(script, "float64", "random"),
+            "scikit-learn, float32": partial(script, "float32"),
+        }
+        rounds = [[timed(work) for work in contenders.values()] for _ in range(5)]
+    seconds = [median(run[0] for run in runs) for runs in zip(*rounds, strict=True)]
+    rows = [
+        [name, f"{own:.2f}", f"{own / seconds[0]:.1f}×", f"{first[1]:.2f}"]
+        for name, own, first in zip(contenders, seconds, rounds[0], strict=True)
+    ]
+    start_up = median_time(partial(call, *NMF, "--version"), 5)
+    header = ["program", "seconds", "against nmf eval", "accuracy"]
+    return f"{table(header, rows)}\n\n`nmf --version` takes {start_up:.2f} s."
+
+
+def runner(out: Path) -> str:
+    """Tasks that are next to no work, on one worker, so that their whole time bounds the runner's overhead."""
+    rows = []
+    for count in (2000, 20_000):
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(f"{folder}/tiny.npz", X=np.random.default_rng(0).random((40, 20)), y=np.arange(40) % 4)
+            grid = Path(folder, "grid.yaml")
+            grid.write_text(
+                f"data: tiny.npz\nout: results\nrepeats: {count // 20}\nmethods: [pca]\nrank: {list(range(1, 21))}\n"
+            )
+            run, status = (
+                timed(partial(call, *NMF, *words))[0] for words in (("run", grid, "--jobs", 1), ("status", grid))
+            )
+            report = timed(partial(call, *NMF, "report", f"{folder}/results"))[0]
+        rows.append([f"{count:,}", f"{1000 * run / count:.1f}", f"{status:.1f}", f"{report:.1f}"])
+    return table(["tasks", "ms a task", "status, s", "report with its page, s"], rows)
+
+
+def sparse_memory(out: Path) -> str:
+    rows = []
+    for method in ("nmf", "gnmf", "kl-nmf", "dsnmf"):
+        with tempfile.TemporaryDirectory() as folder:
+            fit = ("fit", "--data", raw_file("TDT2.mat"), "--method", method, "--rank", 30, "-o", f"{folder}/model.npz")
+            seconds, printed = timed(partial(call, sys.executable, "-c", PEAK_MEMORY, *NMF, *fit))
+        rows.append(
+            [
+                method,
+                f"{seconds:.1f}",
+                f"{int(printed.split()[-1]) / (2**20 if sys.platform == 'darwin' else 2**10):.0f}",
+            ]
+        )
+    return table(["nmf fit on TDT2, rank 30", "seconds", "peak resident MiB"], rows)

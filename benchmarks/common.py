@@ -1,0 +1,65 @@
+"""What the benchmarks share: their data, their clock and their tables."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from nmfcli.core import settings
+from nmfcli.core.arrays import Matrix, unit_rows
+from nmfcli.core.errors import Unavailable
+from nmfcli.data import fetch, sources
+from nmfcli.data.dataset import Dataset
+from nmfcli.data.reading import Reading
+
+T = TypeVar("T")
+RUNS = 3
+NMF = (sys.executable, "-m", "nmfcli")
+# Title: the data set, its size, and the rank.
+DENSE = {
+    "ORL, 40": ("orl", None, 40),
+    "ORL, 100": ("orl", None, 100),
+    "ORL full size, 40": ("orl", "native", 40),
+    "COIL-20, 36": ("coil20", None, 36),
+    "PIE, 68": ("pie", None, 68),
+}
+
+
+def raw_file(name: str) -> Path:
+    if path := fetch.find(name.replace(".", r"\."), settings.raw_dir()):
+        return path.absolute()
+    raise Unavailable(f"{name} is not in NMF_RAW_DIR")
+
+
+def load(name: str, size: str | None = None) -> tuple[Matrix, Dataset]:
+    """The samples at length 1 in float64, and their data set."""
+    data = sources.find(str(raw_file(name)) if "." in name else name, Reading(size=size))
+    return unit_rows(data.samples.astype(np.float64)), data
+
+
+def timed(work: Callable[[], T]) -> tuple[float, T]:
+    began = time.perf_counter()
+    answer = work()
+    return time.perf_counter() - began, answer
+
+
+def median_time(work: Callable[[], object], runs: int = RUNS) -> float:
+    return statistics.median(timed(work)[0] for _ in range(runs))
+
+
+def call(*command: object, **env: str) -> str:
+    done = subprocess.run(list(map(str, command)), env=os.environ | env, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return done.stdout
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
