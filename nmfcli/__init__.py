@@ -1,28 +1,29 @@
 """Non-negative matrix factorization: the command `nmf`, and scikit-learn estimators such as `nmfcli.NMF`."""
 
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nmfcli.estimators import Factorizer
+    from nmfcli.core.arrays import unit_rows as unit_rows
+    from nmfcli.evaluation.protocols import random_splits as random_splits
 
 __version__ = "0.1.0"
+_FUNCTIONS = {"unit_rows": "nmfcli.core.arrays", "random_splits": "nmfcli.evaluation.protocols"}
 
 
-def __getattr__(name: str) -> "type[Factorizer]":
-    """Estimators are made on first use, so that the command never waits for scikit-learn."""
+def __getattr__(name: str) -> Any:
+    """Everything is imported on first use, so that the command never waits for scikit-learn."""
+    if name in _FUNCTIONS:
+        return getattr(importlib.import_module(_FUNCTIONS[name]), name)
     if name[:1].isupper():
-        from nmfcli.estimators import estimator_for
-        from nmfcli.methods import registry
-        from nmfcli.methods.method import Method
+        from nmfcli.estimators import estimator_named
 
-        for methods in (lambda: registry.METHODS, registry.plugins):
-            for method in methods():
-                if isinstance(method, Method) and method.estimator == name:
-                    return estimator_for(method)
+        if found := estimator_named(name):
+            return found
     raise AttributeError(f"module 'nmfcli' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
     from nmfcli.methods.registry import METHODS
 
-    return [*globals(), *(method.estimator for method in METHODS)]
+    return [*globals(), *_FUNCTIONS, *(method.estimator for method in METHODS)]

@@ -3,6 +3,7 @@
 import inspect
 import numbers
 import warnings
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -17,8 +18,9 @@ from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
+from nmfcli.methods import registry
 from nmfcli.methods.fitting import DEFAULT_RANK, SOLVING, Solving, factorize
-from nmfcli.methods.method import Method
+from nmfcli.methods.method import Declaration, Method
 from nmfcli.solvers.encoders import make_encoder
 from nmfcli.solvers.problem import Training
 
@@ -151,3 +153,11 @@ def estimator_for(method: Method) -> type[Factorizer]:
         (Factorizer,),
         {"method": method, "__init__": initialise, "__doc__": doc, "__module__": "nmfcli"},
     )
+
+
+def estimator_named(name: str) -> type[Factorizer] | None:
+    def among(methods: Iterable[Declaration]) -> Method | None:
+        return next((m for m in methods if isinstance(m, Method) and m.estimator == name), None)
+
+    method = among(registry.METHODS) or among(registry.plugins())
+    return estimator_for(method) if method else None

@@ -11,7 +11,7 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.hashing import digest_arrays, stream
 from nmfcli.core.params import Param
-from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.data.dataset import HIDDEN, Dataset, build
 from nmfcli.evaluation.occlusion import DISGUISES
 
 DEFAULT_REPEATS = 20
@@ -191,3 +191,12 @@ def _require_class_sizes(data: Dataset, protocol: Protocol, once: list[Split]) -
         raise InputError(
             f"each class of {data.name} lies in one group, so no test class is ever trained on; use --split random"
         )
+
+
+def random_splits(
+    y: Any, repeats: int = DEFAULT_REPEATS, train: float = 0.5, seed: int = 0
+) -> list[tuple[Array, Array]]:
+    """The training and test indices that `nmf eval` uses for these labels; scikit-learn takes them as `cv`."""
+    data = replace(build(np.zeros((len(y), 0)), np.asarray(y)), name="y")
+    plan = design(data, {"repeats": repeats, "train": train, "seed": int(seed)})
+    return [split.sides(data, plan.protocol) for split in plan.splits()]

@@ -65,7 +65,10 @@ def declare(
             "mu": lambda problem: multiplicative(objective(problem, sparsity)),
         },
         monotone=("hals",),
-        grid=({"lam": 0.03}, {"lam": 3.0}, {"scatter": "codes", "beta": 0.5}),
+        grid=(
+            *({"lam": lam} for lam in (1.0, 3.0, 10.0)),
+            *({"lam": lam, "scatter": "codes", "beta": 0.2} for lam in (1.0, 3.0)),
+        ),
         check=check,
     )
 

@@ -21,16 +21,18 @@ from nmfcli.methods.method import Control, Method
 from nmfcli.pipelines.clips import FrameCoder, describe, represent_frames, thirds, with_mirrors
 from nmfcli.pipelines.memory import Lstm, OrderBlind, means, train_lstm
 from nmfcli.pipelines.parts import Fitted, Pipeline, Recipe, Scoring, Seed
-from nmfcli.solvers.classifiers import Logistic, logistic
+from nmfcli.solvers.classifiers import logistic
 from nmfcli.solvers.folds import folds
+from nmfcli.solvers.kernel import KernelRidge, kernel_ridge
 
 CODERS: dict[str, Method | Control] = {"deep-dmnmf": dmnmf.DEEP_METHOD, "dmnmf": dmnmf.METHOD, "raw": controls.RAW}
 CROSS_FOLDS = 4
 
 
 def segments(codes: Array, length: int) -> Array:
-    """The mean code of each stretch of `length` frames; they overlap by two thirds."""
-    return np.array([codes[first : first + length].mean(axis=0) for first in _starts(len(codes), length)])
+    """The codes' mean and deviation in each stretch of `length` frames; the stretches overlap by two thirds."""
+    stretches = (codes[first : first + length] for first in _starts(len(codes), length))
+    return np.array([np.concatenate([stretch.mean(axis=0), stretch.std(axis=0)]) for stretch in stretches])
 
 
 def _starts(frames: int, length: int) -> range:
@@ -42,7 +44,7 @@ def _starts(frames: int, length: int) -> range:
 class SegmentReader:
     """What the memory is given for each segment: the probabilities, the standardised code, or both."""
 
-    simple: Logistic
+    simple: KernelRidge
     inputs: str
     centre: Array
     spread: float
@@ -118,16 +120,22 @@ def source_of_simple_actions(params: Mapping[str, Any], train: Dataset) -> Datas
     return simple.take(kept)
 
 
-def _transfer(source: Dataset, pooled: list[Array], train: Dataset, seed: Seed) -> tuple[Logistic, list[Logistic]]:
+def _transfer(
+    source: Dataset, pooled: list[Array], train: Dataset, seed: Seed
+) -> tuple[KernelRidge, list[KernelRidge]]:
     """The simple-action classifier, and for each training clip one that has not seen its group. The memory
-    thus learns from probabilities as unsure as a new clip's."""
+    thus learns from probabilities as unsure as a new clip's.
+
+    It is not linear, since an action and its mirror image have one label, and their mean is like neither.
+    """
     assert source.labels is not None
     labels = source.labels
 
-    def trained(rows: Array) -> Logistic:
+    def trained(rows: Array) -> KernelRidge:
         rows = rows[labels[rows] >= 0]
         parts = [pooled[i] for i in (*rows, *(rows + len(source)))]
-        return logistic(np.concatenate(parts), np.repeat(np.tile(labels[rows], 2), [len(part) for part in parts]))
+        targets = np.repeat(np.tile(labels[rows], 2), [len(part) for part in parts])
+        return kernel_ridge(np.concatenate(parts), targets, stream("landmarks", *seed))
 
     whole, theirs = trained(np.arange(len(source))), _tags(source)
     blind = [whole] * len(train)
@@ -191,12 +199,12 @@ def _fingerprint(params: Mapping[str, Any]) -> str:
 PIPELINE = Pipeline(
     name="ptl-ltm",
     title="Complex actions from simple ones, PTL-LTM (needs the [deep] extra)",
-    objective="deep-dmnmf's for the frames; cross-entropy for the simple-action classifier and for the LSTM",
+    objective="deep-dmnmf's for the frames; kernel ridge for the simple actions; cross-entropy for the LSTM",
     source=f"{dmnmf.SOURCE} Only its abstract describes the model, so the design is ours.",
     params=(
         Param("simple", "none", "the data set of simple actions; none takes the training clips' segments"),
         Param("segment", 12, "frames in a segment", low=1, high=10_000),
-        Param("inputs", "probabilities", "what the memory reads", choices=("probabilities", "codes", "both")),
+        Param("inputs", "both", "what the memory reads", choices=("probabilities", "codes", "both")),
         Param("memory", "lstm", "none pools the inputs, blind to their order", choices=("lstm", "none")),
         Param("hidden", 48, "the LSTM's width", low=1, high=4096),
         Param("steps", 200, "the LSTM's training steps", low=1),
@@ -207,7 +215,7 @@ PIPELINE = Pipeline(
     takes="video",
     classifies=True,
     encoders=dmnmf.DEEP_METHOD.encoders,
-    grid=({"inputs": "both"},),
+    grid=({"inputs": "probabilities"},),
     check=dmnmf.check,
     layer=dmnmf.DEEP_METHOD,
     paths=("simple",),

@@ -16,6 +16,7 @@ STEPS = 24
 BATCH = 64
 LEARNING_RATE = 0.01
 NOISE = 0.1
+SKIP_GAIN = 10
 
 
 def _resampled(sequence: Array, rng: np.random.Generator | None = None) -> Array:
@@ -32,15 +33,21 @@ def _network(inputs: int, hidden: int, classes: int) -> Any:
     import torch
 
     return torch.nn.ModuleDict(
-        {"lstm": torch.nn.LSTM(inputs, hidden, batch_first=True), "head": torch.nn.Linear(hidden, classes)}
+        {
+            "lstm": torch.nn.LSTM(inputs, hidden, batch_first=True),
+            "head": torch.nn.Linear(hidden, classes),
+            "skip": torch.nn.Linear(inputs, classes),
+        }
     )
 
 
 def _scores(network: Any, batch: Array) -> Any:
-    """From the mean of the LSTM's states, each of which has seen all before it."""
+    """From the mean of the LSTM's states, each of which has seen all before it, and from the mean input. That
+    second path says which actions occur, and leaves the LSTM only their order to learn."""
     import torch
 
-    return network["head"](network["lstm"](torch.from_numpy(batch))[0].mean(dim=1))
+    inputs = torch.from_numpy(batch)
+    return network["head"](network["lstm"](inputs)[0].mean(dim=1)) + SKIP_GAIN * network["skip"](inputs.mean(dim=1))
 
 
 @stored("lstm")
@@ -65,6 +72,8 @@ def train_lstm(sequences: list[Array], labels: Array, hidden: int, steps: int, r
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**31)))
         network = _network(sequences[0].shape[1], hidden, len(classes))
+    torch.nn.init.zeros_(network["skip"].weight)
+    torch.nn.init.zeros_(network["skip"].bias)
     optimizer = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     with track("training the LSTM", steps) as advance:
