@@ -1,6 +1,8 @@
 import argparse
+import compileall
 from pathlib import Path
 
+import nmfcli
 from benchmarks import commands, growth, solvers, video
 from nmfcli.core.errors import Unavailable
 from nmfcli.runner.manifest import provenance
@@ -25,6 +27,7 @@ arguments = parser.parse_args()
 if strays := set(arguments.parts) - set(PARTS):
     parser.error(f"unknown part {strays.pop()}")
 arguments.out.mkdir(parents=True, exist_ok=True)
+compileall.compile_dir(Path(nmfcli.__file__).parent, quiet=1)  # as pip does, so that no command compiles the source
 print(provenance())
 for name in arguments.parts or PARTS:
     try:

@@ -13,12 +13,13 @@ from benchmarks.common import NMF, call, raw_file, table, timed
 from nmfcli.core.arrays import Array
 from nmfcli.data import videos
 from nmfcli.data.containers import members
+from nmfcli.data.opencv import opencv
 from nmfcli.features.saliency import clean, detect, windows
 
 
 def _contenders(frames: Array) -> dict[str, Array]:
     """All with the same clean-up. MOG2 gets one pass to learn on, as the others see the frames in advance too."""
-    model = videos.opencv().createBackgroundSubtractorMOG2()
+    model = opencv().createBackgroundSubtractorMOG2()
     passes = [np.array([clean(model.apply(frame) == 255) for frame in frames]) for _ in range(2)]
     return {
         "lwnmf": np.concatenate([window.masks for window in windows(frames)]),
@@ -32,7 +33,7 @@ def _f_measure(found: Array, moving: Array, counted: Array) -> str:
 
 
 def saliency(out: Path) -> str:
-    cv2 = videos.opencv()
+    cv2 = opencv()
     with zipfile.ZipFile(raw_file("highway.zip")) as archive:
         frames, truth = (
             np.array(

@@ -1,7 +1,6 @@
 """Videos and frame folders, decoded frame by frame into the clip store."""
 
 import hashlib
-import os
 import re
 import shutil
 import tempfile
@@ -15,7 +14,7 @@ from typing import Any, cast
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.errors import InputError, require_extra
+from nmfcli.core.errors import InputError
 from nmfcli.core.files import atomic
 from nmfcli.core.hashing import digest
 from nmfcli.core.progress import track
@@ -23,21 +22,13 @@ from nmfcli.data import images
 from nmfcli.data.containers import Member, below_common_folder, folder_labels
 from nmfcli.data.dataset import Clip, Dataset, Layout, build
 from nmfcli.data.images import Damaged
+from nmfcli.data.opencv import opencv
 from nmfcli.data.reading import Reading
 
 SUFFIXES = {".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv", ".flv", ".ogv"}
 WORKING_HEIGHT = 120
 # Ordinary headers claim up to this many frames more than decode.
 HEADER_SLACK = 2
-
-
-def opencv() -> Any:
-    require_extra("video", "cv2", "Video")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # faults are reported once, by name, instead
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
-    import cv2
-
-    return cv2
 
 
 def is_video(member: Member) -> bool:

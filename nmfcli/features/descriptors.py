@@ -9,7 +9,7 @@ from nmfcli.core.hashing import digest
 from nmfcli.core.progress import track
 from nmfcli.core.settings import allowed_cpus
 from nmfcli.data.dataset import Clip
-from nmfcli.data.videos import opencv
+from nmfcli.data.opencv import opencv
 from nmfcli.features import cache
 from nmfcli.features.regions import boxes
 from nmfcli.features.saliency import windows

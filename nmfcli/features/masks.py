@@ -16,6 +16,7 @@ from nmfcli.core.files import atomic
 from nmfcli.core.progress import log
 from nmfcli.data import videos
 from nmfcli.data.containers import Member, members
+from nmfcli.data.opencv import opencv
 from nmfcli.features.saliency import Window, windows
 
 # Larger frames are worked on at this many pixels, and their masks are scaled back.
@@ -55,7 +56,7 @@ def _the_clip(source: Path, found: list[Member]) -> list[Member]:
 
 def write_masks(source: Path, folder: Path) -> tuple[int, list[Still]]:
     """Masks named 000001.png and on, at the frames' own size. They replace an earlier run's only when all are made."""
-    cv2 = videos.opencv()
+    cv2 = opencv()
     if not source.exists():
         raise InputError(f"no such file or folder: {source}")
     if folder.exists() and (

@@ -18,7 +18,7 @@ from nmfcli.core.trees import stored
 from nmfcli.data.dataset import Dataset
 from nmfcli.features import cache as feature_cache
 
-DEFAULT_NETWORK = "microsoft/resnet-50"
+DEFAULT_NETWORK = "facebook/dinov2-small"
 VERSION = 1
 BATCH = 16
 IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
@@ -144,4 +144,7 @@ class Network:
             except (ValueError, RuntimeError) as error:
                 raise InputError(f"network {self.name} fails at side={self.side}: {error}") from error
             hidden = hidden.last_hidden_state.relu()
-            return np.asarray(hidden.mean(dim=(2, 3) if hidden.ndim == 4 else 1).cpu().numpy())
+            if hidden.ndim == 4:
+                return np.asarray(hidden.mean(dim=(2, 3)).cpu().numpy())
+            # A transformer: its class token, and the mean of its patch tokens.
+            return np.asarray(torch.cat([hidden[:, 0], hidden[:, 1:].mean(dim=1)], dim=1).cpu().numpy())

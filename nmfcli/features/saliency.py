@@ -8,7 +8,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import stream
-from nmfcli.data.videos import opencv
+from nmfcli.data.opencv import opencv
 from nmfcli.methods import lwnmf
 from nmfcli.methods.fitting import Solving, factorize
 from nmfcli.solvers.problem import Training
