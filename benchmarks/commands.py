@@ -9,7 +9,7 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.common import NMF, call, load, median_time, raw_file, table, timed
+from benchmarks.common import NMF, RUNS, call, load, median_time, raw_file, table, timed
 from nmfcli.evaluation.protocols import design
 
 WITHOUT_COMPILED_SWEEP = (
@@ -45,7 +45,7 @@ def whole_command(out: Path) -> str:
             "scikit-learn, random start": partial(script, "float64", "random"),
             "scikit-learn, float32": partial(script, "float32"),
         }
-        rounds = [[timed(work) for work in contenders.values()] for _ in range(5)]
+        rounds = [[timed(work) for work in contenders.values()] for _ in range(RUNS)]
     seconds = [median(run[0] for run in runs) for runs in zip(*rounds, strict=True)]
     rows = [
         [name, f"{own:.2f}", f"{own / seconds[0]:.1f}×", f"{first[1]:.2f}"]

@@ -4,6 +4,7 @@ description: >
 data: weizmann-composed
 train: [null, 1]
 methods:
-  - {method: ptl-ltm, set: {simple: weizmann, memory: [lstm, none]}}
+  - {method: ptl-ltm, set: {simple: weizmann}}
+  - {method: ptl-ltm, set: {simple: weizmann, memory: none, inputs: probabilities}}
   - ptl-ltm
   - raw

@@ -33,10 +33,10 @@ def fit(
 
     from nmfcli.core.files import require_writable, unused_name
     from nmfcli.data import sources
+    from nmfcli.data.reading import parse_reading
     from nmfcli.evaluation.tasks import fit_model
     from nmfcli.pipelines.choices import choose
     from nmfcli.runner.experiment import parse
-    from nmfcli.runner.plan import reading_of
 
     point, *more = parse(typed | {"method": method}).points
     if more:
@@ -47,7 +47,7 @@ def fit(
         require_writable(target, inputs=[point.data, typed.get("labels"), typed.get("groups")])
     if "data" not in typed:
         output.message("no --data given, so this uses the embedded digits set")
-    data = sources.load(point.data, reading_of(point))
+    data = sources.load(point.data, parse_reading(point.typed))
     choice = choose(point.method, point.typed, point.params, data, len(data))
     began = time.perf_counter()
     model = fit_model(data, choice, point.typed.get("seed", 0))

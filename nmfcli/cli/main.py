@@ -1,5 +1,6 @@
 """The `nmf` command. Nothing numerical is imported until a command needs it."""
 
+import os
 import signal
 import sys
 from types import FrameType
@@ -90,7 +91,7 @@ def _run() -> int:
         return _fail(error, 2 if isinstance(error, InputError) else 1)
     except Stopped as stop:
         output.message("stopped; finished work is kept, and the same command goes on from there")
-        return 128 + int(stop.args[0])
+        os._exit(128 + int(stop.args[0]))  # the workers are gone; don't wait for a thread that is busy with a clip
     except BrokenPipeError:
         output.silence()
         return 0

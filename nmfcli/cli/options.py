@@ -19,7 +19,7 @@ FLAG, MANY = "flag", "NAME=VALUE"
 READING: Group = {
     "size": ("HxW|native", "Resize images to this height and width. [default: 32x32]"),
     "shape": ("HxW", "The shape of the images in a matrix file."),
-    "samples": ("rows|columns", "Where a matrix or table has its samples."),
+    "samples": ("rows|columns", "Where a matrix has its samples; for nested image folders, files or folders (clips)."),
     "labels": ("FILE|COLUMN", "Where the labels are, or none. A column named label or class is found without it."),
     "groups": ("FILE|COLUMN", "Each sample's subject or scene; also a pattern for names, such as 'person(\\d+)'."),
     "negatives": ("clip|shift", "Set negative values to 0, or add a constant to all."),

@@ -94,6 +94,15 @@ class Dataset:
         clips = [clip.digest for clip in self.clips]
         return digest(arrays, self.layout.shape, self.layout.by_columns, clips, self.group_names if clips else ())
 
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest value."""
+        values = stored_values(self.samples)
+        ends = [float(values.min()), float(values.max())] if values.size else []
+        if not ends or values.size < len(self) * self.layout.features:
+            ends.append(0.0)
+        return min(ends), max(ends)
+
     def take(self, rows: Array) -> "Dataset":
         """The samples at these indices."""
         return replace(
@@ -117,12 +126,10 @@ class Dataset:
         if self.clips:
             parts = [f"{len(self):,} {'mask clips' if self.clips[0].mask else 'clips'}"]
         else:
-            shape, values = self.layout.shape, stored_values(self.samples)
+            shape = self.layout.shape
             kind = f" ({shape[0]} × {shape[1]} pixels)" if shape else " (sparse)" if is_sparse(self.samples) else ""
-            zero = [0] if values.size < len(self) * self.layout.features else []
-            ends = [*zero, *([values.min(), values.max()] if values.size else [])]
             parts = [f"{len(self):,} samples", f"{self.layout.features:,} features{kind}"]
-            parts.append(f"values {min(ends):.4g} to {max(ends):.4g}")
+            parts.append("values {:.4g} to {:.4g}".format(*self.extremes))
         parts.append("no labels" if self.labels is None else f"{len(self.class_names):,} classes")
         if self.groups is not None:
             parts.append(f"{len(self.group_names):,} groups")
@@ -162,9 +169,9 @@ class Dataset:
         return f"row {row + 1}{sample}, column {column + 1}{feature} of the samples"
 
     def require_non_negative(self, method: str) -> None:
-        values = stored_values(self.samples)
-        if not values.size or values.min() >= 0:
+        if self.extremes[0] >= 0:
             return
+        values = stored_values(self.samples)
         raise InputError(
             f"{method} needs non-negative data, but {self.name} has {int((values < 0).sum())} negative "
             f"value(s), down to {values.min():g}; the first is in {self.place(values < 0)}.\n"

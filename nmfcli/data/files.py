@@ -30,6 +30,8 @@ def read_path(path: Path, reading: Reading, like: Layout | None = None) -> Datas
     """With `like`, new samples for a model of that layout, which may lack labels and have other columns."""
     if not path.exists():
         raise InputError(f"no such file or folder: {path}")
+    if reading.samples in ("files", "folders") and not is_container(path):
+        raise InputError(f"--samples {reading.samples} is for folders and archives; for {path}, use rows or columns")
     outside = [role for role in ROLES if _source(getattr(reading, role)) != "column"]
     cleared: dict[str, Any] = dict.fromkeys(outside, "none")
     inside = replace(reading, **cleared)
@@ -68,6 +70,8 @@ def _read_table(path: Path, reading: Reading, like: Layout | None) -> Dataset:
 def _read_media(path: Path, reading: Reading, like: Layout | None) -> Dataset:
     with members(path) as found:
         as_video = not like.features if like else videos.holds_clips(found)
+        if reading.samples in ("files", "folders") and not any(map(videos.is_video, found)):
+            as_video = reading.samples == "folders"
         if as_video:
             data = videos.read_videos(path, found, reading)
             if not reading.groups and all(UCF.search(name) for name in data.sample_names):

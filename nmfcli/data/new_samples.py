@@ -58,20 +58,25 @@ def _read(text: str, like: Layout, reading: Reading) -> Dataset:
     before = Reading(size=like.reading.get("shape")).image_size("native") if like.reading.get("size") else None
     data = files.read_path(path, reading, like)
     if before and data.layout.features == before[0] * before[1] != like.features:
-        data = replace(data, layout=replace(data.layout, shape=before))
+        data = _shaped(data, before)
     return data
+
+
+def _shaped(data: Dataset, shape: tuple[int, int]) -> Dataset:
+    return replace(data, layout=replace(data.layout, shape=shape))
 
 
 def _conformed(data: Dataset, like: Layout, text: str) -> Dataset:
     if bool(data.clips) != (like.features == 0):
         raise InputError(f"the model takes {'samples' if like.features else 'videos'}, and {text} is none")
+    if like.feature_names and data.layout.feature_names not in ((), like.feature_names):
+        from nmfcli.data.tables import columns_named
+
+        columns = columns_named(like.feature_names, data.layout.feature_names, text)
+        data = replace(data, samples=data.samples[:, columns], layout=replace(data.layout, features=len(columns)))
     if like.shape and data.layout.shape:
-        same_size = data.layout.features == like.features and data.layout.by_columns and like.shape[0] != like.shape[1]
-        data = (
-            replace(data, layout=replace(data.layout, shape=like.shape))
-            if same_size
-            else images.resized(data, like.shape)
-        )
+        guessed = data.layout.by_columns and data.layout.features == like.features  # MATLAB keeps no shape
+        data = images.resized(_shaped(data, like.shape) if guessed else data, like.shape)
     if data.layout.features != like.features:
         raise InputError(
             f"the model takes {like.features:,} features, but {text} has {data.layout.features:,}; "

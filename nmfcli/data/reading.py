@@ -12,7 +12,7 @@ DEFAULT_SIZE = "32x32"
 READING = (
     Param("size", None, kind=str),
     Param("shape", None, kind=str),
-    Param("samples", None, choices=("rows", "columns"), kind=str),
+    Param("samples", None, choices=("rows", "columns", "files", "folders"), kind=str),
     Param("labels", None, kind=str),
     Param("groups", None, kind=str),
     Param("negatives", None, choices=("clip", "shift"), kind=str),

@@ -55,6 +55,7 @@ def _read_own(path: Path, reading: Reading) -> Dataset:
     data = files.read_path(path, reading)
     files.require_complete(data)
     kept = {"samples": reading.samples, "shape": reading.shape, "size": reading.size}
+    kept |= {role: typed for role in files.ROLES if (typed := getattr(reading, role)) and typed.isdigit()}
     return _without_negatives(replace(data, layout=replace(data.layout, reading=kept)), reading.negatives)
 
 

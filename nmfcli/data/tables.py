@@ -3,6 +3,8 @@
 import re
 import shlex
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -183,6 +185,9 @@ def read_table(path: Path, reading: Reading, like: Layout | None = None) -> Data
         return _by_name(table, wanted)
     if like and len(table.left) == like.features and not table.textual.any():
         return build(table.features())
+    if like:  # a table with no names has its labels where the model's own table had them
+        labels, groups = reading.labels or like.reading.get("labels"), reading.groups or like.reading.get("groups")
+        reading = replace(reading, labels=labels, groups=groups)
     label_column, group_column = table.typed(reading.labels), table.typed(reading.groups)
     groups = table.take(group_column, "groups")
     if not reading.labels:
@@ -209,14 +214,18 @@ def read_table(path: Path, reading: Reading, like: Layout | None = None) -> Data
     )
 
 
-def _by_name(table: _Table, wanted: list[str]) -> Dataset:
-    """A repeated name means its next column each time."""
+def columns_named(wanted: Sequence[str], names: Sequence[str], source: object) -> list[int]:
+    """Where a model's features are among `names`. A repeated name means its next column each time."""
     places: dict[str, list[int]] = {}
-    for column, key in enumerate(table.keys):
-        places.setdefault(key, []).append(column)
-    if absent := list(Counter(wanted) - Counter(table.keys)):
-        raise InputError(f"{table.path} lacks {len(absent)} of the model's features, such as {absent[0]!r}")
-    columns = [places[key].pop(0) for key in wanted]
+    for column, name in enumerate(names):
+        places.setdefault(_key(name), []).append(column)
+    if absent := list(Counter(map(_key, wanted)) - Counter(map(_key, names))):
+        raise InputError(f"{source} lacks {len(absent)} of the model's features, such as {absent[0]!r}")
+    return [places[_key(name)].pop(0) for name in wanted]
+
+
+def _by_name(table: _Table, wanted: list[str]) -> Dataset:
+    columns = columns_named(wanted, table.names, table.path)
     table.left = sorted(set(table.left) - set(columns) - set(table.matching(LABEL)))
     names = [table.body.text[:, column] for column in table.name_columns()]
     table.left = columns

@@ -173,7 +173,7 @@ def read_videos(source: Path, found: list[Member], reading: Reading) -> Dataset:
     clips, notes = store_all(sources, reading)
     others = len(found) - sum(map(len, sources.values()))
     if not any(is_video(files[0]) for files in sources.values()):
-        notes = ("each folder of images is one clip", *notes)
+        notes = ("each folder of images is one clip (for single images, use --samples files)", *notes)
     return replace(
         clip_set(clips, folder_labels(list(clips))), notes=images.skipped_notes(others, [], "videos") + notes
     )

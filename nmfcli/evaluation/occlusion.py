@@ -17,7 +17,7 @@ def occluded(data: Dataset, rows: Array, share: float, disguise: str, seed: int)
     queries = data.take(rows)
     if not share and disguise == "none":
         return queries
-    pixels, black, white = data.layout.pixels, min(float(data.samples.min()), 0), float(data.samples.max())
+    pixels, black, white = data.layout.pixels, min(data.extremes[0], 0), data.extremes[1]
     samples = queries.samples.copy()
     for sample, row in zip(samples, rows, strict=True):
         rng, image = stream("occlusion", seed, int(row)), (sample[pixels] - black) / (white - black)

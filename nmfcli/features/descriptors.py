@@ -101,5 +101,5 @@ def descriptors(clips: tuple[Clip, ...], salient: bool) -> list[Array]:
                     found[clip] = cache.put(keys[clip], rows)
                     advance()
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
     return [found[clip] for clip in clips]

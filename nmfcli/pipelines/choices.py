@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core import limits
-from nmfcli.core.arrays import is_sparse, peak
+from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param, pair
 from nmfcli.data.dataset import Dataset
@@ -119,7 +119,7 @@ def _require_fitting_data(method: Declaration, data: Dataset, cluster: bool) -> 
         raise InputError(f"{method.name} needs dense data, and {data.name} is sparse")
     if not method.signed:
         data.require_non_negative(method.name)
-    if not data.clips and peak(data.samples) == 0:
+    if not data.clips and data.extremes == (0, 0):
         raise InputError(f"every value in {data.name} is 0")
 
 

@@ -81,11 +81,15 @@ def _items(value: Any, split: bool) -> list[Any]:
 def _located(text: str, folder: Path | None) -> str:
     """A path is relative to the experiment file. What names no file there is a name, a column or a pattern."""
     path = Path(folder or "", os.path.expanduser(text))
-    return (
-        os.path.abspath(path)
-        if os.path.exists(path) or (folder and path.suffix[1:].isalpha() and "(" not in text and "/" in text)
-        else text
-    )
+    # A namesake in the working folder must not stand in for a file that is missing beside the experiment.
+    return os.path.abspath(path) if os.path.exists(path) or os.path.exists(text) else text
+
+
+def _path_or_name(key: str, text: str | None, folder: Path | None) -> str | None:
+    if text is None or text in ("none", "random", "groups"):
+        return text
+    located = _located(text, folder)
+    return text if key != "split" and os.path.isdir(located) else located
 
 
 def _layer(entry: Mapping[str, Any], own_keys: tuple[str, ...], folder: Path | None) -> Layer:
@@ -105,9 +109,7 @@ def _layer(entry: Mapping[str, Any], own_keys: tuple[str, ...], folder: Path | N
                 raise InputError("train 1.0 would leave nothing to test; write 1 for one sample of each class")
             axes[key] = list(dict.fromkeys(OPTIONS[key].parse(item) for item in items))
             if key in PATHS:
-                axes[key] = [
-                    item if item in (None, "none", "random", "groups") else _located(item, folder) for item in axes[key]
-                ]
+                axes[key] = [_path_or_name(key, item, folder) for item in axes[key]]
         else:
             raise unknown("key", typed_key, [*own_keys, "set", *OPTIONS])
     return Layer(axes, params)
@@ -180,10 +182,8 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
     listed, grids, count = [name for name, _ in methods], [], 0
     for (data, outer), (method, inner) in product(sets, methods):
         with blaming(path and "set"):
-            params = _params_for(method, top.params | outer.params, listed) | _params_for(
-                method, inner.params, [method]
-            )
-            params = _converted(method, params, folder)
+            shared = _params_for(method, top.params | outer.params, listed)
+            params = _converted(method, shared | _params_for(method, inner.params, [method]), folder)
         axes = top.axes | outer.axes | inner.axes
         count += math.prod(map(len, [*axes.values(), *params.values()]))
         require_grid(count)

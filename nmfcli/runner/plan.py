@@ -50,10 +50,6 @@ class Plan:
         return sorted(found, key=lambda job: order[job[0].split])
 
 
-def reading_of(point: Point) -> Reading:
-    return parse_reading(point.typed)
-
-
 def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
     sets: dict[tuple[str, Reading], Dataset | Unavailable] = {}
     designs: dict[object, Design] = {}
@@ -82,22 +78,22 @@ def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
                 require_grid(count := count + len(plan))
     for reason in skipped:
         log.warning("skipped in %s: %s", experiment.name, reason)
+    return Plan(experiment, _with_tasks(found.values()), list(skipped))
+
+
+def _with_tasks(found: Iterable[tuple[Point, Cell, Design]]) -> list[Planned]:
+    """Cells on the same split get the same Split object, by which jobs are ordered and share their work."""
     shared: dict[object, Split] = {}
-    splits = {
-        id(plan): [
-            shared.setdefault((cell.data, plan.protocol.kind, plan.protocol.train, s.place), s) for s in plan.splits()
-        ]
-        for _, cell, plan in {id(entry[2]): entry for entry in found.values()}.values()
-    }
-    cells = [
-        Planned(point, cell, [Task(cell, split, i == 0) for i, split in enumerate(splits[id(plan)])])
-        for point, cell, plan in found.values()
-    ]
-    return Plan(experiment, cells, list(skipped))
+    planned = []
+    for point, cell, plan in found:
+        drawing = (cell.data, plan.protocol.kind, plan.protocol.train)
+        splits = [shared.setdefault((drawing, split.place), split) for split in plan.splits()]
+        planned.append(Planned(point, cell, [Task(cell, split, i == 0) for i, split in enumerate(splits)]))
+    return planned
 
 
 def _load(point: Point, sets: dict[tuple[str, Reading], Dataset | Unavailable]) -> Dataset:
-    key = (point.data, reading_of(point))
+    key = (point.data, parse_reading(point.typed))
     if key not in sets:
         try:
             sets[key] = sources.load(*key)

@@ -35,9 +35,24 @@ def _leave_with_parent() -> None:
     os._exit(1)
 
 
+def _block_signals(block: bool) -> None:
+    """A worker starts with these blocked, so that one which comes early can't find it with the parent's handlers."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if block else signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
+
+
+def _start(process: Any) -> None:
+    _block_signals(True)
+    try:
+        process.start()
+    finally:
+        _block_signals(False)
+
+
 def _serve(pipe: Connection, work: Callable[[Any], Any], items: Sequence[Any] | Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _block_signals(False)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     progress.show_with(progress.silent)
     progress.log.handlers.clear()
@@ -80,7 +95,7 @@ def run_all(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Gen
                     if pipe is None:
                         pipe, theirs = context.Pipe()
                         processes[pipe] = context.Process(target=_serve, args=(theirs, work, shared), daemon=True)
-                        processes[pipe].start()
+                        _start(processes[pipe])
                         theirs.close()
                     try:
                         pipe.send(waiting[-1])

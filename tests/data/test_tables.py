@@ -157,6 +157,19 @@ def test_new_rows_are_matched_to_a_models_features_by_name(read, tmp_path):
         read_new([str(tmp_path / "new.csv")], layout, Reading())
 
 
+def test_a_prepared_table_is_matched_by_name_too(read, tmp_path):
+    (tmp_path / "new.csv").write_text("c,a,b\n3,1,2\n")
+    sources.prepare("reordered", tmp_path / "new.csv", Reading())
+    assert read_new(["reordered"], read(CLEAN).layout, Reading()).samples.tolist() == [[1, 2, 3]]
+
+
+def test_new_rows_without_a_header_have_their_labels_where_the_models_had_them(read, tmp_path):
+    layout = read("1,7,8\n2,9,9\n", labels="1").layout
+    for text in ("2,5,6\n", "5,6\n"):
+        (tmp_path / "new.csv").write_text(text)
+        assert read_new([str(tmp_path / "new.csv")], layout, Reading()).samples.tolist() == [[5, 6]]
+
+
 def test_negatives_are_clipped_or_shifted_and_new_rows_get_the_same(read, tmp_path):
     (tmp_path / "new.csv").write_text("a,b\n-5,1\n")
     for how, stored, new in (("clip", [[0, 1.5], [3, 4]], [[0, 1]]), ("shift", [[0, 3.5], [5, 6]], [[0, 3]])):

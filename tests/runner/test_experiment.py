@@ -78,6 +78,13 @@ def test_a_fault_is_named_before_any_work(plan, text, message):
         plan(text)
 
 
+def test_a_file_in_the_working_folder_never_stands_in_for_one_beside_the_experiment(plan, tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(toy_file(tmp_path / "elsewhere", "other.npz").parent)
+    with pytest.raises(InputError, match="no such file"):
+        plan("data: other.npz")
+
+
 def test_what_is_unavailable_is_skipped_on_request(plan):
     found = plan("data: [ar, toy.npz]\nmethods: raw", skip_unavailable=True)
     assert len(found.cells) == 1 and "ARdatabase" in found.skipped[0]

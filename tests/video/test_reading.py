@@ -35,6 +35,7 @@ def test_frame_folders_are_clips(tmp_path):
                 Image.fromarray(frame).save(folder / f"{i}.png")
     data = load(tmp_path, size="native")
     assert data.labels.tolist() == [0, 0, 1, 1] and np.array_equal(data.clips[3].frames(), action_frames("sway", 1, 12))
+    assert load(tmp_path, samples="files").samples.shape == (48, 1024)
 
 
 def test_a_large_video_is_decoded_in_bounded_memory(tmp_path):
