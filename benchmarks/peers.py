@@ -14,6 +14,8 @@ from sklearn.decomposition import non_negative_factorization
 
 from nmfcli.core.arrays import Array, Matrix
 
+# These trail nmf-torch's hals, so they run on the smallest set only.
+SLOWER = ("nmf-torch halsvar", "torchnmf")
 Peer = Callable[[Matrix, Array, Array], tuple[Array, Array]]
 
 

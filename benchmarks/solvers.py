@@ -3,6 +3,7 @@
 import cProfile
 import math
 import pstats
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,7 @@ from nmfcli.solvers.problem import Training
 
 BY_NAME = {method.name: method for method in METHODS}
 PATIENCE = 2000
+SPARSE = "TDT2, 30"
 Start = tuple[Array, Array]
 Error = Callable[[Matrix, Array, Array], float]
 
@@ -73,10 +75,12 @@ def time_to(name: str, X: Matrix, start: Start, target: float, error: Error) -> 
     return math.inf
 
 
-def race(name: str, X: Matrix, rank: int, peer: peers.Peer, dtype: type, error: Error) -> tuple[float, float, float]:
+def race(
+    name: str, X: Matrix, rank: int, peer: peers.Peer, dtype: type, error: Error, starts: int = RUNS
+) -> tuple[float, float, float]:
     """Medians over the starts: the peer's seconds, ours, and their ratio. Never reaching its error is a ratio of 0."""
     runs = []
-    for seed in range(RUNS):
+    for seed in range(starts):
         start = start_of(X, rank, seed)
         seconds, factors = timed(partial(peer, X.astype(dtype), *(factor.astype(dtype) for factor in start)))
         own = time_to(name, X, start, error(X, *factors), error)
@@ -101,23 +105,26 @@ def dense_sets() -> Iterator[tuple[str, Array, Array | None, int]]:
 
 @threadpool_limits.wrap(1)
 def least_squares(out: Path) -> str:
-    results = {
-        title: {name: race("nmf", X, rank, *peer, squared_error) for name, peer in peers.available(True).items()}
-        for title, X, _, rank in dense_sets()
-    }
-    X = load("TDT2.mat")[0]
-    sparse = {name: race("nmf", X, 30, *peer, squared_error) for name, peer in peers.available(False).items()}
+    results: dict[str, dict[str, tuple[float, float, float]]] = {name: {} for name in peers.available(True)}
+    sets = [(title, X, rank) for title, X, _, rank in dense_sets()] + [(SPARSE, load("TDT2.mat")[0], 30)]
+    for title, X, rank in sets:
+        for name, peer in peers.available(title != SPARSE).items():
+            if name in peers.SLOWER and title != sets[0][0]:
+                continue
+            starts = 1 if title == SPARSE and name.startswith("mu") else RUNS  # each takes minutes
+            results[name][title] = race("nmf", X, rank, *peer, squared_error, starts)
+            print(f"{title}, {name}: {_shown(results[name][title])}", file=sys.stderr, flush=True)
     rows = [
         [
             name,
-            *(_shown(found[name]) for found in results.values()),
-            _mean([found[name][2] for found in results.values()]),
-            _shown(sparse.get(name)),
+            *(_shown(found.get(title)) for title in DENSE),
+            "–" if name in peers.SLOWER else _mean([found[title][2] for title in DENSE]),
+            _shown(found.get(SPARSE)),
         ]
-        for name in peers.available(True)
+        for name, found in results.items()
     ]
     _draw(out / "error-against-time.png")
-    return table(["peer", *DENSE, "geometric mean", "TDT2, 30"], rows)
+    return table(["peer", *DENSE, "geometric mean", SPARSE], rows)
 
 
 def _draw(path: Path) -> None:

@@ -2,10 +2,7 @@
 
 import hashlib
 import re
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path, PurePosixPath
@@ -14,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.errors import InputError
+from nmfcli.core.errors import InputError, require_extra
 from nmfcli.core.files import atomic
 from nmfcli.core.hashing import digest
 from nmfcli.core.progress import track
@@ -47,43 +44,52 @@ def holds_clips(found: list[Member]) -> bool:
     )
 
 
-@contextmanager
-def _on_disk(member: Member) -> Iterator[Path]:
-    """OpenCV opens paths only."""
-    if member.path:
-        yield member.path
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"clip{member.suffix}")
-        with member.open() as source, path.open("wb") as copy:
-            shutil.copyfileobj(source, copy)
-        yield path
+def _claimed_frames(container: Any, stream: Any) -> float:
+    """What the header promises. An AVI counts its frames; elsewhere a count can include trimmed ones."""
+    if container.format.name == "avi":
+        return float(stream.frames)
+    if stream.duration:
+        return float(stream.duration * stream.time_base * (stream.average_rate or 0))
+    only_video = len(container.streams) == 1  # sound may run on after the last frame
+    return float((container.duration or 0) / 1e6 * (stream.average_rate or 0)) if only_video else 0.0
+
+
+def _video_frames(member: Member) -> Iterator[Array]:
+    """Through PyAV: OpenCV 5's reader corrupts memory on uncompressed bottom-up AVIs, such as Weizmann's."""
+    require_extra("video", "av", "Video")
+    import av
+
+    cv2, count, times = opencv(), 0, [0.0]
+    try:
+        with (
+            member.open() as file,
+            av.open(file, "r", options={"protocol_whitelist": "file"}, metadata_errors="ignore") as container,
+        ):
+            for stream in container.streams.video[:1]:
+                claimed, rate = _claimed_frames(container, stream), float(stream.average_rate or 0)
+                for frame in container.decode(stream):
+                    times = [times[0] if count else frame.time or 0.0, frame.time or 0.0]
+                    count += 1
+                    grey = cv2.cvtColor(np.ascontiguousarray(frame.to_ndarray(format="bgr24")), cv2.COLOR_BGR2GRAY)
+                    yield np.ascontiguousarray(np.rot90(grey, round(frame.rotation / 90)))
+    except (av.FFmpegError, OSError) as error:
+        if not count:
+            return
+        raise Damaged(member.name, f"decoding fails after {count} of {claimed:.0f} frames") from error
+    # Under a varying frame rate, the time reached is the better measure.
+    if count and max(count, (times[-1] - times[0]) * rate + 1) < claimed - HEADER_SLACK - 0.5:
+        raise Damaged(member.name, f"it is cut short: {count} of {claimed:.0f} frames decode")
 
 
 def decode(files: Sequence[Member]) -> Iterator[Array]:
     """The grey frames of one video, or of the images that are one clip. Raises Damaged, perhaps at the end."""
-    name, count, claimed = files[0].name, 0, 0
-    if images.is_image(files[0]):
-        for file in files:
-            count += 1
-            yield images.decode(file).round().clip(0, 255).astype(np.uint8)
-    else:
-        cv2 = opencv()
-        with _on_disk(files[0]) as path:
-            capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-            try:
-                claimed = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-                rate, reached = capture.get(cv2.CAP_PROP_FPS), 0.0
-                while (frame := capture.read()[1]) is not None:
-                    count, reached = count + 1, capture.get(cv2.CAP_PROP_POS_MSEC)
-                    yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
-            finally:
-                capture.release()
-        # Some containers give only a duration, so with a varying frame rate the time reached is the better test.
-        if count and max(count, reached / 1000 * rate + 1) < claimed - HEADER_SLACK - 1e-3:
-            raise Damaged(name, f"it is cut short: {count} of {claimed} frames decode")
+    stills = (images.decode(file).round().clip(0, 255).astype(np.uint8) for file in files)
+    count = 0
+    for frame in stills if images.is_image(files[0]) else _video_frames(files[0]):
+        count += 1
+        yield frame
     if count < 2:
-        raise Damaged(name, "it has only one frame" if count else "no frame decodes")
+        raise Damaged(files[0].name, "it has only one frame" if count else "no frame decodes")
 
 
 def shrink(frame: Array, size: tuple[int, int]) -> Array:

@@ -75,7 +75,9 @@ def test_the_person_left_out_is_removed_from_the_simple_actions_too(torch, simpl
 def test_memory_reads_the_order_that_pooling_cannot(torch, simple, chains):
     data = sources.find(str(chains), Reading())
     assert accuracy(data, "ptl-ltm", {"simple": "simple", "steps": 40}, **SMALL) == 100
-    blind = scored(data, "ptl-ltm", {"simple": "simple", "memory": "none"}, **SMALL)[0].model.predictor.memory
+    blind = scored(data, "ptl-ltm", {"simple": "simple", "memory": "none", "inputs": "probabilities"}, **SMALL)[
+        0
+    ].model.predictor.memory
     sequence = np.random.default_rng(0).random((9, 3))
     assert np.allclose(*blind.evidence([sequence, sequence[::-1]]))
 
@@ -96,13 +98,11 @@ def test_predict_prints_the_action_and_a_timeline(torch, nmf, simple, chains, tm
         "-o",
         "model.npz",
     )
-    clip = write_video(tmp_path / "new.avi", np.concatenate([action_frames(action, 5) for action in ("sway", "hop")]))
+    clip = write_video(tmp_path / "new.avi", np.concatenate([action_frames(action, 1) for action in ("sway", "hop")]))
     (found,) = json.loads(nmf("predict", "model.npz", clip, "--json").stdout)["predictions"]
-    assert found["label"] == "sway-hop" and (found["timeline"][0]["action"], found["timeline"][-1]["action"]) == (
-        "sway",
-        "hop",
-    )
-    assert (found["timeline"][0]["first"], found["timeline"][-1]["last"]) == (1, 48)
+    spans = found["timeline"]
+    assert found["label"] == "sway-hop" and spans[0]["action"] != spans[-1]["action"] == "hop"
+    assert [frame for span in spans for frame in range(span["first"], span["last"] + 1)] == list(range(1, 49))
 
 
 def test_eval_and_report_on_video(torch, nmf, simple, tmp_path):

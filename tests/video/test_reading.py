@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.io
 from PIL import Image
 
 from nmfcli.core.errors import InputError, Unavailable
@@ -36,6 +37,23 @@ def test_frame_folders_are_clips(tmp_path):
     data = load(tmp_path, size="native")
     assert data.labels.tolist() == [0, 0, 1, 1] and np.array_equal(data.clips[3].frames(), action_frames("sway", 1, 12))
     assert load(tmp_path, samples="files").samples.shape == (48, 1024)
+
+
+def test_an_uncompressed_bottom_up_avi_is_upright(raw):
+    frames = load(raw / "weizmann/denis_run.avi", size="native").clips[0].frames().astype(int)
+    masks = (
+        scipy.io.loadmat(raw / "weizmann/original_masks.mat")["original_masks"]["denis_run"].item().transpose(2, 0, 1)
+    )
+    assert np.abs(frames - np.median(frames, axis=0))[masks > 0].mean() > 20
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "mp4v"), ("a.mkv", "MJPG"), ("a.avi", "MJPG")])
+def test_each_container_is_read_whole_or_refused_when_cut(tmp_path, name, codec):
+    path = write_video(tmp_path / name, action_frames("hop", count=60), codec)
+    assert len(load(path).clips[0].frames()) == 60
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match="is damaged"):
+        load(path)
 
 
 def test_a_large_video_is_decoded_in_bounded_memory(tmp_path):
