@@ -49,7 +49,7 @@ accept: $(INSTALLED)
 
 # The peers that run on torch take part once `make deep` has installed it.
 bench: $(INSTALLED)
-	@if $(BIN)/pip show -q torch 2> /dev/null; then $(BIN)/pip install -q -e '.[peers]'; fi
+	@if $(BIN)/pip show -q torch 2> /dev/null; then $(BIN)/pip install -q nmf-torch torchnmf; fi
 	$(BIN)/python -m benchmarks $(BENCH) --out $(OUT)/bench
 
 # docs/results.md and its figures, from what `make reproduce` left.

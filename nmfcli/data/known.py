@@ -81,7 +81,7 @@ KNOWN = {
             "26 faces each of 100 or 120 people, with sunglasses and scarves",
             "by its makers' permission; may not be redistributed",
             "Martínez and Benavente 1998",
-            r"ar([-_ ]?(faces?|database|crop\w*|\d\w*))*(\.zip|\.tar(\.gz)?|\.mat)?",
+            r"ar([-_ ]?(face|database|crop|\d)[\w -]*)?(\.zip|\.tar(\.gz)?|\.mat)?",
             home="https://www2.ece.ohio-state.edu/~aleix/ARdatabase.html",
         ),
         KnownSet(

@@ -32,26 +32,34 @@ def _stage(row: Row) -> tuple[object, ...]:
 
 
 def parts_of(results: Results) -> list[Part]:
-    """Controls that any run measured on the same data and protocol join the methods."""
+    """A part has its own number of repeats, also where another has more. Controls that any run measured on the
+    same data and protocol join its methods."""
     by_identity = grouped(results.rows, lambda row: identity(row.cell))
     controls = grouped((row for row in results.rows if row.cell["control"] and not row.cell["tune"]), _stage)
     parts = []
     for name, runs in grouped(results.runs, lambda run: run["name"]).items():
-        rows = list(dict.fromkeys(row for run in runs for cell in run["cells"] for row in by_identity[identity(cell)]))
+        cells = grouped((cell for run in runs for cell in run["cells"]), identity)
+        repeats = {key: max(len(cell["tasks"]) for cell in same) for key, same in cells.items()}
+        rows = [row.limited(count) for key, count in repeats.items() for row in by_identity[key]]
         ranks = {None, *(row.cell["rank"] for row in rows)}
         for stage, own in grouped(rows, _stage).items():
             if not any(row.cell["control"] for row in own):
-                rows += [
-                    row for row in controls.get(stage, []) if row.cell["rank"] in ranks and not wording.departures(row)
-                ]
+                plain = [row for row in controls.get(stage, []) if not wording.departures(row)]
+                most = max(len(row.results) for row in own)
+                rows += [row.limited(most) for row in plain if row.cell["rank"] in ranks]
         if rows:
             parts.append(Part(name or EVALUATIONS, runs[-1]["description"], rows, grids(rows)))
     return parts
 
 
-def _commands(grid: Grid, runs: list[Record], made_by: dict[str, list[int]]) -> list[str]:
-    """Few runs that together make every row of the table."""
-    wanted, chosen = [set(made_by[identity(row.cell)]) for row in grid.rows], []
+def _commands(grid: Grid, runs: list[Record], made_by: dict[str, dict[int, int]]) -> list[str]:
+    """Few runs that together make every row of the table. `made_by` has each run's repeats of a configuration."""
+
+    def makers_of(row: Row) -> set[int]:
+        enough = {i: count for i, count in made_by[identity(row.cell)].items() if count >= len(row.results)}
+        return {i for i, count in enough.items() if count == min(enough.values())}
+
+    wanted, chosen = [makers_of(row) for row in grid.rows], []
     while wanted:
         best = max(set().union(*wanted), key=lambda i: (sum(i in makers for makers in wanted), i))
         chosen.append(best)
@@ -59,18 +67,28 @@ def _commands(grid: Grid, runs: list[Record], made_by: dict[str, list[int]]) -> 
     return [runs[i]["command"] for i in sorted(chosen)]
 
 
-def _pictures(part: Part, with_data: bool) -> Iterator[Picture]:
+def _showcases(parts: list[Part]) -> dict[str, list[list[Row]]]:
+    """For each part, the data sets whose models and errors it shows: those on which no other has more methods."""
+    best: dict[str, tuple[int, str, list[Row]]] = {}
+    for part in parts:
+        for origin, rows in grouped((row for row in part.rows if row.done), lambda row: row.cell["origin"]).items():
+            count = len({row.cell["method"] for row in rows})
+            if origin not in best or count > best[origin][0]:
+                best[origin] = count, part.title, rows
+    return {part.title: [rows for _, title, rows in best.values() if title == part.title] for part in parts}
+
+
+def _pictures(part: Part, sets: list[list[Row]], with_data: bool) -> Iterator[Picture]:
     from nmfcli.report import charts, exhibits
 
-    sets = list(grouped((row for row in part.rows if row.done), lambda row: row.cell["origin"]).values())
     shown = sets if with_data else []
     kinds = {
         "sweep": (chart for grid in part.grids for chart in charts.sweeps(grid)),
         "sensitivity": charts.sensitivity(part.rows),
-        "time": (chart for rows in sets[:1] for chart in charts.times(rows)),
-        "convergence": (chart for rows in sets[:1] for chart in charts.convergence(rows)),
-        "confusion": (chart for rows in sets[:1] for chart in charts.confusion(rows)),
-        "basis": (chart for rows in shown[:2] for chart in exhibits.bases(rows)),
+        "time": (chart for rows in sets for chart in charts.times(rows)),
+        "convergence": (chart for rows in sets for chart in charts.convergence(rows)),
+        "confusion": (chart for rows in sets for chart in charts.confusion(rows)),
+        "basis": (chart for rows in shown for chart in exhibits.bases(rows)),
         "saliency": (chart for rows in shown for chart in exhibits.saliency(rows)),
         "timeline": (chart for rows in sets for chart in exhibits.timelines(rows)),
     }
@@ -117,18 +135,17 @@ def _provenance(results: Results) -> Section:
 
 def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
     """`with_data` allows the pictures that show the data: basis images and video frames."""
-    repeats = {identity(row.cell): len(row.results) for row in results.rows}
-    made_by: dict[str, list[int]] = {}
+    made_by: dict[str, dict[int, int]] = {}
     for i, run in enumerate(results.runs):
         for cell in run["cells"]:
-            if len(cell["tasks"]) == repeats[identity(cell)]:
-                made_by.setdefault(identity(cell), []).append(i)
+            made_by.setdefault(identity(cell), {})[i] = len(cell["tasks"])
+    showcases = _showcases(parts)
     sections = [
         Section(
             part.title,
             [part.description] if part.description else [],
             [table_of(grid, _commands(grid, results.runs, made_by)) for grid in part.grids] + average_ranks(part.grids),
-            list(_pictures(part, with_data)),
+            list(_pictures(part, showcases[part.title], with_data)),
         )
         for part in parts
     ]

@@ -75,9 +75,11 @@ def _grid(across: str, rows: list[Row], columns: list[Any], place: Callable[[Row
     """Where ranks aren't the columns, a method gets a line for each, unless each column has just one of them."""
     crowded = {label for (label, _), count in Counter((wording.label(r), place(r)) for r in rows).items() if count > 1}
 
-    def line_of(row: Row) -> tuple[str, Any]:
+    def line_of(row: Row) -> tuple[object, ...]:
         own = place(row) not in columns or wording.label(row) in crowded
-        return wording.label(row), row.cell["rank"] if own else None
+        # Equal labels can hide unequal settings: those left to tuning, or the defaults of two releases.
+        settings = (*row.cell["params"].values(), row.cell["encoder"], row.cell["distance"])
+        return wording.label(row), row.cell["rank"] if own else None, settings
 
     lines = []
     for members in grouped(sorted(rows, key=lambda row: row.cell["control"]), line_of).values():

@@ -1,7 +1,7 @@
 """One row for each configuration and metric. Different configurations are never pooled."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -58,6 +58,10 @@ class Row:
     @cached_property
     def std(self) -> float | None:
         return float(np.std(self.scores, ddof=1)) if len(self.done) > 1 else None
+
+    def limited(self, count: int) -> "Row":
+        """With the first `count` splits only."""
+        return self if count >= len(self.results) else replace(self, results=self.results[:count])
 
     def details(self, most: int | None = None) -> list[Record]:
         """The finished tasks with their predictions and objective traces."""

@@ -221,6 +221,19 @@ def test_controls_from_another_run_join_and_ranks_are_averaged(tmp_path):
     ]
 
 
+def test_an_experiment_keeps_its_own_number_of_repeats(tmp_path):
+    for name, repeats in (("few", 2), ("many", 4)):
+        run(tmp_path, name=name, data=str(toy_file(tmp_path)), repeats=repeats, methods=["raw", "nmf"])
+    assert [[len(row.scores) for row in part.rows] for part in parts_of(gather(tmp_path))] == [[2, 2], [4, 4]]
+    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 7
+
+
+def test_two_configurations_never_share_a_line(tmp_path):
+    for options in ({}, {"distance": "euclidean"}):
+        run(tmp_path, data=str(toy_file(tmp_path)), repeats=2, methods=["nmf"], tune=True, **options)
+    assert len(tables(tmp_path)[0].rows) == 2
+
+
 def test_mixed_provenance_is_flagged(tmp_path, monkeypatch):
     for repeats, cpu in ((1, "one"), (2, "another")):
         monkeypatch.setattr("nmfcli.runner.workers.can_fork", lambda: True)
