@@ -9,6 +9,7 @@ from nmfcli.runner.manifest import provenance
 
 PARTS = {
     "nmf": solvers.least_squares,
+    "minima": solvers.minima,
     "kl": solvers.divergence,
     "dsnmf": solvers.discriminant,
     "rate": solvers.rates,

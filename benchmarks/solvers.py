@@ -25,7 +25,7 @@ from nmfcli.report import style
 from nmfcli.solvers.problem import Training
 
 BY_NAME = {method.name: method for method in METHODS}
-PATIENCE = 2000
+PATIENCE = 600
 SPARSE = "TDT2, 30"
 Start = tuple[Array, Array]
 Error = Callable[[Matrix, Array, Array], float]
@@ -68,7 +68,8 @@ def time_to(name: str, X: Matrix, start: Start, target: float, error: Error) -> 
     problem, scale = pose(BY_NAME[name], Training(X), len(start[0]), {}, Solving(), stream(0))
     steps = next(iter(BY_NAME[name].solvers.values()))(replace(problem, given=(start[0], start[1].T / scale)))
     for count, step in enumerate(islice(steps, PATIENCE), 1):
-        if step.terms[0] * scale ** (1 if error is kl_error else 2) <= 1.0001 * target:
+        near = step.terms[0] * scale ** (1 if error is kl_error else 2) <= 1.0001 * target
+        if near and error(X, step.basis, scale * step.coefficients.T) <= target:
             seconds, fit = timed(partial(ours, name, X, len(start[0]), count, start))
             if error(X, fit.basis, fit.coefficients) <= target:
                 return seconds
@@ -90,7 +91,9 @@ def race(
 
 
 def _shown(result: tuple[float, float, float] | None) -> str:
-    return "–" if result is None else f"{result[2]:.1f}× ({result[0]:.2f} / {result[1]:.3f})"
+    if result is None:
+        return "–"
+    return f"{result[2]:.1f}× ({result[0]:.2f} / {result[1]:.3f})" if result[2] else "not reached"
 
 
 def _mean(ratios: list[float]) -> str:
@@ -127,6 +130,20 @@ def least_squares(out: Path) -> str:
     return table(["peer", *DENSE, "geometric mean", SPARSE], rows)
 
 
+@threadpool_limits.wrap(1)
+def minima(out: Path) -> str:
+    """Where the default fit and cd end on TDT2, whose topics give it many local minima."""
+    X, rows = load("TDT2.mat")[0], []
+    peer = peers.available(False)["cd float32"][0]
+    for seed in range(2 * RUNS):
+        start = start_of(X, 30, seed)
+        theirs, factors = timed(partial(peer, *(A.astype(np.float32) for A in (X, *start))))
+        own, fit = timed(partial(factorize, BY_NAME["nmf"], Training(X), 30, {}, Solving(), stream(0), start))
+        errors = squared_error(X, *factors), squared_error(X, fit.basis, fit.coefficients)
+        rows.append([seed, f"{errors[0]:.1f}", f"{theirs:.1f}", f"{errors[1]:.1f}", f"{own:.1f}"])
+    return table(["start", "cd's squared error", "seconds", "our squared error", "seconds"], rows)
+
+
 def _draw(path: Path) -> None:
     X = load("orl")[0]
     start, figure = start_of(X, 40, 0), style.canvas(3.2)
@@ -155,7 +172,7 @@ def _draw(path: Path) -> None:
         xscale="log",
         xlabel="seconds, one thread",
         ylabel="relative error",
-        ylim=(0.078, 0.125),
+        ylim=(0.105, 0.16),
         title="ORL, 32 × 32, rank 40, one start",
     )
     axes.xaxis.set_major_formatter("{x:g}")
