@@ -19,7 +19,7 @@ from nmfcli.features.saliency import clean, detect, windows
 
 def _contenders(frames: Array) -> dict[str, Array]:
     """All with the same clean-up. MOG2 gets one pass to learn on, as the others see the frames in advance too."""
-    model = opencv().createBackgroundSubtractorMOG2()
+    model = opencv().createBackgroundSubtractorMOG2(detectShadows=False)  # in grey, all darkness is shadow
     passes = [np.array([clean(model.apply(frame) == 255) for frame in frames]) for _ in range(2)]
     return {
         "lwnmf": np.concatenate([window.masks for window in windows(frames)]),

@@ -18,7 +18,7 @@ from nmfcli.pipelines.blocks import WHOLE, crop, lit_regions
 from nmfcli.pipelines.matrix import Classifying, classifier_for, normalized, represent, training_of
 from nmfcli.pipelines.parts import Fitted, Pipeline, Recipe, Scoring, Seed, joint_summary
 from nmfcli.solvers.encoders import Affine
-from nmfcli.solvers.ridge import ridge
+from nmfcli.solvers.ridge import labelled_ridge
 
 # Blocks are at least this many pixels high and wide.
 SMALLEST_BLOCK = 4
@@ -81,7 +81,7 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
                     training,
                     (*seed, level, i) if depth > 1 else seed,
                 )
-                maps.append(ridge(training, found.codes()))
+                maps.append(labelled_ridge(training, found.codes()))
                 summaries.append(found.summary)
                 advance()
             layers.append(tuple(Affine(fit.weights, fit.offset) for fit in maps))

@@ -9,7 +9,7 @@ from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.trees import stored
 from nmfcli.solvers import nnls
 from nmfcli.solvers.problem import Training
-from nmfcli.solvers.ridge import ridge
+from nmfcli.solvers.ridge import labelled_ridge
 
 ENCODERS = ("pinv", "nnls", "regression", "robust")
 NON_NEGATIVE = ("nnls", "robust")
@@ -64,6 +64,6 @@ def make_encoder(
         W = basis.astype(np.float64)
         return Affine(W.T @ np.linalg.pinv(W @ W.T, 1e-11, hermitian=True), np.zeros(len(W)))
     if name == "regression":
-        fit = ridge(training, codes)
+        fit = labelled_ridge(training, codes)
         return Affine(fit.weights, fit.offset)
     return Robust(basis, shape) if name == "robust" else NonNegative(basis, loss)

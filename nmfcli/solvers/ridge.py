@@ -76,3 +76,15 @@ def ridge(training: Training, targets: Array) -> Ridge:
     best = min(range(len(strengths)), key=lambda i: float(np.sum(errors(i) ** 2)))
     weights = size * data.back(data.axes @ (loads / (data.squares + strengths[best])[:, None]))
     return Ridge(weights / data.unit, centre - data.mean @ weights, centre + size * (targets - errors(best)))
+
+
+def labelled_ridge(training: Training, targets: Array) -> Ridge:
+    """The same from the labelled samples alone. A supervised fit teaches the others' codes nothing, and as
+    targets they would dilute what it taught these."""
+    if training.labels is None or training.labels.min() >= 0:
+        return ridge(training, targets)
+    known = np.flatnonzero(training.labels >= 0)
+    fit = ridge(Training(training.samples[known]), targets[known])
+    held_out = np.asarray(training.samples @ fit.weights + fit.offset)
+    held_out[known] = fit.held_out
+    return Ridge(fit.weights, fit.offset, held_out)

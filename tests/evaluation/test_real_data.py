@@ -30,6 +30,11 @@ def test_orl(raw, method, least):
     assert accuracy(load("orl"), method, repeats=2) > least
 
 
+def test_unlabelled_samples_do_not_drag_drnmf_below_its_control(raw):
+    ours, control = (accuracy(load("pie"), method, train=6, labelled=0.34) for method in ("drnmf", "ridge"))
+    assert ours > control - 1
+
+
 def test_blocks_see_through_occlusion(raw):
     whole, split = (accuracy(load("orl"), "drnmf", occlude=0.3, blocks=grid) for grid in (None, "4x4"))
     assert split > 87 and split > whole + 5
