@@ -94,6 +94,7 @@ def descriptors(clips: tuple[Clip, ...], salient: bool) -> list[Array]:
     if todo := [clip for clip in keys if clip not in found]:
         from threadpoolctl import threadpool_limits
 
+        opencv()  # before the threads: one of them would find it half imported by another
         pool = ThreadPoolExecutor(allowed_cpus())
         try:
             with threadpool_limits(1), track("describing clips", len(todo)) as advance:
