@@ -1,14 +1,10 @@
 description: >
   The GSDNMF paper's tables with its protocol and solver: 20 random halves, 300 multiplicative iterations, pinv codes
-  and 1-NN. The parameters are our defaults, since the paper's were not available, but for gnmf's lam: from Cai's
-  start the default collapses the fit, so lam was chosen for this solver on Yale and digits.
+  and 1-NN. The parameters are our defaults, since the paper's were not available.
 data:
   - {data: [orl, coil20], rank: [9, 16, 25, 36]}
   - {data: ar, rank: [25, 36, 49, 64]}
 repeats: 20
 solver: mu
 tol: 0
-methods:
-  - nmf
-  - {method: gnmf, set: {lam: 1e-5}}
-  - {method: [ndmf, dsnmf-l1, dsnmf, raw, pca, lda]}
+methods: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, raw, pca, lda]

@@ -1,15 +1,17 @@
 """Graph-regularised NMF."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import knn_graph
 from nmfcli.solvers.hals import hals
-from nmfcli.solvers.multiplicative import multiplicative
+from nmfcli.solvers.multiplicative import multiplicative, update
 from nmfcli.solvers.penalties import Smoothness
 from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.starts import start
 
 
 def objective(problem: Problem, unit: bool) -> Frobenius:
@@ -24,8 +26,14 @@ def fast(problem: Problem) -> Iterator[Iterate]:
 
 
 def cai(problem: Problem) -> Iterator[Iterate]:
-    """Cai's rule, from his start, which is not scaled to fit X; his published figures depend on that."""
-    return multiplicative(objective(problem, unit=False), fitted_start=False)
+    """Cai's rule from his start, which is not scaled to fit X; his published figures depend on that.
+
+    H takes the first step, as in his code. If W did, it would shrink to fit X and leave H some hundred times too
+    large, and with it the graph term.
+    """
+    free, (W, H) = objective(problem, unit=False), start(problem, fitted=False)
+    H = update(H, problem.project(W), W @ W.T @ H, free.on_codes)
+    return multiplicative(replace(free, problem=replace(problem, given=(W, H))))
 
 
 METHOD = Method(
@@ -38,6 +46,7 @@ METHOD = Method(
         Param("lam", 0.1, "weight of the graph term"),
         Param("neighbours", 5, "neighbours of each sample", low=1, high=1000),
     ),
+    version=2,
     solvers={"hals": fast, "mu": cai},
     monotone=("hals", "mu"),
     grid=({"lam": 0.01}, {"lam": 1.0}),

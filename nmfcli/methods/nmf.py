@@ -2,8 +2,8 @@
 
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
+from nmfcli.solvers.exchange import exchanging
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.penalties import Squares, Sum
 from nmfcli.solvers.problem import Problem
@@ -26,7 +26,8 @@ METHOD = Method(
         Param("l1", 0.0, "weight of the L1 penalty on both factors"),
         Param("l2", 0.0, "weight of the L2 penalty on both factors"),
     ),
-    solvers={"hals": lambda p: hals(objective(p)), "mu": lambda p: multiplicative(objective(p))},
+    version=2,
+    solvers={"hals": lambda p: exchanging(objective(p)), "mu": lambda p: multiplicative(objective(p))},
     monotone=("hals", "mu"),
     grid=({"l2": 0.03},),
 )

@@ -45,9 +45,7 @@ def _table(study: dict[str, Any], rows: list[Row]) -> Table | None:
     lines, verdicts = [], []
     for figure in study["figures"]:
         line = [Entry(figure["name"]), Entry(f"{figure['value']:.{decimals}f}")]
-        for run, usual in study["runs"].items():
-            method = (where | figure["where"])["method"]
-            settings = usual | study.get("method_settings", {}).get(run, {}).get(method, {})
+        for settings in study["runs"].values():
             row = _measured(rows, where | figure["where"], settings | figure.get("set", {}))
             if row is None or row.mean is None:
                 line += [Entry("not measured"), Entry("")]

@@ -3,7 +3,7 @@
 - title: GSDNMF on COIL-20
   source: CAAI Transactions on Intelligent Systems 14, 2019, p. 1222, Tables 2 and 3, read from OCR text
   differences:
-    - The paper states no parameter values and no k for its k-NN; we use k = 1 and our defaults, but lam = 1e-5 for gnmf under the paper's solver.
+    - The paper states no parameter values and no k for its k-NN; we use k = 1 and our defaults.
     - Its graph, and NDMF's equations, were not available, so those are our reconstructions.
     - We pass gallery and queries through the same encoder. The paper may have compared fitted codes with projected queries.
     - Its resizing filter and its random splits are not known.
@@ -11,8 +11,6 @@
   runs: &solvers
     paper's solver: {solver: mu, tol: 0}
     fast solver: {}
-  method_settings: &gnmf
-    paper's solver: {gnmf: {lam: 1.0e-5}}
   ranks: [9, 16, 25, 36]
   by_method:
     nmf: [90.45, 95.05, 98.19, 98.44]
@@ -27,7 +25,6 @@
     - The differences listed for COIL-20 hold here too.
   where: {<<: *half, data: ar, title: ar}
   runs: *solvers
-  method_settings: *gnmf
   ranks: [25, 36, 49, 64]
   by_method:
     nmf: [74.66, 77.57, 78.29, 90.62]

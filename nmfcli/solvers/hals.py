@@ -43,7 +43,8 @@ class Momentum:
 def hals(objective: Frobenius) -> Iterator[Iterate]:
     problem = objective.problem
     W, H = start(problem)
-    basis_sweeps, code_sweeps = (_sweeps(problem.X, F) for F in (W, H))
+    spare = SWEEP_SHARE * cost(problem.X)  # what the sweeps may cost, beside the product that they reuse
+    basis_sweeps, code_sweeps = (int(min(MOST_SWEEPS, 1 + spare / F.size)) for F in (W, H))
     projected = problem.project(W)
     best = Iterate(W, H, (math.inf,))
     momentum, stepped, ahead = Momentum(), W, H
@@ -64,13 +65,10 @@ def hals(objective: Frobenius) -> Iterator[Iterate]:
         yield best
 
 
-def _sweeps(X: Matrix, factor: Array) -> int:
-    """As many sweeps as cost a set share of the product with X that they reuse.
-
-    The count goes by X's values and not by how it is stored, so that dense and sparse give one result.
-    """
-    entries = min(X.shape[0] * X.shape[1], SPARSE_COST * int(np.count_nonzero(stored_values(X) != 0)))
-    return int(min(MOST_SWEEPS, 1 + SWEEP_SHARE * entries / factor.size))
+def cost(X: Matrix) -> int:
+    """Of a product with X, in dense entries. It goes by X's values and not by how X is stored, so that dense and
+    sparse give one result."""
+    return min(int(X.shape[0] * X.shape[1]), SPARSE_COST * int(np.count_nonzero(stored_values(X) != 0)))
 
 
 def _basis_step(objective: Frobenius, W: Array, H: Array, projected: Array, sweeps: int) -> Array:

@@ -28,10 +28,10 @@ def update(F: Array, pull: Part, push: Part, penalties: Iterable[Penalty] = ()) 
     return floored(new)
 
 
-def multiplicative(objective: Frobenius, fitted_start: bool = True) -> Iterator[Iterate]:
+def multiplicative(objective: Frobenius) -> Iterator[Iterate]:
     """Lee and Seung's rule with the objective's penalties. Under `unit`, W is normalised after its step."""
     problem, codes = objective.problem, objective.code_scatter
-    W, H = start(problem, fitted_start)
+    W, H = start(problem)
     while True:
         pull, push = problem.mix(H), H @ H.T @ W
         if codes:

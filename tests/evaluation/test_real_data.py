@@ -47,5 +47,9 @@ def test_gnmf_clusters_coil20_with_cais_settings(raw):
     )
 
 
+def test_cais_rule_classifies_with_the_default_graph_weight(raw):
+    assert accuracy(load("orl"), "gnmf", solver="mu", tol=0) > 87
+
+
 def test_the_largest_beta_does_not_collapse_the_basis(raw):
     assert accuracy(load("coil20"), "dsnmf", {"beta": 0.99, "lam": 0}) > 95
