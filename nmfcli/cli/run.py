@@ -1,8 +1,7 @@
 import os
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +12,6 @@ from nmfcli.core.settings import allowed_cpus, use_one_thread
 from nmfcli.core.text import printable
 
 if TYPE_CHECKING:
-    from nmfcli.runner.local import Tally
     from nmfcli.runner.plan import Plan
     from nmfcli.runner.store import Store
 
@@ -110,7 +108,9 @@ def run(
         arguments = [os.path.abspath(path), "--out", os.path.abspath(store.folder)]
         arguments += [f"--{name}={value}" for name, value in (("repeats", repeats), ("jobs", jobs)) if value]
         arguments += ["--skip-unavailable"] if skip_unavailable else []
-        if not (ran := _on_slurm(plan, store, typed, arguments, dry_run, detach, as_json)):
+        from nmfcli.cli.submit import on_slurm
+
+        if not (ran := on_slurm(plan, store, typed, arguments, dry_run, detach, as_json)):
             return
         manifest, tally = ran
     elif dry_run:
@@ -126,39 +126,3 @@ def run(
     for _, text in verdicts:
         output.message(text) if as_json else output.result(printable(text))
     raise typer.Exit(1 if tally.causes or not all(met for met, _ in verdicts) else 0)
-
-
-def _on_slurm(
-    plan: "Plan",
-    store: "Store",
-    typed: Mapping[str, Any],
-    arguments: list[str],
-    dry_run: bool,
-    detach: bool,
-    as_json: bool,
-) -> tuple[dict[str, Any], "Tally"] | None:
-    """The manifest and the tally, if it waited for them."""
-    from nmfcli.runner import slurm
-    from nmfcli.runner.manifest import announce
-    from nmfcli.runner.plan import keys
-    from nmfcli.runner.slurm_script import slurm_options
-
-    submission = slurm.draft(plan, store, slurm_options(plan.experiment.slurm, typed), arguments)
-    total, left = len(keys(plan.jobs())), len(submission.waiting)
-    counts = {"total": total, "done": total - left, "shards": sorted(submission.shards)}
-    output.message(f"{total} tasks, {total - left} done; {len(submission.shards)} shard(s) to submit")
-    if dry_run:
-        output.document(counts | {"script": submission.script}) if as_json else output.result(submission.script)
-        return None
-    slurm.require_slurm()
-    manifest = announce(plan, store, ["nmf", *sys.argv[1:]])
-    job = slurm.submit(submission, store)
-    if detach:
-        if as_json:
-            output.document(counts | {"job": job})
-        elif job:
-            output.result(job)
-        return None
-    tally = slurm.wait_for(submission, store)
-    tally.cached = total - left
-    return manifest, tally

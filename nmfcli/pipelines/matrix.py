@@ -93,11 +93,9 @@ class Representation:
             shape = layout.shape if layout else None
             if layout and shape and layout.by_columns:
                 shape = (shape[1], shape[0])
-            hidden = self.training.labels is not None and self.training.labels.min() < 0
-            # An unsupervised fit treats all samples alike, so its encoder learns from all.
-            training = Training(self.training.samples) if hidden and not self.method.supervised else self.training
+            method, factors = self.method, (self.basis, self.coefficients)
             self.encoders[name] = make_encoder(
-                name or self.method.encoders[0], self.basis, self.coefficients, training, self.method.loss, shape
+                name or method.encoders[0], *factors, self.training, method.loss, shape, method.supervised
             )
         return self.encoders[name]
 

@@ -9,7 +9,7 @@ from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.trees import stored
 from nmfcli.solvers import nnls
 from nmfcli.solvers.problem import Training
-from nmfcli.solvers.ridge import labelled_ridge
+from nmfcli.solvers.ridge import labelled_ridge, ridge
 
 ENCODERS = ("pinv", "nnls", "regression", "robust")
 NON_NEGATIVE = ("nnls", "robust")
@@ -57,13 +57,19 @@ class Robust:
 
 
 def make_encoder(
-    name: str, basis: Array, codes: Array, training: Training, loss: str, shape: tuple[int, int] | None = None
+    name: str,
+    basis: Array,
+    codes: Array,
+    training: Training,
+    loss: str,
+    shape: tuple[int, int] | None = None,
+    supervised: bool = False,
 ) -> Encoder:
     """The encoder `name` for a fit of `training` that gave `basis` and `codes`."""
     if name == "pinv":
         W = basis.astype(np.float64)
         return Affine(W.T @ np.linalg.pinv(W @ W.T, 1e-11, hermitian=True), np.zeros(len(W)))
     if name == "regression":
-        fit = labelled_ridge(training, codes)
+        fit = (labelled_ridge if supervised else ridge)(training, codes)
         return Affine(fit.weights, fit.offset)
     return Robust(basis, shape) if name == "robust" else NonNegative(basis, loss)
