@@ -7,12 +7,14 @@ export NMF_DATA_DIR ?= datasets
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
+# The report has a section for each experiment, in the order in which they run.
 ifdef QUICK
-EXPERIMENTS := $(addprefix experiments/,digits.yaml gsdnmf-fast.yaml clustering.yaml yale.yaml disguises.yaml)
+EXPERIMENTS := gsdnmf-fast disguises clustering yale digits
 REPRODUCED := $(OUT)/quick
 REPEATS := --repeats 2
 else
-EXPERIMENTS := $(sort $(wildcard experiments/*.yaml)) $(if $(FULL),$(sort $(wildcard experiments/full/*.yaml)))
+EXPERIMENTS := gsdnmf-paper gsdnmf-fast gsdnmf-ablation $(if $(FULL),full/tuned) lighting labels depth \
+	occlusion occlusion-encoders disguises network clustering actions actions-composed actions-ablation yale digits
 REPRODUCED := $(OUT)/reproduce
 endif
 
@@ -41,7 +43,7 @@ deep: $(INSTALLED)
 	$(BIN)/python -c 'from nmfcli.features.network import DEFAULT_NETWORK, locate; locate(DEFAULT_NETWORK)'
 
 reproduce: $(INSTALLED)
-	@$(call run_all,$(EXPERIMENTS),$(REPRODUCED),$(REPEATS)); \
+	@$(call run_all,$(EXPERIMENTS:%=experiments/%.yaml),$(REPRODUCED),$(REPEATS)); \
 	$(BIN)/nmf report $(REPRODUCED) --format all > /dev/null && exit $$failed
 
 accept: $(INSTALLED)

@@ -47,8 +47,6 @@ def print_run(rows: list[Row], tally: Tally, as_json: bool, tables: bool = True)
         output.document({"results": [row.as_json() for row in rows], "tasks": tally.counts})
     elif tables:
         print_rows(rows)
-    for note in wording.fit_notes(rows):
+    for note in wording.fit_notes(rows) + wording.failure_notes(tally.causes):
         output.message(note)
-    for cause, count in tally.causes.most_common():
-        output.message(f"failed ({count} task(s)): {cause}")
     output.message("tasks: " + ", ".join(f"{count} {name}" for name, count in tally.counts.items()))

@@ -17,6 +17,7 @@ def status(
     Example:
       nmf status experiments/demo.yaml
     """
+    from nmfcli.report.wording import failure_notes
     from nmfcli.runner.plan import keys
 
     plan, store = planned(path, out, repeats, skip_unavailable)
@@ -24,7 +25,5 @@ def status(
     if as_json:
         output.document(counts | {"failures": [{"cause": cause, "tasks": count} for cause, count in causes.items()]})
         return
-    lines = [", ".join(f"{count} {name}" for name, count in counts.items())]
-    output.result(
-        "\n".join(lines + [printable(f"failed ({count} task(s)): {cause}") for cause, count in causes.most_common()])
-    )
+    total = ", ".join(f"{count} {name}" for name, count in counts.items())
+    output.result("\n".join([total, *map(printable, failure_notes(causes))]))

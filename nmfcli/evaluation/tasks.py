@@ -15,7 +15,7 @@ from nmfcli.evaluation.protocols import Protocol, Split, hide_labels
 from nmfcli.evaluation.tuning import tuned
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.choices import Choice
-from nmfcli.pipelines.parts import Pipeline, Recipe, Scoring
+from nmfcli.pipelines.parts import Pipeline, Predictor, Recipe, Scoring
 from nmfcli.pipelines.saved import Model, about
 
 
@@ -95,15 +95,23 @@ def evaluate(job: Sequence[Task]) -> Iterator[Scored]:
     truth, began = data.labels[test], time.perf_counter()
     recipe, best = tuned(cell.choice, train, seed)
     fitted = catalogue.fit(recipe, train, seed)
-    seconds, predictor = time.perf_counter() - began, cache(fitted.predictor)
+    fitting = time.perf_counter() - began
+
+    @cache
+    def trained(scoring: Scoring) -> tuple[Predictor, float]:
+        began = time.perf_counter()
+        return fitted.predictor(scoring), fitting + time.perf_counter() - began
+
     summary = {name: value for name, value in vars(fitted.summary).items() if name != "objective"}
     for task in job:
         scoring: Scoring = best if cell.choice.tune else task.cell.choice.scorings[0]
         if cell.protocol.task == "cluster":
             clusters = metrics.kmeans(fitted.codes(), len(data.class_names), stream("k-means", *seed))
             predicted, scores = metrics.clustering(truth, clusters)
+            seconds = fitting
         else:
-            predicted = predictor(scoring).predict(task.cell.queries(test))
+            predictor, seconds = trained(scoring)
+            predicted = predictor.predict(task.cell.queries(test))
             scores = metrics.classification(truth, predicted)
         facts = (
             summary | scores | {"seconds": seconds, "trained": len(train), "tested": len(test), "group": split.group}
@@ -116,7 +124,7 @@ def evaluate(job: Sequence[Task]) -> Iterator[Scored]:
             "predictions": predicted.tolist(),
             "objective": [float(f"{value:.8g}") for value in fitted.summary.objective],
         }
-        model = Model(predictor(scoring), about(data, recipe, scoring, fitted.summary)) if task.first else None
+        model = Model(trained(scoring)[0], about(data, recipe, scoring, fitted.summary)) if task.first else None
         yield Scored(task, facts, details, model)
 
 

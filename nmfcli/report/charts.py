@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from nmfcli.report import statistics, style, wording
 from nmfcli.report.comparison import size_ratio
@@ -165,9 +166,15 @@ def times(rows: list[Row]) -> Iterator[Chart]:
     figure = style.canvas(max(2.4, 0.4 + 0.19 * len(timed)))
     axes = figure.subplots()
     handles = [_line(axes, [row.measure("seconds") or 0], [row], "") for row in timed]
-    axes.set(xscale="log", xlabel="seconds a fit, on one thread", ylabel=f"{wording.METRICS[timed[0].metric]} (%)")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
+    axes.set(xlabel="seconds of training, on one thread", ylabel=f"{wording.METRICS[timed[0].metric]} (%)")
+    seconds = [row.measure("seconds") or 0 for row in timed]
+    if max(seconds) > 10 * min(seconds) > 0:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(seconds) < 1000 * min(seconds) else (1,)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(which="minor", labelbottom=False)
+    else:
+        axes.set_xlim(0, 1.1 * max(seconds))
     names = [wording.with_rank(literal(wording.label(row), 34), row) for row in timed]
     figure.legend(handles, names, loc="outside right upper")
     yield (f"{rows[0].data['title']}: time against {wording.METRICS[timed[0].metric]}.{_bars_text(timed[0])}", figure)

@@ -33,7 +33,7 @@ def gather(folder: Path) -> Results:
     counts, causes = store.status(key for key, result in tasks.items() if result is None)
     counts["done"] = len(tasks) - counts["failed"] - counts["pending"]
     counts["superseded"] = sum(store.get(key) is not None for key in live.superseded)
-    notes = [f"Failed ({count} task(s)): {cause}." for cause, count in causes.most_common()]
+    notes = [f"{note[0].upper()}{note[1:]}." for note in wording.failure_notes(causes)]
     if counts["failed"] or counts["pending"]:
         notes.insert(
             0, f"Incomplete: {counts['failed']} task(s) failed and {counts['pending']} are pending; see the marks."

@@ -1,5 +1,6 @@
 """Configurations and protocols in words."""
 
+import re
 from collections import Counter
 from pathlib import PurePath
 from typing import Any
@@ -103,6 +104,17 @@ def chosen_text(row: Row) -> str:
             counts = Counter(_value((choice["params"] | choice)[name]) for choice in row.chosen)
             parts.append(f"{name} {', '.join(f'{text} ×{count}' for text, count in counts.most_common())}")
     return "; ".join(parts)
+
+
+def failure_notes(causes: Counter[str]) -> list[str]:
+    """Causes that differ only in their numbers make one note, which quotes the commonest."""
+    kinds: dict[str, list[str]] = {}
+    for cause, _ in causes.most_common():
+        kinds.setdefault(re.sub(r"\b\d+\b", "", cause), []).append(cause)
+    return [
+        f"failed ({sum(causes[cause] for cause in alike)} task(s)){', such as' if alike[1:] else ''}: {alike[0]}"
+        for alike in kinds.values()
+    ]
 
 
 def fit_notes(rows: list[Row]) -> list[str]:

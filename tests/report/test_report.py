@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -15,8 +16,9 @@ from nmfcli.data import sources
 from nmfcli.data.dataset import Layout
 from nmfcli.data.reading import Reading
 from nmfcli.evaluation.tasks import fit_model
+from nmfcli.pipelines import matrix
 from nmfcli.pipelines.choices import choose
-from nmfcli.report import pictures, published, statistics
+from nmfcli.report import charts, pictures, published, statistics, wording
 from nmfcli.report.compose import parts_of
 from nmfcli.report.gather import gather
 from nmfcli.report.grids import average_ranks, table_of
@@ -27,7 +29,7 @@ from nmfcli.runner.manifest import announce
 from nmfcli.runner.plan import make_plan
 from nmfcli.runner.store import Store
 from tests.conftest import skip_outside_ci
-from tests.support import blobs, toy_file
+from tests.support import blobs, scored, toy_file
 from tests.support import pictures as toy_pictures
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b&c%", "../x", r"$\bad{ #|*x* [y](z) ~^", "猫\x1b[31m"]
@@ -232,6 +234,37 @@ def test_two_configurations_never_share_a_line(tmp_path):
     for options in ({}, {"distance": "euclidean"}):
         run(tmp_path, data=str(toy_file(tmp_path)), repeats=2, methods=["nmf"], tune=True, **options)
     assert len(tables(tmp_path)[0].rows) == 2
+
+
+@pytest.mark.parametrize("seconds", [(6.1, 6.3), (0.02, 0.021), (0.6, 7), (1e-3, 900)])
+def test_the_time_axis_has_readable_ticks_for_any_range(tmp_path, seconds):
+    run(tmp_path, data=str(toy_file(tmp_path)), repeats=1, methods=["nmf", "gnmf"])
+    rows = gather(tmp_path).rows
+    for row, own in zip(rows, seconds, strict=True):
+        row.done[0]["seconds"] = own
+    ((_, figure),) = charts.times(rows)
+    low, high = figure.axes[0].get_xlim()
+    assert 3 <= sum(low <= tick <= high for tick in figure.axes[0].get_xticks()) <= 12
+
+
+def test_seconds_include_what_is_trained_after_the_fit(monkeypatch):
+    clock, train = [0], matrix.classifier_for
+
+    def slow(*arguments):
+        clock[0] += 7
+        return train(*arguments)
+
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+    monkeypatch.setattr(matrix, "classifier_for", slow)
+    assert scored(toy_pictures(), "nmf", rank=3)[0].facts["seconds"] == 7
+
+
+def test_failures_that_differ_in_a_number_make_one_note():
+    causes = Counter({"at rank 9: only 1 left": 2, "at rank 16: only 3 left": 5, "out of memory": 1})
+    assert wording.failure_notes(causes) == [
+        "failed (7 task(s)), such as: at rank 16: only 3 left",
+        "failed (1 task(s)): out of memory",
+    ]
 
 
 def test_mixed_provenance_is_flagged(tmp_path, monkeypatch):
