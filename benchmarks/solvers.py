@@ -229,7 +229,7 @@ def discriminant(out: Path) -> str:
 
 
 # Products of samples × features × rank in an iteration.
-PRODUCTS = {"kl-nmf": 4, "nedmf": 4, "dnmf": 4, "cf": 4, "dmnmf": 5, "lwnmf": 5, "deep-dmnmf": 0}
+PRODUCTS = {"kl-nmf": 4, "nedmf": 4, "dnmf": 4, "cf": 4, "dmnmf": 5, "lwnmf": 5, "deep-dmnmf": 5}
 
 
 @threadpool_limits.wrap(1)
@@ -238,10 +238,11 @@ def rates(out: Path) -> str:
     peak = 2 * 2048**3 / min(timed(lambda: square @ square)[0] for _ in range(5))
     (X, data), rank, rows = load("coil20"), 36, []
     for method in METHODS:
-        for solver in method.solvers if PRODUCTS.get(method.name, 2) else ():
+        for solver in method.solvers:
             seconds = per_iteration(method.name, X, rank, data.labels, solver)
             width = len(data.class_names) if method.rank == "classes" else rank
-            share = PRODUCTS.get(method.name, 2) * 2 * X.size * width / seconds / peak
+            size = len(X) * 4 * rank / 3 if method.name == "deep-dmnmf" else X.size  # it iterates on its first layer
+            share = PRODUCTS.get(method.name, 2) * 2 * size * width / seconds / peak
             problem, _ = pose(method, Training(X, data.labels), rank, {}, Solving(), stream(0))
             steps, profile = method.solvers[solver](problem), cProfile.Profile()
             next(steps)

@@ -21,7 +21,7 @@ from nmfcli.solvers.problem import Problem, Training
 from nmfcli.solvers.starts import INITS
 
 # The version of the numerics that all methods share. Raise it when they change any result.
-NUMERICS = 1
+NUMERICS = 2
 DEFAULT_RANK = 36
 THREADED_FROM = 2e7  # samples × features × rank
 

@@ -46,7 +46,6 @@ METHOD = Method(
         Param("lam", 0.1, "weight of the graph term"),
         Param("neighbours", 5, "neighbours of each sample", low=1, high=1000),
     ),
-    version=2,
     solvers={"hals": fast, "mu": cai},
     monotone=("hals", "mu"),
     grid=({"lam": 0.01}, {"lam": 1.0}),

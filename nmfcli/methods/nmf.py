@@ -26,7 +26,6 @@ METHOD = Method(
         Param("l1", 0.0, "weight of the L1 penalty on both factors"),
         Param("l2", 0.0, "weight of the L2 penalty on both factors"),
     ),
-    version=2,
     solvers={"hals": lambda p: exchanging(objective(p)), "mu": lambda p: multiplicative(objective(p))},
     monotone=("hals", "mu"),
     grid=({"l2": 0.03},),

@@ -25,7 +25,7 @@ class Momentum:
     """The extrapolation's size: it grows while steps succeed, and stays under the last one that failed."""
 
     def __init__(self) -> None:
-        self._size, self._ceiling, self._resting = 0.6, 1.0, True
+        self._size, self._ceiling, self._resting = 0.7, 1.0, True
 
     @property
     def size(self) -> float:
@@ -36,7 +36,7 @@ class Momentum:
         if not success and not self._resting:
             self._size, self._ceiling = self._size / 1.5, self._size
         elif success:
-            self._size, self._ceiling = min(self._ceiling, 1.05 * self._size), min(1.0, 1.01 * self._ceiling)
+            self._size, self._ceiling = min(self._ceiling, 1.01 * self._size), min(1.0, 1.01 * self._ceiling)
         self._resting = not success
 
 
