@@ -68,7 +68,7 @@ def run(
 
     \b
     Example:
-      nmf run experiments/demo.yaml
+      nmf run experiments/digits.yaml
       nmf run grid.yaml --shard 0/4
       nmf run grid.yaml --backend slurm --partition cpu --time 2:00:00
     """

@@ -15,7 +15,7 @@ def status(
 
     \b
     Example:
-      nmf status experiments/demo.yaml
+      nmf status experiments/digits.yaml
     """
     from nmfcli.report.wording import failure_notes
     from nmfcli.runner.plan import keys

@@ -15,6 +15,7 @@ from nmfcli.report.rows import Row
 
 T = TypeVar("T")
 OCCLUSION = ("occlude", "disguise")
+FEW_SPLITS = 10
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
@@ -128,7 +129,8 @@ def _heading(grid: Grid, column: Any) -> str:
 def table_of(grid: Grid, commands: list[str]) -> Table:
     first, lines = grid.rows[0], []
     for line in grid.lines:
-        ranks = " / ".join(dict.fromkeys(str(row.cell["rank"] or "–") for row in line if row))
+        each = [str(row.cell["rank"] or "–") for row in line if row]
+        ranks = " / ".join(each if len(set(each)) > 1 else each[:1])
         scores = [_entry(row, standing) for row, standing in zip(line, grid.standings, strict=True)]
         lines.append([Entry(grid.name(line)), *([] if grid.across == "rank" else [Entry(ranks)]), *scores])
     counts = " or ".join(map(str, sorted({len(row.results) for row in grid.rows})))
@@ -144,6 +146,8 @@ def table_of(grid: Grid, commands: list[str]) -> Table:
             f"Bold: a column's best and all that can't be told from it at the 5% level, by "
             f"{' or '.join(TESTS[test] for test in sorted(tests))}; p is against the best, with Holm's adjustment."
         )
+        if "splits" in tests and len(first.results) < FEW_SPLITS:
+            notes.append("With so few splits the test misses even large differences, so bold does not mean equal.")
     elif first.protocol["task"] == "cluster":
         notes.append("Bold: a column's best. Repeats differ in their seed alone, so no test is made.")
     if not any(row.cell["control"] for row in grid.rows):

@@ -81,6 +81,15 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
+def test_the_experiments_that_help_and_docs_name_exist_and_reproduce_runs_them_all():
+    texts = (path.read_text() for path in [*PAGES, *ROOT.glob("nmfcli/cli/*.py")])
+    named = {name for text in texts for name in re.findall(r"experiments/[\w/-]+\.yaml", text)}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
+    recipe = run(["make", "--dry-run", "reproduce", "FULL=1"], ROOT)
+    files = [*ROOT.glob("experiments/*.yaml"), *ROOT.glob("experiments/full/*.yaml")]
+    assert sorted(ROOT / name for name in re.findall(r"experiments/[\w/-]+\.yaml", recipe)) == sorted(files)
+
+
 def test_the_docs_name_every_method_data_set_and_limit():
     for name, words in {
         "docs/methods/README.md": [f"`{method.name}`" for method in BUILT_IN],

@@ -223,6 +223,12 @@ def test_controls_from_another_run_join_and_ranks_are_averaged(tmp_path):
     ]
 
 
+def test_ranks_that_differ_by_data_set_line_up_with_their_columns(tmp_path):
+    sets = [{"data": str(toy_file(tmp_path, f"{i}.npz", seed=i)), "rank": rank} for i, rank in enumerate((2, 2, 3))]
+    run(tmp_path, data=sets, repeats=2, methods=["pca", "raw"])
+    assert [line[1].text for line in tables(tmp_path)[0].rows] == ["2 / 2 / 3", "–"]
+
+
 def test_an_experiment_keeps_its_own_number_of_repeats(tmp_path):
     for name, repeats in (("few", 2), ("many", 4)):
         run(tmp_path, name=name, data=str(toy_file(tmp_path)), repeats=repeats, methods=["raw", "nmf"])
