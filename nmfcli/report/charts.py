@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator
 
 from nmfcli.report import statistics, style, wording
 from nmfcli.report.comparison import size_ratio
-from nmfcli.report.grids import Grid, grouped
+from nmfcli.report.grids import Grid, grouped, occlusion
 from nmfcli.report.pictures import show_objective
 from nmfcli.report.rows import Row
 from nmfcli.report.style import literal
@@ -125,20 +125,29 @@ def sensitivity(rows: list[Row]) -> Iterator[Chart]:
 
 
 def one_each(rows: list[Row]) -> list[Row]:
-    """Of a data set's rows, one for each method: the nearest to its defaults, at its highest rank."""
-    done = [row for row in rows if row.done]
+    """Of a data set's rows, one for each method: the nearest to its defaults, at its highest rank. All are of one
+    protocol: that with the most methods, and then the least occlusion."""
+    alike = min(
+        grouped((row for row in rows if row.done), lambda row: tuple(row.protocol.values())).values(),
+        key=lambda own: (-len({row.cell["method"] for row in own}), occlusion(own[0])),
+        default=[],
+    )
     return [
-        min(
-            own,
-            key=lambda row: (
-                len(wording.departures(row)),
-                row.protocol["occlude"],
-                row.protocol["disguise"] != "none",
-                -(row.cell["rank"] or 0),
-            ),
-        )
-        for own in grouped(done, lambda row: row.cell["method"]).values()
+        min(own, key=lambda row: (len(wording.departures(row)), -(row.cell["rank"] or 0)))
+        for own in grouped(alike, lambda row: row.cell["method"]).values()
     ]
+
+
+def conditions(rows: list[Row]) -> str:
+    """For a caption: the protocol of these rows, and what their short names leave out."""
+    protocol = ", ".join(
+        filter(None, [say(rows[0].protocol) for say in (wording.protocol_text, wording.occlusion_text)])
+    )
+    changed = [row for row in rows if wording.label(row) != row.cell["method"]]
+    settings = {wording.label(row).partition(" ")[2] for row in changed}
+    if len(settings) == 1 < len(changed) == sum(not row.cell["control"] for row in rows):
+        return f" Protocol: {protocol}. All methods: {settings.pop()}."
+    return f" Protocol: {protocol}." + (f" Settings: {'; '.join(map(wording.label, changed))}." if changed else "")
 
 
 def short_name(row: Row) -> str:
@@ -155,15 +164,17 @@ def convergence(rows: list[Row]) -> Iterator[Chart]:
         axes.set_title(short_name(row))
     figure.supxlabel("iteration", fontsize="medium")
     figure.supylabel("objective", fontsize="medium")
-    yield (f"{rows[0].data['title']}: convergence on the first split. Each method has an objective of its own.", figure)
+    caption = f"{rows[0].data['title']}: convergence on the first split. Each method has an objective of its own."
+    yield caption + conditions([row for row, _ in traces]), figure
 
 
 def times(rows: list[Row]) -> Iterator[Chart]:
-    timed = [row for row in one_each(rows) if row.complete and row.cell["solving"]]
-    timed = [row for row in timed if row.protocol == timed[0].protocol][:MOST]
+    """A control's time is mostly work that it shares with other fits, so the best one stands as a level."""
+    whole = [row for row in one_each(rows) if row.complete]
+    timed = [row for row in whole if row.cell["solving"]][:MOST]
     if len(timed) < 2:
         return
-    figure = style.canvas(max(2.4, 0.4 + 0.19 * len(timed)))
+    figure = style.canvas(max(2.4, 0.6 + 0.19 * len(timed)))
     axes = figure.subplots()
     handles = [_line(axes, [row.measure("seconds") or 0], [row], "") for row in timed]
     axes.set(xlabel="seconds of training, on one thread", ylabel=f"{wording.METRICS[timed[0].metric]} (%)")
@@ -175,9 +186,14 @@ def times(rows: list[Row]) -> Iterator[Chart]:
         axes.tick_params(which="minor", labelbottom=False)
     else:
         axes.set_xlim(0, 1.1 * max(seconds))
-    names = [wording.with_rank(literal(wording.label(row), 34), row) for row in timed]
+    names = list(map(short_name, timed))
+    controls = sorted((row for row in whole if row.cell["control"]), key=lambda row: row.mean or 0)[-1:]
+    for row in controls:
+        handles.append(axes.axhline(row.mean or 0, color=style.look(row.cell["method"])["color"], linestyle="--"))
+        names.append(f"best control: {short_name(row)}")
     figure.legend(handles, names, loc="outside right upper")
-    yield (f"{rows[0].data['title']}: time against {wording.METRICS[timed[0].metric]}.{_bars_text(timed[0])}", figure)
+    caption = f"{rows[0].data['title']}: time against {wording.METRICS[timed[0].metric]}.{_bars_text(timed[0])}"
+    yield caption + conditions(timed + controls), figure
 
 
 def confusion(rows: list[Row]) -> Iterator[Chart]:
@@ -204,4 +220,7 @@ def confusion(rows: list[Row]) -> Iterator[Chart]:
         axes.set_yticks(ticks, labels, fontsize=7)
         axes.set(title=short_name(row), xlabel="predicted", ylabel="true" if row is picked[0] else "")
     figure.colorbar(image, ax=every, label="% of the true class", shrink=0.7, ticks=[0, 5, 25, 50, 100])
-    yield f"{rows[0].data['title']}: confusion matrices, pooled over the splits (100 at most).", figure
+    yield (
+        f"{rows[0].data['title']}: confusion matrices, pooled over the splits (100 at most).{conditions(picked)}",
+        figure,
+    )

@@ -7,7 +7,7 @@ from nmfcli.core.files import safe_name
 from nmfcli.report import published, wording
 from nmfcli.report.document import Document, Entry, Picture, Section, Table
 from nmfcli.report.gather import Results
-from nmfcli.report.grids import Grid, average_ranks, grids, grouped, table_of
+from nmfcli.report.grids import Grid, average_ranks, choices_of, grids, grouped, table_of
 from nmfcli.report.rows import Row
 from nmfcli.runner.manifest import identity
 from nmfcli.runner.store import Record
@@ -65,6 +65,14 @@ def _commands(grid: Grid, runs: list[Record], made_by: dict[str, dict[int, int]]
         chosen.append(best)
         wanted = [makers for makers in wanted if best not in makers]
     return [runs[i]["command"] for i in sorted(chosen)]
+
+
+def _tables(part: Part, runs: list[Record], made_by: dict[str, dict[int, int]]) -> Iterator[Table]:
+    for grid in part.grids:
+        yield table_of(grid, _commands(grid, runs, made_by))
+        if (choices := choices_of(grid)).rows:
+            yield choices
+    yield from average_ranks(part.grids)
 
 
 def _showcases(parts: list[Part]) -> dict[str, list[list[Row]]]:
@@ -144,13 +152,14 @@ def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
         Section(
             part.title,
             [part.description] if part.description else [],
-            [table_of(grid, _commands(grid, results.runs, made_by)) for grid in part.grids] + average_ranks(part.grids),
+            list(_tables(part, results.runs, made_by)),
             list(_pictures(part, showcases[part.title], with_data)),
         )
         for part in parts
     ]
     sets, methods = ({row.cell[name] for row in results.rows} for name in ("origin", "method"))
-    summary = f"{results.counts['done']:,} results of {len(methods)} method(s) on {len(sets)} data set(s)."
+    counts = map(wording.counted, (results.counts["done"], len(methods), len(sets)), ("result", "method", "data set"))
+    summary = "{} of {} on {}.".format(*counts)
     return Document(
         "NMF results", summary, results.notes, [*sections, published.section(results.rows), _provenance(results)]
     )

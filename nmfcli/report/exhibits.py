@@ -13,7 +13,7 @@ from nmfcli.features.saliency import windows
 from nmfcli.pipelines.actions import ActionModel
 from nmfcli.pipelines.saved import Model, load_model
 from nmfcli.report import pictures
-from nmfcli.report.charts import MOST, Chart, one_each, panels, short_name
+from nmfcli.report.charts import MOST, Chart, conditions, one_each, panels, short_name
 from nmfcli.report.rows import Row
 
 
@@ -40,7 +40,7 @@ def bases(rows: list[Row]) -> Iterator[Chart]:
     caption = f"{rows[0].data['title']}: the first split's basis images, 16 at most, each scaled to its peak."
     if any(images.min() < 0 for _, images in found):
         caption += " In a signed basis, red is positive and blue negative."
-    yield caption, figure
+    yield caption + conditions([row for row, _ in found]), figure
 
 
 def saliency(rows: list[Row]) -> Iterator[Chart]:
@@ -65,4 +65,5 @@ def timelines(rows: list[Row]) -> Iterator[Chart]:
         with suppress(InputError):
             found = model.predictor.timelines(clip_set(clips, None))
             figure = pictures.timeline_figure([row.data["classes"][task["truth"][i]] for i in places], found)
-            yield (f"{row.data['title']}: ptl-ltm's simple actions in a first-split test clip of each class.", figure)
+            caption = f"{row.data['title']}: ptl-ltm's simple actions in a first-split test clip of each class."
+            yield caption + conditions([row]), figure

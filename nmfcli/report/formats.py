@@ -73,6 +73,7 @@ TEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
 }
 PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
+\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
 \usepackage[margin=2cm]{geometry}
 \usepackage{booktabs,graphicx}
 \setlength{\parindent}{0pt}
@@ -80,7 +81,7 @@ PREAMBLE = r"""\documentclass{article}
 \begin{document}
 \raggedright"""
 # A table of more rows than this is cut into several, which each fit on a page.
-TEX_ROWS = 45
+TEX_ROWS = 28
 
 
 def _tex(text: str) -> str:
@@ -94,9 +95,11 @@ def _tex(text: str) -> str:
 
 
 def _tex_table(table: Table) -> list[str]:
-    def cell(entry: Entry) -> str:
-        text = rf"\textbf{{{_tex(entry.text)}}}" if entry.bold else _tex(entry.text)
-        return rf"{text} {{\tiny {_tex(entry.aside)}}}" if entry.aside else text
+    def line(row: list[Entry]) -> str:
+        """Asides go beneath, so that a column's numbers stay aligned."""
+        main = " & ".join(rf"\textbf{{{_tex(entry.text)}}}" if entry.bold else _tex(entry.text) for entry in row)
+        asides = " & ".join(rf"{{\tiny {_tex(entry.aside)}}}" for entry in row)
+        return rf"{main} \\[-0.9ex] {asides} \\[-0.2ex]" if any(entry.aside for entry in row) else rf"{main} \\"
 
     count = len(table.header)
     columns = ["l" if i < table.text_columns else "r" for i in range(count)]
@@ -104,7 +107,7 @@ def _tex_table(table: Table) -> list[str]:
         columns[1] = rf"p{{{0.75 if count == 2 else 0.4}\linewidth}}"
     lines = []
     for first in range(0, len(table.rows), TEX_ROWS):
-        body = [" & ".join(map(cell, row)) + r" \\" for row in table.rows[first : first + TEX_ROWS]]
+        body = map(line, table.rows[first : first + TEX_ROWS])
         lines += [
             r"\begin{table}[!htbp]",
             rf"\caption{{{_tex(table.caption)}{' (continued)' if first else ''}}}",

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +15,6 @@ from nmfcli.report.rows import Row
 
 T = TypeVar("T")
 OCCLUSION = ("occlude", "disguise")
-FEW_SPLITS = 10
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
@@ -146,17 +145,12 @@ def table_of(grid: Grid, commands: list[str]) -> Table:
             f"Bold: a column's best and all that can't be told from it at the 5% level, by "
             f"{' or '.join(TESTS[test] for test in sorted(tests))}; p is against the best, with Holm's adjustment."
         )
-        if "splits" in tests and len(first.results) < FEW_SPLITS:
-            notes.append("With so few splits the test misses even large differences, so bold does not mean equal.")
+        if any(s.test == "splits" and s.bold for column in grid.standings for s in column.values()):
+            notes.append("This test is cautious, so bold does not mean equal.")
     elif first.protocol["task"] == "cluster":
         notes.append("Bold: a column's best. Repeats differ in their seed alone, so no test is made.")
     if not any(row.cell["control"] for row in grid.rows):
         notes.append("No control was run under this protocol; add raw and pca to see what the methods gain.")
-    notes += [
-        f"On {row.data['title']}, {wording.label(row)} chose {text}."
-        for row in grid.rows
-        if (text := wording.chosen_text(row))
-    ]
     metric = wording.METRICS[first.metric]
     caption = f"{metric[0].upper()}{metric[1:]} on {grid.title}: {wording.protocol_text(first.protocol)}"
     header = [
@@ -167,17 +161,27 @@ def table_of(grid: Grid, commands: list[str]) -> Table:
     return Table(caption, header, lines, notes=notes, commands=commands)
 
 
+def choices_of(grid: Grid) -> Table:
+    """It has no rows where nothing was tuned."""
+    lines = [
+        [Entry(f"{wording.with_rank(wording.label(row), row)} on {row.data['title']}"), Entry(text)]
+        for row in grid.rows
+        if (text := wording.chosen_text(row))
+    ]
+    unique = [list(line) for line in dict.fromkeys(map(tuple, lines))]  # occlusions share their fits
+    return Table("What tuning chose, and on how many splits", ["method", "choices"], unique, text_columns=2)
+
+
 def average_ranks(found: list[Grid]) -> list[Table]:
     """For each setting with several data sets, over the methods that are complete in all its columns."""
     tables = []
     for alike in grouped(found, lambda grid: setting(grid.rows[0])).values():
-        columns = []
+        shared = alike[0].shared if all(grid.shared == alike[0].shared for grid in alike) else {}
+        columns, label = [], partial(wording.label, without=shared)
         for grid in alike:
-            names = Counter(wording.label(next(filter(None, line))) for line in grid.lines)
+            names = Counter(label(next(filter(None, line))) for line in grid.lines)
             for column in zip(*grid.lines, strict=True):
-                rows = {
-                    wording.label(row): row for row in column if row and row.complete and names[wording.label(row)] == 1
-                }
+                rows = {label(row): row for row in column if row and row.complete and names[label(row)] == 1}
                 if rows:
                     columns.append(rows)
         common = [name for name in (columns[0] if columns else ()) if all(name in column for column in columns)]
@@ -200,7 +204,7 @@ def average_ranks(found: list[Grid]) -> list[Table]:
                 f"Average ranks by {wording.METRICS[alike[0].rows[0].metric]}",
                 ["method", *by_set, "average"],
                 lines,
-                notes=[note],
+                notes=[note, f"All methods: {wording.settings_text(shared)}."] if shared else [note],
             )
         )
     return tables

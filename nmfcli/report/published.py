@@ -54,7 +54,10 @@ def _table(study: dict[str, Any], rows: list[Row]) -> Table | None:
             verdicts.append(gap > -1e-9)
             line += [
                 Entry(wording.score_text(row), aside=f"n = {len(row.done)}"),
-                Entry(f"{gap:+.{decimals}f}" + ("" if verdicts[-1] else " not reached"), bold=not verdicts[-1]),
+                Entry(
+                    f"{gap:+z.{decimals}f}".replace("-", "−") + ("" if verdicts[-1] else " not reached"),
+                    bold=not verdicts[-1],
+                ),
             ]
         lines.append(line)
     if not verdicts:

@@ -30,6 +30,10 @@ def _value(value: Any) -> str:
     )
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def departures(row: Row) -> dict[str, Any]:
     """The settings in which a row differs from its method's defaults."""
     cell = row.cell
@@ -124,11 +128,10 @@ def fit_notes(rows: list[Row]) -> list[str]:
     dead = Counter(cell["method"] for cell, result in fits if result["dead_components"])
     notes = []
     if capped:
-        notes.append(
-            f"{capped.total()} result(s) of {', '.join(capped)} stopped at the iteration cap; --max-iter raises it."
-        )
+        which = f"{counted(capped.total(), 'result')} of {', '.join(capped)}"
+        notes.append(f"{which} stopped at the iteration cap; --max-iter raises it.")
     if dead:
-        notes.append(f"{dead.total()} result(s) of {', '.join(dead)} have components that ended at zero.")
+        notes.append(f"{counted(dead.total(), 'result')} of {', '.join(dead)} had components that ended at zero.")
     seen: dict[str, set[str]] = {}
     for _, result in fits:
         for name, value in result["provenance"].items():

@@ -18,7 +18,7 @@ from nmfcli.data.reading import Reading
 from nmfcli.evaluation.tasks import fit_model
 from nmfcli.pipelines import matrix
 from nmfcli.pipelines.choices import choose
-from nmfcli.report import charts, pictures, published, statistics, wording
+from nmfcli.report import charts, exhibits, pictures, published, statistics, wording
 from nmfcli.report.compose import parts_of
 from nmfcli.report.gather import gather
 from nmfcli.report.grids import average_ranks, table_of
@@ -240,6 +240,10 @@ def test_two_configurations_never_share_a_line(tmp_path):
     for options in ({}, {"distance": "euclidean"}):
         run(tmp_path, data=str(toy_file(tmp_path)), repeats=2, methods=["nmf"], tune=True, **options)
     assert len(tables(tmp_path)[0].rows) == 2
+    write_report(gather(tmp_path), ["md"], tmp_path)
+    assert re.search(
+        r"\| nmf tuned max_iter=20 at rank 3 on toy \| l2 .*encoder .*×", (tmp_path / "report.md").read_text()
+    )
 
 
 @pytest.mark.parametrize("seconds", [(6.1, 6.3), (0.02, 0.021), (0.6, 7), (1e-3, 900)])
@@ -251,6 +255,17 @@ def test_the_time_axis_has_readable_ticks_for_any_range(tmp_path, seconds):
     ((_, figure),) = charts.times(rows)
     low, high = figure.axes[0].get_xlim()
     assert 3 <= sum(low <= tick <= high for tick in figure.axes[0].get_xticks()) <= 12
+
+
+def test_a_figure_of_several_methods_keeps_to_one_protocol_and_names_it(tmp_path):
+    X, y = blobs(features=64)
+    np.savez(tmp_path / "a.npz", X=X.reshape(-1, 8, 8), y=y)
+    methods = [{"method": "nmf", "occlude": [0, 0.2]}, {"method": ["gnmf", "raw"], "occlude": 0.2}]
+    run(tmp_path, data=str(tmp_path / "a.npz"), repeats=2, methods=methods)
+    rows = gather(tmp_path).rows
+    assert [row.protocol["occlude"] for row in charts.one_each(rows)] == [0.2] * 3
+    for chart in (charts.times, charts.convergence, charts.confusion, exhibits.bases):
+        assert next(chart(rows))[0].endswith("seed 0, 20% occluded. All methods: max_iter=20.")
 
 
 def test_seconds_include_what_is_trained_after_the_fit(monkeypatch):
