@@ -20,6 +20,10 @@ class Frobenius:
     code_scatter: CodeScatter | None = None
     unit: bool = False
 
+    @property
+    def plain(self) -> bool:
+        return not (self.on_basis or self.on_codes or self.data_scatter or self.code_scatter)
+
     def terms(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[float, ...]:
         """The objective's terms from WXᵀ and WWᵀ, which costs no product with X."""
         terms = [squared_error(self.problem, H, projected, gram)]

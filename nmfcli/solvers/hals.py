@@ -22,10 +22,14 @@ SPARSE_COST = 12  # of an entry in a sparse product, against a dense one
 
 
 class Momentum:
-    """The extrapolation's size: it grows while steps succeed, and stays under the last one that failed."""
+    """The extrapolation's size: it grows while steps succeed, and stays under the last one that failed.
 
-    def __init__(self) -> None:
-        self._size, self._ceiling, self._resting = 0.7, 1.0, True
+    Without penalties a nearly steady size wastes fewest steps. With a graph term that gains nothing.
+    """
+
+    def __init__(self, steady: bool = True) -> None:
+        self._size, self._growth = (0.7, 1.01) if steady else (0.6, 1.05)
+        self._ceiling, self._resting = 1.0, True
 
     @property
     def size(self) -> float:
@@ -36,7 +40,7 @@ class Momentum:
         if not success and not self._resting:
             self._size, self._ceiling = self._size / 1.5, self._size
         elif success:
-            self._size, self._ceiling = min(self._ceiling, 1.01 * self._size), min(1.0, 1.01 * self._ceiling)
+            self._size, self._ceiling = min(self._ceiling, self._growth * self._size), min(1.0, 1.01 * self._ceiling)
         self._resting = not success
 
 
@@ -47,7 +51,7 @@ def hals(objective: Frobenius) -> Iterator[Iterate]:
     basis_sweeps, code_sweeps = (int(min(MOST_SWEEPS, 1 + spare / F.size)) for F in (W, H))
     projected = problem.project(W)
     best = Iterate(W, H, (math.inf,))
-    momentum, stepped, ahead = Momentum(), W, H
+    momentum, stepped, ahead = Momentum(steady=objective.plain), W, H
     while True:
         size = momentum.size
         previous, stepped = stepped, _basis_step(objective, best.basis, ahead, projected, basis_sweeps)
