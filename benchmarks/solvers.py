@@ -140,8 +140,11 @@ def minima(out: Path) -> str:
         theirs, factors = timed(partial(peer, *(A.astype(np.float32) for A in (X, *start))))
         own, fit = timed(partial(factorize, BY_NAME["nmf"], Training(X), 30, {}, Solving(), stream(0), start))
         errors = squared_error(X, *factors), squared_error(X, fit.basis, fit.coefficients)
-        rows.append([seed, f"{errors[0]:.1f}", f"{theirs:.1f}", f"{errors[1]:.1f}", f"{own:.1f}"])
-    return table(["start", "cd's squared error", "seconds", "our squared error", "seconds"], rows)
+        reached = time_to("nmf", X, start, errors[0], squared_error)
+        cells = (errors[0], theirs, errors[1], own, reached)
+        rows.append([seed, *(f"{value:.1f}" if value < math.inf else "not reached" for value in cells)])
+    header = ["start", "cd's squared error", "seconds", "our default fit's", "seconds", "seconds to cd's error"]
+    return table(header, rows)
 
 
 def _draw(path: Path) -> None:
@@ -228,6 +231,11 @@ def discriminant(out: Path) -> str:
     return table(["data, rank", "hals against 300 iterations of mu"], [*rows, ["geometric mean", _mean(ratios)]])
 
 
+def _plain_name(profiled: str) -> str:
+    """From such as <method 'reduce' of 'numpy.ufunc' objects>."""
+    return profiled.split("'")[1] if "'" in profiled else profiled.split(".")[-1].strip("<>_")
+
+
 # Products of samples × features × rank in an iteration.
 PRODUCTS = {"kl-nmf": 4, "nedmf": 4, "dnmf": 4, "cf": 4, "dmnmf": 5, "lwnmf": 5, "deep-dmnmf": 5}
 
@@ -255,7 +263,7 @@ def rates(out: Path) -> str:
                 sum(own.pop(name, 0) for name in ("mix", "project", "_blocks", "for_basis", "for_codes")),
             )
             rest = [
-                f"{name.split('.')[-1].strip('<>_')} {100 * own[name] / total:.0f}%"
+                f"{_plain_name(name)} {100 * own[name] / total:.0f}%"
                 for name in sorted(own, key=lambda name: -own[name])[:2]
             ]
             rows.append(
