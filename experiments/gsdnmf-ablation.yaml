@@ -1,5 +1,5 @@
-description: What each term of dsnmf adds, and its other readings, over 5 splits.
-data: [orl, coil20]
+description: What each term of dsnmf adds, and its other readings, over 5 splits. The digits are a development set.
+data: [orl, coil20, digits]
 repeats: 5
 methods:
   - dsnmf

@@ -1,0 +1,8 @@
+description: A noise square over each query of the embedded digits, over 5 splits. It needs no download.
+data: digits
+repeats: 5
+occlude: [0, 0.1, 0.25, 0.4]
+methods:
+  - {method: [nmf, dsnmf, pca], rank: 16}
+  - {method: [drnmf, raw, ridge]}
+  - {method: [drnmf, ridge], blocks: 2x2}
