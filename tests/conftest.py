@@ -25,6 +25,16 @@ def skip_outside_ci(reason):
 @pytest.fixture(scope="session", autouse=True)
 def environment(tmp_path_factory):
     os.environ.update(NMF_OFFLINE="1", NMF_RAW_DIR=str(RAW), NMF_DATA_DIR=str(tmp_path_factory.mktemp("nmf-data")))
+    if not os.environ.get("NMF_TEST_SLURM"):  # keep the tests away from this machine's own cluster
+        folder = slurm_that_is_down(tmp_path_factory.mktemp("slurm"))
+        os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
+
+
+def slurm_that_is_down(folder):
+    for name in ("sbatch", "scontrol", "squeue"):
+        (folder / name).write_text("#!/bin/sh\necho no controller >&2\nexit 1\n")
+        (folder / name).chmod(0o755)
+    return folder
 
 
 @pytest.fixture(scope="session")

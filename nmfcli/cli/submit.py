@@ -17,7 +17,7 @@ def on_slurm(
     plan: Plan, store: Store, typed: Mapping[str, Any], arguments: list[str], dry_run: bool, detach: bool, as_json: bool
 ) -> tuple[Record, Tally] | None:
     """The manifest and the tally, if it waited for them."""
-    submission = slurm.draft(plan, store, slurm_options(plan.experiment.slurm, typed), arguments)
+    submission = slurm.draft(plan, store, slurm_options(plan.experiment.slurm, typed), arguments, dry_run)
     total, left = len(keys(plan.jobs())), len(submission.waiting)
     counts = {"total": total, "done": total - left, "shards": sorted(submission.shards)}
     output.message(f"{total} tasks, {total - left} done; {len(submission.shards)} shard(s) to submit")

@@ -77,10 +77,17 @@ class Submission:
     waiting: set[str]  # all unfinished tasks, queued or not
 
 
-def draft(plan: Plan, store: Store, options: SlurmOptions, arguments: list[str]) -> Submission:
+def draft(plan: Plan, store: Store, options: SlurmOptions, arguments: list[str], dry_run: bool) -> Submission:
     """The array of the shards that have tasks which are neither done nor queued."""
-    jobs, in_queue = plan.jobs(), queued(store)  # the queue first, or a job could finish unseen in between
-    count = max(1, min(options.array, array_limit(), len(jobs)))
+    try:
+        in_queue, limit = queued(store), array_limit()  # the queue first, or a job could finish unseen in between
+    except NmfError as error:
+        if not dry_run or isinstance(error, InputError):
+            raise
+        log.warning("this script assumes an empty queue and Slurm's default array limit, since %s", error)
+        in_queue, limit = set(), DEFAULT_ARRAY_LIMIT
+    jobs = plan.jobs()
+    count = max(1, min(options.array, limit, len(jobs)))
     left = {index: keys(unfinished(own, store)) for index, own in shards(jobs, count).items()}
     needed = {index: tasks for index, tasks in left.items() if not in_queue.issuperset(tasks)}
     name = f"nmf-{safe_name(plan.experiment.name or 'run')[:40]}-{digest(keys(jobs), count)[:8]}"

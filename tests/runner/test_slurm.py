@@ -11,7 +11,7 @@ import sysconfig
 import pytest
 
 from nmfcli.runner.slurm_script import ranges
-from tests.conftest import ROOT, skip_outside_ci
+from tests.conftest import ROOT, skip_outside_ci, slurm_that_is_down
 from tests.runner.conftest import until
 
 ON_PATH = {"PATH": f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"}
@@ -104,6 +104,13 @@ def test_faulty_slurm_options_are_named(nmf, grid, more, args, cause):
 
 def test_without_slurm_the_backend_says_so(nmf, grid):
     assert "sbatch is not on the PATH" in nmf("run", grid, "--backend", "slurm", code=2, env={"PATH": ""}).stderr
+
+
+def test_a_slurm_that_is_down_stops_a_submission_but_not_a_dry_run(nmf, grid, tmp_path):
+    command, env = ("run", grid, "--backend", "slurm"), {"PATH": str(slurm_that_is_down(tmp_path))}
+    done = nmf(*command, "--dry-run", env=env)
+    assert "#SBATCH --array=0-" in done.stdout and "no controller" in done.stderr
+    assert "error: scontrol failed: no controller" in nmf(*command, code=1, env=env).stderr
 
 
 def test_the_backend_and_the_documented_script_give_the_local_scores(slurm, nmf, grid, scores, tmp_path):
