@@ -1,7 +1,6 @@
 """Graph-regularised NMF."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
@@ -33,7 +32,7 @@ def cai(problem: Problem) -> Iterator[Iterate]:
     """
     free, (W, H) = objective(problem, unit=False), start(problem, fitted=False)
     H = update(H, problem.project(W), W @ W.T @ H, free.on_codes)
-    return multiplicative(replace(free, problem=replace(problem, given=(W, H))))
+    return multiplicative(free, (W, H))
 
 
 METHOD = Method(

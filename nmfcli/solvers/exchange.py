@@ -8,14 +8,13 @@ the fit only if its objective is lower. Components of dense data overlap, and de
 import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from nmfcli.core.arrays import Array, unit_rows
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import cost, hals
+from nmfcli.solvers.hals import hals
 from nmfcli.solvers.problem import Iterate, Problem
 
 EXTRA_SHARE = 1 / 6  # of the rank
@@ -27,8 +26,8 @@ MOST_TO_SETTLE = 30
 
 def exchanging(objective: Frobenius) -> Iterator[Iterate]:
     """`hals`, with an exchange as an iteration now and then. Each failure makes the next wait four times longer."""
-    X, steps = objective.problem.X, hals(objective)
-    if cost(X) == math.prod(X.shape):
+    problem, steps = objective.problem, hals(objective)
+    if problem.product_cost == math.prod(problem.X.shape):
         yield from steps
     for best in _until_stalled(steps):
         yield best
@@ -57,11 +56,8 @@ def _until_stalled(steps: Iterator[Iterate]) -> Iterator[Iterate]:
 
 
 def _exchanged(objective: Frobenius, fit: Iterate) -> Iterator[Iterate]:
-    def descent(W: Array, H: Array) -> Iterator[Iterate]:
-        return hals(replace(objective, problem=replace(objective.problem, given=(W, H))))
-
-    wide = _after(WIDE_ITERATIONS, descent(*_widened(objective.problem, fit.basis, fit.coefficients)))
-    return descent(*_narrowed(wide.basis, wide.coefficients, len(fit.basis)))
+    wide = _after(WIDE_ITERATIONS, hals(objective, _widened(objective.problem, fit.basis, fit.coefficients)))
+    return hals(objective, _narrowed(wide.basis, wide.coefficients, len(fit.basis)))
 
 
 def _widened(problem: Problem, W: Array, H: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, stored_values
+from nmfcli.core.arrays import Array
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.penalties import Quadratic
 from nmfcli.solvers.problem import Iterate
@@ -18,7 +18,6 @@ from nmfcli.solvers.sweeps import sweep
 
 SWEEP_SHARE = 0.5
 MOST_SWEEPS = 5
-SPARSE_COST = 12  # of an entry in a sparse product, against a dense one
 
 
 class Momentum:
@@ -44,10 +43,11 @@ class Momentum:
         self._resting = not success
 
 
-def hals(objective: Frobenius) -> Iterator[Iterate]:
+def hals(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
+    """From `factors`, or else from the problem's start."""
     problem = objective.problem
-    W, H = start(problem)
-    spare = SWEEP_SHARE * cost(problem.X)  # what the sweeps may cost, beside the product that they reuse
+    W, H = factors or start(problem)
+    spare = SWEEP_SHARE * problem.product_cost  # what the sweeps may cost, beside the product that they reuse
     basis_sweeps, code_sweeps = (int(min(MOST_SWEEPS, 1 + spare / F.size)) for F in (W, H))
     projected = problem.project(W)
     best = Iterate(W, H, (math.inf,))
@@ -67,12 +67,6 @@ def hals(objective: Frobenius) -> Iterator[Iterate]:
         else:
             stepped, ahead = best.basis, best.coefficients
         yield best
-
-
-def cost(X: Matrix) -> int:
-    """Of a product with X, in dense entries. It goes by X's values and not by how X is stored, so that dense and
-    sparse give one result."""
-    return min(int(X.shape[0] * X.shape[1]), SPARSE_COST * int(np.count_nonzero(stored_values(X) != 0)))
 
 
 def _basis_step(objective: Frobenius, W: Array, H: Array, projected: Array, sweeps: int) -> Array:

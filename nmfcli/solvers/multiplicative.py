@@ -28,10 +28,13 @@ def update(F: Array, pull: Part, push: Part, penalties: Iterable[Penalty] = ()) 
     return floored(new)
 
 
-def multiplicative(objective: Frobenius) -> Iterator[Iterate]:
-    """Lee and Seung's rule with the objective's penalties. Under `unit`, W is normalised after its step."""
+def multiplicative(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
+    """Lee and Seung's rule with the objective's penalties. Under `unit`, W is normalised after its step.
+
+    It goes on from `factors`, or else from the problem's start.
+    """
     problem, codes = objective.problem, objective.code_scatter
-    W, H = start(problem)
+    W, H = factors or start(problem)
     while True:
         pull, push = problem.mix(H), H @ H.T @ W
         if codes:

@@ -12,6 +12,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.solvers.classes import Classes
 
 T = TypeVar("T")
+SPARSE_COST = 12  # of an entry in a sparse product, against a dense one
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,13 @@ class Problem:
     @cached_property
     def squared_norm(self) -> float:
         return float(squared_row_norms(self.X).sum())
+
+    @cached_property
+    def product_cost(self) -> int:
+        """Of a product with X, in dense entries. It goes by X's values and not by how X is stored, so that dense and
+        sparse give one result."""
+        X = self.X
+        return min(int(X.shape[0] * X.shape[1]), SPARSE_COST * int(np.count_nonzero(stored_values(X) != 0)))
 
     @cached_property
     def classes(self) -> Classes:
