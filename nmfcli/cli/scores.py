@@ -14,7 +14,7 @@ def print_rows(rows: list[Row]) -> None:
         groups.setdefault((row.cell["origin"], *row.protocol.values()), []).append(row)
     for group in groups.values():
         protocol = group[0].protocol
-        setting = ", ".join(filter(None, [wording.protocol_text(protocol), wording.occlusion_text(protocol)]))
+        setting = wording.whole_protocol_text(protocol)
         output.result(
             f"{printable(group[0].data['title'])}: {printable(setting)}\nin percent, {wording.spread_text(protocol)}"
         )

@@ -140,14 +140,13 @@ def one_each(rows: list[Row]) -> list[Row]:
 
 def conditions(rows: list[Row]) -> str:
     """For a caption: the protocol of these rows, and what their short names leave out."""
-    protocol = ", ".join(
-        filter(None, [say(rows[0].protocol) for say in (wording.protocol_text, wording.occlusion_text)])
-    )
+    protocol = f" Protocol: {wording.whole_protocol_text(rows[0].protocol)}."
     changed = [row for row in rows if wording.label(row) != row.cell["method"]]
     settings = {wording.label(row).partition(" ")[2] for row in changed}
-    if len(settings) == 1 < len(changed) == sum(not row.cell["control"] for row in rows):
-        return f" Protocol: {protocol}. All methods: {settings.pop()}."
-    return f" Protocol: {protocol}." + (f" Settings: {'; '.join(map(wording.label, changed))}." if changed else "")
+    methods = sum(not row.cell["control"] for row in rows)
+    if len(settings) == 1 and methods > 1 and len(changed) == methods:
+        return f"{protocol} All methods: {settings.pop()}."
+    return f"{protocol} Settings: {'; '.join(map(wording.label, changed))}." if changed else protocol
 
 
 def short_name(row: Row) -> str:

@@ -87,6 +87,10 @@ def protocol_text(protocol: Record) -> str:
     return ", ".join(filter(None, parts))
 
 
+def whole_protocol_text(protocol: Record) -> str:
+    return ", ".join(filter(None, [protocol_text(protocol), occlusion_text(protocol)]))
+
+
 def spread_text(protocol: Record) -> str:
     """What a ± is taken over."""
     if protocol["kind"] == "groups":
