@@ -64,5 +64,5 @@ results-page: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py nmfcli/solvers/_sweep.c
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e '.[video,dev]'
+	$(BIN)/pip install -q -e '.[video,h5ad,dev]'
 	touch $@

@@ -14,9 +14,10 @@ import numpy as np
 from nmfcli.core import settings
 from nmfcli.core.arrays import Matrix, unit_rows
 from nmfcli.core.errors import Unavailable
-from nmfcli.data import fetch, sources
+from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset
-from nmfcli.data.reading import Reading
+from nmfcli.data.known import fetch
+from nmfcli.data.options import ReadOptions
 
 T = TypeVar("T")
 RUNS = 3
@@ -39,7 +40,7 @@ def raw_file(name: str) -> Path:
 
 def load(name: str, size: str | None = None) -> tuple[Matrix, Dataset]:
     """The samples at length 1 in float64, and their data set."""
-    data = sources.find(str(raw_file(name)) if "." in name else name, Reading(size=size))
+    data = sources.find(str(raw_file(name)) if "." in name else name, ReadOptions(size=size))
     return unit_rows(data.samples.astype(np.float64)), data
 
 

@@ -11,9 +11,9 @@ import scipy.io
 
 from benchmarks.common import NMF, call, raw_file, table, timed
 from nmfcli.core.arrays import Array
-from nmfcli.data import videos
 from nmfcli.data.containers import members
 from nmfcli.data.opencv import opencv
+from nmfcli.data.readers import videos
 from nmfcli.features.saliency import clean, detect, windows
 
 

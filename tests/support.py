@@ -93,3 +93,15 @@ def plug_in(folder, name, file):
     (info / "entry_points.txt").write_text(f"[nmfcli.methods]\n{name} = {file.stem}:METHOD\n")
     shutil.copy(file, info.parent)
     return {"PYTHONPATH": str(info.parent)}
+
+
+def labels_of(data):
+    return [data.class_names[i] if i >= 0 else None for i in data.labels]
+
+
+def save_noise(path, shape=(24, 20), peak=250, kind=None, seed=None, jitter=0):
+    """The same seed gives the same image, but for a little `jitter`. With none, it depends on the name."""
+    rng = np.random.default_rng(list(str(path.parts[-2:]).encode()) if seed is None else seed)
+    pixels = rng.integers(0, peak, shape) + np.random.default_rng(jitter).integers(0, 2, shape)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels.astype(np.uint8)).save(path, kind)

@@ -15,6 +15,7 @@ def evaluate(
     method: Annotated[list[str] | None, typer.Option(metavar="A,B", help="[default: raw,nmf,dsnmf]")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = Path("results"),
     jobs: Jobs = None,
+    force: Annotated[bool, typer.Option("--force", help="Not needed: results never replace another file.")] = False,
     as_json: Json = False,
 ) -> None:
     """Compare methods over repeated splits.

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import FITTING, READING, Json, Options, with_options
-from nmfcli.core.errors import InputError
+from nmfcli.cli.options import FITTING, READING, Force, Json, Options, typed_paths, with_options
+from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import printable
 
 
@@ -20,9 +20,13 @@ def fit(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the basis and the convergence into this PNG, PDF or SVG.")
     ] = None,
+    split: Annotated[
+        str, typer.Option(metavar="given|all", help="Of data that comes divided: its training side, or all of it.")
+    ] = "given",
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Fit one model on all the samples, and save it.
+    """Fit one model on all the samples, or on the training side of divided data, and save it.
 
     \b
     Example:
@@ -31,9 +35,11 @@ def fit(
     """
     from dataclasses import asdict
 
-    from nmfcli.core.files import require_writable, unused_name
+    from nmfcli.core.files import unused_name
+    from nmfcli.core.outputs import FIGURE, UNMARKED_PLOT, Outputs, is_model, marked, require_suffix
     from nmfcli.data import sources
-    from nmfcli.data.reading import parse_reading
+    from nmfcli.data.dataset import GIVEN
+    from nmfcli.data.options import read_options
     from nmfcli.evaluation.tasks import fit_model
     from nmfcli.pipelines.choices import choose
     from nmfcli.runner.experiment import parse
@@ -41,13 +47,23 @@ def fit(
     point, *more = parse(typed | {"method": method}).points
     if more:
         raise InputError("nmf fit takes one method, data set and value of each option; lists are for nmf eval")
-    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"--plot must end in .png, .pdf or .svg, not {plot.name}")
-    for target in filter(None, (path, plot)):
-        require_writable(target, inputs=[point.data, typed.get("labels"), typed.get("groups")])
+    if split not in ("given", "all", "random"):
+        raise unknown("split", split, ("given", "all"))
+    outputs = Outputs(force)
+    if path:
+        require_suffix(path, "-o", (".npz",), free=True)
+        outputs.add(path, is_model)
+    if plot:
+        require_suffix(plot, "--plot", (".png", ".pdf", ".svg"))
+        outputs.add(plot, marked(f"{FIGURE}|{UNMARKED_PLOT}"))
+    outputs.require(typed_paths(point.typed, point.data))
     if "data" not in typed:
         output.message("no --data given, so this uses the embedded digits set")
-    data = sources.load(point.data, parse_reading(point.typed))
+    data = sources.load(point.data, read_options(point.typed))
+    outputs.require(data.inputs)
+    if split == GIVEN and GIVEN in data.splits:
+        data = data.training_part(*data.splits[GIVEN])
+        output.message(f"fitting the {len(data):,} training samples; --split all adds the test side")
     choice = choose(point.method, point.typed, point.params, data, len(data))
     began = time.perf_counter()
     model = fit_model(data, choice, point.typed.get("seed", 0))

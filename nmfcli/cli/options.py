@@ -11,18 +11,36 @@ from nmfcli.core.errors import InputError
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Jobs = Annotated[int | None, typer.Option(min=1, max=4096, metavar="N", help="Workers. [default: the CPUs allowed]")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that nmf did not write; never an input.")]
 Options = dict[str, Any]
-# Each option's name, then its placeholder (FLAG and MANY are special) and its help.
+# Each option's name, then its placeholder (FLAG, MANY and COLUMNS are special) and its help.
 Group = Mapping[str, tuple[str, str]]
-FLAG, MANY = "flag", "NAME=VALUE"
+FLAG, MANY, COLUMNS = "flag", "NAME=VALUE", "COLUMNS"
 
 READING: Group = {
-    "size": ("HxW|native", "Resize images to this height and width. [default: 32x32]"),
-    "shape": ("HxW", "The shape of the images in a matrix file."),
-    "samples": ("rows|columns", "Where a matrix has its samples; for nested image folders, files or folders (clips)."),
-    "labels": ("FILE|COLUMN", "Where the labels are, or none. A column named label or class is found without it."),
+    "labels": ("FILE|COLUMN", "Where the labels are, or none. Also one-hot columns such as 11-13, or a pattern."),
     "groups": ("FILE|COLUMN", "Each sample's subject or scene; also a pattern for names, such as 'person(\\d+)'."),
+    "names": ("COLUMN|none", "The column of sample names."),
+    "drop": (COLUMNS, "Leave these out: names, numbers and ranges such as 2-6. For images, patterns of file names."),
+    "keep": (COLUMNS, "Take these as features, whatever they look like."),
+    "samples": ("rows|columns", "Where a matrix has its samples; pixels for a cube; files or folders for images."),
+    "header": ("yes|no", "Whether a table's first row holds names."),
+    "variable": ("NAME", "The matrix in a .mat, .npz or .h5ad file, such as X:2 or raw; or a workbook's sheet."),
+    "feature_names": ("FILE", "A name on each line: genes, words, bands."),
+    "size": ("HxW|native", "Resize images to this height and width. [default: 32x32]"),
+    "shape": ("HxW|none", "The shape of the images in a matrix file; none if they are no images."),
     "negatives": ("clip|shift", "Set negative values to 0, or add a constant to all."),
+    "missing": ("zero", "Read empty cells and NaN as 0. [default: refuse them]"),
+    "unlabelled": ("A,B|none", "The labels that mean no label. [default: NA, NaN, null, ? and the like]"),
+    "case": ("ignore|keep", "Whether labels such as cat and Cat are one class, or two."),
+    "match": ("ids|order", "How the rows of a label file find their samples."),
+    "duplicates": ("together|apart", "Whether many identical samples stay on one side of a split. [default: together]"),
+    "rows": ("FIRST-LAST", "The file's rows that hold the table, header included, such as 3- or 1-120."),
+    "delimiter": ("NAME", "comma, semicolon, tab, bar or space."),
+    "decimal": ("point|comma", "A table's decimal mark."),
+    "encoding": ("NAME", "The code page of text that is not Unicode, such as cp1251 or gbk. [default: cp1252]"),
+    "pages": ("all|first", "The pages of a TIFF or an animation that are samples. [default: all]"),
+    "white": ("VALUE", "What is white in images of more than 8 bits. [default: from the set's peak]"),
     "skip_damaged": (FLAG, "Leave out images and videos that can't be decoded."),
 }
 FITTING: Group = {
@@ -47,7 +65,7 @@ FITTING: Group = {
 PROTOCOL: Group = {
     "repeats": ("N", "[default: 20 random splits, or each fixed split once]"),
     "train": ("SHARE|COUNT", "How much of each class trains. [default: 0.5]"),
-    "split": ("KIND|PATH", "random, groups, a split that the set names, or stored splits. [default: groups if any]"),
+    "split": ("KIND|PATH", "random, groups, given, a set's own, or stored splits. [default: given or groups, if any]"),
     "task": ("classify|cluster", "[default: classify]"),
     "occlude": ("SHARE", "Cover this share of each query image with a noise square."),
     "disguise": ("eyes|mouth", "Cover each query with a dark band, or its lower half with a texture."),
@@ -60,7 +78,7 @@ def with_options(*groups: Group) -> Callable[[Callable[..., None]], Callable[...
     shared = {name: spec for group in groups for name, spec in group.items()}
 
     def parameter(name: str, placeholder: str, text: str) -> inspect.Parameter:
-        kind = bool if placeholder == FLAG else (list[str] if placeholder == MANY else str) | None
+        kind = bool if placeholder == FLAG else (list[str] if placeholder in (MANY, COLUMNS) else str) | None
         flag = typer.Option(f"--{name.replace('_', '-')}", help=text, metavar=None if kind is bool else placeholder)
         return inspect.Parameter(
             name,
@@ -75,6 +93,7 @@ def with_options(*groups: Group) -> Callable[[Callable[..., None]], Callable[...
             typed = {name: value for name in shared if (value := values.pop(name)) not in (None, False)}
             if typed.pop("no_saliency", False):
                 typed["saliency"] = False
+            typed |= {name: ",".join(value) for name, value in typed.items() if shared.get(name, "?")[0] == COLUMNS}
             if "set" in typed:
                 typed["set"] = dict(map(_assignment, typed["set"]))
             command(typed, **values)
@@ -86,6 +105,11 @@ def with_options(*groups: Group) -> Callable[[Callable[..., None]], Callable[...
         return wrapper
 
     return decorate
+
+
+def typed_paths(typed: Mapping[str, Any], *data: str) -> list[str]:
+    """What may name an input file, so that an output over one is refused before anything is read."""
+    return [*data, *(typed[name] for name in ("labels", "groups", "feature_names") if name in typed)]
 
 
 def _assignment(text: str) -> tuple[str, str]:

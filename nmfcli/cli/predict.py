@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Json, Options, with_options
+from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
 from nmfcli.cli.transform import NEW_SAMPLES, Inputs, ModelPath
 from nmfcli.core.text import csv_text, printable
 
@@ -15,6 +15,7 @@ def predict(
     model_path: ModelPath,
     inputs: Inputs,
     path: Annotated[Path | None, typer.Option("--output", "-o", help="Also write the labels to this CSV file.")] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Give labels for new images, clips or rows.
@@ -25,15 +26,20 @@ def predict(
     Example:
       nmf predict faces.npz new/1.png new/2.png
     """
-    from nmfcli.core.files import require_writable, write_text
-    from nmfcli.data.reading import parse_reading
+    from nmfcli.core.files import write_text
+    from nmfcli.core.outputs import Outputs, require_suffix, starts_with
+    from nmfcli.data.options import read_options
     from nmfcli.pipelines.actions import ActionModel
     from nmfcli.pipelines.saved import load_model
 
+    outputs = Outputs(force)
     if path:
-        require_writable(path, inputs=[model_path, *inputs])
+        require_suffix(path, "-o", (".csv", ".txt"), free=True)
+        outputs.add(path, starts_with("sample,label\n"))
+    outputs.require([model_path, *typed_paths(typed, *inputs)])
     model = load_model(model_path)
-    data = model.read(inputs, parse_reading(typed))
+    data = model.read(inputs, read_options(typed))
+    outputs.require(data.inputs, model.about.inputs)
     found: list[dict[str, Any]] = [
         {"sample": name, "label": model.about.class_names[label]}
         for name, label in zip(data.sample_names, model.predictor.predict(data), strict=True)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import READING, Json, Options, with_options
+from nmfcli.cli.options import READING, Force, Json, Options, with_options
 from nmfcli.core.text import printable
 
 
@@ -12,7 +12,10 @@ from nmfcli.core.text import printable
 def prepare(
     typed: Options,
     name: Annotated[str, typer.Argument(help="A known set (see nmf datasets), or a name for your own.")],
-    source: Annotated[Path | None, typer.Option("--from", help="The file, folder or archive to read.")] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", help="The file, folder or archive to read, or another set's name.")
+    ] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Read a data set once, and keep it under a name.
@@ -22,10 +25,12 @@ def prepare(
       nmf prepare orl --size 64x64
       nmf prepare mine --from photos/
     """
-    from nmfcli.data import sources
-    from nmfcli.data.reading import parse_reading
+    from nmfcli.data import checks, sources
+    from nmfcli.data.options import read_options
 
-    data = sources.prepare(name, source and source.expanduser(), parse_reading(typed))
+    data = sources.prepare(name, source and source.expanduser(), read_options(typed), force)
+    for column in checks.ungrouped(data)[:1]:
+        output.message(f"{column!r} repeats within classes, so nmf eval will ask for --groups")
     if as_json:
         output.message(data.describe())
         output.document(data.facts())

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Json
+from nmfcli.cli.options import Force, Json
 from nmfcli.core.errors import unknown
 
 FORMATS = ("html", "md", "csv", "tex", "json", "png", "pdf")
@@ -22,6 +22,7 @@ def report(
     without_data: Annotated[
         bool, typer.Option("--without-data", help="Leave out the pictures that show the data: bases and frames.")
     ] = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Print the tables of a folder of results, and write them as a page or for a paper.
@@ -38,14 +39,16 @@ def report(
     from nmfcli.report.gather import gather
 
     results = gather(folder)
+    written = []
+    if wanted := [name for name in FORMATS if name in names or "all" in names]:
+        from nmfcli.report.write import write_report
+
+        written = write_report(results, wanted, out or folder / "report", not without_data, force)
     if as_json:
         output.document(results.as_json())
     else:
         print_rows(results.rows)
     for note in results.notes:
         output.message(note)
-    if wanted := [name for name in FORMATS if name in names or "all" in names]:
-        from nmfcli.report.write import write_report
-
-        for path in write_report(results, wanted, out or folder / "report", not without_data):
-            output.message(f"wrote {path}")
+    for path in written:
+        output.message(f"wrote {path}")

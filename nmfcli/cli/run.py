@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Jobs, Json
+from nmfcli.cli.options import Force, Jobs, Json
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.settings import allowed_cpus, use_one_thread
 from nmfcli.core.text import printable
@@ -62,6 +62,7 @@ def run(
         list[str] | None, typer.Option(help="Slurm: a shell line to run first, such as 'module load x'.")
     ] = None,
     detach: Annotated[bool, typer.Option("--detach/--wait", help="Slurm: return once the job is submitted.")] = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Run an experiment file, here or on Slurm.
@@ -110,7 +111,7 @@ def run(
         arguments += ["--skip-unavailable"] if skip_unavailable else []
         from nmfcli.cli.submit import on_slurm
 
-        if not (ran := on_slurm(plan, store, typed, arguments, dry_run, detach, as_json)):
+        if not (ran := on_slurm(plan, store, typed, arguments, dry_run, detach, force, as_json)):
             return
         manifest, tally = ran
     elif dry_run:

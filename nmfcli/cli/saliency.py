@@ -4,13 +4,16 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Json
+from nmfcli.cli.options import Force, Json
 from nmfcli.core.text import printable
 
 
 def saliency(
     source: Annotated[Path, typer.Argument(metavar="VIDEO|FRAMES", help="A video, or a folder or archive of frames.")],
     out: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets masks/ and preview.png.")],
+    drop: Annotated[str | None, typer.Option(metavar="PATTERNS", help="Frames to leave out, such as 'flow_*'.")] = None,
+    keep: Annotated[str | None, typer.Option(metavar="PATTERNS", help="Frames to take, whatever their names.")] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Find what moves in a video: a 0/255 mask for each frame, and a preview.
@@ -19,10 +22,14 @@ def saliency(
     Example:
       nmf saliency walk.avi -o salient/
     """
+    from nmfcli.core.outputs import FIGURE, UNMARKED_PREVIEW, Outputs, marked
+    from nmfcli.data.options import ReadOptions
     from nmfcli.features.masks import write_masks
     from nmfcli.report.pictures import draw_saliency
 
-    count, stills = write_masks(source, out / "masks")
+    outputs = Outputs(force)
+    outputs.add(out / "preview.png", marked(f"{FIGURE}|{UNMARKED_PREVIEW}"))
+    count, stills = write_masks(source, out / "masks", ReadOptions(drop=drop, keep=keep), outputs)
     draw_saliency(stills, out / "preview.png")
     if as_json:
         output.document({"frames": count, "masks": str(out / "masks"), "preview": str(out / "preview.png")})

@@ -14,7 +14,14 @@ from nmfcli.runner.store import Record, Store
 
 
 def on_slurm(
-    plan: Plan, store: Store, typed: Mapping[str, Any], arguments: list[str], dry_run: bool, detach: bool, as_json: bool
+    plan: Plan,
+    store: Store,
+    typed: Mapping[str, Any],
+    arguments: list[str],
+    dry_run: bool,
+    detach: bool,
+    force: bool,
+    as_json: bool,
 ) -> tuple[Record, Tally] | None:
     """The manifest and the tally, if it waited for them."""
     submission = slurm.draft(plan, store, slurm_options(plan.experiment.slurm, typed), arguments, dry_run)
@@ -26,7 +33,7 @@ def on_slurm(
         return None
     slurm.require_slurm()
     manifest = announce(plan, store, ["nmf", *sys.argv[1:]])
-    job = slurm.submit(submission, store)
+    job = slurm.submit(submission, store, force)
     if detach:
         if as_json:
             output.document(counts | {"job": job})

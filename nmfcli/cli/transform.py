@@ -4,10 +4,11 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import READING, Json, Options, with_options
-from nmfcli.core.errors import InputError
+from nmfcli.cli.options import READING, Force, Json, Options, typed_paths, with_options
 
-NEW_SAMPLES = {name: READING[name] for name in ("samples", "shape", "labels", "groups", "negatives", "skip_damaged")}
+NEW_SAMPLES = {
+    name: spec for name, spec in READING.items() if name not in ("size", "unlabelled", "case", "match", "duplicates")
+}
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nmf fit.")]
 Inputs = Annotated[list[str], typer.Argument(metavar="DATA...", help="Data set names, files or folders.")]
 
@@ -20,6 +21,7 @@ def transform(
     path: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .csv or .npy file. [default: print CSV]")
     ] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Give the codes of new samples, which get the model's own preprocessing.
@@ -32,20 +34,31 @@ def transform(
 
     from nmfcli.core import limits
     from nmfcli.core.arrays import dense
-    from nmfcli.core.files import atomic, require_writable, write_text
+    from nmfcli.core.files import NPY_MARK, write_npy, write_text
+    from nmfcli.core.outputs import Outputs, marked, require_suffix, starts_with
     from nmfcli.core.text import csv_text
-    from nmfcli.data.reading import parse_reading
+    from nmfcli.data.options import read_options
     from nmfcli.pipelines.saved import load_model
 
+    def holds_codes(file: Path) -> bool:
+        """It has the mark of an earlier run, or the very codes that will replace it, which only the end can tell."""
+        if codes is None or marked(NPY_MARK)(file):
+            return True
+        earlier = np.load(file, mmap_mode="r")
+        return earlier.shape == codes.shape and np.allclose(earlier, codes, 1e-3, 1e-3 * np.abs(codes).max())
+
+    codes = None
+    outputs, as_array = Outputs(force), path and path.suffix.lower() == ".npy"
     if path:
-        if path.suffix.lower() not in (".csv", ".npy"):
-            raise InputError(f"the output must end in .csv or .npy, not {path.name}")
-        require_writable(path, inputs=[model_path, *inputs])
+        require_suffix(path, "-o", (".csv", ".npy"))
+        outputs.add(path, holds_codes if as_array else starts_with("sample,code_1[,\n]"))
+    outputs.require([model_path, *typed_paths(typed, *inputs)])
     model = load_model(model_path)
-    data = model.read(inputs, parse_reading(typed))
+    data = model.read(inputs, read_options(typed))
     found = model.predictor.encode(data)
     limits.require_memory(32 * found.shape[0] * found.shape[1], "writing these codes")
     codes, encoder = dense(found), model.about.scoring.encoder
+    outputs.require(data.inputs, model.about.inputs)
     signs = "non-negative" if model.non_negative else "can be negative"
     if model.offers_nnls and not model.non_negative:
         signs += "; fit with --encoder nnls for non-negative ones"
@@ -55,9 +68,8 @@ def transform(
         header = ["sample", *(f"code_{i + 1}" for i in range(codes.shape[1]))]
         return csv_text([header, *([name, *row] for name, row in zip(data.sample_names, codes.tolist(), strict=True))])
 
-    if path and path.suffix.lower() == ".npy":
-        with atomic(path) as file:
-            np.save(file, codes)
+    if path and as_array:
+        write_npy(path, codes)
     elif path:
         write_text(path, as_csv())
     if as_json:

@@ -7,7 +7,7 @@ import secrets
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,14 +18,21 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, NmfError
 from nmfcli.core.hashing import digest
 
+NPY_MARK = "nmfcli codes"
+
 
 class WriteError(NmfError):
     """A file could not be written; what stood at its path is untouched."""
 
 
+class NewerFormat(InputError):
+    """A stored file that a later release wrote."""
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path` and rename at the end, so that readers see the whole file or none."""
+    path = path.resolve() if os.path.islink(path) else path  # a link stays a link
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,6 +49,13 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as file:
         file.write(text.encode())
+
+
+def write_npy(path: Path, array: Array) -> None:
+    """With a mark after the data, where readers never look, by which a later run knows the file as its own."""
+    with atomic(path) as file:
+        np.save(file, array)
+        file.write(NPY_MARK.encode())
 
 
 def write_arrays(path: Path, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
@@ -71,24 +85,13 @@ def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], di
 
 def require_format(path: Path, found: int, newest: int) -> None:
     if found > newest:
-        raise InputError(f"{path} has format {found}, from a newer nmfcli; upgrade to open it")
+        raise NewerFormat(f"{path} has format {found}, from a newer nmfcli; upgrade to open it")
 
 
 def safe_name(name: str) -> str:
     """One path component for any text. Different names stay different, also where case is ignored."""
     plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60]
     return name if plain == name and name else f"{plain or 'name'}-{digest(name)[:8]}"
-
-
-def require_writable(path: Path, inputs: Iterable[str | Path | None] = ()) -> None:
-    """Refuse, before any work, an output that can't be written or would replace one of the inputs."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name a file")
-    if path.exists() and any(other and os.path.exists(other) and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is also an input, and would be overwritten; choose another name")
-    nearest = next(folder for folder in path.absolute().parents if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"cannot write {path}: {nearest} is not a folder that you can write to")
 
 
 def unused_name(folder: Path, stem: str, suffix: str) -> Path:

@@ -1,6 +1,7 @@
-"""Every limit on input, in one place. docs/limits.md lists them for users."""
+"""Every limit on input, in one place. docs/own-data.md lists them for users."""
 
 import os
+from pathlib import Path
 
 from nmfcli.core.errors import InputError
 
@@ -25,4 +26,16 @@ def require_memory(size: float, what: str) -> None:
         raise InputError(
             f"{what} needs {size / 2**30:,.1f} GiB; the limit is {allowed / 2**30:,.1f} GiB, "
             f"{MEMORY_SHARE:.0%} of this machine's memory"
+        )
+
+
+def require_expansion(path: Path, size: int) -> None:
+    """Refuse an archive or a compressed file that expands to `size` bytes, if that is past its limit."""
+    if size <= ARCHIVE_FREE_BYTES:
+        return
+    allowed = min(ARCHIVE_BYTES, max(ARCHIVE_FREE_BYTES, ARCHIVE_RATIO * path.stat().st_size))
+    if size > allowed:
+        raise InputError(
+            f"{path} expands past its limit of {allowed / 2**20:,.0f} MiB ({ARCHIVE_RATIO} times its "
+            f"size, {ARCHIVE_BYTES / 2**30:.0f} GiB at most); if it is sound, unpack it yourself"
         )

@@ -1,25 +1,71 @@
 """Text in and out."""
 
+import bz2
 import csv
+import gzip
 import io
-import json
+import lzma
+import math
 import re
-from collections.abc import Iterable
+import zlib
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+from nmfcli.core import limits
 from nmfcli.core.errors import InputError
 
+UTF_8 = "utf_8"
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
-def read_text(path: Path) -> str:
-    """UTF-8, or the UTF-16 that Windows writes."""
+
+def inner_name(path: Path) -> str:
+    """The file's name in lower case, without the suffix of its compression."""
+    return (path.stem if path.suffix.lower() in COMPRESSIONS else path.name).lower()
+
+
+def read_bytes(path: Path, most: int | None = None) -> bytes:
+    """The content, or its first `most` bytes, decompressed if the suffix says so."""
     try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}, is not UTF-8 text; save it as UTF-8 (in Excel: CSV UTF-8)") from error
+        if path.suffix.lower() not in COMPRESSIONS:
+            limits.require_memory(0 if most else 4 * path.stat().st_size, f"reading {path}")
+            with path.open("rb") as file:
+                return file.read(most)
+        with COMPRESSIONS[path.suffix.lower()](path) as file:
+            data = io.BytesIO(file.read(most or 0))
+            while not most and data.write(file.read(2**24)):
+                limits.require_expansion(path, data.tell())
+                limits.require_memory(4 * data.tell(), f"reading {path}")
+            return data.getvalue()
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def decode(data: bytes, path: Path, code_page: str | None = None) -> tuple[str, str]:
+    """The text and its encoding: Unicode where the bytes allow, or else the code page, by default Western Windows'.
+
+    The few words in a table of numbers are too little to tell code pages apart, so only one is tried.
+    """
+    from charset_normalizer import from_bytes
+
+    order = [UTF_8, "utf_16", "utf_32", code_page or "cp1252", "utf_16_le"]
+    found = from_bytes(data, cp_isolation=order, threshold=math.inf, preemptive_behaviour=False)
+    best = min(
+        found,
+        key=lambda match: ("\0" in str(match)[:4], UTF_8 not in match.could_be_from_charset, "_le" in match.encoding),
+        default=None,
+    )
+    if best is None or ("_le" in best.encoding and b"\0" not in data[:4]):
+        raise InputError(f"{path} is not text in Unicode or {order[3]}; save it as UTF-8, or name its --encoding")
+    return str(best), UTF_8 if UTF_8 in best.could_be_from_charset else best.encoding
+
+
+def read_text(path: Path, code_page: str | None = None) -> str:
+    return decode(read_bytes(path), path, code_page)[0]
+
+
+def some(names: Sequence[object], most: int = 5) -> str:
+    return ", ".join([*map(str, names[:most]), *(["…"] if len(names) > most else [])])
 
 
 def printable(text: str) -> str:

@@ -89,17 +89,12 @@ def _entries(archive: Any) -> Iterator[tuple[str, int, Callable[[], IO[bytes]]]]
 
 
 def _checked(path: Path, entries: Iterator[tuple[str, int, Callable[[], IO[bytes]]]]) -> Iterator[Member]:
-    allowed = min(limits.ARCHIVE_BYTES, max(limits.ARCHIVE_FREE_BYTES, limits.ARCHIVE_RATIO * path.stat().st_size))
     total = 0
     for position, (text, size, opener) in enumerate(entries):
         name, total = PurePosixPath(text.replace("\\", "/")), total + size
         if name.is_absolute() or ".." in name.parts:
             raise InputError(f"{path} has a member that points outside the archive: {text!r}")
-        if total > allowed:
-            raise InputError(
-                f"{path} expands past its limit of {allowed / 2**20:,.0f} MiB ({limits.ARCHIVE_RATIO} times its "
-                f"size, {limits.ARCHIVE_BYTES / 2**30:.0f} GiB at most); if it is sound, unpack it yourself"
-            )
+        limits.require_expansion(path, total)
         if position >= limits.ARCHIVE_MEMBERS:
             raise InputError(f"{path} has more than the limit of {limits.ARCHIVE_MEMBERS:,} members")
         yield Member(name, opener, position=position)
@@ -110,14 +105,3 @@ def below_common_folder(names: list[PurePosixPath]) -> list[tuple[str, ...]]:
     levels = zip(*(name.parent.parts for name in names), strict=False)
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     return [name.parts[shared:] for name in names]
-
-
-def folder_labels(names: list[PurePosixPath]) -> list[str] | None:
-    """Each sample's subfolder as its class, or None where there are no subfolders."""
-    parts = below_common_folder(names)
-    if all(len(path) == 1 for path in parts):
-        return None
-    tops = {path[0].lower() for path in parts}
-    if tops <= {"train", "training", "test", "testing", "val", "valid", "validation"} and min(map(len, parts)) > 2:
-        return [path[1] for path in parts]
-    return [path[0] if len(path) > 1 else "" for path in parts]

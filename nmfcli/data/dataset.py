@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,8 @@ from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.settings import data_dir
 from nmfcli.core.trees import stored
 
-HIDDEN = -1
+HIDDEN = -1  # the label of a sample that has none, or whose label a fit may not see
+GIVEN = "given"  # the split of data that came divided
 
 
 @stored("clip")
@@ -81,6 +82,14 @@ class Dataset:
     # In a training set: the names of the test groups and the digests of the test clips. A method that
     # draws on a second data set must leave those out of it.
     withheld: tuple[str, ...] = ()
+    # The file's other columns that have repeats, as `categories` gives them. One may hold the groups.
+    columns: dict[str, tuple[Array, tuple[str, ...]]] = field(default_factory=dict)
+    # What the user has vouched for: features that only look like ids or labels, samples that need no groups,
+    # and identical samples that may lie on both sides of a split.
+    kept: tuple[int, ...] = ()
+    independent: bool = False
+    duplicates_apart: bool = False
+    inputs: tuple[str, ...] = ()  # the files and folders that it was read from, which no output may replace
     # Work that depends on these samples alone, such as a graph, kept for the next fit on them.
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -113,6 +122,7 @@ class Dataset:
             sample_names=tuple(self.sample_names[i] for i in rows) if self.sample_names else (),
             clips=tuple(self.clips[i] for i in rows) if self.clips else (),
             splits={},
+            columns={name: (codes[rows], values) for name, (codes, values) in self.columns.items()},
         )
 
     def training_part(self, rows: Array, test: Array) -> "Dataset":
@@ -131,8 +141,12 @@ class Dataset:
             parts = [f"{len(self):,} samples", f"{self.layout.features:,} features{kind}"]
             parts.append("values {:.4g} to {:.4g}".format(*self.extremes))
         parts.append("no labels" if self.labels is None else f"{len(self.class_names):,} classes")
+        if self.labels is not None and (hidden := int((self.labels == HIDDEN).sum())):
+            parts.append(f"{hidden:,} unlabelled")
         if self.groups is not None:
             parts.append(f"{len(self.group_names):,} groups")
+        if GIVEN in self.splits:
+            parts.append("divided into {:,} for training and {:,} for testing".format(*map(len, self.splits[GIVEN])))
         return "; ".join([f"{self.title}: {', '.join(parts)}", *self.notes])
 
     def facts(self) -> dict[str, Any]:
@@ -179,19 +193,34 @@ class Dataset:
         )
 
 
-def categories(values: Sequence[Any] | Array) -> tuple[Array, tuple[str, ...]]:
+def spelt(values: Sequence[Any] | Array) -> list[str]:
+    """As text. A whole number has no decimal point, and NaN is blank."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, float | np.floating):
+            return "" if value != value else str(int(value) if float(value).is_integer() else value)
+        return "" if value is None else str(value)
+
+    cells = values.tolist() if isinstance(values, np.ndarray) and values.dtype != np.float32 else values
+    return [cell if type(cell) is str else text(cell) for cell in cells]
+
+
+def categories(values: Sequence[Any] | Array, rename: Callable[[str], str] = str) -> tuple[Array, tuple[str, ...]]:
     """Each value's index among the distinct values, and their names in natural order. Blank is HIDDEN."""
     from natsort import natsorted
 
-    def text(value: Any) -> str:
-        whole = isinstance(value, float | np.floating) and float(value).is_integer()
-        name = str(int(value) if whole else value).strip()
-        return unicodedata.normalize("NFC", re.sub(r"^(-?\d+)\.0$", r"\1", name))
-
-    texts = [text(value) for value in values]
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        distinct, codes = np.unique(values, return_inverse=True)
+    else:
+        cells = values.tolist() if isinstance(values, np.ndarray) else values
+        place = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
+        distinct, codes = list(place), np.fromiter(map(place.__getitem__, cells), np.int64, len(cells))  # type: ignore[assignment]
+    texts = [
+        rename(unicodedata.normalize("NFC", re.sub(r"^(-?\d+)\.0$", r"\1", text.strip()))) for text in spelt(distinct)
+    ]
     names = tuple(natsorted(sorted(set(texts) - {""})))
     index = {name: i for i, name in enumerate(names)}
-    return np.array([index.get(name, HIDDEN) for name in texts], np.int64), names
+    return np.array([index.get(name, HIDDEN) for name in texts], np.int64)[codes], names
 
 
 def build(

@@ -1,116 +1,237 @@
-"""A user's own file or folder as a data set."""
+"""A user's own file or folder as a data set: read it, orient it, give its columns their roles, and check it."""
 
-import re
+import math
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nmfcli.core.arrays import is_sparse, stored_values
+from nmfcli.core.arrays import Array, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
-from nmfcli.data import images, matrices, videos
-from nmfcli.data.annotations import UCF, from_pattern, read_annotation
+from nmfcli.data import checks
 from nmfcli.data.containers import is_container, members
-from nmfcli.data.dataset import HIDDEN, Dataset, Layout, categories
-from nmfcli.data.reading import Reading
+from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset, Layout, categories, spelt
+from nmfcli.data.labels import classes_of, from_listing, from_pattern
+from nmfcli.data.options import ReadOptions
+from nmfcli.data.orientation import oriented
+from nmfcli.data.readers import folders, images, media, registry
+from nmfcli.data.readers.lists import Listing, located, read_list
+from nmfcli.data.roles import Column, Roles
+from nmfcli.data.table import Table, joined
+from nmfcli.data.vocabulary import TEST, TRAIN, VALIDATION, side_of
 
 ROLES = {"labels": "class_names", "groups": "group_names"}
+# What a model remembers of how its data was read, to read new samples alike.
+REMEMBERED = ("shape", "size", "variable", "missing", "pages", "encoding")
 
 
-def _source(typed: str | None) -> str:
-    """Whether --labels or --groups names a `file`, a `pattern` or a `column`."""
-    if typed and len(typed) < 4096 and all(len(part) < 256 for part in Path(typed).parts) and Path(typed).is_file():
-        return "file"
-    return "pattern" if typed and re.search(r"\(.*[\\.\[+*|].*\)", typed) else "column"
+def listings_of(options: ReadOptions) -> dict[str, Listing]:
+    files = {role: located(getattr(options, role)) for role in ROLES}
+    return {role: read_list(*file, role, options) for role, file in files.items() if file}
 
 
-def read_path(path: Path, reading: Reading, like: Layout | None = None) -> Dataset:
-    """With `like`, new samples for a model of that layout, which may lack labels and have other columns."""
+def other_inputs(table: Table, options: ReadOptions) -> tuple[str, ...]:
+    """The files that are read besides the one that was named as the data."""
+    lists = filter(None, map(located, (options.labels, options.groups, options.feature_names)))
+    return tuple(os.path.abspath(path) for path in (*map(Path, table.files), *(path for path, _ in lists)))
+
+
+def read_table(path: Path, options: ReadOptions, labels: Listing | None, like: Layout | None = None) -> Table:
+    """With a sample in each row. With `like`, they are new samples for a model of that layout."""
     if not path.exists():
         raise InputError(f"no such file or folder: {path}")
-    if reading.samples in ("files", "folders") and not is_container(path):
-        raise InputError(f"--samples {reading.samples} is for folders and archives; for {path}, use rows or columns")
-    outside = [role for role in ROLES if _source(getattr(reading, role)) != "column"]
-    cleared: dict[str, Any] = dict.fromkeys(outside, "none")
-    inside = replace(reading, **cleared)
-    if matrices.is_matrix_file(path) and not path.is_dir():
-        listed = read_annotation(Path(str(reading.labels)), "labels") if _source(reading.labels) == "file" else None
-        data = matrices.read_matrix(
-            path, inside, len(listed.values) if listed else None, like.features if like else None
-        )
-    elif is_container(path) or path.suffix.lower() in images.SUFFIXES | videos.SUFFIXES:
-        data, outside = _read_media(path, reading, like), [role for role in ROLES if getattr(reading, role)]
-    else:
-        data = _read_table(path, inside, like)
-    if reading.shape and not data.clips:
-        shape = pair(reading.shape, "shape")
-        if shape[0] * shape[1] != data.layout.features or is_sparse(data.samples):
-            raise InputError(
-                f"--shape {reading.shape} needs dense samples of {shape[0] * shape[1]:,} values, "
-                f"but {path} has {data.layout.features:,}"
-            )
-        data = replace(data, layout=replace(data.layout, shape=shape))
-    _require_finite(data, path)
-    if reading.size and not data.clips:
-        data = images.resized(data, reading.image_size())
-    return annotate(data, reading, outside)
-
-
-def _read_table(path: Path, reading: Reading, like: Layout | None) -> Dataset:
-    from nmfcli.data import cells, tables
-
-    if path.suffix.lower() not in cells.SUFFIXES:
-        kinds = " ".join((*matrices.SUFFIXES, *cells.SUFFIXES))
-        raise InputError(f"cannot read {path}: give a folder or archive of images or videos, or one of {kinds}")
-    return tables.read_table(path, reading, like)
-
-
-def _read_media(path: Path, reading: Reading, like: Layout | None) -> Dataset:
     with members(path) as found:
-        as_video = not like.features if like else videos.holds_clips(found)
-        if reading.samples in ("files", "folders") and not any(map(videos.is_video, found)):
-            as_video = reading.samples == "folders"
-        if as_video:
-            data = videos.read_videos(path, found, reading)
-            if not reading.groups and all(UCF.search(name) for name in data.sample_names):
-                groups, names = categories(from_pattern(UCF.pattern, data.sample_names, "groups"))
-                data = replace(data, groups=groups, group_names=names)
-            return data
-        if not any(map(images.is_image, found)):
-            raise InputError(f"{path} holds no images{'' if like else ' or videos'}")
-        return images.read_images(found, reading)
+        if (table := media.read(path, found, options, like)) is not None:
+            registry.require_applicable(options, ("pages", "white"), f"the images or videos in {path}")
+            if options.samples not in (None, "files", "folders"):
+                raise InputError(f"--samples {options.samples} is for matrices; for {path}, use files or folders")
+            return replace(table, reading=table.reading | {"drop": None, "keep": None})
+        if options.samples in ("files", "folders"):
+            raise InputError(f"--samples {options.samples} is for images; for {path}, use rows or columns")
+        parts = (
+            folders.read(path, found, options, like) if is_container(path) else registry.read_file(path, options, like)
+        )
+    return joined([oriented(part, options, None if parts[1:] else labels, like) for part in parts], str(path))
 
 
-def annotate(data: Dataset, reading: Reading, roles: list[str]) -> Dataset:
-    """With these roles taken from the file or the name pattern that `reading` gives for each."""
-    for role in roles:
-        typed = getattr(reading, role)
-        fields: dict[str, Any] = {role: None, ROLES[role]: ()}
-        if typed != "none":
-            if _source(typed) == "file":
-                values = read_annotation(Path(typed), role).for_samples(data.sample_names, len(data))
-            else:
-                values = from_pattern(typed, data.sample_names, role)
-            fields[role], fields[ROLES[role]] = categories(values)
-        data = replace(data, **fields)
+def read_path(path: Path, options: ReadOptions) -> Dataset:
+    listings = listings_of(options)
+    table = read_table(path, options, listings.get("labels"))
+    data = interpret(table, options, listings)
+    if options.size and not data.clips:
+        data = images.resized(data, options.image_size())
+    return replace(data, inputs=(os.path.abspath(path), *data.inputs))
+
+
+def adjusted(data: Dataset, options: ReadOptions) -> Dataset:
+    """A prepared set under options that choose other labels, groups, names or features."""
+    texts = {name: np.array([*values, ""], object)[codes] for name, (codes, values) in data.columns.items()}
+    stated = {"names": "sample"} if data.sample_names else {}
+    texts |= {"sample": np.array(data.sample_names, object)} if data.sample_names else {}
+    if data.labels is not None and not options.labels and (options.unlabelled or options.case):
+        texts["label"], stated["labels"] = np.array([*data.class_names, ""], object)[data.labels], "label"
+    if (options.drop or options.keep) and (data.layout.shape or data.clips):
+        raise InputError(f"{data.name} is already prepared; give --drop and --keep to nmf prepare")
+    table = Table(data.name, data.samples, data.layout.feature_names, {}, texts, stated, only_features=True)
+    table = replace(table, clips=data.clips, shape=data.layout.shape)
+    relabelled = bool(options.labels or "labels" in stated)
+    own = interpret(
+        table, options if relabelled else replace(options, labels="none"), listings_of(options), check=False
+    )
+    roles = [role for role, changed in zip(ROLES, (relabelled, options.groups), strict=True) if changed]
+    places = own.layout.reading["features"] or range(data.layout.features)
+    layout = replace(
+        data.layout, features=own.layout.features, feature_names=own.layout.feature_names, shape=own.layout.shape
+    )
+    data = replace(
+        data,
+        **{field: getattr(own, field) for role in roles for field in (role, ROLES[role])},
+        samples=own.samples,
+        layout=layout
+        if own.layout.features == data.layout.features
+        else replace(layout, reading=data.layout.reading | own.layout.reading),
+        sample_names=own.sample_names,
+        columns=data.columns | own.columns,
+        kept=(*own.kept, *(new for new, old in enumerate(places) if old in data.kept)),
+        independent=own.independent or data.independent,
+        duplicates_apart=own.duplicates_apart if options.duplicates else data.duplicates_apart,
+        inputs=(*data.inputs, *own.inputs),
+        notes=tuple(dict.fromkeys((*(note for note in data.notes if note.split()[0] not in roles), *own.notes))),
+    )
+    if relabelled:
+        checks.require_real_features(data)
     return data
 
 
-def require_complete(data: Dataset) -> None:
-    for role in ROLES:
-        values = getattr(data, role)
-        if values is not None and (values == HIDDEN).any():
-            first = int(np.argmax(values == HIDDEN))
-            sample = repr(data.sample_names[first]) if data.sample_names else first + 1
+def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], check: bool = True) -> Dataset:
+    """The data set that an oriented table holds."""
+    listed = listed_names(options)
+    if listed and (fitting := listed.fitting(table.width)):
+        table, listed = replace(table, names=tuple(fitting.values), only_features=not table.lines), None
+    roles = Roles(table, options)
+    typed = {role: None if role in listings else roles.typed(role) for role in ROLES}
+    namings = roles.names()
+    division = roles.stated("split") or roles.division()
+    optional = np.zeros(len(table), bool) if division is None else ~np.isin(_sides(division), (TRAIN, VALIDATION))
+    values = {role: column.values for role, column in typed.items() if column}
+    texts = [spelt(column.values) for column in namings]
+    for role, listing in listings.items():
+        values[role], others = from_listing(listing, texts, optional, options)
+        roles.beside |= {name: own for name, own in others.items() if name not in roles.beside}
+        roles.notes.append(f"{role} from {listing.path.name}")
+    for role in (role for role in ROLES if role not in values and getattr(options, role) != "none"):
+        if pattern := getattr(options, role):
+            if column := roles.typed(role):  # one that a label file has brought
+                values[role] = column.values
+            elif "(" in pattern:
+                values[role] = from_pattern(pattern, texts[0] if texts else (), role, optional)
+            else:
+                raise roles.unknown(role)
+        elif column := roles.stated(role) or (roles.labels() if role == "labels" else None):
+            values[role] = column.values
+    division = division or roles.division()
+    if not options.groups and "groups" not in values:
+        roles.refuse_unnamed_groups()
+    roles.leave_out_the_rest()
+    places = roles.left()
+    unused = [*namings, *roles.dropped, *(column for column in roles.open() if column.place is None)]
+    data = Dataset(
+        table.source,
+        roles.features(places),
+        _layout(table, places, options, listed),
+        sample_names=tuple(texts[0]) if texts else (),
+        clips=table.clips,
+        columns={
+            c.reference: categories(c.values) for c in unused if (c.text or c.whole) and 1 < c.distinct < len(c.filled)
+        },
+        kept=tuple(np.flatnonzero(np.isin(places, roles.kept)).tolist()),
+        independent=options.groups == "none",
+        duplicates_apart=options.duplicates == "apart",
+        inputs=other_inputs(table, options),
+        notes=tuple(roles.notes),
+    )
+    data = _annotated(data, values, None if division is None else _sides(division), options)
+    if check:
+        checks.require_real_features(data, lambda column: table.reference(places[column]))
+    return data
+
+
+def _sides(division: Column) -> Array:
+    codes, names = categories(division.values)
+    return np.array([*(side_of(name)[0] for name in names), ""])[codes]
+
+
+def listed_names(options: ReadOptions) -> Listing | None:
+    if not options.feature_names:
+        return None
+    if not (file := located(options.feature_names)):
+        raise InputError(f"--feature-names: no such file: {options.feature_names}")
+    return read_list(*file, "names", options)
+
+
+def _layout(table: Table, places: list[int], options: ReadOptions, listed: Listing | None) -> Layout:
+    features, names = len(places), tuple(table.names[place] for place in places) if table.names else ()
+    if listed:
+        if not (fitting := listed.fitting(features)):
             raise InputError(
-                f"{int((values == HIDDEN).sum())} sample(s) have no {role[:-1]}, the first being sample {sample}; "
-                f"give each one (for images, a class subfolder), or use --{role} none"
+                f"{listed.path} has {len(listed.values):,} names for {features:,} features; check --samples"
             )
+        names = tuple(fitting.values)
+    reading: dict[str, Any] = {name: value for name, value in table.reading.items() if name not in ("drop", "keep")}
+    reading |= {name: value for name, value in options.given.items() if name in REMEMBERED}
+    reading |= {"width": table.width, "features": places if features < table.width else None}
+    return shaped(Layout(features, table.shape, table.matlab, names, reading), table, options)
 
 
-def _require_finite(data: Dataset, path: Path) -> None:
-    bad = ~np.isfinite(stored_values(data.samples))
-    if bad.any():
-        raise InputError(f"{path} has {int(bad.sum())} NaN or infinite value(s); the first is in {data.place(bad)}")
+def shaped(layout: Layout, table: Table, options: ReadOptions) -> Layout:
+    """With the image shape that is typed or, in a .mat file, that a square number of features suggests."""
+    dense, side = not is_sparse(table.values), math.isqrt(layout.features)
+    if table.clips or options.shape == "none":
+        return replace(layout, shape=None)
+    if options.shape:
+        shape = pair(options.shape, "shape")
+        if shape[0] * shape[1] != layout.features or not dense:
+            raise InputError(
+                f"--shape {options.shape} needs dense samples of {shape[0] * shape[1]:,} values, "
+                f"but {table.source} has {layout.features:,}"
+            )
+        return replace(layout, shape=shape)
+    if table.shape and math.prod(table.shape) != layout.features:
+        return replace(layout, shape=None)
+    return (
+        replace(layout, shape=(side, side)) if table.matlab and dense and side**2 == layout.features >= 64 else layout
+    )
+
+
+def _annotated(data: Dataset, values: dict[str, Array], sides: Array | None, options: ReadOptions) -> Dataset:
+    """With labels, groups and the split `given`. Test samples that have no label are left out, so no fit sees them."""
+    notes = list(data.notes)
+    if sides is not None and "labels" in values:
+        labels = classes_of(values["labels"], "labels", options)[0]
+        held, tested = ~np.isin(sides, (TRAIN, VALIDATION)), set(labels[sides == TEST])
+        placeholder = len(tested) == 1 and not tested & set(labels[~held])  # such as -1, or a folder named unknown
+        unusable = held & ((labels == HIDDEN) | (placeholder & (sides == TEST)))
+        if unusable.any() and (labels != HIDDEN).any():
+            rows = np.flatnonzero(~unusable)
+            data, sides, values = data.take(rows), sides[rows], {role: own[rows] for role, own in values.items()}
+            notes.append(f"left out {int(unusable.sum()):,} unlabelled test sample(s), which are for nmf predict")
+    for role, own in values.items():
+        codes, names, more = classes_of(own, role, options)
+        if role == "groups" and (codes == HIDDEN).any():
+            first = int(np.argmax(codes == HIDDEN))
+            raise InputError(
+                f"{int((codes == HIDDEN).sum())} sample(s) have no group, the first being sample "
+                f"{data.sample_names[first] if data.sample_names else first + 1}; give each one, or use --groups none"
+            )
+        fields: dict[str, Any] = {role: codes, ROLES[role]: names} if names else {}
+        data, notes = replace(data, **fields), notes + more
+    if sides is not None:
+        test = TEST if (sides == TEST).any() else VALIDATION
+        given = np.flatnonzero(np.isin(sides, (TRAIN, VALIDATION)) & (sides != test)), np.flatnonzero(sides == test)
+        data = replace(data, splits={GIVEN: given} if all(map(len, given)) else {})
+        if data.splits and (sides == VALIDATION).any():
+            notes.append(f"the validation samples {'train' if test == TEST else 'are the test side'}")
+    return replace(data, notes=tuple(notes))

@@ -1,31 +1,27 @@
 """New samples for a saved model, read the way that its own were."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from nmfcli.core.arrays import dense, is_sparse
+from nmfcli.core.arrays import dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.progress import log
-from nmfcli.data import files, images, matrices, sources
-from nmfcli.data.containers import is_container
-from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.data import files, sources
+from nmfcli.data.dataset import Dataset, Layout, spelt
 from nmfcli.data.known import KNOWN
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
+from nmfcli.data.readers import images
+from nmfcli.data.roles import Roles
+from nmfcli.data.table import Table, aligned, places_of, stacked
 
 
-def read_new(texts: Sequence[str], like: Layout, reading: Reading) -> Dataset:
-    """The samples of all these names and paths, in order, each with a name."""
-    parts = [_conformed(_read(text, like, reading), like, text) for text in texts]
-    samples = [part.samples for part in parts]
-    if all(map(is_sparse, samples)):
-        from scipy.sparse import vstack
-
-        joined = vstack(samples, format="csr")
-    else:
-        joined = np.concatenate([dense(part) for part in samples])
+def read_new(texts: Sequence[str], like: Layout, options: ReadOptions) -> Dataset:
+    """The samples of all these names and paths, in order, each with a name. Their labels are not read."""
+    parts = [_conformed(_read(text, like, options), like, text) for text in texts]
     names: list[str] = []
     for text, part in zip(texts, parts, strict=True):
         own = part.sample_names or [str(i) for i in range(1, len(part) + 1)]
@@ -33,33 +29,86 @@ def read_new(texts: Sequence[str], like: Layout, reading: Reading) -> Dataset:
         names += [text] if lone_file else [f"{text}:{name}" for name in own] if len(texts) > 1 else own
     data = Dataset(
         texts[0] if len(texts) == 1 else f"{len(texts)} inputs",
-        joined,
+        stacked([part.samples for part in parts]) if parts[1:] else parts[0].samples,
         like,
         sample_names=tuple(names),
         clips=tuple(clip for part in parts for clip in part.clips),
+        inputs=tuple(path for part in parts for path in part.inputs),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
     log.info("%s", data.describe())
     return data
 
 
-def _read(text: str, like: Layout, reading: Reading) -> Dataset:
+def _read(text: str, like: Layout, options: ReadOptions) -> Dataset:
     size = "{}x{}".format(*like.shape) if like.shape else like.reading.get("size")
     path = Path(text).expanduser()
     if sources.is_name(text) or not path.exists():
-        return sources.find(text, replace(reading, size=size if text in KNOWN and like.shape else reading.size))
-    if is_container(path) or path.suffix.lower() in images.SUFFIXES or not like.features:
-        if like.features and not like.shape:
-            raise InputError(f"the model was not fitted on images, so it can't take {text}")
-        return files.read_path(path, replace(reading, size=size), like)
-    if reading.samples is None and not matrices.is_matrix_file(path):
-        reading = replace(reading, samples=like.reading.get("samples"))
+        return sources.find(text, replace(options, size=size if text in KNOWN and like.shape else options.size))
+    missing, encoding = (getattr(options, name) or like.reading.get(name) for name in ("missing", "encoding"))
+    options = replace(options, size=size, missing=missing, encoding=encoding)
+    table = files.read_table(path, options, files.listings_of(options).get("labels"), like)
+    if table.shape and not like.shape and table.width != like.features:
+        raise InputError(f"the model was not fitted on images, so it can't take {text}")
     # A matrix holds images at the model's size, or at the size that the model's own matrix had.
-    before = Reading(size=like.reading.get("shape")).image_size("native") if like.reading.get("size") else None
-    data = files.read_path(path, reading, like)
-    if before and data.layout.features == before[0] * before[1] != like.features:
+    before = (
+        None
+        if like.reading.get("shape") == "none"
+        else ReadOptions(size=like.reading.get("shape")).image_size("native")
+    )
+    widths = [like.features, *([before[0] * before[1]] if before else [])]
+    data = _samples(table, like, widths, options)
+    if before and not data.layout.shape and data.layout.features == widths[-1] != like.features:
         data = _shaped(data, before)
-    return data
+    return replace(data, inputs=(os.path.abspath(path), *files.other_inputs(table, options)))
+
+
+def _named(table: Table, like: Layout, options: ReadOptions) -> Table:
+    if listed := files.listed_names(options):
+        if not (fitting := listed.fitting(table.width)):
+            raise InputError(f"{listed.path} has {len(listed.values):,} names for {table.width:,} columns")
+        table = replace(table, names=tuple(fitting.values))
+    if table.absent_is_zero:
+        wanted = like.feature_names or tuple(str(i + 1) for i in range(like.features))
+        return aligned(table, places_of(wanted, table.names), wanted)
+    return table
+
+
+def _places(wanted: Sequence[str], names: Sequence[str], source: str) -> list[int]:
+    places = places_of(wanted, names)
+    if absent := [name for name, place in zip(wanted, places, strict=True) if place is None]:
+        raise InputError(f"{source} lacks {len(absent)} of the model's features, such as {absent[0]!r}")
+    return [place for place in places if place is not None]
+
+
+def _samples(table: Table, like: Layout, widths: list[int], options: ReadOptions) -> Dataset:
+    """The model's features: by name, or else where its own table had them, or else all that can be features."""
+    roles = Roles(table := _named(table, like, options), options)
+    places = None
+    if like.feature_names and table.names:
+        places = _places(like.feature_names, table.names, table.source)
+        roles.kept += places
+    for role in files.ROLES:
+        roles.typed(role)
+    if places is None and not roles.taken:
+        if table.width == like.reading.get("width") and like.reading["features"]:
+            places = list(like.reading["features"])
+        elif table.width in widths and not table.names and not table.text:
+            places = roles.left()
+        elif table.width not in widths:  # a model of format 1 holds the numbers of its label and group columns
+            roles = Roles(table, replace(options, labels=like.reading.get("labels"), groups=like.reading.get("groups")))
+            for role in files.ROLES:
+                roles.typed(role)
+        roles.kept += places or []
+    names = roles.names()
+    if places is None:
+        roles.stated("labels")
+        roles.leave_out_the_rest()
+        places = roles.left()
+    layout = files.shaped(Layout(len(places), table.shape, table.matlab), table, options)
+    sample_names = tuple(spelt(names[0].values)) if names else ()
+    samples = roles.features(places)
+    return Dataset("", samples, layout, sample_names=sample_names, clips=table.clips, notes=tuple(roles.notes))
 
 
 def _shaped(data: Dataset, shape: tuple[int, int]) -> Dataset:
@@ -70,9 +119,7 @@ def _conformed(data: Dataset, like: Layout, text: str) -> Dataset:
     if bool(data.clips) != (like.features == 0):
         raise InputError(f"the model takes {'samples' if like.features else 'videos'}, and {text} is none")
     if like.feature_names and data.layout.feature_names not in ((), like.feature_names):
-        from nmfcli.data.tables import columns_named
-
-        columns = columns_named(like.feature_names, data.layout.feature_names, text)
+        columns = _places(like.feature_names, data.layout.feature_names, text)
         data = replace(data, samples=data.samples[:, columns], layout=replace(data.layout, features=len(columns)))
     if like.shape and data.layout.shape:
         guessed = data.layout.by_columns and data.layout.features == like.features  # MATLAB keeps no shape
@@ -80,7 +127,7 @@ def _conformed(data: Dataset, like: Layout, text: str) -> Dataset:
     if data.layout.features != like.features:
         raise InputError(
             f"the model takes {like.features:,} features, but {text} has {data.layout.features:,}; "
-            "check --samples, and name any label column with --labels"
+            "check --samples, and leave out other columns with --drop"
         )
     if like.shape and (data.layout.shape or data.layout.by_columns) and data.layout.by_columns != like.by_columns:
         samples = np.empty_like(dense(data.samples))

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import read_arrays, safe_name, write_arrays, write_text
+from nmfcli.core.files import NewerFormat, read_arrays, safe_name, write_arrays, write_text
 from nmfcli.core.progress import log
 from nmfcli.core.settings import data_dir
 from nmfcli.core.trees import flatten, restore
 from nmfcli.data.dataset import Dataset
 
-FORMAT = 1
+FORMAT = 2
 KIND = "prepared data set"
 
 
@@ -27,6 +27,10 @@ def save(data: Dataset, size: str | None) -> None:
     arrays: dict[str, Array] = {}
     path = path_of(data.name, size)
     write_arrays(path, KIND, FORMAT, {"dataset": flatten(data, arrays)}, arrays)
+    set_latest(path)
+
+
+def set_latest(path: Path) -> None:
     write_text(path.with_name("latest"), path.stem)
 
 
@@ -42,6 +46,30 @@ def latest(name: str) -> Path | None:
     """The size at which the set was prepared last."""
     pointer = _folder(name) / "latest"
     return path_of(name, pointer.read_text()) if pointer.exists() else None
+
+
+def sizes(name: str, force: bool) -> dict[str, Dataset | None]:
+    """What is stored under the name; None for what is damaged. Without `force`, a newer release's is refused."""
+    found: dict[str, Dataset | None] = {}
+    for path in sorted(_folder(name).glob("[!.]*.npz")):
+        try:
+            found[path.stem] = read(path)
+        except InputError as error:
+            if isinstance(error, NewerFormat) and not force:
+                raise InputError(f"{error}, or replace it with --force") from error
+            found[path.stem] = None
+    return found
+
+
+def is_older(stored: Path, source: Path) -> bool:
+    """Whether a file below `source` was written, added or removed after the set was stored."""
+    from nmfcli.data.containers import walk
+
+    files = (
+        [file for file in walk(source) if not file.name.startswith(".") and file.exists()] if source.is_dir() else []
+    )
+    states = [path.stat() for path in {source, *files, *(file.parent for file in files)}]
+    return max(state.st_ctime_ns for state in states) > stored.stat().st_mtime_ns
 
 
 def readable() -> Iterator[Dataset]:

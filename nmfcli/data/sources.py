@@ -1,6 +1,7 @@
 """From what a user types, a name or a path, to a data set."""
 
 import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,50 +14,63 @@ from nmfcli.core.progress import log
 from nmfcli.data import prepared
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.known import KNOWN
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions, flag
+
+PREFIX = "prepared:"  # before a name, so that no file of that name is considered
+# These change a set after it is prepared. The others say how its files are read.
+ADJUSTING = (
+    "labels",
+    "groups",
+    "negatives",
+    "names",
+    "drop",
+    "keep",
+    "feature_names",
+    "unlabelled",
+    "case",
+    "match",
+    "duplicates",
+)
+# All that a known set's own reader takes.
+KNOWN_OPTIONS = ("size", "shape", "samples", "skip_damaged")
 
 
 def is_name(text: str) -> bool:
     """A known or prepared name wins over a file or folder of that name, which ./NAME reaches."""
-    return text in KNOWN or prepared.latest(text) is not None
+    return text in KNOWN or prepared.latest(text) is not None or prepared.latest(text.removeprefix(PREFIX)) is not None
 
 
-def find(text: str, reading: Reading) -> Dataset:
+def find(text: str, options: ReadOptions) -> Dataset:
     """A prepared name, a known name (prepared on first use) or a path."""
-    return _load_named(text, reading) if is_name(text) else _load_path(text, reading)
+    return _load_named(text, options) if is_name(text) else _load_path(text, options)
 
 
-def load(text: str, reading: Reading) -> Dataset:
+def load(text: str, options: ReadOptions) -> Dataset:
     """`find`, and one line on what was understood."""
-    data = find(text, reading)
+    data = find(text, options)
     log.info("%s", data.describe())
     return data
 
 
-def _load_path(text: str, reading: Reading) -> Dataset:
+def _load_path(text: str, options: ReadOptions) -> Dataset:
     path = Path(text).expanduser()
     if not os.path.exists(path):
         if path.suffix or len(path.parts) > 1:
             raise Unavailable(f"no such file or folder: {text}")
         raise unknown("data set", text, [*KNOWN, *(data.name for data in prepared.readable())])
-    options = {key: value for key, value in reading.given.items() if key != "skip_damaged"}
-    path = Path(os.path.abspath(path))
-    data = _read_own(Path(text).expanduser(), reading)
-    return replace(data, name=path.name if path.is_dir() else path.stem, origin=_origin(str(path), options))
+    given = {name: value for name, value in options.given.items() if name != "skip_damaged"}
+    data, path = _read_own(path, options), Path(os.path.abspath(path))
+    return replace(data, name=path.name if path.is_dir() else path.stem, origin=_origin(str(path), given))
 
 
-def _origin(name: str, options: dict[str, Any]) -> str:
-    return " ".join([name, *(f"--{key} {value}" for key, value in options.items())])
+def _origin(name: str, given: dict[str, Any]) -> str:
+    return " ".join([name, *(f"{flag(option)} {value}" for option, value in given.items())])
 
 
-def _read_own(path: Path, reading: Reading) -> Dataset:
+def _read_own(path: Path, options: ReadOptions) -> Dataset:
     from nmfcli.data import files
 
-    data = files.read_path(path, reading)
-    files.require_complete(data)
-    kept = {"samples": reading.samples, "shape": reading.shape, "size": reading.size}
-    kept |= {role: typed for role in files.ROLES if (typed := getattr(reading, role)) and typed.isdigit()}
-    return _without_negatives(replace(data, layout=replace(data.layout, reading=kept)), reading.negatives)
+    return _without_negatives(files.read_path(path, options), options.negatives)
 
 
 def _without_negatives(data: Dataset, how: str | None) -> Dataset:
@@ -78,26 +92,59 @@ def shifted(data: Dataset, shift: float) -> Dataset:
     return replace(data, samples=samples)
 
 
-def _load_named(name: str, reading: Reading) -> Dataset:
+def _load_named(text: str, options: ReadOptions) -> Dataset:
+    name = text if text in KNOWN or prepared.latest(text) else text.removeprefix(PREFIX)
+    adjusting = {
+        key: value for key, value in options.given.items() if key in ADJUSTING or (key, value) == ("shape", "none")
+    }
+    allowed = KNOWN_OPTIONS if name in KNOWN else ("size", "skip_damaged")
+    if idle := [option for option in options.given if option not in (*adjusting, *allowed)]:
+        raise InputError(
+            f"{name} is already prepared; {flag(idle[0])} is for a file, as in nmf prepare NAME --from PATH"
+        )
     if name in KNOWN:
-        path = prepared.path_of(name, reading.size or KNOWN[name].size)
-        if path.exists():
-            data = prepared.read(path)
-        else:
-            data = prepare(
-                name, _last_source(name), replace(reading, labels=None, groups=None, negatives=None), whole=True
-            )
+        path = prepared.path_of(name, options.size or KNOWN[name].size)
+        plain = options.only(*(option for option in KNOWN_OPTIONS if option not in adjusting))
+        data = prepared.read(path) if path.exists() else _prepare_size(name, _last_source(name), plain, whole=True)
+        if os.path.exists(text):
+            data = replace(data, notes=(*data.notes, f"this is the known set (your own is ./{name})"))
     else:
-        path = prepared.path_of(name, reading.size) if reading.size else prepared.latest(name) or Path()
+        path = prepared.path_of(name, options.size) if options.size else prepared.latest(name) or Path()
         if not path.exists():
             raise InputError(f"{name} was not prepared at that size; run nmf prepare with --from and --size")
         data = prepared.read(path)
-        if reading.shape or reading.samples:
-            raise InputError(f"{name} is already prepared; give --shape and --samples to nmf prepare")
+        if text == name:
+            _require_unhidden(data, path)
     for clip in data.clips:
         clip.frames()
-    options = {key: value for key, value in reading.given.items() if key in ("labels", "groups", "negatives")}
-    return replace(_adjusted(data, reading), origin=_origin(data.origin, options)) if options else data
+    data = replace(data, inputs=(*data.inputs, *filter(None, [data.source]), str(path)))
+    if not adjusting:
+        return data
+    from nmfcli.data import files
+
+    data = _without_negatives(files.adjusted(data, ReadOptions(**adjusting)), options.negatives)
+    return replace(data, origin=_origin(data.origin, adjusting))
+
+
+def _require_unhidden(data: Dataset, stored: Path) -> None:
+    """Refuse a prepared name that is also a file or folder here, unless that is its unchanged source or has no data."""
+    here = Path(data.name)
+    if not os.path.exists(here):
+        return
+    from nmfcli.data.containers import members
+    from nmfcli.data.readers import images, videos
+
+    source, name = Path(data.source), shlex.quote(data.name)
+    if data.source and source.resolve().is_relative_to(here.resolve()) and source.exists():
+        if not prepared.is_older(stored, source):
+            return
+        problem = f"{source} has changed since it was prepared as {name}. Prepare it again, or use"
+    else:
+        with members(here) as found:
+            if (here / "runs").is_dir() or not any(videos.is_video(file) or images.is_image(file) for file in found):
+                return
+        problem = f"{name} is both a prepared set, from {source}, and a folder here. Use"
+    raise InputError(f"{problem} ./{name} for the files, or {PREFIX}{name} for the set as it was prepared.")
 
 
 def _last_source(name: str) -> Path | None:
@@ -107,21 +154,54 @@ def _last_source(name: str) -> Path | None:
     return Path(source) if source and os.path.exists(source) else None
 
 
-def _adjusted(data: Dataset, reading: Reading) -> Dataset:
-    from nmfcli.data import files
+def prepare(name: str, source: Path | None, options: ReadOptions, force: bool = False) -> Dataset:
+    """Read a set and store it under `name`. The name's other sizes are made again, so that all show one set.
 
-    data = files.annotate(data, reading, [role for role in files.ROLES if getattr(reading, role)])
-    files.require_complete(data)
-    return _without_negatives(data, reading.negatives)
+    Args:
+        name: A known set's, or any other.
+        source: Its file or folder. For a name of the user's own it may also be the name of another set.
+        options: For a known set, only those that say how to read its files.
+        force: Whether to replace a stored set that can't be opened.
+    """
+    if name in KNOWN and (idle := [o for o, v in options.given.items() if o not in KNOWN_OPTIONS or v == "none"]):
+        raise InputError(
+            f"{flag(idle[0])} would change what {name} means for every later command. Give it to nmf fit or nmf eval, "
+            f"or keep the result under a name of your own: nmf prepare mine --from {name} {flag(idle[0])} …"
+        )
+    earlier = prepared.sizes(name, force)
+    data = _prepare_size(name, source, options)
+    latest = prepared.latest(name)
+    assert latest
+    for size, old in earlier.items():
+        if size != latest.stem and (name not in KNOWN or old is None or old.source != data.source):
+            try:
+                if size == "default" and not data.clips:
+                    raise InputError("the new set has images of another size")
+                new = _prepare_size(name, source, replace(options, size=None if size == "default" else size))
+            except InputError as error:
+                prepared.path_of(name, size).unlink()
+                log.warning("removed the earlier %s at size %s, since %s", name, size, error)
+                continue
+        else:
+            new = data if size == latest.stem else old or data
+        if old is None or (old.digest, old.sample_names, old.class_names) != (
+            new.digest,
+            new.sample_names,
+            new.class_names,
+        ):
+            at = "" if size == "default" else f" at size {size}"
+            log.warning("replaced the earlier %s%s%s", name, at, f", which had {len(old):,} samples" if old else "")
+    prepared.set_latest(latest)
+    return data
 
 
-def prepare(name: str, source: Path | None, reading: Reading, whole: bool = False) -> Dataset:
-    """Read a set and store it under `name`. With `whole`, a partial copy of a known set is refused."""
-    if source and not source.exists():
+def _prepare_size(name: str, source: Path | None, options: ReadOptions, whole: bool = False) -> Dataset:
+    """With `whole`, a partial copy of a known set is refused."""
+    copied = source is not None and not source.exists() and name not in KNOWN and is_name(str(source))
+    if source and not source.exists() and not copied:
         raise InputError(f"no such file or folder: {source}")
     if name in KNOWN:
-        size = reading.size or KNOWN[name].size
-        data = _adjusted(_read_known(name, source, reading), reading)
+        size, data = options.size or KNOWN[name].size, _read_known(name, source, options)
         if whole and "partial" in data.variant:
             raise Unavailable(
                 f"only a part of {data.title} is here; get the rest, or accept it with: nmf prepare {name}"
@@ -132,31 +212,31 @@ def prepare(name: str, source: Path | None, reading: Reading, whole: bool = Fals
     elif not name.strip():
         raise InputError("a data set needs a name")
     else:
-        data = _read_own(source, reading)
+        data = _load_named(str(source), options) if copied else _read_own(source, options)
         shape = data.layout.shape
-        size, unusual = reading.size or (shape and f"{shape[0]}x{shape[1]}"), False
+        size, unusual = options.size or (shape and f"{shape[0]}x{shape[1]}"), False
     shown = "{} × {}".format(*data.layout.shape) if data.layout.shape else str(size)
     data = replace(
         data,
         name=name,
         origin=_origin(name, {"size": size} if size and (unusual or name not in KNOWN) else {}),
         variant=", ".join(filter(None, [data.variant, shown if unusual else ""])),
-        source=os.path.abspath(source) if source else "",
+        source=data.source if copied else os.path.abspath(source) if source else "",
     )
     prepared.save(data, size)
     return data
 
 
-def _read_known(name: str, source: Path | None, reading: Reading) -> Dataset:
-    from nmfcli.data import fetch, known_images, known_videos
+def _read_known(name: str, source: Path | None, options: ReadOptions) -> Dataset:
+    from nmfcli.data.known import fetch, images, videos
 
     if name == "digits":
         if source:
             raise InputError("digits is embedded; prepare your own data under another name")
-        return known_images.digits(reading)
+        return images.digits(options)
     if name == "weizmann-composed":
-        plain = Reading(size=reading.size, skip_damaged=reading.skip_damaged)
-        return known_videos.composed(known_videos.weizmann(source, plain) if source else _load_named("weizmann", plain))
-    module = known_images if KNOWN[name].size else known_videos
-    data: Dataset = getattr(module, name.replace("-", "_"))(source or fetch.obtain(KNOWN[name]), reading)
+        plain = ReadOptions(size=options.size, skip_damaged=options.skip_damaged)
+        return videos.composed(videos.weizmann(source, plain) if source else _load_named("weizmann", plain))
+    module = images if KNOWN[name].size else videos
+    data: Dataset = getattr(module, name.replace("-", "_"))(source or fetch.obtain(KNOWN[name]), options)
     return data

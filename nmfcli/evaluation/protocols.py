@@ -11,7 +11,9 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.hashing import digest_arrays, stream
 from nmfcli.core.params import Param
-from nmfcli.data.dataset import HIDDEN, Dataset, build
+from nmfcli.core.text import some
+from nmfcli.data import checks
+from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset, build
 from nmfcli.evaluation.occlusion import DISGUISES
 
 DEFAULT_REPEATS = 20
@@ -45,8 +47,18 @@ class Split:
     place: tuple[object, ...]  # JSON: the repeat, and the group or a hash of fixed indices
     group: int | None = None
     fixed: tuple[Array, Array] | None = None
+    originals: Array | None = None  # where there are many copies: for each sample, the first that is identical
 
     def sides(self, data: Dataset, protocol: Protocol) -> tuple[Array, Array]:
+        """The training and test indices. A sample with no label may train, and is never tested."""
+        assert data.labels is not None
+        train, test = self._drawn(data, protocol)
+        tested = data.labels[test] != HIDDEN
+        if self.originals is not None:
+            tested &= ~np.isin(self.originals[test], self.originals[train])
+        return train, test[tested]
+
+    def _drawn(self, data: Dataset, protocol: Protocol) -> tuple[Array, Array]:
         assert data.labels is not None
         everything = np.arange(len(data))
         if protocol.task == "cluster":
@@ -54,7 +66,10 @@ class Split:
         rng = stream("split", protocol.seed, *self.place)
         if protocol.kind == "random":
             assert protocol.train
-            chosen = of_each_class(data.labels, protocol.train, rng, spare=1)
+            drawn, back = (
+                (everything, everything) if self.originals is None else np.unique(self.originals, return_inverse=True)
+            )
+            chosen = of_each_class(data.labels[drawn], protocol.train, rng, spare=1)[back]
             return everything[chosen], everything[~chosen]
         train, test = self.fixed or (everything[data.groups != self.group], everything[data.groups == self.group])
         return train[of_each_class(data.labels[train], protocol.train, rng)] if protocol.train else train, test
@@ -68,7 +83,10 @@ def _quota(sizes: Array, amount: float, spare: int) -> Array:
 
 
 def of_each_class(labels: Array, amount: float, rng: np.random.Generator, spare: int = 0) -> Array:
-    """A mask of a random share or count of each class."""
+    """A mask of a random share or count of each class, and of all samples that have no class."""
+    if (hidden := labels == HIDDEN).any():
+        hidden[~hidden] = of_each_class(labels[~hidden], amount, rng, spare) if not hidden.all() else []
+        return np.asarray(hidden)
     order, sizes = np.lexsort((rng.random(len(labels)), labels)), np.bincount(labels)
     places = np.empty(len(labels), int)
     places[order] = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
@@ -91,6 +109,7 @@ class Design:
     once: tuple[Split, ...]  # the splits of one repeat
     repeats: int
     samples: int  # in the smallest training set
+    notes: tuple[str, ...] = ()  # on samples that are never tested, or that stay together
 
     def __len__(self) -> int:
         return self.repeats * len(self.once)
@@ -101,10 +120,7 @@ class Design:
 
 def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
     """From the parsed options that were given. Whatever can't work is refused here."""
-    if data.labels is None:
-        raise InputError(f"{data.name} has no labels to score against; give them with --labels")
-    if len(data.class_names) < 2:
-        raise InputError(f"{data.name} has only one class, {data.class_names[0]!r}, so there is nothing to score")
+    checks.require_scorable(data)
     common = {name: typed[name] for name in ("seed", "labelled", "occlude", "disguise") if name in typed}
     protocol, repeats = Protocol(**common), typed.get("repeats")
     if typed.get("task") == "cluster":
@@ -115,10 +131,10 @@ def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
                     f"--task cluster fits all samples and runs k-means on their coefficients, so it takes no --{name}"
                 )
         protocol = replace(protocol, task="cluster", kind="all", split="all", train=None)
-        return Design(protocol, (Split(()),), repeats or DEFAULT_REPEATS, len(data))
+        return Design(protocol, (Split(()),), repeats or DEFAULT_REPEATS, len(data), _unlabelled_note(data))
     if (protocol.occlude or protocol.disguise != "none") and not data.layout.shape:
         raise InputError(f"--occlude and --disguise need images, and {data.name} has none; a matrix's shape is --shape")
-    name, train = typed.get("split") or ("random" if data.groups is None else "groups"), typed.get("train")
+    name, train = typed.get("split") or _default_split(data), typed.get("train")
     if train is not None and train >= 1:
         if not float(train).is_integer():
             raise InputError(f"--train must be a share below 1 or a whole count, not {train}")
@@ -130,9 +146,37 @@ def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
         if repeats > len(once):
             raise InputError(f"--repeats {repeats} is more than the {len(once)} split(s) stored in {name}")
         once, repeats = once[:repeats], 1
-    _require_class_sizes(data, protocol, once)
-    smallest = min(len(split.sides(data, protocol)[0]) for split in once)
-    return Design(protocol, tuple(once), repeats or (DEFAULT_REPEATS if kind == "random" else 1), smallest)
+    if kind != "groups":
+        checks.require_grouped(data, None if kind == "random" else [split.fixed for split in once if split.fixed])
+    notes = _unlabelled_note(data)
+    if (originals := checks.originals(data)) is not None:
+        once = [replace(split, place=(*split.place, "duplicates together"), originals=originals) for split in once]
+        how = "copies stay on one side of a split" if kind == "random" else "no copy of a training sample is tested"
+        copies = len(data) - len(np.unique(originals))
+        notes += (f"{copies:,} samples are copies of others, so {how} (see --duplicates)",)
+    drawn = [(split, split.sides(data, protocol)) for split in once]
+    if not (once := [split for split, (_, test) in drawn if len(test)]) and kind != "random":
+        raise InputError(f"{data.name} has nothing to test: each test sample lacks a label or is a training sample too")
+    notes += _require_class_sizes(data, protocol, [split for split, _ in drawn])
+    smallest = min(len(train) for _, (train, _) in drawn)
+    return Design(protocol, tuple(once), repeats or (DEFAULT_REPEATS if kind == "random" else 1), smallest, notes)
+
+
+def _unlabelled_note(data: Dataset) -> tuple[str, ...]:
+    count = int(np.sum(data.labels == HIDDEN))
+    return (f"{count:,} sample(s) have no label; they take part in fits, and are never scored",) if count else ()
+
+
+def _default_split(data: Dataset) -> str:
+    if GIVEN not in data.splits:
+        return "random" if data.groups is None else "groups"
+    train, test = data.splits[GIVEN]
+    if data.groups is not None and len(shared := np.intersect1d(data.groups[train], data.groups[test])):
+        raise InputError(
+            f"{data.name} comes divided, but group {data.group_names[shared[0]]!r} is on both sides; use --split "
+            "groups to keep each group on one side, or --split given to keep the division"
+        )
+    return GIVEN
 
 
 def _one_repeat(data: Dataset, protocol: Protocol) -> list[Split]:
@@ -152,7 +196,7 @@ def _stored(data: Dataset, name: str) -> list[tuple[Array, Array]]:
     if own := [sides for key, sides in data.splits.items() if key.startswith(f"{name}/")]:
         return own
     from nmfcli.data.containers import members
-    from nmfcli.data.matrices import read_split
+    from nmfcli.data.readers.arrays import read_split
 
     path = Path(name)
     if not path.exists():
@@ -170,33 +214,44 @@ def _stored(data: Dataset, name: str) -> list[tuple[Array, Array]]:
     return [read_split(file, len(data)) for file in files]
 
 
-def _require_class_sizes(data: Dataset, protocol: Protocol, once: list[Split]) -> None:
+def _require_class_sizes(data: Dataset, protocol: Protocol, once: list[Split]) -> tuple[str, ...]:
+    """Refuse classes that are too small. A class of one only trains, and the notes returned say so."""
     assert data.labels is not None
+    labels, names, random = data.labels, data.class_names, protocol.kind == "random"
     count = protocol.train if isinstance(protocol.train, int) else 0
-    if protocol.kind == "random":
-        pools, needed = [data.labels], max(count, 1) + 1
-    else:
-        pools, needed = ([data.labels[split.sides(data, replace(protocol, train=None))[0]] for split in once], count)
-    for labels in pools:
-        sizes = np.bincount(labels, minlength=len(data.class_names))
-        if sizes.min() < needed:
-            asker = f"--train {count}" if count else "a split"
+
+    def sizes(rows: Array) -> Array:
+        return np.bincount(labels[rows][labels[rows] != HIDDEN], minlength=len(names))
+
+    distinct = np.arange(len(data)) if once[0].originals is None else np.unique(once[0].originals)
+    sides = [] if random else [split.sides(data, replace(protocol, train=None)) for split in once]
+    lone = sizes(distinct) <= 1
+    spared = lone if (~lone).sum() > 1 else np.zeros_like(lone)
+    needed = max(count, 1) + 1 if random else count
+    for pool in [distinct] if random else [train for train, _ in sides]:
+        own = np.where(spared, needed, sizes(pool))
+        if own.min() < needed:
             raise InputError(
-                f"class {data.class_names[sizes.argmin()]!r} of {data.name} has {sizes.min()} sample(s) to draw on, "
-                f"but {asker} needs {needed}" + (", one of them to test" if protocol.kind == "random" else "")
+                f"class {names[own.argmin()]!r} of {data.name} has {own.min()} sample(s) to draw on, but "
+                f"{f'--train {count}' if count else 'a split'} needs {needed}"
+                + (", one of them to test" if random else "")
+                + ("; give --train a lower count, or a share" if count else "")
             )
-    if protocol.kind == "groups" and all(
-        not set(pool) & set(data.labels[data.groups == s.group]) for pool, s in zip(pools, once, strict=True)
-    ):
-        raise InputError(
-            f"each class of {data.name} lies in one group, so no test class is ever trained on; use --split random"
+    if protocol.split in ("groups", GIVEN) and not any(set(labels[train]) & set(labels[test]) for train, test in sides):
+        why = (
+            f"each class of {data.name} lies in one group" if protocol.kind == "groups" else "the sides share no class"
         )
+        raise InputError(f"{why}, so no test class is ever trained on; use --split random")
+    if random and lone.any():
+        listed = some([repr(names[i]) for i in np.flatnonzero(lone)])
+        return (f"a class of one sample trains and is never tested: {listed}",)
+    return ()
 
 
 def random_splits(
     y: Any, repeats: int = DEFAULT_REPEATS, train: float = 0.5, seed: int = 0
 ) -> list[tuple[Array, Array]]:
     """The training and test indices that `nmf eval` uses for these labels; scikit-learn takes them as `cv`."""
-    data = replace(build(np.zeros((len(y), 0)), np.asarray(y)), name="y")
+    data = replace(build(np.zeros((len(y), 0)), np.asarray(y)), name="y", duplicates_apart=True)
     plan = design(data, {"repeats": repeats, "train": train, "seed": int(seed)})
     return [split.sides(data, plan.protocol) for split in plan.splits()]

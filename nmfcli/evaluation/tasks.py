@@ -107,7 +107,7 @@ def evaluate(job: Sequence[Task]) -> Iterator[Scored]:
         scoring: Scoring = best if cell.choice.tune else task.cell.choice.scorings[0]
         if cell.protocol.task == "cluster":
             clusters = metrics.kmeans(fitted.codes(), len(data.class_names), stream("k-means", *seed))
-            predicted, scores = metrics.clustering(truth, clusters)
+            predicted, scores = metrics.clustering(truth, clusters[test])
             seconds = fitting
         else:
             predictor, seconds = trained(scoring)
@@ -124,7 +124,7 @@ def evaluate(job: Sequence[Task]) -> Iterator[Scored]:
             "predictions": predicted.tolist(),
             "objective": [float(f"{value:.8g}") for value in fitted.summary.objective],
         }
-        model = Model(trained(scoring)[0], about(data, recipe, scoring, fitted.summary)) if task.first else None
+        model = Model(trained(scoring)[0], about(train, recipe, scoring, fitted.summary)) if task.first else None
         yield Scored(task, facts, details, model)
 
 

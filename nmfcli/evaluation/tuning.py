@@ -5,6 +5,7 @@ import numpy as np
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.progress import track
+from nmfcli.data import checks
 from nmfcli.data.dataset import Dataset
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.choices import Choice
@@ -19,7 +20,8 @@ def tuned(choice: Choice, train: Dataset, seed: Seed) -> tuple[Recipe, Scoring]:
     if not choice.tune or len(choice.recipes) * len(choice.scorings) == 1:
         return choice.recipe, choice.scorings[0]
     assert train.labels is not None
-    pairs = folds(train.labels, train.groups, FOLDS, stream("folds", *seed))
+    groups = checks.originals(train) if train.groups is None else train.groups
+    pairs = folds(train.labels, groups, FOLDS, stream("folds", *seed))
     if not pairs:
         raise InputError("--tune needs a class with two labelled training samples or more")
     right = np.zeros((len(choice.recipes), len(choice.scorings)))

@@ -1,7 +1,5 @@
 """A video's saliency masks as files."""
 
-import re
-import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,19 +7,22 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import atomic
+from nmfcli.core.outputs import MASK, UNMARKED_PREVIEW, Outputs, marked
 from nmfcli.core.progress import log
-from nmfcli.data import videos
 from nmfcli.data.containers import Member, members
 from nmfcli.data.opencv import opencv
+from nmfcli.data.options import ReadOptions
+from nmfcli.data.readers import media, videos
 from nmfcli.features.saliency import Window, windows
 
 # Larger frames are worked on at this many pixels, and their masks are scaled back.
 WORKING_PIXELS = 320 * 240
-MASK_NAME = re.compile(r"\d{6,}\.png")
 STILLS = 4
 
 
@@ -44,8 +45,8 @@ def stills_of(window: Window, first: int) -> list[Still]:
     ]
 
 
-def _the_clip(source: Path, found: list[Member]) -> list[Member]:
-    clips = videos.clip_sources(source, found)
+def _the_clip(source: Path, found: list[Member], options: ReadOptions) -> list[Member]:
+    clips = media.clip_sources(source, media.without_dropped(source, found, options), options)
     inputs = [name for name in clips if name.name == "input"]  # CDnet keeps its frames beside its masks
     if len(clips) > 1 and len(inputs) != 1:
         raise InputError(
@@ -54,33 +55,38 @@ def _the_clip(source: Path, found: list[Member]) -> list[Member]:
     return clips[(inputs or list(clips))[0]]
 
 
-def write_masks(source: Path, folder: Path) -> tuple[int, list[Still]]:
+def write_masks(source: Path, folder: Path, options: ReadOptions, outputs: Outputs) -> tuple[int, list[Still]]:
     """Masks named 000001.png and on, at the frames' own size. They replace an earlier run's only when all are made."""
-    cv2 = opencv()
+    cv2, note = opencv(), PngInfo()
+    unmarked = (preview := folder.with_name("preview.png")).is_file() and marked(UNMARKED_PREVIEW)(preview)
+    is_own = marked(rf"{MASK}|IHDR.{{8}}\x08\x00.{{11}}IDAT" if unmarked else MASK)
+    note.add_text("Software", MASK)
     if not source.exists():
         raise InputError(f"no such file or folder: {source}")
-    if folder.exists() and (
-        source.resolve().is_relative_to(folder.resolve())
-        or not all(MASK_NAME.fullmatch(p.name) or p.name.startswith(".") for p in folder.iterdir())
-    ):
-        raise InputError(f"{folder} holds files that are not masks of an earlier run; choose another output folder")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with members(source) as found, tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as staging:
-        frames: Iterator[Array] = videos.decode(_the_clip(source, found))
-        first = next(frames)
-        scale = min(1.0, (WORKING_PIXELS / first.size) ** 0.5)
-        size = (max(1, round(scale * first.shape[0])), max(1, round(scale * first.shape[1])))
-        count, stills = 0, []
-        for window in windows(videos.shrink(frame, size) for frame in chain([first], frames)):
-            stills += stills_of(window, count + 1)
-            stills = stills[::2] if len(stills) > 16 * STILLS else stills
-            for mask in window.masks:
-                count += 1
-                full = cv2.resize(mask.astype(np.uint8) * 255, first.shape[::-1], interpolation=cv2.INTER_LINEAR)
-                with atomic(Path(staging, "masks", f"{count:06}.png")) as file:
-                    file.write(cv2.imencode(".png", (full > 127).astype(np.uint8) * 255)[1])
-            log.info("%d frames done", count)
-        if folder.exists():
-            folder.rename(Path(staging, "earlier"))
-        shutil.move(Path(staging, "masks"), folder)
+    earlier = outputs.series(folder, is_own, "masks")
+    with members(source) as found:
+        files = _the_clip(source, found, options)
+        outputs.require([source, *(file.path for file in files if file.path)])
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder if folder.exists() else folder.parent, prefix=".") as staging:
+            frames: Iterator[Array] = videos.decode(files, videos.white_levels([files], {}))
+            first = next(frames)
+            scale = min(1.0, (WORKING_PIXELS / first.size) ** 0.5)
+            size = (max(1, round(scale * first.shape[0])), max(1, round(scale * first.shape[1])))
+            count, stills = 0, []
+            for window in windows(videos.shrink(frame, size) for frame in chain([first], frames)):
+                stills += stills_of(window, count + 1)
+                stills = stills[::2] if len(stills) > 16 * STILLS else stills
+                for mask in window.masks:
+                    count += 1
+                    full = cv2.resize(mask.astype(np.uint8) * 255, first.shape[::-1], interpolation=cv2.INTER_LINEAR)
+                    with atomic(Path(staging, f"{count:06}.png")) as file:
+                        image = Image.fromarray((full > 127).astype(np.uint8) * 255)
+                        image.save(file, "PNG", pnginfo=note, compress_level=1)
+                log.info("%d frames done", count)
+            folder.mkdir(exist_ok=True)
+            for path in earlier:
+                path.unlink()
+            for path in Path(staging).iterdir():
+                path.replace(folder / path.name)
     return count, [stills[i] for i in np.unique(np.linspace(0, len(stills) - 1, STILLS).round().astype(int))]

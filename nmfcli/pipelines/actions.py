@@ -15,7 +15,7 @@ from nmfcli.core.params import Param
 from nmfcli.core.trees import stored
 from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 from nmfcli.methods import controls, dmnmf
 from nmfcli.methods.method import Control, Method
 from nmfcli.pipelines.clips import FrameCoder, describe, represent_frames, thirds, with_mirrors
@@ -96,7 +96,7 @@ def _simple_set(params: Mapping[str, Any]) -> Dataset | None:
     require_extra("deep", "torch", "ptl-ltm")
     if params["simple"] == "none":
         return None
-    simple = sources.find(params["simple"], Reading())
+    simple = sources.find(params["simple"], ReadOptions())
     if not simple.clips or simple.labels is None:
         raise InputError(f"simple={params['simple']} must name labelled video clips")
     return simple

@@ -1,23 +1,26 @@
 """The saved model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from nmfcli import __version__
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import read_arrays, write_arrays
+from nmfcli.core.outputs import place_of
 from nmfcli.core.trees import flatten, restore, stored
 from nmfcli.data.dataset import Dataset, Layout
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 from nmfcli.methods.fitting import Summary
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.parts import Predictor, Recipe, Scoring
 from nmfcli.solvers.encoders import NON_NEGATIVE
 
-FORMAT = 1
+FORMAT = 2
 
 
 @stored("about")
@@ -31,11 +34,14 @@ class About:
     summary: Summary
     signed: bool  # it takes negative values
     masks: bool  # its clips were silhouettes
+    sample_names: tuple[str, ...] = ()  # of the rows of its coefficients
+    inputs: tuple[str, ...] = ()  # `outputs.place_of` each file that its data was read from
 
 
 def about(data: Dataset, recipe: Recipe, scoring: Scoring, summary: Summary) -> About:
     signed, masks = catalogue.declaration(recipe.method).signed, any(clip.mask for clip in data.clips)
-    return About(data.title, data.layout, data.class_names, recipe, scoring, summary, signed, masks)
+    origins = data.sample_names, tuple(map(place_of, data.inputs))
+    return About(data.title, data.layout, data.class_names, recipe, scoring, summary, signed, masks, *origins)
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,11 @@ class Model:
     def offers_nnls(self) -> bool:
         return any(m.name == self.about.recipe.method and "nnls" in m.encoders for m in catalogue.BUILT_IN)
 
-    def read(self, inputs: Sequence[str], reading: Reading) -> Dataset:
+    def read(self, inputs: Sequence[str], options: ReadOptions) -> Dataset:
         """New samples, with the preprocessing that the model's own had."""
         from nmfcli.data.new_samples import read_new
 
-        data = read_new(inputs, self.about.layout, reading)
+        data = read_new(inputs, self.about.layout, options)
         if data.clips and data.clips[0].mask != self.about.masks:
             kinds = ("camera video", "silhouette masks")
             raise InputError(
@@ -70,12 +76,16 @@ class Model:
         """The predictor is the root, so a single layer's `basis` and `coefficients` get those plain names."""
         arrays: dict[str, Array] = {}
         meta: dict[str, Any] = {"nmfcli": __version__, "predictor": flatten(self.predictor, arrays)}
-        write_arrays(path, "model", FORMAT, meta | {"about": flatten(self.about, arrays, "about")}, arrays)
+        meta["about"] = flatten(replace(self.about, sample_names=()), arrays, "about")
+        names = {"sample_names": self.about.sample_names, "feature_names": self.about.layout.feature_names}
+        arrays |= {name: np.array(values) for name, values in names.items() if values}
+        write_arrays(path, "model", FORMAT, meta, arrays)
 
 
 def load_model(path: Path) -> Model:
     meta, arrays = read_arrays(path, "model", FORMAT)
     try:
-        return Model(restore(meta["predictor"], arrays), restore(meta["about"], arrays))
+        names = tuple(arrays["sample_names"].tolist()) if "sample_names" in arrays else ()
+        return Model(restore(meta["predictor"], arrays), replace(restore(meta["about"], arrays), sample_names=names))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or has parts that this version doesn't know: {error}") from error

@@ -7,7 +7,7 @@ import numpy as np
 
 from nmfcli.core.errors import InputError
 from nmfcli.data.dataset import Clip
-from nmfcli.data.videos import clip_set
+from nmfcli.data.readers.videos import clip_set
 from nmfcli.features.masks import stills_of
 from nmfcli.features.saliency import windows
 from nmfcli.pipelines.actions import ActionModel

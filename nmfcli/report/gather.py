@@ -42,6 +42,7 @@ def gather(folder: Path) -> Results:
         notes.append(
             f"{counts['superseded']} result(s) are left out, superseded by a newer run or by data prepared again."
         )
+    notes += dict.fromkeys(f"{note}." for run in live.runs if run["cells"] for note in run.get("notes", ()))
     skipped: dict[str, list[str]] = {}
     for run in live.runs:
         for reason in run["skipped"]:

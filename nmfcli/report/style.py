@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from nmfcli.core.files import atomic
 from nmfcli.core.hashing import digest
+from nmfcli.core.outputs import FIGURE
 from nmfcli.core.text import printable
 
 # Okabe and Ito's colours, then some of Paul Tol's; both sets stay distinct under colour blindness.
@@ -43,6 +44,11 @@ LOOKS = {
 }
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
 WIDTH = 7.0  # inches: the text width of a page
+METADATA: dict[str, dict[str, Any]] = {
+    "png": {"Software": FIGURE},
+    "pdf": {"Creator": FIGURE, "CreationDate": None},
+    "svg": {"Creator": FIGURE},
+}
 
 matplotlib.rcParams.update(
     {
@@ -77,7 +83,7 @@ def canvas(height: float, width: float = WIDTH) -> Figure:
 
 def render(figure: Figure, file: BinaryIO, kind: str) -> None:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a glyph that the font lacks
-        figure.savefig(file, format=kind, dpi=150, metadata={"CreationDate": None} if kind == "pdf" else None)
+        figure.savefig(file, format=kind, dpi=150, metadata=METADATA[kind])
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from nmfcli.core.files import atomic, write_text
+from nmfcli.core.outputs import FIGURE, Outputs, marked, sealed, starts_with, unedited
 from nmfcli.core.text import csv_text
 from nmfcli.report import wording
 from nmfcli.report.comparison import Standing
@@ -31,6 +32,15 @@ COLUMNS = (
     "dtype",
     *MEASURES,
 )
+# Each text of a report, and how to know an earlier one.
+OWN_TEXTS = {
+    "results.json": starts_with(r'\{\n "results": \[(\]|\n  \{\n   "dataset": )'),
+    "results.csv": starts_with("configuration,dataset,method,rank,encoder,metric,"),
+    "scores.csv": starts_with("configuration,dataset,method,rank,label,metric,"),
+    "report.html": unedited(r"<!doctype html>.{,400}<title>NMF results</title>"),
+    "report.md": unedited(r"# NMF results\n\n[\d,]+ results? of "),
+    "report.tex": unedited(r"\\documentclass.{,400}\\section\*\{NMF results\}\n[\d,]+ results? of "),
+}
 
 
 def _summary_csv(results: Results, parts: list[Part]) -> str:
@@ -80,9 +90,16 @@ def _scores_csv(results: Results) -> str:
     return csv_text(lines)
 
 
-def write_report(results: Results, kinds: list[str], folder: Path, with_data: bool = True) -> list[Path]:
-    """Markdown brings the PNG figures that it shows, and LaTeX the PDF ones."""
-    parts, texts, written = parts_of(results), {}, []
+def write_report(
+    results: Results, kinds: list[str], folder: Path, with_data: bool = True, force: bool = False
+) -> list[Path]:
+    """Markdown brings the PNG figures that it shows, and LaTeX the PDF ones. If a file is refused, none is written."""
+    parts, texts, outputs = parts_of(results), {}, Outputs(force)
+    names = [name for name in OWN_TEXTS if name.rpartition(".")[2] in kinds]
+    for name in names:
+        outputs.add(folder / name, OWN_TEXTS[name])
+    outputs.require()
+    figures: dict[Path, bytes] = {}
     if "json" in kinds:
         texts["results.json"] = json.dumps(results.as_json(), indent=1) + "\n"
     if "csv" in kinds:
@@ -100,15 +117,18 @@ def write_report(results: Results, kinds: list[str], folder: Path, with_data: bo
 
         for kind, needed_by in (("png", "md"), ("pdf", "tex")):
             for picture in document.pictures if {kind, needed_by} & set(kinds) else []:
-                with atomic(folder / "figures" / f"{picture.name}.{kind}") as file:
-                    file.write(image(picture, kind))
-                written = [folder / "figures"]
+                outputs.add(path := folder / "figures" / f"{picture.name}.{kind}", marked(f"{FIGURE}|Matplotlib"))
+                figures[path] = image(picture, kind)
+        outputs.require()
         if "html" in kinds:
-            texts["report.html"] = formats.html(document, image)
+            texts["report.html"] = sealed(formats.html(document, image), "<!-- {} -->")
         if "md" in kinds:
-            texts["report.md"] = formats.markdown(document)
+            texts["report.md"] = sealed(formats.markdown(document), "<!-- {} -->")
         if "tex" in kinds:
-            texts["report.tex"] = formats.latex(document)
+            texts["report.tex"] = sealed(formats.latex(document), "% {}")
+    for path, content in figures.items():
+        with atomic(path) as file:
+            file.write(content)
     for name, text in texts.items():
         write_text(folder / name, text)
-    return written + [folder / name for name in texts]
+    return ([folder / "figures"] if figures else []) + [folder / name for name in texts]

@@ -13,7 +13,8 @@ from nmfcli.core import limits
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.params import Param
 from nmfcli.data import sources
-from nmfcli.data.reading import READING
+from nmfcli.data.dataset import GIVEN
+from nmfcli.data.options import LISTS, READING
 from nmfcli.evaluation.protocols import PROTOCOL
 from nmfcli.pipelines.catalogue import declaration
 from nmfcli.pipelines.choices import FITTING
@@ -22,8 +23,8 @@ from nmfcli.pipelines.parts import Pipeline
 OPTIONS = {param.name: param for param in (*READING, *FITTING, *PROTOCOL)}
 TOP_KEYS = ("name", "description", "data", "methods", "method", "out", "jobs", "slurm", "targets")
 # In these a comma belongs to the value, or would be a decimal comma.
-UNSPLIT = ("labels", "groups", "split", "tol")
-PATHS = ("labels", "groups", "split")
+UNSPLIT = ("labels", "groups", "names", "feature_names", "variable", "split", "tol", *LISTS)
+PATHS = ("labels", "groups", "feature_names", "split")
 JOBS = Param("jobs", None, low=1, high=4096, kind=int)
 
 Axes = dict[str, list[Any]]
@@ -86,9 +87,11 @@ def _located(text: str, folder: Path | None) -> str:
 
 
 def _path_or_name(key: str, text: str | None, folder: Path | None) -> str | None:
-    if text is None or text in ("none", "random", "groups"):
+    if text is None or text in ("none", "random", "groups", GIVEN):
         return text
-    located = _located(text, folder)
+    located, (file, _, column) = _located(text, folder), text.rpartition(":")
+    if located == text and file and os.path.isfile(_located(file, folder)):
+        return f"{_located(file, folder)}:{column}"
     return text if key != "split" and os.path.isdir(located) else located
 
 
@@ -105,6 +108,9 @@ def _layer(entry: Mapping[str, Any], own_keys: tuple[str, ...], folder: Path | N
             params = {name: _items(item, split=False) for name, item in value.items()}
         elif key in OPTIONS:
             items = _items(value, split=key not in UNSPLIT)
+            if key in LISTS:  # their one value is a list, so an axis is a list of lists
+                lists = items if any(isinstance(item, list) for item in items) else [items]
+                items = [",".join(map(str, filter(None, _items(own, split=False)))) or None for own in lists]
             if key == "train" and any(str(item).rstrip("0") == "1." for item in items):
                 raise InputError("train 1.0 would leave nothing to test; write 1 for one sample of each class")
             axes[key] = list(dict.fromkeys(OPTIONS[key].parse(item) for item in items))

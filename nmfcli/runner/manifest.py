@@ -13,6 +13,7 @@ import numpy as np
 
 from nmfcli import __version__
 from nmfcli.core.hashing import digest
+from nmfcli.core.outputs import require_folder
 from nmfcli.pipelines.catalogue import declaration, is_control
 from nmfcli.runner.plan import Plan, Planned
 from nmfcli.runner.store import Record, Store
@@ -96,6 +97,7 @@ def announce(plan: Plan, store: Store, command: list[str]) -> Record:
         ),
         "created": datetime.now(UTC).isoformat(timespec="microseconds"),
         "skipped": plan.skipped,
+        "notes": plan.notes,
         "datasets": {
             origin: {
                 "title": data.title,
@@ -110,6 +112,7 @@ def announce(plan: Plan, store: Store, command: list[str]) -> Record:
         },
         "cells": [_cell(planned) for planned in plan.cells],
     }
+    require_folder(store.folder)
     store.put_manifest(manifest)
     return manifest
 

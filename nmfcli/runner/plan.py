@@ -12,8 +12,8 @@ from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.core.hashing import digest
 from nmfcli.core.progress import log
 from nmfcli.data import sources
-from nmfcli.data.dataset import Dataset
-from nmfcli.data.reading import Reading, parse_reading
+from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.data.options import ReadOptions, read_options
 from nmfcli.evaluation.protocols import PROTOCOL, Design, Split, design, of_each_class
 from nmfcli.evaluation.tasks import Cell, Task
 from nmfcli.evaluation.tuning import FOLDS
@@ -36,6 +36,7 @@ class Plan:
     experiment: Experiment
     cells: list[Planned]
     skipped: list[str] = field(default_factory=list)  # what this machine lacks, and how to get it
+    notes: list[str] = field(default_factory=list)  # on samples that are never tested, or that stay together
 
     def jobs(self) -> list[Job]:
         """Each task once, with the others of its fit. Jobs on one split come together."""
@@ -51,7 +52,7 @@ class Plan:
 
 
 def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
-    sets: dict[tuple[str, Reading], Dataset | Unavailable] = {}
+    sets: dict[tuple[str, ReadOptions], Dataset | Unavailable] = {}
     designs: dict[object, Design] = {}
     found: dict[object, tuple[Point, Cell, Design]] = {}
     skipped: dict[str, None] = {}
@@ -78,7 +79,10 @@ def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
                 require_grid(count := count + len(plan))
     for reason in skipped:
         log.warning("skipped in %s: %s", experiment.name, reason)
-    return Plan(experiment, _with_tasks(found.values()), list(skipped))
+    notes = dict.fromkeys(f"{cell.data.title}: {note}" for _, cell, plan in found.values() for note in plan.notes)
+    for note in notes:
+        log.info("%s", note)
+    return Plan(experiment, _with_tasks(found.values()), list(skipped), list(notes))
 
 
 def _with_tasks(found: Iterable[tuple[Point, Cell, Design]]) -> list[Planned]:
@@ -92,8 +96,8 @@ def _with_tasks(found: Iterable[tuple[Point, Cell, Design]]) -> list[Planned]:
     return planned
 
 
-def _load(point: Point, sets: dict[tuple[str, Reading], Dataset | Unavailable]) -> Dataset:
-    key = (point.data, parse_reading(point.typed))
+def _load(point: Point, sets: dict[tuple[str, ReadOptions], Dataset | Unavailable]) -> Dataset:
+    key = (point.data, read_options(point.typed))
     if key not in sets:
         try:
             sets[key] = sources.load(*key)
@@ -109,6 +113,7 @@ def _require_tunable(cell: Cell, plan: Design) -> None:
         return
     assert cell.data.labels is not None
     labels = cell.data.labels[plan.once[0].sides(cell.data, plan.protocol)[0]]
+    labels = labels[labels != HIDDEN]
     if np.bincount(labels[of_each_class(labels, plan.protocol.labelled, np.random.default_rng(0))]).max() < 2:
         raise InputError("--tune needs a class with two labelled training samples or more; raise --train or --labelled")
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from nmfcli.core.errors import InputError, NmfError
 from nmfcli.core.files import WriteError, safe_name, write_text
 from nmfcli.core.hashing import digest
+from nmfcli.core.outputs import Outputs, sealed, unedited
 from nmfcli.core.progress import log, track
 from nmfcli.runner.local import Tally, unfinished
 from nmfcli.runner.plan import Plan, keys, shards
@@ -95,13 +96,16 @@ def draft(plan: Plan, store: Store, options: SlurmOptions, arguments: list[str],
     return Submission(name, text, needed, {key for tasks in left.values() for key in tasks})
 
 
-def submit(submission: Submission, store: Store) -> str | None:
+def submit(submission: Submission, store: Store, force: bool = False) -> str | None:
     """The job's id, or None if there was nothing to submit."""
     if not submission.shards:
         log.info("nothing to submit: %d task(s) are queued, and the rest are done", len(submission.waiting))
         return None
     path = store.folder / "slurm" / f"{submission.name}.sh"
-    write_text(path, submission.script)
+    outputs = Outputs(force)
+    outputs.add(path, unedited("#!.*#SBATCH"))
+    outputs.require()
+    write_text(path, sealed(submission.script, "# {}"))
     answer = _call("sbatch", "--parsable", f"--job-name={submission.name}", str(path.absolute()))
     job = answer.strip().splitlines()[-1].split(";")[0]
     try:

@@ -9,13 +9,13 @@ from PIL import Image
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 
 GREY = (np.arange(48).reshape(8, 6) * 5).astype(np.uint8)
 
 
 def load(path, **options):
-    return sources.find(str(path), Reading(**options))
+    return sources.find(str(path), ReadOptions(**options))
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import scipy.io
 from PIL import Image
 
 from nmfcli.core.errors import InputError, Unavailable
-from nmfcli.data import fetch, prepared, sources
-from nmfcli.data.known import KNOWN
-from nmfcli.data.reading import Reading
+from nmfcli.data import prepared, sources
+from nmfcli.data.known import KNOWN, fetch
+from nmfcli.data.options import ReadOptions
 from tests.support import toy_file
 
 
@@ -34,27 +34,27 @@ def fresh_store(tmp_path, monkeypatch):
     ],
 )
 def test_a_known_set_is_prepared_on_first_use(raw, monkeypatch, name, shape, classes):
-    data = sources.find(name, Reading())
+    data = sources.find(name, ReadOptions())
     assert (data.samples.shape, len(data.class_names)) == (shape, classes)
     monkeypatch.delenv("NMF_RAW_DIR")
-    assert sources.find(name, Reading()).digest == data.digest
+    assert sources.find(name, ReadOptions()).digest == data.digest
 
 
 def test_sizes_coexist_and_a_copy_is_checked_by_its_content(raw, tmp_path):
     shutil.unpack_archive(raw / "att_faces.zip", tmp_path / "copy" / "faces")
-    native = sources.prepare("orl", tmp_path / "copy", Reading(size="native"))
+    native = sources.prepare("orl", tmp_path / "copy", ReadOptions(size="native"))
     assert native.layout.shape == (112, 92) and native.sample_names[:2] == ("s1/1.pgm", "s1/2.pgm")
-    assert sources.find("orl", Reading()).layout.shape == (32, 32)
+    assert sources.find("orl", ReadOptions()).layout.shape == (32, 32)
     shutil.copy(tmp_path / "copy/faces/s1/1.pgm", tmp_path / "copy/faces/s9/2.pgm")
     with pytest.raises(InputError, match="pixels differ"):
-        sources.prepare("orl", tmp_path / "copy", Reading(size="native"))
-    assert sources.find("orl", Reading(size="native")).digest == native.digest
+        sources.prepare("orl", tmp_path / "copy", ReadOptions(size="native"))
+    assert sources.find("orl", ReadOptions(size="native")).digest == native.digest
 
 
 @pytest.mark.parametrize("name", ["mine", "../x", "<script>", "Mine"])
 def test_an_own_set_keeps_its_name_and_stays_in_the_store(tmp_path, name):
-    sources.prepare(name, toy_file(tmp_path), Reading(shape="4x3", size="2x2"))
-    assert sources.find(name, Reading()).layout.shape == (2, 2)
+    sources.prepare(name, toy_file(tmp_path), ReadOptions(shape="4x3", size="2x2"))
+    assert sources.find(name, ReadOptions()).layout.shape == (2, 2)
     assert [data.name for data in prepared.readable()] == [name]
     assert {path.name for path in tmp_path.iterdir()} == {"data", "toy.npz"}
 
@@ -78,8 +78,8 @@ def test_each_layout_of_ar(tmp_path, names):
             Image.fromarray(image).save(source / names[i // 26].format(i % 26 + 1), quality=100)
     else:
         scipy.io.savemat(source, {"DATA": images.transpose(2, 1, 0).reshape(1260, 52), "Label": np.repeat([1, 2], 26)})
-    assert sources.prepare("ar", source, Reading()).layout.shape == (32, 32)
-    data = sources.find("ar", Reading(size="42x30"))
+    assert sources.prepare("ar", source, ReadOptions()).layout.shape == (32, 32)
+    data = sources.find("ar", ReadOptions(size="42x30"))
     np.testing.assert_allclose(data.samples[:, data.layout.pixels], images, atol=2)
     assert data.labels.tolist() == [0] * 26 + [1] * 26
     assert (data.splits["scarf"][0][:8] + 1).tolist() == [1, 2, 3, 4, 14, 15, 16, 17]
@@ -93,7 +93,7 @@ def test_each_layout_of_ar(tmp_path, names):
 def test_a_missing_set_says_where_to_get_it_and_where_to_put_it(monkeypatch, name):
     monkeypatch.delenv("NMF_RAW_DIR")
     with pytest.raises(Unavailable, match=r"Get it from https://.*NMF_RAW_DIR.*--from PATH"):
-        sources.find(name, Reading())
+        sources.find(name, ReadOptions())
 
 
 def test_a_download_from_loopback_is_checked_and_kept(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from nmfcli.core.arrays import dense, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
 from nmfcli.data.new_samples import read_new
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 from tests.support import pictures, save_images
 
 X = np.arange(30.0).reshape(6, 5) % 7
@@ -17,7 +17,7 @@ SPARSE = scipy.sparse.csc_array(X)
 
 
 def load(path, **options):
-    return sources.find(str(path), Reading(**options))
+    return sources.find(str(path), ReadOptions(**options))
 
 
 def save_v73(path, matrix):
@@ -81,7 +81,7 @@ def test_faults_are_named(tmp_path):
     messages = {
         "nan.npy": "row 2, column 2",
         "objects.npy": "pickle",
-        "two.npz": "which array",
+        "two.npz": "which array.*--variable a",
         "cut.mat": "cannot read",
         "huge.mtx": "the limit is",
         "huge.npy": "the limit is",
@@ -99,7 +99,7 @@ def test_matlab_images_are_upright_and_meet_image_files(tmp_path, shape, typed):
     scipy.io.savemat(tmp_path / "a.mat", {"fea": images.transpose(0, 2, 1).reshape(32, -1), "gnd": toy.labels})
     matrix, files = (load(tmp_path / "a.mat", shape=typed), load(save_images(tmp_path / "files", toy), size="native"))
     assert np.array_equal(matrix.samples[:, matrix.layout.pixels], images)
-    assert np.array_equal(read_new([str(tmp_path / "files")], matrix.layout, Reading()).samples, matrix.samples)
-    assert np.array_equal(read_new([str(tmp_path / "a.mat")], files.layout, Reading()).samples, files.samples)
+    assert np.array_equal(read_new([str(tmp_path / "files")], matrix.layout, ReadOptions()).samples, matrix.samples)
+    assert np.array_equal(read_new([str(tmp_path / "a.mat")], files.layout, ReadOptions()).samples, files.samples)
     smaller = load(tmp_path / "a.mat", shape=typed, size="6x5")
-    assert np.array_equal(read_new([str(tmp_path / "a.mat")], smaller.layout, Reading()).samples, smaller.samples)
+    assert np.array_equal(read_new([str(tmp_path / "a.mat")], smaller.layout, ReadOptions()).samples, smaller.samples)

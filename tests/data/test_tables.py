@@ -7,7 +7,7 @@ import pytest
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
 from nmfcli.data.new_samples import read_new
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 
 CLEAN = "id,a,b,c,label\ns1,1.5,2,0.25,x\ns2,3,4.5,6,猫\ns3,7,8,9.125,x\ns4,0,1,2,猫\n"
 VALUES = [[1.5, 2, 0.25], [3, 4.5, 6], [7, 8, 9.125], [0, 1, 2]]
@@ -18,7 +18,7 @@ BODY = CLEAN.split("\n", 1)[1]
 def read(tmp_path):
     def run(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return sources.find(str(tmp_path / name), Reading(**options))
+        return sources.find(str(tmp_path / name), ReadOptions(**options))
 
     return run
 
@@ -51,6 +51,8 @@ SAME = {
     "padding": CLEAN.replace("0.25,x", "0.25,x\0"),
     "total": CLEAN + "Total,11.5,15.5,17.375,\n",
     "another label name": CLEAN.replace("label", "species"),
+    "footer": CLEAN + "\nSource: the lab\n# checked, twice\n",
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
     "xlsx": workbook(index=False),
     "xlsx with margins": workbook(index=False, startrow=2, startcol=1),
 }
@@ -76,12 +78,14 @@ def test_a_table_as_users_save_it(read, form):
         (CLEAN.replace("4.5", '"4,5"'), "row 3, column 3.*decimals or thousands"),
         ('a,b\n"1,234",2\n3,4\n', "decimals or thousands"),
         ("a,subject,label\n0.5,ann,x\n0.1,ann,y\n0.2,bo,y\n", "--groups subject"),
-        (CLEAN.replace("6,猫", "6,"), "no label, the first being sample 's2'"),
+        (CLEAN.replace("s2,3,", "s2,3,5,"), "row 3, has 6 cells where others have 5"),
+        (CLEAN.replace("s2,3,", 's2,"3,'), "quotation mark is never closed"),
         ("a,b,label\n$1,2,x\n$3,4,y\n$5,6,x\n", r"'\$1' is not a finite number"),
         ("a,b,class,label\n1,2,x,y\n3,4,x,z\n", "could each be the labels"),
         ("0.5,0.25,1\n0.1,0.75,2\n0.3,0.5,1\n0.9,0.5,2\n", "'3' looks like labels"),
         ("a,subject,label\n0.5,1,x\n0.1,2,y\n0.2,2,y\n", "'subject' looks like groups"),
-        ("a,b,label\n1,2,caf\xe9\n".encode("cp1252"), "line 2, is not UTF-8"),
+        (b"a,b,label\n1,2,\x81\x8d\n", "not text in Unicode or cp1252.*--encoding"),
+        (b"\xd0\xcf\x11\xe0\x01\x02,\x03\n", "no format that nmf knows"),
         ("", "is empty"),
         ("a,b,label\n", "no samples"),
     ],
@@ -151,23 +155,23 @@ def test_new_rows_are_matched_to_a_models_features_by_name(read, tmp_path):
     layout = read(CLEAN).layout
     for text in ("c,id,a,b\n3,new,1,2\n", "a,b,c,label\n1,2,3,\n", "1,2,3\n"):
         (tmp_path / "new.csv").write_text(text)
-        assert read_new([str(tmp_path / "new.csv")], layout, Reading()).samples.tolist() == [[1, 2, 3]]
+        assert read_new([str(tmp_path / "new.csv")], layout, ReadOptions()).samples.tolist() == [[1, 2, 3]]
     (tmp_path / "new.csv").write_text("a,b,d\n1,2,3\n")
     with pytest.raises(InputError, match="lacks 1 of the model's features, such as 'c'"):
-        read_new([str(tmp_path / "new.csv")], layout, Reading())
+        read_new([str(tmp_path / "new.csv")], layout, ReadOptions())
 
 
 def test_a_prepared_table_is_matched_by_name_too(read, tmp_path):
     (tmp_path / "new.csv").write_text("c,a,b\n3,1,2\n")
-    sources.prepare("reordered", tmp_path / "new.csv", Reading())
-    assert read_new(["reordered"], read(CLEAN).layout, Reading()).samples.tolist() == [[1, 2, 3]]
+    sources.prepare("reordered", tmp_path / "new.csv", ReadOptions())
+    assert read_new(["reordered"], read(CLEAN).layout, ReadOptions()).samples.tolist() == [[1, 2, 3]]
 
 
 def test_new_rows_without_a_header_have_their_labels_where_the_models_had_them(read, tmp_path):
     layout = read("1,7,8\n2,9,9\n", labels="1").layout
     for text in ("2,5,6\n", "5,6\n"):
         (tmp_path / "new.csv").write_text(text)
-        assert read_new([str(tmp_path / "new.csv")], layout, Reading()).samples.tolist() == [[5, 6]]
+        assert read_new([str(tmp_path / "new.csv")], layout, ReadOptions()).samples.tolist() == [[5, 6]]
 
 
 def test_negatives_are_clipped_or_shifted_and_new_rows_get_the_same(read, tmp_path):
@@ -175,12 +179,12 @@ def test_negatives_are_clipped_or_shifted_and_new_rows_get_the_same(read, tmp_pa
     for how, stored, new in (("clip", [[0, 1.5], [3, 4]], [[0, 1]]), ("shift", [[0, 3.5], [5, 6]], [[0, 3]])):
         data = read("a,b\n-2,1.5\n3,4\n", negatives=how)
         assert data.samples.tolist() == stored
-        assert read_new([str(tmp_path / "new.csv")], data.layout, Reading()).samples.tolist() == new
+        assert read_new([str(tmp_path / "new.csv")], data.layout, ReadOptions()).samples.tolist() == new
 
 
 def test_the_leukaemia_table(raw):
     data = sources.find(
-        str(raw / "text/ALL_AML_data.txt"), Reading(samples="columns", labels=str(raw / "text/ALL_AML_samples.txt"))
+        str(raw / "text/ALL_AML_data.txt"), ReadOptions(samples="columns", labels=str(raw / "text/ALL_AML_samples.txt"))
     )
     assert (
         np.array_equal(data.samples, np.loadtxt(raw / "text/ALL_AML_data.txt").T)

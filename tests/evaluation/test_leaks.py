@@ -7,7 +7,7 @@ import pytest
 
 from nmfcli.core.hashing import stream
 from nmfcli.data import sources
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 from nmfcli.evaluation import protocols, tasks
 from nmfcli.pipelines import catalogue
 from tests.support import accuracy, arrays_of, pictures, scored, tasks_of
@@ -93,7 +93,7 @@ def test_each_class_keeps_a_label():
 
 @pytest.mark.parametrize("method", ["dsnmf", "drnmf", "deep-drnmf", "lda"])
 def test_shuffled_labels_score_at_chance(method):
-    digits = sources.find("digits", Reading())
+    digits = sources.find("digits", ReadOptions())
     shuffled = replace(digits, labels=np.random.default_rng(0).permutation(digits.labels))
     assert 7 < accuracy(shuffled, method, repeats=2, rank=16) < 13
     assert accuracy(digits, method, rank=16) > 92

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.data import sources
 from nmfcli.data.dataset import Layout, build
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 from nmfcli.evaluation.tasks import fit_model
 from nmfcli.features import network
 from nmfcli.pipelines import blocks, catalogue
@@ -115,7 +115,7 @@ def faces(raw, torch):
         network.locate(network.DEFAULT_NETWORK)
     except Unavailable:
         skip_outside_ci("the default network is not cached: run make deep")
-    return sources.find("orl", Reading(size="native")).take(np.array([0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23]))
+    return sources.find("orl", ReadOptions(size="native")).take(np.array([0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23]))
 
 
 def test_the_real_network_runs_once_an_image_and_never_lends_clean_features_to_an_occluded_one(

@@ -3,12 +3,12 @@
 import pytest
 
 from nmfcli.data import sources
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 from tests.support import accuracy, scored
 
 
 def load(name):
-    return sources.find(str(name), Reading())
+    return sources.find(str(name), ReadOptions())
 
 
 @pytest.mark.parametrize(("folder", "expected"), [("2Train", 43.437), ("5Train", 56.222)])

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nmfcli.data import videos
+from nmfcli.data.readers import videos
 from nmfcli.evaluation.protocols import hide_labels
 from nmfcli.features.descriptors import VERSION, compute
 from nmfcli.pipelines import catalogue

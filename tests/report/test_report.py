@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 
 from nmfcli.data import sources
 from nmfcli.data.dataset import Layout
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 from nmfcli.evaluation.tasks import fit_model
 from nmfcli.pipelines import matrix
 from nmfcli.pipelines.choices import choose
@@ -53,7 +53,7 @@ def report(tmp_path_factory):
     X, y = blobs(6, 6, 64, noise=2)
     np.savez(folder / "a.npz", X=X.reshape(-1, 8, 8), y=np.array(NAMES)[y])
     for name in NAMES:
-        sources.prepare(name, folder / "a.npz", Reading())
+        sources.prepare(name, folder / "a.npz", ReadOptions())
     run(folder, name=NAMES[0], description=" ".join(NAMES), data=NAMES, repeats=2, methods=["raw", "nmf"])
     run(folder, name=NAMES[4], data=NAMES[4], repeats=2, rank=[2, 3], methods=["raw", "nmf", "dsnmf"])
     run(

@@ -6,7 +6,7 @@ import pytest
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.reading import Reading
+from nmfcli.data.options import ReadOptions
 from nmfcli.features import descriptors
 from nmfcli.pipelines import catalogue
 from tests.support import accuracy, action_frames, arrays_of, scored, write_video
@@ -17,7 +17,7 @@ MATRIX = [method.name for method in catalogue.BUILT_IN if not hasattr(method, "t
 
 @pytest.fixture(scope="module")
 def simple(videos):
-    return sources.prepare("simple", videos, Reading())
+    return sources.prepare("simple", videos, ReadOptions())
 
 
 @pytest.fixture(scope="module")
@@ -57,13 +57,13 @@ def swapped(data, group, others):
 
 @pytest.mark.parametrize(("method", "params"), [("deep-dmnmf", {}), ("ptl-ltm", {"steps": 5})])
 def test_the_group_left_out_reaches_no_fit(torch, simple, chains, method, params):
-    others = sources.find(str(chains), Reading()).clips * 2
+    others = sources.find(str(chains), ReadOptions()).clips * 2
     before, after = (scored(data, method, params, **SMALL) for data in (simple, swapped(simple, 0, others)))
     assert same(before[0], after[0]) and not same(before[1], after[1])
 
 
 def test_the_person_left_out_is_removed_from_the_simple_actions_too(torch, simple, chains, monkeypatch):
-    data, params = sources.find(str(chains), Reading()), {"simple": "simple", "steps": 5}
+    data, params = sources.find(str(chains), ReadOptions()), {"simple": "simple", "steps": 5}
     before = scored(data, "ptl-ltm", params, **SMALL)
     monkeypatch.setattr(sources, "find", lambda *args: swapped(simple, 0, data.clips * 2))
     after = scored(data, "ptl-ltm", params, **SMALL)
@@ -73,7 +73,7 @@ def test_the_person_left_out_is_removed_from_the_simple_actions_too(torch, simpl
 
 
 def test_memory_reads_the_order_that_pooling_cannot(torch, simple, chains):
-    data = sources.find(str(chains), Reading())
+    data = sources.find(str(chains), ReadOptions())
     assert accuracy(data, "ptl-ltm", {"simple": "simple", "steps": 40}, **SMALL) == 100
     blind = scored(data, "ptl-ltm", {"simple": "simple", "memory": "none", "inputs": "probabilities"}, **SMALL)[
         0
@@ -120,4 +120,4 @@ def test_eval_and_report_on_video(torch, nmf, simple, tmp_path):
 
 
 def test_weizmann_masks(raw):
-    assert accuracy(sources.find("weizmann", Reading()), "raw") > 96
+    assert accuracy(sources.find("weizmann", ReadOptions()), "raw") > 96

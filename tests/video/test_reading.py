@@ -8,13 +8,13 @@ from PIL import Image
 
 from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.data import sources
-from nmfcli.data.known_videos import TRIOS
-from nmfcli.data.reading import Reading
+from nmfcli.data.known.videos import TRIOS
+from nmfcli.data.options import ReadOptions
 from tests.support import action_frames, write_video
 
 
 def load(path, **options):
-    return sources.find(str(path), Reading(**options))
+    return sources.find(str(path), ReadOptions(**options))
 
 
 def test_classes_come_from_folders_and_groups_from_names_a_pattern_or_a_table(videos, tmp_path):
@@ -85,7 +85,7 @@ def test_weizmann_as_masks_and_as_clips(raw, tmp_path, monkeypatch):
     assert {data.class_names[data.labels[data.sample_names.index(name)]] for name in ("lena_run1", "lena_run2")} == {
         "run"
     }
-    clip = sources.prepare("weizmann", raw / "weizmann/denis_run.avi", Reading())
+    clip = sources.prepare("weizmann", raw / "weizmann/denis_run.avi", ReadOptions())
     assert (clip.class_names, clip.group_names, clip.clips[0].mask) == (
         ("run",),
         ("denis",),
@@ -111,7 +111,7 @@ def test_kth_is_cut_by_its_list_and_has_the_official_split(raw, tmp_path, monkey
     monkeypatch.setenv("NMF_DATA_DIR", str(tmp_path))
     with pytest.raises(Unavailable, match="only a part"):
         load("kth")
-    data = sources.prepare("kth", None, Reading())
+    data = sources.prepare("kth", None, ReadOptions())
     assert [len(clip.frames()) for clip in data.clips[:4]] == [95, 90, 60, 115]
     assert [{data.group_names[g] for g in data.groups[side]} for side in data.splits["official"]] == [
         {"person01"},

@@ -5,9 +5,9 @@ import pytest
 import scipy.io
 from PIL import Image
 
-from nmfcli.data import videos
+from nmfcli.data.readers import videos
 from nmfcli.features import descriptors, saliency
-from tests.support import action_frames
+from tests.support import action_frames, write_video
 
 
 def masks_of(frames):
@@ -40,8 +40,7 @@ def test_nothing_is_salient_in_a_still_video(value):
 
 
 def test_the_command_on_a_real_clip(nmf, raw, tmp_path):
-    (tmp_path / "out/masks").mkdir(parents=True)
-    (tmp_path / "out/masks/000999.png").write_text("from a longer video")
+    nmf("saliency", write_video(tmp_path / "longer.avi", action_frames("hop", count=50)), "-o", "out")
     nmf("saliency", raw / "weizmann/denis_run.avi", "-o", "out")
     found = np.array([Image.open(path) for path in sorted((tmp_path / "out/masks").iterdir())])
     truth = (

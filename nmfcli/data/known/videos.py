@@ -14,12 +14,12 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays, stream
 from nmfcli.core.text import read_text
-from nmfcli.data import videos
 from nmfcli.data.containers import ARCHIVES, Member, members
 from nmfcli.data.dataset import Clip, Dataset
-from nmfcli.data.fetch import find
-from nmfcli.data.matrices import variables
-from nmfcli.data.reading import Reading
+from nmfcli.data.known.fetch import find
+from nmfcli.data.options import ReadOptions
+from nmfcli.data.readers import videos
+from nmfcli.data.readers.arrays import variables
 
 # wave1 and wave2 are two actions; lena's run1 and run2 are two takes of one.
 WEIZMANN_NAME = r"([a-z]+)_(bend|jack|jump|pjump|run|side|skip|walk|wave1|wave2)\d?"
@@ -54,25 +54,26 @@ def _counted(data: Dataset, whole: int, notes: tuple[str, ...] = (), variant: st
     return replace(data, variant=", ".join(parts), notes=notes)
 
 
-def weizmann(path: Path, reading: Reading) -> Dataset:
+def weizmann(path: Path, options: ReadOptions) -> Dataset:
     masks = path if path.suffix.lower() == ".mat" else None
     clips: dict[PurePosixPath, Clip] = {}
     notes: tuple[str, ...] = ()
     if path.is_dir() and not find(r"daria_bend\.avi|bend\.zip", path):
         masks = find(r"(original|classification)_masks\.mat", path)
     if masks:
-        struct = variables(masks).get("original_masks")
-        if struct is None or not struct.dtype.names:
+        fields = {name.partition("."): value for name, value in variables(masks).items()}
+        struct = {name: value for (top, _, name), value in fields.items() if top == "original_masks" and name}
+        if not struct:
             raise InputError(f"{masks} has no struct named original_masks")
-        for name in struct.dtype.names:
-            frames = (np.moveaxis(struct[name].item(), 2, 0) > 0).astype(np.uint8) * 255
+        for name, value in struct.items():
+            frames = (np.moveaxis(value, 2, 0) > 0).astype(np.uint8) * 255
             if re.fullmatch(WEIZMANN_NAME, name):
                 clips[PurePosixPath(name)] = videos.store(
                     digest_arrays(frames), partial(iter, frames), "native", mask=True
                 )
     else:
         with _named_videos(path, WEIZMANN_NAME) as sources:
-            clips, notes = videos.store_all(sources, reading)
+            clips, notes = videos.store_all(sources, options)
     clips = dict(sorted(clips.items()))
     people, actions = zip(*(re.findall(WEIZMANN_NAME, name.name)[0] for name in clips), strict=True)
     return _counted(videos.clip_set(clips, actions, people), 90, notes, "masks" if masks else "")
@@ -107,16 +108,16 @@ def composed(parts: Dataset) -> Dataset:
     return replace(videos.clip_set(chains, labels, people), variant=parts.variant)
 
 
-def ut_interaction(path: Path, reading: Reading) -> Dataset:
+def ut_interaction(path: Path, options: ReadOptions) -> Dataset:
     with _named_videos(path, r"\d+_\d+_[0-5]") as sources:
-        clips, notes = videos.store_all(sources, reading)
+        clips, notes = videos.store_all(sources, options)
     sequences, classes = zip(*(map(int, name.name.split("_")[1:]) for name in clips), strict=True)
     sets = sorted({1 + (sequence > 10) for sequence in sequences})
     data = videos.clip_set(clips, [UT_CLASSES[i] for i in classes], sequences)
     return _counted(data, 60 * len(sets), notes, f"set {' and '.join(map(str, sets))}")
 
 
-def kth(path: Path, reading: Reading) -> Dataset:
+def kth(path: Path, options: ReadOptions) -> Dataset:
     """Each frame range in 00sequences.txt is a clip. The split `official` trains on the training and the
     validation people, and tests on the test people."""
     folder = path if path.is_dir() else path.parent
@@ -126,7 +127,7 @@ def kth(path: Path, reading: Reading) -> Dataset:
     text = read_text(listing)
     ranges = dict(re.findall(r"^(person\d+_[a-z]+_d\d)\s+frames\s+(.*)$", text, re.MULTILINE))
     with _named_videos(folder, r"person\d+_[a-z]+_d\d(_uncomp)?") as sources:
-        whole, notes = videos.store_all(sources, reading)
+        whole, notes = videos.store_all(sources, options)
     clips = {}
     for name, video in whole.items():
         stem, frames = name.name.removesuffix("_uncomp"), video.frames()

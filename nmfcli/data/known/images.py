@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,12 @@ from natsort import natsorted
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
-from nmfcli.data import images
 from nmfcli.data.containers import Member, members
 from nmfcli.data.dataset import Dataset, Layout, build
-from nmfcli.data.matrices import read_matrix, read_split
-from nmfcli.data.reading import Reading
+from nmfcli.data.files import read_path
+from nmfcli.data.options import ReadOptions
+from nmfcli.data.readers import images
+from nmfcli.data.readers.arrays import read_split
 
 # SHA-256 of the uint8 pixels, in numeric order.
 PIXELS = {
@@ -48,81 +50,93 @@ def _require_pixels(name: str, path: Path, pixels: Array) -> None:
 
 
 def _matching(found: list[Member], pattern: str) -> dict[Member, re.Match[str]]:
-    matches = {file: re.search(pattern, str(file.name), re.IGNORECASE) for file in found if images.is_image(file)}
-    return {file: match for file, match in matches.items() if match}
+    matches = {file: re.search(pattern, str(file.name), re.IGNORECASE) for file in found}
+    return {
+        file: match for file, match in matches.items() if match and file.suffix in images.SUFFIXES and not file.hidden
+    }
 
 
-def _exact(name: str, path: Path, pattern: str, count: int, reading: Reading) -> Dataset:
+def _stack(pictures: list[images.Picture]) -> Array:
+    return images.stack(pictures, images.white_levels(pictures, {}))
+
+
+def _image_set(stack: Array, names: Sequence[str], labels: Sequence[str]) -> Dataset:
+    layout = Layout(stack[0].size, (stack.shape[1], stack.shape[2]))
+    return build(stack.reshape(len(stack), -1), labels, layout=layout, sample_names=tuple(names))
+
+
+def _exact(name: str, path: Path, pattern: str, count: int, options: ReadOptions) -> Dataset:
     with members(path) as found:
         matches = _matching(found, pattern)
         if len(matches) != count:
             raise _not_it(name, path, f"it has {len(matches)} of its {count} images")
-        stack = images.read_stack(list(matches), None, skip_damaged=False)[0]
+        stack = _stack(images.read_pictures(list(matches), None, skip_damaged=False)[0])
     _require_pixels(name, path, stack)
-    data = images.image_set(stack, [match[0] for match in matches.values()], [match[1] for match in matches.values()])
-    return images.resized(data, reading.image_size())
+    data = _image_set(stack, [match[0] for match in matches.values()], [match[1] for match in matches.values()])
+    return images.resized(data, options.image_size())
 
 
-def orl(path: Path, reading: Reading) -> Dataset:
-    return _exact("orl", path, r"(s\d+)/\d+\.\w+$", 400, reading)
+def orl(path: Path, options: ReadOptions) -> Dataset:
+    return _exact("orl", path, r"(s\d+)/\d+\.\w+$", 400, options)
 
 
-def coil20(path: Path, reading: Reading) -> Dataset:
-    return _exact("coil20", path, r"(obj\d+)__\d+\.\w+$", 1440, reading)
+def coil20(path: Path, options: ReadOptions) -> Dataset:
+    return _exact("coil20", path, r"(obj\d+)__\d+\.\w+$", 1440, options)
 
 
-def _cai(name: str, path: Path, reading: Reading) -> Dataset:
+def _cai(name: str, path: Path, options: ReadOptions) -> Dataset:
     if path.suffix.lower() != ".mat":
         raise _not_it(name, path, "that is Deng Cai's .mat file")
-    data = read_matrix(path, Reading())
+    data = replace(read_path(path, ReadOptions()), notes=())
     _require_pixels(name, path, dense(data.samples))
-    return images.resized(replace(data, samples=data.samples.astype(np.float32)), reading.image_size())
+    return images.resized(replace(data, samples=data.samples.astype(np.float32)), options.image_size())
 
 
 yaleb = partial(_cai, "yaleb")
 pie = partial(_cai, "pie")
 
 
-def yale(path: Path, reading: Reading) -> Dataset:
+def yale(path: Path, options: ReadOptions) -> Dataset:
     """Folders of stored splits beside the file, such as 2Train, become splits that the set names."""
-    data, files = _cai("yale", path, reading), natsorted(path.parent.glob("*Train/[0-9]*.mat"), key=str)
+    data, files = _cai("yale", path, options), natsorted(path.parent.glob("*Train/[0-9]*.mat"), key=str)
     return replace(data, splits={f"{file.parent.name}/{file.stem}": read_split(file, len(data)) for file in files})
 
 
-def digits(reading: Reading) -> Dataset:
+def digits(options: ReadOptions) -> Dataset:
     from sklearn.datasets import load_digits
 
     samples, labels = load_digits(return_X_y=True)
     return images.resized(
-        build(samples.astype(np.float32), labels, layout=Layout(64, (8, 8))), reading.image_size("8x8")
+        build(samples.astype(np.float32), labels, layout=Layout(64, (8, 8))), options.image_size("8x8")
     )
 
 
-def ar(path: Path, reading: Reading) -> Dataset:
-    data, shots = _ar_matrix(path, reading) if path.suffix.lower() == ".mat" else _ar_files(path, reading)
+def ar(path: Path, options: ReadOptions) -> Dataset:
+    data, shots = _ar_matrix(path, options) if path.suffix.lower() == ".mat" else _ar_files(path, options)
     train = np.flatnonzero(np.isin(shots, AR_CLEAN))
     splits = {name: (train, np.flatnonzero(np.isin(shots, own))) for name, own in AR_DISGUISED.items()}
     return replace(data, splits={name: sides for name, sides in splits.items() if all(map(len, sides))})
 
 
-def _ar_files(path: Path, reading: Reading) -> tuple[Dataset, Array]:
+def _ar_files(path: Path, options: ReadOptions) -> tuple[Dataset, Array]:
     with members(path) as found:
         matches = _matching(found, r"(?:^|/)([MW]-\d+|AR\d+)-(\d+)\.\w+$")
         if not matches:
             raise _not_it("ar", path, "no image is named like M-001-01.bmp or AR001-1.tif")
-        stack, kept = images.read_stack(list(matches), reading.image_size(), reading.skip_damaged)
+        pictures, damaged = images.read_pictures(list(matches), options.image_size(), options.skip_damaged)
+    stack, kept = _stack(pictures), [picture.file for picture in pictures]
     people, shots = [matches[file][1].upper() for file in kept], [int(matches[file][2]) for file in kept]
     (person, shot), copies = Counter(zip(people, shots, strict=True)).most_common(1)[0]
     if copies > 1:
         raise InputError(
             f"{path} has image {shot} of {person} {copies} times, which would leak into the tests; keep one"
         )
-    notes = images.skipped_notes(len(found) - len(matches), [f.name for f in set(matches) - set(kept)], "AR images")
-    return replace(images.image_set(stack, [file.name.name for file in kept], people), notes=notes), np.array(shots)
+    notes = images.skipped_notes(len(found) - len(matches), [file.name for file in damaged], "AR images")
+    return replace(_image_set(stack, [file.name.name for file in kept], people), notes=notes), np.array(shots)
 
 
-def _ar_matrix(path: Path, reading: Reading) -> tuple[Dataset, Array]:
-    data = read_matrix(path, Reading(samples=reading.samples))
+def _ar_matrix(path: Path, options: ReadOptions) -> tuple[Dataset, Array]:
+    data = read_path(path, ReadOptions(samples=options.samples))
     features, labels = data.layout.features, data.labels
     if (
         labels is None
@@ -130,8 +144,8 @@ def _ar_matrix(path: Path, reading: Reading) -> tuple[Dataset, Array]:
         or (labels != np.repeat(labels[::AR_SHOTS], AR_SHOTS)).any()
     ):
         raise _not_it("ar", path, f"its labels must come {AR_SHOTS} in a row for each person")
-    shape = pair(reading.shape, "shape") if reading.shape else AR_SHAPES.get(features, data.layout.shape)
+    shape = pair(options.shape, "shape") if options.shape else AR_SHAPES.get(features, data.layout.shape)
     if shape is None or shape[0] * shape[1] != features:
         raise InputError(f"the images in {path} have {features:,} pixels; give their shape, such as --shape 42x30")
     data = replace(data, layout=replace(data.layout, shape=shape))
-    return images.resized(data, reading.image_size()), np.arange(len(data)) % AR_SHOTS + 1
+    return images.resized(data, options.image_size()), np.arange(len(data)) % AR_SHOTS + 1

@@ -1,0 +1,435 @@
+"""What a table's columns mean: features, labels, groups, sample names or a division. This is decided here alone,
+for every format. What the user types comes first, then what the format states, and then the few guesses below."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, stored_values
+from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.text import some
+from nmfcli.data.dataset import categories, spelt
+from nmfcli.data.options import ReadOptions
+from nmfcli.data.orientation import file_columns
+from nmfcli.data.table import Table, one_hot
+from nmfcli.data.vocabulary import (
+    GROUP,
+    ID,
+    LABEL,
+    LIKELY_LABEL,
+    NO_NUMBER,
+    POSSIBLE_ID,
+    POSSIBLE_LABEL,
+    divides,
+    key,
+    side_of,
+)
+
+# Text such as 12 kg, $3 or <0.5 is a measurement that needs mending, not a label, a name or a remark.
+AMOUNT = re.compile(
+    r"[-+−<>≤≥~$€£¥(]*\s?\d[\d.,'\s]*(\W*|\s[^\W\d]{1,4}|[eE][-+]?\d+)|#(DIV/0!|VALUE!|REF!|NUM!|NAME\?)"
+)
+CAMEL_ID = re.compile(r".*[a-z]I[Dd]")
+ANY_NAME = re.compile("|".join(f"(?:{rule.pattern})" for rule in (LABEL, LIKELY_LABEL, GROUP, ID, POSSIBLE_ID)))
+SAMPLED_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column that may be something other than a feature."""
+
+    name: str  # "" if the table has no header
+    reference: str  # what an option calls it
+    values: Array  # numbers, or text
+    place: int | None = None  # in the matrix, unless it lies beside it
+    text: bool = False  # it holds words, and is no measurement
+
+    @cached_property
+    def key(self) -> str:
+        return key(self.name)
+
+    @cached_property
+    def filled(self) -> Array:
+        return self.values[self.values != "" if self.values.dtype == object else ~np.isnan(self.values)]
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(set(self.filled.tolist()))
+
+    @cached_property
+    def whole(self) -> bool:
+        if self.values.dtype != object:
+            return bool((self.filled % 1 == 0).all())
+        return all(cell.lstrip("-").isdigit() or cell.lower() in NO_NUMBER for cell in self.filled[:SAMPLED_ROWS])
+
+    @property
+    def counts_up(self) -> bool:
+        """Whether it numbers the samples, in any order."""
+        if self.values.dtype == object or not self.whole or len(self.values) < 5:
+            return False
+        return bool(np.ptp(self.values) + 1 == len(self.values) == self.distinct)
+
+
+class Roles:
+    """The columns of one table, which are given their roles one by one. Those that are left are the features."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table, self.options, self.notes = table, options, list(table.notes)
+        self.beside = dict(table.beside)
+        self.taken: set[int] = set()
+        self.used: list[Column] = []
+        self._columns: dict[int | str, Column] = {}
+        self.kept = self._listed("keep")
+        self.dropped = [self.column(place) for place in self._listed("drop")]
+        self.taken |= {place for column in self.dropped if (place := column.place) is not None}
+        if both := self.taken.intersection(self.kept):
+            raise InputError(f"column {table.reference(min(both))!r} is named by both --drop and --keep")
+
+    def _listed(self, option: str) -> list[int]:
+        typed = self.table.reading.get(option, getattr(self.options, option))
+        places, strays = file_columns(self.table, typed)
+        if strays := [name for name in strays if option == "keep" or name not in self.beside]:
+            if not self.table.names:
+                raise InputError(
+                    f"--{option} {strays[0]}: the columns of {self.table.source} have no names, and are numbered "
+                    f"from 1 to {self.table.number(self.table.width - 1)}"
+                )
+            raise unknown(f"column of {self.table.source}, for --{option},", strays[0], self.table.names[:50])
+        return places
+
+    def column(self, where: int | str) -> Column:
+        """By its place in the matrix, or by its name beside it."""
+        if where not in self._columns:
+            self._columns[where] = self._inside(where) if isinstance(where, int) else self._outside(where)
+        return self._columns[where]
+
+    def _inside(self, place: int) -> Column:
+        table, rows = self.table, slice(None, None, max(1, len(self.table) // SAMPLED_ROWS))
+        words = table.words(place, rows)
+        text = False
+        if words.any():
+            cells, numbers = table.text[place][rows][words], int(np.isfinite(table.numbers(place)[rows]).sum())
+            # A few numbers among distinct names are names too; among repeated words they are measurements.
+            text = (not numbers or numbers < len(set(cells)) / 2) and not all(map(AMOUNT.fullmatch, cells[:3]))
+        elif place in table.text:
+            text = bool(np.isnan(table.numbers(place)).all()) and table.transposed and place == 0
+        return Column(
+            table.names[place] if table.names else "", table.reference(place), table.cells(place), place, text
+        )
+
+    def _outside(self, name: str) -> Column:
+        if isinstance(values := self.beside[name], InputError):
+            raise values
+        return Column(
+            name, name, values if values.dtype == object else values.astype(float), None, values.dtype == object
+        )
+
+    @cached_property
+    def _unusual(self) -> list[int]:
+        """The places of the columns that have text or a telling name. No other can get a role by a guess."""
+        if self.table.only_features:
+            return []
+        named = (
+            c for c, name in enumerate(self.table.names) if ANY_NAME.fullmatch(key(name)) or CAMEL_ID.fullmatch(name)
+        )
+        return sorted({*self.table.text, *named})
+
+    def open(self, beside: bool = True) -> list[Column]:
+        """The candidates that have no role yet."""
+        outside = [name for name, values in self.beside.items() if beside and not isinstance(values, InputError)]
+        closed = {*self.taken, *self.kept}
+        found = [self.column(place) for place in self._unusual if place not in closed] + [*map(self.column, outside)]
+        return [column for column in found if column not in self.used]
+
+    def take(self, column: Column, role: str | None = None) -> Column:
+        self.used.append(column)
+        self.taken |= {column.place} if column.place is not None else set()
+        if role and (column.place is not None or not (self.table.shape or self.table.clips)):
+            where = "" if column.place is None else f"{self.table.axis} "
+            self.notes.append(f"{role} from {where}{column.name or column.reference.removeprefix(self.table.axis)}")
+        return column
+
+    def leave_out(self, columns: Iterable[Column]) -> None:
+        for column in columns:
+            if column.place is not None and column.place not in self.taken:
+                self.taken.add(column.place)
+                self.dropped.append(column)
+
+    def typed(self, role: str) -> Column | None:
+        """The column, or the one-hot columns, that the user named for this role; None if there is no such."""
+        name = getattr(self.options, role)
+        if name in (None, "none"):
+            return None
+        places, strays = file_columns(self.table, name)
+        outside = [own for own in self.beside if own == name] or [own for own in self.beside if key(own) == key(name)]
+        if outside and (self.table.only_features or strays):
+            return self.take(self.column(outside[0]), role)
+        if strays:
+            return None
+        if len(places) == 1:
+            return self.take(self.column(places[0]), role)
+        marks = np.array([[cell.lower() in ("1", "true") for cell in spelt(self.table.cells(c))] for c in places]).T
+        numbers = np.nan_to_num(dense(self.table.values[:, places]))
+        if (classes := one_hot(np.where(marks, 1, numbers))) is None:
+            raise InputError(f"--{role} {name} names {len(places)} columns, but they do not mark one class in each row")
+        self.taken |= set(places)
+        titles = [self.table.names[c] if self.table.names else str(i) for i, c in enumerate(places, 1)]
+        values = np.array(["", *titles], object)[np.nan_to_num(classes).astype(int)]
+        return self.take(Column(name, name, values, places[0], True), role)
+
+    def unknown(self, role: str) -> InputError:
+        table, name = self.table, getattr(self.options, role)
+        columns = [*(() if table.only_features else table.names[:50]), *self.beside]
+        if columns and not (table.shape or table.clips):
+            return unknown(f"file, or column of {table.source}, for --{role},", name, columns)
+        numbers = "" if table.only_features else f", whose columns are numbered up to {table.number(table.width - 1)}"
+        pattern = r"; a pattern for sample names needs parentheses: 'person(\d+)'" if role != "names" else ""
+        return InputError(f"--{role} {name!r} is no file and no column of {table.source}{numbers}{pattern}")
+
+    def stated(self, role: str) -> Column | None:
+        name = self.table.stated.get(role)
+        if name is None or (role == "names" and isinstance(self.beside.get(name), InputError)):
+            return None
+        column = self.column(name if name in self.beside else self.table.names.index(name))
+        if column in self.used or column.place in (*self.taken, *self.kept):
+            return None
+        return self.take(column, role if role in ("labels", "groups") else None)
+
+    def names(self) -> list[Column]:
+        """The columns that name the samples, the most telling first. All but that one are left out."""
+        typed = self.options.names
+        if typed == "none":
+            self.stated("names")
+            return []
+        chosen = self.typed("names") if typed else self.stated("names")
+        if typed and not chosen:
+            raise self.unknown("names")
+        found = ([chosen] if chosen else []) + self._ids()
+        if found and not chosen:
+            self.take(found[0], "names")
+        self.leave_out(found[1:])
+        return found
+
+    def _ids(self) -> list[Column]:
+        count, found = len(self.table), []
+        for column in self.open(beside=False):
+            if any(rule.fullmatch(column.key) for rule in (LABEL, LIKELY_LABEL)):
+                continue
+            if GROUP.fullmatch(column.key) and column.distinct < count:
+                continue
+            certain = ID.fullmatch(column.key) or GROUP.fullmatch(column.key) or CAMEL_ID.fullmatch(column.name)
+            possible = bool(self.table.names) and POSSIBLE_ID.fullmatch(column.key)
+            index = possible and (not column.key or column.key.startswith("unnamed"))
+            if column.text:
+                is_name = (
+                    certain
+                    or (possible and not index)
+                    or column.distinct > max(count / 2, 2)
+                    or column.distinct == count
+                )
+            else:
+                is_name = column.whole and bool(certain or index or (possible and column.counts_up))
+            found += [column] if is_name and len(column.filled) else []
+        first = next((place for place in range(self.table.width) if place not in self.taken), None)
+        if first is not None and first not in self.kept and self.table.lines and not self.table.only_features:
+            column = self.column(first)
+            if column not in found and column.counts_up and (np.diff(column.values) == 1).all():
+                found.append(column)
+        return sorted(found, key=lambda column: (column.counts_up, -column.distinct))
+
+    def division(self) -> Column | None:
+        """A column whose values are sides, such as train and test."""
+        for column in self.open():
+            if column.text and not LABEL.fullmatch(column.key) and len(set(column.filled[:100].tolist())) < 6:
+                sides = {side_of(value)[0] for value in set(column.filled.tolist())}
+                if divides(sides) and "" not in sides:
+                    return self.take(column, "division")
+        return None
+
+    def labels(self) -> Column | None:
+        """By its name, or else the only column of text with repeats."""
+        columns = self.open()
+        repeating = [
+            column
+            for column in columns
+            if column.text and column.place is not None and not GROUP.fullmatch(column.key)
+            if 1 < column.distinct < len(column.filled) and 2 * len(column.filled) >= len(column.values)
+        ]
+        named = [[column for column in columns if rule.fullmatch(column.key)] for rule in (LABEL, LIKELY_LABEL)]
+        for found in (*named, repeating):
+            if len({_partition(column) for column in found}) > 1:
+                choices = " or ".join(f"--labels {shlex.quote(column.reference)}" for column in found[:4])
+                names = " and ".join(repr(column.reference) for column in found[:4])
+                raise InputError(
+                    f"{self.table.source}: columns {names} could each be the labels; use {choices}, or --labels none"
+                )
+            if found:
+                chosen = self.take(max(found, key=lambda column: column.text), "labels")
+                if found is repeating and not POSSIBLE_LABEL.fullmatch(chosen.key):
+                    self.refuse_unnamed_labels(chosen)
+                return chosen
+        self.refuse_unnamed_labels(None)
+        return None
+
+    def left(self) -> list[int]:
+        return [place for place in range(self.table.width) if place not in self.taken]
+
+    def refuse_unnamed_groups(self) -> None:
+        """Taken as a feature or left out, such a column would let one subject into both sides of a split."""
+        for column in self.open(beside=False):
+            if (
+                GROUP.fullmatch(column.key)
+                and (column.text or column.whole)
+                and 1 < column.distinct < len(column.filled)
+            ):
+                name = shlex.quote(column.reference)
+                raise InputError(
+                    f"{self.table.source}: column {column.reference!r} looks like groups, not a feature. Use --groups "
+                    f"{name} to keep each on one side of a split, --labels {name} if they are the classes, or else "
+                    "--groups none."
+                )
+
+    def refuse_unnamed_labels(self, rival: Column | None) -> None:
+        """Numbers that look like classes: under a name such as y, or in the first or last columns."""
+        table = self.table
+        if table.only_features or table.shape or is_sparse(table.values):
+            return
+        numeric = [place for place in self.left() if place not in table.text or not self.column(place).text]
+        if len(numeric) < 2:
+            return
+        rows = table.values[:: max(1, len(table) // SAMPLED_ROWS)][:, numeric]
+        keys = [key(table.names[place]) if table.names else "" for place in numeric]
+        named = [
+            i for i, name in enumerate(keys) if POSSIBLE_LABEL.fullmatch(name) and (name != "y" or "x" not in keys)
+        ]
+        suspects = [[i] for i in named if _few_classes(rows[:, i])]
+        worded = not all(name.isdigit() or not name for name in keys)
+        if not (rival and worded):
+            suspects += _one_hot_edges(rows) + [[i] for i in (len(keys) - 1, 0) if _unlike_the_rest(rows, i, worded)]
+        for places in ([numeric[i] for i in suspect] for suspect in suspects):
+            if not set(places) & set(self.kept):
+                name = "-".join(table.reference(place) for place in dict.fromkeys((places[0], places[-1])))
+                otherwise = f"--labels {shlex.quote(rival.reference)}" if rival else "--labels none"
+                raise InputError(
+                    f"{table.source}: column{'s' if places[1:] else ''} {name!r} look{'' if places[1:] else 's'} like "
+                    f"labels, not like a feature. Use --labels {shlex.quote(name)}, or else {otherwise}."
+                )
+
+    def leave_out_the_rest(self) -> None:
+        """Text, and whole numbers under a name such as label or subject, are never features."""
+        rules = (LABEL, LIKELY_LABEL, GROUP)
+        self.leave_out(
+            column
+            for column in self.open(beside=False)
+            if column.text or (column.whole and any(rule.fullmatch(column.key) for rule in rules))
+        )
+        if self.dropped:
+            self.notes.append(f"left out column(s) {some([column.reference for column in self.dropped], 8)}")
+
+    def features(self, places: list[int]) -> Matrix:
+        """These columns as finite numbers. A table of cells gives up its memory for them."""
+        table = self.table
+        if not places and not table.clips:
+            raise InputError(f"{table.source} has no numeric columns")
+        for place in set(self.kept) & set(table.text):
+            for number, word in enumerate(("false", "true")):
+                table.values[[cell.lower() == word for cell in table.text[place]], place] = number
+        if self.options.missing:
+            for place in (place for place in places if place in table.text and table.words(place).any()):
+                raise self._fault(int(table.words(place).argmax()), place)
+        values: Matrix
+        if places == list(range(table.width)):
+            values = table.values
+        elif table.lines and table.values.flags.c_contiguous and len(places) < table.width:
+            values = table.values.reshape(-1)[: len(table) * len(places)].reshape(len(table), len(places))
+            chosen, step = np.array(places), max(1, 2**16 // table.width)
+            for row in range(0, len(table), step):
+                values[row : row + step] = table.values[row : row + step].take(chosen, axis=1)
+        else:
+            values = table.values[:, places]
+        values = values if is_sparse(values) else np.ascontiguousarray(values)
+        stored = stored_values(values)
+        with np.errstate(all="ignore"):
+            if np.isfinite(stored.sum()):
+                return values
+        if self.options.missing and (gaps := np.isnan(stored)).any():
+            stored[gaps] = 0
+            self.notes.append(f"set {int(gaps.sum()):,} missing value(s) to 0")
+        if (bad := ~np.isfinite(stored)).any():
+            first = int(bad.argmax())
+            row, column = (
+                (int(np.searchsorted(values.indptr, first, "right")) - 1, int(values.indices[first]))
+                if is_sparse(values)
+                else divmod(first, len(places))
+            )
+            raise self._fault(row, places[column], float(stored.flat[first]), int(bad.sum()))
+        return values
+
+    def _fault(self, row: int, place: int, value: float = np.nan, count: int = 1) -> InputError:
+        table, cell = self.table, self.table.text[place][row] if place in self.table.text else ""
+        name = shlex.quote(table.reference(place))
+        if re.fullmatch(r"[-+]?[\d.,]*\d[.,][\d.,]+", cell):
+            fault = f"the mark in {cell!r} could be for decimals or thousands, and does not fit the other numbers"
+            remedy = "write all with one decimal mark, and name it with --decimal"
+        elif cell.lower() not in NO_NUMBER:
+            fault = f"{cell!r} is not a finite number"
+            remedy = f"write plain numbers, or use --drop {name}, or --labels {name} if it holds the classes"
+        elif np.isinf(value):
+            fault, remedy = f"'{value}' is not a finite number", f"correct it, or use --drop {name}"
+        else:
+            fault = f"{cell!r} is not a number" if cell else "the cell is empty" if table.lines else "the value is NaN"
+            remedy = f"fill it in, or use --drop {name}, or --missing zero if gaps mean 0"
+        title = f" ({table.names[place]!r})" if table.names else ""
+        more = f" ({count:,} such values in all)" if count > 1 else ""
+        return InputError(f"{table.source}, {table.place(row, place)}{title}: {fault}{more}; {remedy}")
+
+
+def _partition(column: Column) -> bytes:
+    """The same for two columns that put the same samples together."""
+    codes = categories(column.values)[0]
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return first[inverse].tobytes()
+
+
+def _few_classes(values: Array, balance: float = 0.0) -> bool:
+    """Whole numbers that repeat and fill their range. `balance` is the least ratio of the rarest to the commonest."""
+    values = values[~np.isnan(values)]
+    classes, sizes = np.unique(values, return_counts=True)
+    if not 1 < len(classes) <= len(values) / 2 or not np.isfinite(classes).all() or (classes % 1).any():
+        return False
+    compact = len(classes) == 2 or np.ptp(classes) < 2 * len(classes)
+    return bool(compact and sizes.min() >= max(balance, 0.2 if len(classes) > 10 else 0) * sizes.max())
+
+
+def _unlike_the_rest(rows: Array, column: int, named: bool) -> bool:
+    """Class numbers among fractions, or evenly spread ones among whole numbers of other ranges.
+
+    A name speaks for a measurement, so a named column must be the only one of whole numbers.
+    """
+    own, others = rows[:, column], np.nan_to_num(np.delete(rows, column, axis=1), posinf=0, neginf=0)
+    others = others[:, others.min(axis=0) < others.max(axis=0)]
+    if not others.size or not _few_classes(own):
+        return False
+    whole = (others % 1 == 0).all(axis=0)
+    if named:
+        return not whole.any()
+    if whole.mean() <= 0.5 and 4 * sum(map(_few_classes, others.T[whole][:200])) <= min(len(whole), 400):
+        return True
+    same_range = (others.min(axis=0) == np.nanmin(own)) & (others.max(axis=0) == np.nanmax(own))
+    return _few_classes(own, balance=0.25) and len(own) >= 4 * len(np.unique(own)) and same_range.mean() < 0.1
+
+
+def _one_hot_edges(rows: Array) -> list[list[int]]:
+    """The first or the last columns, if each sample has a 1 in exactly one of them."""
+    found = []
+    for order in (np.arange(rows.shape[1])[::-1][:1000], np.arange(rows.shape[1])[:1000]):
+        edge = rows[:, order]
+        binary = np.logical_and.accumulate(((edge == 0) | (edge == 1)).all(axis=0) & (edge == 1).any(axis=0))
+        ends = np.flatnonzero(binary & (np.cumsum(edge, axis=1) == 1).all(axis=0))
+        if len(ends) and 1 <= ends[0] < min(rows.shape[1] - 1, len(rows) / 2) and len(rows) > 7:
+            found.append(sorted(order[: ends[0] + 1].tolist()))
+    return found
