@@ -3,7 +3,7 @@ import compileall
 from pathlib import Path
 
 import nmfcli
-from benchmarks import commands, growth, solvers, video
+from benchmarks import commands, growth, reading, solvers, video
 from nmfcli.core.errors import Unavailable
 from nmfcli.runner.manifest import provenance
 
@@ -16,6 +16,7 @@ PARTS = {
     "command": commands.whole_command,
     "runner": commands.runner,
     "sparse": commands.sparse_memory,
+    "reading": reading.tables,
     "growth": growth.growth,
     "saliency": video.saliency,
     "video": video.ut_interaction,

@@ -76,7 +76,7 @@ def _ids(data: Dataset) -> list[int]:
     if is_sparse(data.samples) or count < 8 or width < 2:
         return []
     columns = np.arange(width) if width <= NARROW else np.r_[:EDGE, width - EDGE : width]
-    rows = data.samples[:: max(1, count // SAMPLED_ROWS)]
+    rows = data.samples[:: (step := max(1, count // SAMPLED_ROWS))]
     found, named = [], not all(name.isdigit() for name in data.layout.feature_names)
     for column in (int(column) for column in columns if column not in data.kept):
         own = rows[:, column]
@@ -89,7 +89,7 @@ def _ids(data: Dataset) -> list[int]:
         numbered = counts or (distinct and _even(values) and (data.labels is not None or not named))
         if numbered or (distinct and column == 0 and whole and _coded(values, named)):
             found += [column] if not _has_peers(rows, column, numbered) else []
-        elif data.labels is not None and _names_subjects(values, data.labels):
+        elif data.labels is not None and _pure(own, data.labels[::step]) and _names_subjects(values, data.labels):
             found.append(column)
     return found
 
@@ -118,15 +118,24 @@ def _has_peers(rows: Array, column: int, numbered: bool) -> bool:
     return not rising and (similar.any() or (not (others % 1).any() and 10 * others.max() > own.max()))
 
 
+def _pure(values: Array, labels: Array) -> bool:
+    """Whether each value belongs to one class."""
+    values, labels = values[labels != HIDDEN], labels[labels != HIDDEN]
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    return bool((labels == labels[first][codes]).all())
+
+
 def _names_subjects(values: Array, labels: Array) -> bool:
-    """Numbers that each belong to one class, and come in runs or, unlike a measurement, mix the classes up."""
+    """Numbers that each belong to one class and, unlike a measurement, come in runs, count up or mix the classes."""
     values, labels = values[labels != HIDDEN], labels[labels != HIDDEN]
     _, first, codes = np.unique(values, return_index=True, return_inverse=True)
     classes = len(np.unique(labels))
-    if classes < 2 or not 2 * classes <= len(first) <= len(values) / 2 or (labels != labels[first][codes]).any():
+    if classes < 2 or not 2 * classes <= len(first) <= len(values) / 2 or not _pure(values, labels):
         return False
-    runs, mixed = np.count_nonzero(np.diff(codes)) < len(first), np.count_nonzero(np.diff(labels[first])) >= 2 * classes
-    return bool(runs or mixed) and (len(values) - len(first)) * _entropy(labels) > BITS
+    runs = np.count_nonzero(np.diff(codes)) < len(first)
+    mixed = np.count_nonzero(np.diff(labels[first])) >= 2 * classes
+    consecutive = np.ptp(values) + 1 == len(first)
+    return bool(runs or mixed or consecutive) and (len(values) - len(first)) * _entropy(labels) > BITS / 2
 
 
 def require_scorable(data: Dataset) -> None:

@@ -117,7 +117,7 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
     division = roles.stated("split") or roles.division()
     optional = np.zeros(len(table), bool) if division is None else ~np.isin(_sides(division), (TRAIN, VALIDATION))
     values = {role: column.values for role, column in typed.items() if column}
-    texts = [spelt(column.values) for column in namings]
+    texts = [column.values.tolist() if column.text else spelt(column.values) for column in namings]
     for role, listing in listings.items():
         values[role], others = from_listing(listing, texts, optional, options)
         roles.beside |= {name: own for name, own in others.items() if name not in roles.beside}

@@ -110,13 +110,11 @@ class Roles:
     def _inside(self, place: int) -> Column:
         table, rows = self.table, slice(None, None, max(1, len(self.table) // SAMPLED_ROWS))
         words = table.words(place, rows)
-        text = False
-        if words.any():
+        text = table.transposed and table.reading["header"] and place == 0  # the file's header
+        if words.any() and not text:
             cells, numbers = table.text[place][rows][words], int(np.isfinite(table.numbers(place)[rows]).sum())
             # A few numbers among distinct names are names too; among repeated words they are measurements.
             text = (not numbers or numbers < len(set(cells)) / 2) and not all(map(AMOUNT.fullmatch, cells[:3]))
-        elif place in table.text:
-            text = bool(np.isnan(table.numbers(place)).all()) and table.transposed and place == 0
         return Column(
             table.names[place] if table.names else "", table.reference(place), table.cells(place), place, text
         )
@@ -239,7 +237,7 @@ class Roles:
             column = self.column(first)
             if column not in found and column.counts_up and (np.diff(column.values) == 1).all():
                 found.append(column)
-        return sorted(found, key=lambda column: (column.counts_up, -column.distinct))
+        return sorted(found, key=lambda column: (column.counts_up, -column.distinct)) if found[1:] else found
 
     def division(self) -> Column | None:
         """A column whose values are sides, such as train and test."""
@@ -261,7 +259,7 @@ class Roles:
         ]
         named = [[column for column in columns if rule.fullmatch(column.key)] for rule in (LABEL, LIKELY_LABEL)]
         for found in (*named, repeating):
-            if len({_partition(column) for column in found}) > 1:
+            if found[1:] and len(set(map(_partition, found))) > 1:
                 choices = " or ".join(f"--labels {shlex.quote(column.reference)}" for column in found[:4])
                 names = " and ".join(repr(column.reference) for column in found[:4])
                 raise InputError(
@@ -346,9 +344,10 @@ class Roles:
             values = table.values
         elif table.lines and table.values.flags.c_contiguous and len(places) < table.width:
             values = table.values.reshape(-1)[: len(table) * len(places)].reshape(len(table), len(places))
-            chosen, step = np.array(places), max(1, 2**16 // table.width)
+            adjacent, step = places == list(range(places[0], places[-1] + 1)), max(1, 2**15 // table.width)
+            chosen = slice(places[0], places[-1] + 1) if adjacent else np.array(places)
             for row in range(0, len(table), step):
-                values[row : row + step] = table.values[row : row + step].take(chosen, axis=1)
+                values[row : row + step] = table.values[row : row + step, chosen].copy()
         else:
             values = table.values[:, places]
         values = values if is_sparse(values) else np.ascontiguousarray(values)
@@ -420,7 +419,8 @@ def _unlike_the_rest(rows: Array, column: int, named: bool) -> bool:
     if whole.mean() <= 0.5 and 4 * sum(map(_few_classes, others.T[whole][:200])) <= min(len(whole), 400):
         return True
     same_range = (others.min(axis=0) == np.nanmin(own)) & (others.max(axis=0) == np.nanmax(own))
-    return _few_classes(own, balance=0.25) and len(own) >= 4 * len(np.unique(own)) and same_range.mean() < 0.1
+    even = _few_classes(own, balance=0.25 if len(own) >= 4 * len(np.unique(own)) else 1)
+    return even and bool(same_range.mean() < 0.1)
 
 
 def _one_hot_edges(rows: Array) -> list[list[int]]:

@@ -93,7 +93,7 @@ def dressed(dress):
 def test_a_dressed_table_is_read_rightly_or_asked_about(tmp_path):
     outcomes = Counter()
 
-    @settings(max_examples=int(__import__("os").environ.get("N", 400)))
+    @settings(max_examples=400)
     @given(DRESSES)
     def check(dress):
         X, labels, content, complete = dressed(dress)
@@ -103,6 +103,7 @@ def test_a_dressed_table_is_read_rightly_or_asked_about(tmp_path):
             outcomes["read"] += 1
         except InputError as error:
             assert re.search(r"--(header|labels|groups|drop|keep|names|decimal)\b", str(error))
+            assert "not a finite number" not in str(error)
             outcomes["asked"] += 1
             data = sources.find(str(path), ReadOptions(**complete))
         assert np.array_equal(data.samples, X) and labels_of(data) == labels

@@ -75,8 +75,8 @@ def to_numbers(cells: Array, mark: str) -> Array:
 
 
 def _text(column: Any) -> Array:
-    cells = column.to_numpy(object, na_value="").tolist()
-    return np.array([cell.strip() if isinstance(cell, str) else str(cell) for cell in cells], object)
+    cells = column.to_numpy(object, na_value="")
+    return np.fromiter(map(str.strip, map(str, cells)), object, len(cells))
 
 
 def table_of(source: str, first: Record, frame: Any, mark: str) -> Table:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nmfcli.core import limits
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import UTF_8, decode, read_bytes
+from nmfcli.core.text import COMPRESSIONS, UTF_8, decode, read_bytes
 from nmfcli.data.dataset import Layout
 from nmfcli.data.options import DELIMITERS, ReadOptions
 from nmfcli.data.readers import cells
@@ -20,36 +20,55 @@ from nmfcli.data.table import Table
 
 HEAD_CHARACTERS = 2**16
 HEAD_LINES = 6  # at least, besides comments
-LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+BLOCK = 2**16
+END_OF_FILE = "\x1a"  # as DOS marks it
 BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 csv.field_size_limit(2**31 - 1)  # a wide line is one field under the wrong delimiter
 
 
-def text_of(path: Path, options: ReadOptions) -> tuple[str, bool, tuple[str, ...]]:
-    """The text, whether the file holds just that in UTF-8, and a note if its encoding was assumed."""
-    data = read_bytes(path)
+def _excerpt(path: Path) -> bytes:
+    """A large file's first lines, and those of its blocks that are not plain ASCII, which alone show its encoding."""
+    with path.open("rb") as file:
+        blocks = iter(lambda: (file.read(BLOCK), file.readline()), (b"", b""))
+        odd = (pair for i, pair in enumerate(blocks) if not i or any(map(_is_odd, pair)))
+        return b"".join(part for pair in odd for part in pair)
+
+
+def _is_odd(data: bytes) -> bool:
+    return not data.isascii() or b"\0" in data or data.endswith(END_OF_FILE.encode())
+
+
+def _source(path: Path, options: ReadOptions) -> tuple[bytes | None, tuple[str, ...]]:
+    """The content in UTF-8, or None if the file itself is that; and a note if its encoding was assumed."""
+    large = path.suffix.lower() not in COMPRESSIONS and path.stat().st_size > BLOCK
+    data = _excerpt(path) if large else read_bytes(path)
     text, encoding = decode(data, path, options.encoding)
     if BINARY.search(text, 0, 1024):
         raise InputError(
             f"cannot read {path}: it is no text, image or video, and no format that nmf knows. Save it as CSV, "
             ".xlsx, .npy, .npz, .mat, .mtx or .h5ad."
         )
-    clean = text.replace("\0", "").removesuffix("\x1a")
-    as_is = encoding == UTF_8 and len(clean) == len(text) and len(data) == path.stat().st_size
+    if large and encoding == UTF_8 and "\0" not in text and not text.endswith(END_OF_FILE):
+        return None, ()
+    text = read_bytes(path).decode(encoding) if large else text
     assumed = not options.encoding and not encoding.startswith("utf")
-    return clean, as_is, (f"read as {encoding} (see --encoding)",) if assumed else ()
+    notes = (f"read as {encoding} (see --encoding)",) if assumed else ()
+    return text.replace("\0", "").removesuffix(END_OF_FILE).encode(), notes
 
 
-def _head(text: str, options: ReadOptions) -> Iterator[str]:
+def _lines(path: Path, source: bytes | None) -> Iterator[str]:
+    with io.TextIOWrapper(path.open("rb") if source is None else io.BytesIO(source), "utf-8-sig", newline="") as file:
+        yield from file
+
+
+def _head(lines: Iterator[str], options: ReadOptions) -> Iterator[str]:
     """Whole records, so that it never ends inside quotes."""
-    counted = quotes = 0
-    for number, line in enumerate(LINE.finditer(text), 1):
-        yield line[0]
-        counted += (
-            number >= (options.row_range()[0] or 1) and bool(line[0].strip()) and not line[0].startswith(COMMENTS)
-        )
-        quotes += line[0].count('"')
-        if counted >= HEAD_LINES and line.end() > HEAD_CHARACTERS and (quotes % 2 == 0 or counted > 10_000):
+    counted = quotes = characters = 0
+    for number, line in enumerate(lines, 1):
+        yield line
+        if number >= (options.row_range()[0] or 1) and line.strip() and not line.startswith(COMMENTS):
+            counted, characters, quotes = counted + 1, characters + len(line), quotes + line.count('"')
+        if counted >= HEAD_LINES and characters > HEAD_CHARACTERS and (quotes % 2 == 0 or counted > 10_000):
             return
 
 
@@ -84,7 +103,7 @@ def _records(lines: list[str], delimiter: str, path: Path, options: ReadOptions)
 
 def read_records(path: Path, options: ReadOptions, spaces: bool = False) -> list[Record]:
     """A short file's cells, all as text. A space divides cells only with `spaces`."""
-    lines = LINE.findall(text_of(path, options)[0])
+    lines = list(_lines(path, _source(path, options)[0]))
     return _records(lines, _delimiter(lines, options, "\t;,| " if spaces else "\t;,|"), path, options)
 
 
@@ -121,16 +140,15 @@ def _stated_header(records: list[Record], lines: list[str], delimiter: str) -> b
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:
-    text, as_is, notes = text_of(path, options)
-    lines = list(_head(text, options))
+    source, notes = _source(path, options)
+    lines = list(_head(_lines(path, source), options))
     delimiter = _delimiter(lines, options, "\t;,| ")
     records, skipped = cells.below_titles(_records(lines, delimiter, path, options), options)
     header = _stated_header(records, lines, delimiter)
     (number, first), width = records[0], max(len(row) for _, row in records)
     _require_rows_within(records, path)
-    limits.require_memory(24 * width * (len(text) * len(lines) / sum(map(len, lines))), f"the table in {path}")
-    source = None if as_is else text.encode()
-    del text
+    rows = len(lines) * (path.stat().st_size if source is None else len(source)) / sum(map(len, lines))
+    limits.require_memory(20 * width * rows, f"the table in {path}")
     first += [""] * (width - len(first))
     head = [cell for _, row in records[1:] for cell in row[:200]]
     mark = decimal_mark(head if header else [*head, *first[:200]], delimiter, path, options)

@@ -19,6 +19,7 @@ from nmfcli.data.containers import ARCHIVE_ERRORS, Member
 from nmfcli.data.dataset import Dataset, Layout
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".pgm", ".ppm", ".pbm", ".pnm", ".bmp", ".tif", ".tiff", ".gif", ".webp"}
+DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".mat", ".npy", ".npz", ".gz"}  # not worth a look
 # Those that are known by their first bytes. Pillow has others, which it would see in almost any file.
 FORMATS = ("PNG", "JPEG", "GIF", "PPM", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF", "SUN")
 NEW_SUBFILE_TYPE = 254  # a TIFF tag, whose lowest bit marks a thumbnail
@@ -48,8 +49,8 @@ class Picture:
 
 def is_image(member: Member) -> bool:
     """By its content. With an image's suffix it counts whatever it holds, so that damage is reported."""
-    if member.hidden or member.suffix in SUFFIXES:
-        return not member.hidden
+    if member.hidden or member.suffix in SUFFIXES | DATA_SUFFIXES:
+        return not member.hidden and member.suffix in SUFFIXES
     try:
         with warnings.catch_warnings(action="ignore"), member.open() as file, Image.open(file, formats=FORMATS):
             return True
