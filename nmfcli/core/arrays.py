@@ -52,3 +52,9 @@ def peak(matrix: Matrix) -> float:
     """The largest absolute entry."""
     values = stored_values(matrix)
     return max(float(values.max(initial=0)), -float(values.min(initial=0)))
+
+
+def monotone(matrix: Array) -> Array:
+    """For each column, whether it rises or falls at every step."""
+    steps = np.diff(matrix, axis=0)
+    return np.asarray((steps > 0).all(axis=0) | (steps < 0).all(axis=0))

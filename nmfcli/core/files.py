@@ -32,7 +32,7 @@ class NewerFormat(InputError):
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path` and rename at the end, so that readers see the whole file or none."""
-    path = path.resolve() if os.path.islink(path) else path  # a link stays a link
+    path = Path(os.path.realpath(path)) if os.path.islink(path) else path  # a link stays a link
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -92,6 +92,18 @@ def safe_name(name: str) -> str:
     """One path component for any text. Different names stay different, also where case is ignored."""
     plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60]
     return name if plain == name and name else f"{plain or 'name'}-{digest(name)[:8]}"
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file below `folder`, through links, but never round a loop of them."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        above = {os.path.realpath(path) for path in (Path(parent), *Path(parent).parents)}
+        folders[:] = [name for name in folders if os.path.realpath(Path(parent, name)) not in above]
+        yield from (Path(parent, name) for name in files)
 
 
 def unused_name(folder: Path, stem: str, suffix: str) -> Path:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nmfcli.core.errors import InputError
+from nmfcli.core.files import walk
 from nmfcli.core.hashing import digest
 
 # In the metadata of pictures.
@@ -61,7 +62,7 @@ class Outputs:
         """Refuse at once what can't be written. `is_own` tells whether nmf wrote the file that may be there."""
         if path.is_dir():
             raise InputError(f"{path} is a folder; name a file")
-        if path.exists() and not path.is_file():
+        if not path.is_file() and os.path.lexists(os.path.realpath(path)):
             raise InputError(f"{path} is no ordinary file; name one")
         if place_of(path) in self.files:
             raise InputError(f"{path} is named for two outputs; give each its own name")
@@ -96,8 +97,8 @@ class Outputs:
             if not path.exists():
                 continue
             own = written_by_nmf(path, is_own)
-            inside = any(real.is_relative_to(f) for real in (path.resolve(), path.parent.resolve()) for f in folders)
-            if _identity(path) in files or (inside and not own):
+            inside = (_identity(file) for folder in folders for file in walk(folder) if file.exists())
+            if _identity(path) in files or (not own and _identity(path) in inside):
                 raise InputError(f"{path} is also an input, and would be overwritten; choose another name")
             if not self.force and (not own or place in sources):
                 why = "the model was fitted on it" if own else "nmf did not write it, or it has been edited"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, dense, is_sparse
+from nmfcli.core.arrays import Array, dense, is_sparse, monotone
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.text import some
@@ -81,12 +81,13 @@ def _ids(data: Dataset) -> list[int]:
     for column in (int(column) for column in columns if column not in data.kept):
         own = rows[:, column]
         whole, distinct = not (own % 1).any(), len(np.unique(own)) >= 0.9 * len(own)
-        if not whole and (column or not _even(own)):
+        rising = bool(monotone(own)) and (count >= 20 or _even(own))
+        if not whole and not rising:
             continue
         values = data.samples[:, column]
         counts = distinct and whole and np.ptp(values) + 1 == count == len(np.unique(values))
-        # Under a name, other even steps are a time or a dose, which is only a danger beside sorted labels.
-        numbered = counts or (distinct and _even(values) and (data.labels is not None or not named))
+        # Under a name, other steps are a time or a dose, which is only a danger beside sorted labels.
+        numbered = counts or (rising and (data.labels is not None or (not named and _even(values))))
         if numbered or (distinct and column == 0 and whole and _coded(values, named)):
             found += [column] if not _has_peers(rows, column, numbered) else []
         elif data.labels is not None and _pure(own, data.labels[::step]) and _names_subjects(values, data.labels):
@@ -106,13 +107,13 @@ def _coded(values: Array, named: bool) -> bool:
 
 
 def _has_peers(rows: Array, column: int, numbered: bool) -> bool:
-    """Whether other features are of its kind: a quarter of them evenly spaced too, or any whole numbers of its size."""
+    """Whether other features are of its kind: a quarter of them in order too, or any whole numbers of its size."""
     own, others = (
         rows[:, column],
         np.delete(rows[:, : 10 * NARROW], column, axis=1) if column < 10 * NARROW else rows[:, :NARROW],
     )
     if numbered:
-        return 4 * sum(map(_even, others.T)) > max(others.shape[1], 4)
+        return bool(4 * monotone(others).sum() > max(others.shape[1], 4))
     similar = ~(others % 1).any(axis=0) & (np.median(others, axis=0) > np.median(own) / 5)
     rising = bool((np.diff(own) > 0).all()) and not (np.diff(others, axis=0) > 0).all(axis=0).any()
     return not rising and (similar.any() or (not (others % 1).any() and 10 * others.max() > own.max()))

@@ -1,6 +1,5 @@
 """The files in a folder, a zip or a tar archive. Archives are read in place, never unpacked."""
 
-import os
 import tarfile
 import zipfile
 import zlib
@@ -17,6 +16,7 @@ from natsort import natsorted
 
 from nmfcli.core import limits
 from nmfcli.core.errors import InputError
+from nmfcli.core.files import walk
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, LZMAError, EOFError, NotImplementedError)
@@ -45,18 +45,6 @@ def is_container(path: Path) -> bool:
 
 def _file(path: Path, name: str) -> Member:
     return Member(PurePosixPath(name), lambda: path.open("rb"), path)
-
-
-def walk(folder: Path) -> Iterator[Path]:
-    """Every file below `folder`, through links, but never round a loop of them."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"cannot read {error.filename}: {error.strerror}")
-
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        above = {os.path.realpath(path) for path in (Path(parent), *Path(parent).parents)}
-        folders[:] = [name for name in folders if os.path.realpath(Path(parent, name)) not in above]
-        yield from (Path(parent, name) for name in files)
 
 
 @contextmanager

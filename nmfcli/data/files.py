@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,13 @@ from nmfcli.data.readers import folders, images, media, registry
 from nmfcli.data.readers.lists import Listing, located, read_list
 from nmfcli.data.roles import Column, Roles
 from nmfcli.data.table import Table, joined
+from nmfcli.data.values import features
 from nmfcli.data.vocabulary import TEST, TRAIN, VALIDATION, side_of
 
 ROLES = {"labels": "class_names", "groups": "group_names"}
 # What a model remembers of how its data was read, to read new samples alike.
 REMEMBERED = ("shape", "size", "variable", "missing", "pages", "encoding")
+NUMBERED_PART = re.compile(r"(?:.*/)?([^/]*\d[^/]*)[_-][A-Za-z]*\d+(\.\w+)?")
 
 
 def listings_of(options: ReadOptions) -> dict[str, Listing]:
@@ -83,6 +86,8 @@ def adjusted(data: Dataset, options: ReadOptions) -> Dataset:
     )
     roles = [role for role, changed in zip(ROLES, (relabelled, options.groups), strict=True) if changed]
     places = own.layout.reading["features"] or range(data.layout.features)
+    before = data.layout.reading.get("features") or range(data.layout.features)
+    placed = {"width": data.layout.reading.get("width", data.layout.features), "features": [before[i] for i in places]}
     layout = replace(
         data.layout, features=own.layout.features, feature_names=own.layout.feature_names, shape=own.layout.shape
     )
@@ -92,7 +97,7 @@ def adjusted(data: Dataset, options: ReadOptions) -> Dataset:
         samples=own.samples,
         layout=layout
         if own.layout.features == data.layout.features
-        else replace(layout, reading=data.layout.reading | own.layout.reading),
+        else replace(layout, reading=data.layout.reading | placed),
         sample_names=own.sample_names,
         columns=data.columns | own.columns,
         kept=(*own.kept, *(new for new, old in enumerate(places) if old in data.kept)),
@@ -115,9 +120,11 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
     typed = {role: None if role in listings else roles.typed(role) for role in ROLES}
     namings = roles.names()
     division = roles.stated("split") or roles.division()
-    optional = np.zeros(len(table), bool) if division is None else ~np.isin(_sides(division), (TRAIN, VALIDATION))
+    optional = np.zeros(len(table), bool) if division is None else _sides(division) != TRAIN
     values = {role: column.values for role, column in typed.items() if column}
     texts = [column.values.tolist() if column.text else spelt(column.values) for column in namings]
+    if texts and "prefix" not in roles.beside and (prefixes := _prefixes(texts[0])) is not None:
+        roles.beside["prefix"] = prefixes
     for role, listing in listings.items():
         values[role], others = from_listing(listing, texts, optional, options)
         roles.beside |= {name: own for name, own in others.items() if name not in roles.beside}
@@ -138,9 +145,10 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
     roles.leave_out_the_rest()
     places = roles.left()
     unused = [*namings, *roles.dropped, *(column for column in roles.open() if column.place is None)]
+    samples, notes = features(table, places, roles.kept, options.missing)
     data = Dataset(
         table.source,
-        roles.features(places),
+        samples,
         _layout(table, places, options, listed),
         sample_names=tuple(texts[0]) if texts else (),
         clips=table.clips,
@@ -151,12 +159,19 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
         independent=options.groups == "none",
         duplicates_apart=options.duplicates == "apart",
         inputs=other_inputs(table, options),
-        notes=tuple(roles.notes),
+        notes=(*roles.notes, *notes),
     )
     data = _annotated(data, values, None if division is None else _sides(division), options)
     if check:
         checks.require_real_features(data, lambda column: table.reference(places[column]))
     return data
+
+
+def _prefixes(names: list[str]) -> Array | None:
+    """Of names such as P12_slice3.png, the part that may name a subject."""
+    if not all(map(NUMBERED_PART.fullmatch, names[:100])):
+        return None
+    return np.array([found[1] if (found := NUMBERED_PART.fullmatch(name)) else "" for name in names], object)
 
 
 def _sides(division: Column) -> Array:
@@ -173,17 +188,15 @@ def listed_names(options: ReadOptions) -> Listing | None:
 
 
 def _layout(table: Table, places: list[int], options: ReadOptions, listed: Listing | None) -> Layout:
-    features, names = len(places), tuple(table.names[place] for place in places) if table.names else ()
+    count, names = len(places), tuple(table.names[place] for place in places) if table.names else ()
     if listed:
-        if not (fitting := listed.fitting(features)):
-            raise InputError(
-                f"{listed.path} has {len(listed.values):,} names for {features:,} features; check --samples"
-            )
+        if not (fitting := listed.fitting(count)):
+            raise InputError(f"{listed.path} has {len(listed.values):,} names for {count:,} features; check --samples")
         names = tuple(fitting.values)
     reading: dict[str, Any] = {name: value for name, value in table.reading.items() if name not in ("drop", "keep")}
     reading |= {name: value for name, value in options.given.items() if name in REMEMBERED}
-    reading |= {"width": table.width, "features": places if features < table.width else None}
-    return shaped(Layout(features, table.shape, table.matlab, names, reading), table, options)
+    reading |= {"width": table.width, "features": places if count < table.width else None}
+    return shaped(Layout(count, table.shape, table.matlab, names, reading), table, options)
 
 
 def shaped(layout: Layout, table: Table, options: ReadOptions) -> Layout:
@@ -211,13 +224,16 @@ def _annotated(data: Dataset, values: dict[str, Array], sides: Array | None, opt
     notes = list(data.notes)
     if sides is not None and "labels" in values:
         labels = classes_of(values["labels"], "labels", options)[0]
-        held, tested = ~np.isin(sides, (TRAIN, VALIDATION)), set(labels[sides == TEST])
-        placeholder = len(tested) == 1 and not tested & set(labels[~held])  # such as -1, or a folder named unknown
-        unusable = held & ((labels == HIDDEN) | (placeholder & (sides == TEST)))
+        unusable = (labels == HIDDEN) & (sides != TRAIN)
+        for side in (VALIDATION, TEST):  # one label that training lacks, such as -1, stands for none
+            tested = set(labels[sides == side])
+            unusable |= (sides == side) & (len(tested) == 1 and not tested & set(labels[sides == TRAIN]))
         if unusable.any() and (labels != HIDDEN).any():
             rows = np.flatnonzero(~unusable)
             data, sides, values = data.take(rows), sides[rows], {role: own[rows] for role, own in values.items()}
-            notes.append(f"left out {int(unusable.sum()):,} unlabelled test sample(s), which are for nmf predict")
+            notes.append(
+                f"left out {unusable.sum():,} sample(s) outside training with no usable label; use nmf predict"
+            )
     for role, own in values.items():
         codes, names, more = classes_of(own, role, options)
         if role == "groups" and (codes == HIDDEN).any():

@@ -43,7 +43,7 @@ def has_header(table: Table, first: Sequence[str], features: Sequence[str], type
     worded = [int(c) for c in np.flatnonzero(words & ~numeric)]
     below = {c: Counter(table.cells(c)[1:].tolist()) for c in worded}
     like_the_rest = any(first[c] in below[c] for c in worded)
-    known = {key(name) for name in (*features, *typed)}
+    known = {key(name) for name in (*(features if words.sum() > 1 else ()), *typed)}
     rules = (LABEL, LIKELY_LABEL, GROUP, ID, POSSIBLE_ID, FEATURE_ID)
     named = (key(cell) for cell, word in zip(first, words, strict=True) if word)
     if not like_the_rest and any(name in known or any(rule.fullmatch(name) for rule in rules) for name in named):

@@ -3,7 +3,8 @@
 import re
 import shlex
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -68,24 +69,36 @@ def _plain(name: str) -> str:
     return re.sub(r"^0*(\d+)(\.0)?$", r"\1", name.strip().replace("\\", "/").removeprefix("./"))
 
 
-def _by_name(listing: Listing, namings: Sequence[Sequence[str]]) -> Array | None:
+def _as_in_r(name: str) -> str:
+    """R makes dots of other marks, and Seurat drops the -1 that ends a barcode."""
+    return re.sub(r"\W", ".", name).removesuffix(".1")
+
+
+# How the listing's and the samples' names may be written alike, the strictest first.
+FORMS: tuple[Callable[[str], str], ...] = (
+    str,
+    _plain,
+    *(lambda name, parts=parts: "/".join(_plain(name).split("/")[-parts:]) for parts in (3, 2, 1)),
+    lambda name: _plain(re.sub(r"\.[A-Za-z]\w{1,3}$", "", _plain(name).rpartition("/")[2])),
+    _as_in_r,
+)
+
+
+def _by_name(listing: Listing, namings: Sequence[Sequence[str]], optional: Array) -> Array | None:
     """Each sample's row in the listing, or −1, under the pairing of names that finds the most."""
-    best: Array | None = None
-    for keys in listing.others.values():
-        for form in (str, _plain):
-            rows = {form(name): row for row, name in enumerate(keys)}
-            if len(set(zip(map(form, keys), listing.values, strict=True))) > len(rows):
-                continue  # a name with two values
-            for names in namings:
-                paths = [PurePosixPath(name) for name in names]
-                tails = [["/".join(path.parts[-n:]) for path in paths] for n in (3, 2, 1)]
-                for wanted in (names, *tails, [path.stem for path in paths]):
-                    found = np.array([rows.get(form(name), -1) for name in wanted])
-                    if (found >= 0).all() and len(set(map(form, wanted))) == len(set(names)):
-                        return found
-                    unique = len({(form(a), b) for a, b, row in zip(wanted, names, found, strict=True) if row >= 0})
-                    if unique == len(set(found) - {-1}) > (0 if best is None else len(set(best) - {-1})):
-                        best = found
+    best, most = None, 0
+    for form, keys, names in product(FORMS, listing.others.values(), namings):
+        rows = {form(name): row for row, name in enumerate(keys)}
+        if len(set(zip(map(form, keys), listing.values, strict=True))) > len(rows):
+            continue  # a name with two values
+        found = np.array([rows.get(form(name), -1) for name in names])
+        # Test files are often numbered like the training files, which alone the listing is about.
+        for own in (found, np.where(optional, -1, found)):
+            pairs = {(name, row) for name, row in zip(names, own.tolist(), strict=True) if row >= 0}
+            if len(pairs) == len({row for _, row in pairs}) > most:
+                best, most = own, len(pairs)
+        if best is not None and best.min() >= 0:
+            break
     return best
 
 
@@ -111,13 +124,16 @@ def from_listing(
     """
     count, path, role = len(optional), listing.path, listing.role
     if namings and listing.others and options.match != "order":
-        rows = _by_name(listing, namings)
+        rows = _by_name(listing, namings, optional)
         absent = np.ones(count, bool) if rows is None else (rows < 0) & ~optional
         if rows is None or (absent.any() and options.match != "ids"):
-            rest = "--match order to take its rows as they come"
+            rest = "--match order only if you know that both have the same order"
             rest = rest if rows is None else f"--match ids to leave such samples without, or {rest}"
             name = namings[0][int(absent.argmax())]
-            raise InputError(f"{path} must name each sample once, but has no single row for {name!r}; use {rest}")
+            raise InputError(
+                f"{path} must name each sample once, but has no single row for {name!r}; its names are such as "
+                f"{next(iter(listing.others.values()))[0]!r}. Mend them, or use {rest}"
+            )
     else:
         if not (fitting := listing.fitting(count)):
             raise InputError(

@@ -17,6 +17,7 @@ from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import images
 from nmfcli.data.roles import Roles
 from nmfcli.data.table import Table, aligned, places_of, stacked
+from nmfcli.data.values import features
 
 
 def read_new(texts: Sequence[str], like: Layout, options: ReadOptions) -> Dataset:
@@ -107,8 +108,8 @@ def _samples(table: Table, like: Layout, widths: list[int], options: ReadOptions
         places = roles.left()
     layout = files.shaped(Layout(len(places), table.shape, table.matlab), table, options)
     sample_names = tuple(spelt(names[0].values)) if names else ()
-    samples = roles.features(places)
-    return Dataset("", samples, layout, sample_names=sample_names, clips=table.clips, notes=tuple(roles.notes))
+    samples, notes = features(table, places, roles.kept, options.missing)
+    return Dataset("", samples, layout, sample_names=sample_names, clips=table.clips, notes=(*roles.notes, *notes))
 
 
 def _shaped(data: Dataset, shape: tuple[int, int]) -> Dataset:

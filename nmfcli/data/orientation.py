@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, is_sparse
+from nmfcli.core.arrays import Array, is_sparse, monotone
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import some
 from nmfcli.data.dataset import Layout, spelt
 from nmfcli.data.header import has_header, under
 from nmfcli.data.options import ReadOptions, items
+from nmfcli.data.readers.images import GREY
 from nmfcli.data.readers.lists import Listing
 from nmfcli.data.table import Table, as_column, places_of
-from nmfcli.data.vocabulary import FEATURE_ID, LABEL, LIKELY_LABEL, LOCUS, key
+from nmfcli.data.vocabulary import FEATURE_ID, FEATURE_VALUE, ID, LABEL, LIKELY_LABEL, LOCUS, POSSIBLE_ID, TIME, key
 
-GREY = np.array([0.299, 0.587, 0.114])  # as Pillow weighs red, green and blue
 COMMON_ROWS = 1000  # enough to tell a column of text
 
 
@@ -121,7 +121,7 @@ def _flattened(table: Table, where: str) -> Table:
         values = np.moveaxis(values, channels, 3)
         values = values[..., 0] if values.shape[3] == 1 else values @ GREY.astype(values.dtype)
     if values.ndim == 3:
-        if table.samples is None:
+        if table.samples is None and not table.beside:
             table = table.noting("for spectra along the last axis, use --samples pixels")
         table = replace(table, shape=values.shape[1:], matlab=False, only_features=True)
     return replace(table, values=values if is_sparse(values) else np.ascontiguousarray(values).reshape(len(values), -1))
@@ -156,13 +156,29 @@ def _of_cells(table: Table, options: ReadOptions, labels: Listing | None, like: 
         ):
             return "columns"
     labelled = any(rule.fullmatch(key(name)) for name in table.names for rule in (LABEL, LIKELY_LABEL))
-    if table.names and FEATURE_ID.fullmatch(key(table.names[0])) and not labelled and options.labels in (None, "none"):
+    if not labelled and options.labels in (None, "none") and (why := _features_in_rows(table, texts, options)):
         drop = f" --drop {_numbers(table, _loci(table))}" if _loci(table) and not options.drop else ""
         raise InputError(
-            f"{table.source} has a row for each {table.names[0]!r}. Use --samples columns{drop} if those are its "
-            "features, or --samples rows if they are its samples."
+            f"{table.source} {why}. Use --samples columns{drop} if those are its features, or --samples rows if "
+            "they are its samples."
         )
     return "rows"
+
+
+def _features_in_rows(table: Table, texts: list[int], options: ReadOptions) -> str:
+    """What in the first column suggests that the rows are measurements, if anything."""
+    name = key(table.names[0]) if table.names else ""
+    if FEATURE_ID.fullmatch(name):
+        return f"has a row for each {table.names[0]!r}"
+    if 0 in texts:
+        cells = [*table.text[0][:20], *table.text[0][-1:]]
+        telling = (cell for cell in cells if FEATURE_VALUE.fullmatch(cell) or LABEL.fullmatch(key(cell)))
+        return next((f"has rows such as {cell!r}" for cell in telling), "")
+    axis, plain = table.numbers(0), any(rule.fullmatch(name) for rule in (ID, POSSIBLE_ID, TIME)) and bool(table.names)
+    if len(table) < 20 or texts or plain or options.names or options.drop or options.keep or axis[0] in (0, 1):
+        return ""
+    rising = monotone(table.values[:COMMON_ROWS, :20])
+    return f"has rows that run from {axis[0]:g} to {axis[-1]:g}" if rising[0] and not rising[1:].all() else ""
 
 
 def _numbers(table: Table, columns: Sequence[int]) -> str:
@@ -209,7 +225,9 @@ def _turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
     """
     assert table.lines
     (dropped, drop), (kept, keep) = file_columns(table, options.drop), file_columns(table, options.keep)
-    texts = [c for c in _text_columns(table) if c not in kept]
+    ids = [c for c, name in enumerate(table.names[:3]) if FEATURE_ID.fullmatch(key(name)) or ID.fullmatch(key(name))]
+    texts = sorted({*_text_columns(table), *ids} - {*kept})
+    dropped += [c for c in _loci(table) if like and c not in (*texts, *dropped, *kept)]
     if loci := [c for c in _loci(table) if c not in (*texts, *dropped, *kept)]:
         listed = _numbers(table, loci)
         raise InputError(

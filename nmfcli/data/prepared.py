@@ -1,11 +1,13 @@
 """The store of prepared data sets: one file for each name and size."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import NewerFormat, read_arrays, safe_name, write_arrays, write_text
+from nmfcli.core.files import NewerFormat, read_arrays, safe_name, walk, write_arrays, write_text
+from nmfcli.core.outputs import FIGURE, is_model, marked, written_by_nmf
 from nmfcli.core.progress import log
 from nmfcli.core.settings import data_dir
 from nmfcli.core.trees import flatten, restore
@@ -61,15 +63,21 @@ def sizes(name: str, force: bool) -> dict[str, Dataset | None]:
     return found
 
 
-def is_older(stored: Path, source: Path) -> bool:
-    """Whether a file below `source` was written, added or removed after the set was stored."""
-    from nmfcli.data.containers import walk
-
-    files = (
-        [file for file in walk(source) if not file.name.startswith(".") and file.exists()] if source.is_dir() else []
+def is_stale(data: Dataset, stored: Path) -> bool:
+    """Whether a file of the set's source was written, added or removed after it was stored. Outputs don't count."""
+    source, since = Path(data.source), stored.stat().st_mtime_ns
+    if not source.is_dir():
+        return source.stat().st_ctime_ns > since
+    files = [file for file in walk(source) if not file.name.startswith(".") and file.exists()]
+    newer = (file for file in files if file.stat().st_ctime_ns > since)
+    if not all(written_by_nmf(file, is_model) or written_by_nmf(file, marked(FIGURE)) for file in newer):
+        return True
+    there = [(source / re.sub(r"#\d+$", "", name)).exists() for name in data.sample_names]
+    return (
+        not all(there)
+        and (any(there) or bool(data.clips or data.layout.shape))
+        and source.name not in data.sample_names
     )
-    states = [path.stat() for path in {source, *files, *(file.parent for file in files)}]
-    return max(state.st_ctime_ns for state in states) > stored.stat().st_mtime_ns
 
 
 def readable() -> Iterator[Dataset]:

@@ -4,14 +4,15 @@ for every format. What the user types comes first, then what the format states, 
 import re
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, stored_values
+from nmfcli.core.arrays import Array, dense, is_sparse
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import some
+from nmfcli.data.class_numbers import few_classes, one_hot_edges, unlike_the_rest
 from nmfcli.data.dataset import categories, spelt
 from nmfcli.data.options import ReadOptions
 from nmfcli.data.orientation import file_columns
@@ -24,6 +25,8 @@ from nmfcli.data.vocabulary import (
     NO_NUMBER,
     POSSIBLE_ID,
     POSSIBLE_LABEL,
+    TEST,
+    TRAIN,
     divides,
     key,
     side_of,
@@ -34,7 +37,13 @@ AMOUNT = re.compile(
     r"[-+−<>≤≥~$€£¥(]*\s?\d[\d.,'\s]*(\W*|\s[^\W\d]{1,4}|[eE][-+]?\d+)|#(DIV/0!|VALUE!|REF!|NUM!|NAME\?)"
 )
 CAMEL_ID = re.compile(r".*[a-z]I[Dd]")
-ANY_NAME = re.compile("|".join(f"(?:{rule.pattern})" for rule in (LABEL, LIKELY_LABEL, GROUP, ID, POSSIBLE_ID)))
+FLAG = re.compile(r"(is[ _.-]?)?train(ing)?|is[ _.-]?test")
+FLAGS = ({"0", "1"}, {"f", "t"}, {"false", "true"}, {"no", "yes"})
+# No name at all, or HTSeq's for the reads that it could not count.
+NO_FEATURE = re.compile(r"|__(no_feature|ambiguous|too_low_aqual|not_aligned|alignment_not_unique)")
+ANY_NAME = re.compile(
+    "|".join(f"(?:{rule.pattern})" for rule in (LABEL, LIKELY_LABEL, GROUP, ID, POSSIBLE_ID, FLAG, NO_FEATURE))
+)
 SAMPLED_ROWS = 2000
 
 
@@ -107,10 +116,14 @@ class Roles:
             self._columns[where] = self._inside(where) if isinstance(where, int) else self._outside(where)
         return self._columns[where]
 
+    def _is_header(self, place: int | None) -> bool:
+        """Whether this column is the file's header, turned."""
+        return bool(self.table.transposed and self.table.reading["header"] and place == 0)
+
     def _inside(self, place: int) -> Column:
         table, rows = self.table, slice(None, None, max(1, len(self.table) // SAMPLED_ROWS))
         words = table.words(place, rows)
-        text = table.transposed and table.reading["header"] and place == 0  # the file's header
+        text = self._is_header(place)
         if words.any() and not text:
             cells, numbers = table.text[place][rows][words], int(np.isfinite(table.numbers(place)[rows]).sum())
             # A few numbers among distinct names are names too; among repeated words they are measurements.
@@ -148,7 +161,8 @@ class Roles:
         self.taken |= {column.place} if column.place is not None else set()
         if role and (column.place is not None or not (self.table.shape or self.table.clips)):
             where = "" if column.place is None else f"{self.table.axis} "
-            self.notes.append(f"{role} from {where}{column.name or column.reference.removeprefix(self.table.axis)}")
+            where += column.name or column.reference.removeprefix(self.table.axis)
+            self.notes.append(f"{role} from {'the header' if self._is_header(column.place) else where}")
         return column
 
     def leave_out(self, columns: Iterable[Column]) -> None:
@@ -242,9 +256,15 @@ class Roles:
     def division(self) -> Column | None:
         """A column whose values are sides, such as train and test."""
         for column in self.open():
+            if FLAG.fullmatch(column.key) and set(marks := [cell.lower() for cell in spelt(column.values)]) in FLAGS:
+                sides = (TEST, TRAIN) if "train" in column.key else (TRAIN, TEST)
+                self.take(column, "division")
+                return replace(
+                    column, values=np.array([sides[mark in ("1", "t", "true", "yes")] for mark in marks], object)
+                )
             if column.text and not LABEL.fullmatch(column.key) and len(set(column.filled[:100].tolist())) < 6:
-                sides = {side_of(value)[0] for value in set(column.filled.tolist())}
-                if divides(sides) and "" not in sides:
+                found = {side_of(value)[0] for value in set(column.filled.tolist())}
+                if divides(found) and "" not in found:
                     return self.take(column, "division")
         return None
 
@@ -304,10 +324,10 @@ class Roles:
         named = [
             i for i, name in enumerate(keys) if POSSIBLE_LABEL.fullmatch(name) and (name != "y" or "x" not in keys)
         ]
-        suspects = [[i] for i in named if _few_classes(rows[:, i])]
+        suspects = [[i] for i in named if few_classes(rows[:, i])]
         worded = not all(name.isdigit() or not name for name in keys)
         if not (rival and worded):
-            suspects += _one_hot_edges(rows) + [[i] for i in (len(keys) - 1, 0) if _unlike_the_rest(rows, i, worded)]
+            suspects += one_hot_edges(rows) + [[i] for i in (len(keys) - 1, 0) if unlike_the_rest(rows, i, worded)]
         for places in ([numeric[i] for i in suspect] for suspect in suspects):
             if not set(places) & set(self.kept):
                 name = "-".join(table.reference(place) for place in dict.fromkeys((places[0], places[-1])))
@@ -318,73 +338,18 @@ class Roles:
                 )
 
     def leave_out_the_rest(self) -> None:
-        """Text, and whole numbers under a name such as label or subject, are never features."""
+        """Text, a column with no name, and whole numbers under a name such as subject are no features."""
         rules = (LABEL, LIKELY_LABEL, GROUP)
         self.leave_out(
             column
             for column in self.open(beside=False)
-            if column.text or (column.whole and any(rule.fullmatch(column.key) for rule in rules))
+            if column.text
+            or LABEL.fullmatch(column.key)
+            or (column.whole and any(rule.fullmatch(column.key) for rule in rules))
+            or (any(self.table.names) and NO_FEATURE.fullmatch(column.key))
         )
         if self.dropped:
             self.notes.append(f"left out column(s) {some([column.reference for column in self.dropped], 8)}")
-
-    def features(self, places: list[int]) -> Matrix:
-        """These columns as finite numbers. A table of cells gives up its memory for them."""
-        table = self.table
-        if not places and not table.clips:
-            raise InputError(f"{table.source} has no numeric columns")
-        for place in set(self.kept) & set(table.text):
-            for number, word in enumerate(("false", "true")):
-                table.values[[cell.lower() == word for cell in table.text[place]], place] = number
-        if self.options.missing:
-            for place in (place for place in places if place in table.text and table.words(place).any()):
-                raise self._fault(int(table.words(place).argmax()), place)
-        values: Matrix
-        if places == list(range(table.width)):
-            values = table.values
-        elif table.lines and table.values.flags.c_contiguous and len(places) < table.width:
-            values = table.values.reshape(-1)[: len(table) * len(places)].reshape(len(table), len(places))
-            adjacent, step = places == list(range(places[0], places[-1] + 1)), max(1, 2**15 // table.width)
-            chosen = slice(places[0], places[-1] + 1) if adjacent else np.array(places)
-            for row in range(0, len(table), step):
-                values[row : row + step] = table.values[row : row + step, chosen].copy()
-        else:
-            values = table.values[:, places]
-        values = values if is_sparse(values) else np.ascontiguousarray(values)
-        stored = stored_values(values)
-        with np.errstate(all="ignore"):
-            if np.isfinite(stored.sum()):
-                return values
-        if self.options.missing and (gaps := np.isnan(stored)).any():
-            stored[gaps] = 0
-            self.notes.append(f"set {int(gaps.sum()):,} missing value(s) to 0")
-        if (bad := ~np.isfinite(stored)).any():
-            first = int(bad.argmax())
-            row, column = (
-                (int(np.searchsorted(values.indptr, first, "right")) - 1, int(values.indices[first]))
-                if is_sparse(values)
-                else divmod(first, len(places))
-            )
-            raise self._fault(row, places[column], float(stored.flat[first]), int(bad.sum()))
-        return values
-
-    def _fault(self, row: int, place: int, value: float = np.nan, count: int = 1) -> InputError:
-        table, cell = self.table, self.table.text[place][row] if place in self.table.text else ""
-        name = shlex.quote(table.reference(place))
-        if re.fullmatch(r"[-+]?[\d.,]*\d[.,][\d.,]+", cell):
-            fault = f"the mark in {cell!r} could be for decimals or thousands, and does not fit the other numbers"
-            remedy = "write all with one decimal mark, and name it with --decimal"
-        elif cell.lower() not in NO_NUMBER:
-            fault = f"{cell!r} is not a finite number"
-            remedy = f"write plain numbers, or use --drop {name}, or --labels {name} if it holds the classes"
-        elif np.isinf(value):
-            fault, remedy = f"'{value}' is not a finite number", f"correct it, or use --drop {name}"
-        else:
-            fault = f"{cell!r} is not a number" if cell else "the cell is empty" if table.lines else "the value is NaN"
-            remedy = f"fill it in, or use --drop {name}, or --missing zero if gaps mean 0"
-        title = f" ({table.names[place]!r})" if table.names else ""
-        more = f" ({count:,} such values in all)" if count > 1 else ""
-        return InputError(f"{table.source}, {table.place(row, place)}{title}: {fault}{more}; {remedy}")
 
 
 def _partition(column: Column) -> bytes:
@@ -392,44 +357,3 @@ def _partition(column: Column) -> bytes:
     codes = categories(column.values)[0]
     _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
     return first[inverse].tobytes()
-
-
-def _few_classes(values: Array, balance: float = 0.0) -> bool:
-    """Whole numbers that repeat and fill their range. `balance` is the least ratio of the rarest to the commonest."""
-    values = values[~np.isnan(values)]
-    classes, sizes = np.unique(values, return_counts=True)
-    if not 1 < len(classes) <= len(values) / 2 or not np.isfinite(classes).all() or (classes % 1).any():
-        return False
-    compact = len(classes) == 2 or np.ptp(classes) < 2 * len(classes)
-    return bool(compact and sizes.min() >= max(balance, 0.2 if len(classes) > 10 else 0) * sizes.max())
-
-
-def _unlike_the_rest(rows: Array, column: int, named: bool) -> bool:
-    """Class numbers among fractions, or evenly spread ones among whole numbers of other ranges.
-
-    A name speaks for a measurement, so a named column must be the only one of whole numbers.
-    """
-    own, others = rows[:, column], np.nan_to_num(np.delete(rows, column, axis=1), posinf=0, neginf=0)
-    others = others[:, others.min(axis=0) < others.max(axis=0)]
-    if not others.size or not _few_classes(own):
-        return False
-    whole = (others % 1 == 0).all(axis=0)
-    if named:
-        return not whole.any()
-    if whole.mean() <= 0.5 and 4 * sum(map(_few_classes, others.T[whole][:200])) <= min(len(whole), 400):
-        return True
-    same_range = (others.min(axis=0) == np.nanmin(own)) & (others.max(axis=0) == np.nanmax(own))
-    even = _few_classes(own, balance=0.25 if len(own) >= 4 * len(np.unique(own)) else 1)
-    return even and bool(same_range.mean() < 0.1)
-
-
-def _one_hot_edges(rows: Array) -> list[list[int]]:
-    """The first or the last columns, if each sample has a 1 in exactly one of them."""
-    found = []
-    for order in (np.arange(rows.shape[1])[::-1][:1000], np.arange(rows.shape[1])[:1000]):
-        edge = rows[:, order]
-        binary = np.logical_and.accumulate(((edge == 0) | (edge == 1)).all(axis=0) & (edge == 1).any(axis=0))
-        ends = np.flatnonzero(binary & (np.cumsum(edge, axis=1) == 1).all(axis=0))
-        if len(ends) and 1 <= ends[0] < min(rows.shape[1] - 1, len(rows) / 2) and len(rows) > 7:
-            found.append(sorted(order[: ends[0] + 1].tolist()))
-    return found

@@ -136,7 +136,7 @@ def _require_unhidden(data: Dataset, stored: Path) -> None:
 
     source, name = Path(data.source), shlex.quote(data.name)
     if data.source and source.resolve().is_relative_to(here.resolve()) and source.exists():
-        if not prepared.is_older(stored, source):
+        if not prepared.is_stale(data, stored):
             return
         problem = f"{source} has changed since it was prepared as {name}. Prepare it again, or use"
     else:

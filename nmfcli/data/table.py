@@ -157,7 +157,9 @@ def joined(parts: Sequence[Table], source: str) -> Table:
     if len(parts) == 1:
         return first
     if all(part.names for part in parts):
-        names = list(first.names)
+        names, withheld = list(first.names), set(first.names) - set(parts[-1].names)
+        if len(withheld) == 1 and not first.only_features:  # the answers, as in a competition
+            parts = [replace(first, stated={"labels": withheld.pop()} | first.stated), *parts[1:]]
         for part in parts[1:]:
             known = set(places_of(names, part.names))
             names += [name for column, name in enumerate(part.names) if column not in known]

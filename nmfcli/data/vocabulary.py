@@ -4,7 +4,7 @@ import re
 
 # Arrays, in order of preference.
 DATA_ARRAYS = ("fea", "x", "data", "features", "samples", "images")
-LABEL_ARRAYS = ("gnd", "y", "label", "labels", "class", "classes", "target")
+LABEL_ARRAYS = ("gnd", "y", "label", "labels", "class", "classes", "target", "gt", "truth", "truelabel", "truelabels")
 GROUP_ARRAYS = ("groups", "group")
 
 # Columns. These match the whole of a name's `key`.
@@ -17,14 +17,21 @@ GROUP = re.compile(
     r"(group|subj(ect)?|session|scene|person|batch|fold|split|patient|participant|donor|speaker|volunteer)s?"
     r"([ _.-]?(id|no|number|name|#))?"
 )
-ID = re.compile(r"id|id[ _.-].*|.*[ _.-]id|(sample|row|patient|image|user|case|cell|record|passenger|customer)id")
+ID = re.compile(
+    r"#?sample ?id|id|id[ _.-].*|.*[ _.-]id|(sample|row|patient|image|user|case|cell|record|passenger|customer)id"
+)
 POSSIBLE_ID = re.compile(
     r"|#|idx|index|no\.?|nr\.?|row|samples?|name|gene|file(name)?|path|unnamed: [\d.]+|level_0|\.\.\.\d+"
 )
 # Over a first column, these say that rows are measurements and columns are samples.
 FEATURE_ID = re.compile(
-    r"(gene|probe(set)?|transcript|feature|#?otu|asv)s?([ _.-]?(id|name|symbol)s?)?|id_ref|wavelength.*|wavenumber.*"
+    r"((hugo|entrez|ensembl)[ _.-]?)?(gene|probe(set)?|transcript|feature|protein|metabolite|clade|taxon|#?otu|asv)s?"
+    r"([ _.-]?(id|name|symbol)s?)?|(hugo|entrez|ensembl)[ _.-]?(id|symbol)?|id_ref|mutation[ _.-]?type"
+    r"|wave(length|number).*|m/z"
 )
+# So do such values in it: Ensembl's and Affymetrix's ids, and mutations in their context.
+FEATURE_VALUE = re.compile(r"ENS[A-Z]*[GT]\d{6,}(\.\d+)?|\w+_at|[ACGT]\[[CT]>[ACGT]\][ACGT]")
+TIME = re.compile(r"year|date|day|time.*")
 # Numbers that describe a gene and are no sample's.
 LOCUS = re.compile(r"chr(om(osome)?)?|start|end|stop|strand|(gene[ _.-]?)?length")
 
@@ -33,9 +40,9 @@ NO_NUMBER = NO_LABEL | {"none", "-"}
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 _SIDES = {
-    **dict.fromkeys(("train", "training", "trainset", "trainval", "trn", "tr"), TRAIN),
+    **dict.fromkeys(("train", "training", "trainset", "trainval", "trn", "tra", "tr", "calibration"), TRAIN),
     **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
-    **dict.fromkeys(("test", "testing", "testset", "tst", "te", "t10k", "holdout"), TEST),
+    **dict.fromkeys(("test", "testing", "testset", "tst", "tes", "te", "tt", "t10k", "holdout"), TEST),
 }
 
 
@@ -46,7 +53,12 @@ def key(name: str) -> str:
 
 def side_of(name: str) -> tuple[str, str]:
     """The side of a division that a name states, or "", and the rest of the name: X_train gives ("train", "x")."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|^([XYxy])(?=(?i:train|test|val|tr|te)$)", r"\1 ", name)
+    joints = (
+        r"(?<=[a-z])(?=[A-Z])",
+        r"^([XYxy])(?=(?i:train|test|val|tr|te)$)",
+        r"(train|test|val)(?=\d|(?:labels?|data|images|x|y)$)",
+    )
+    spaced = re.sub("|".join(joints), lambda found: f"{found[0]} ", name)
     words = re.findall(r"[^\W_]+", spaced.lower())
     found = [word for word in words if word in _SIDES]
     if len({_SIDES[word] for word in found}) != 1:

@@ -13,7 +13,7 @@ from PIL.PngImagePlugin import PngInfo
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import atomic
-from nmfcli.core.outputs import MASK, UNMARKED_PREVIEW, Outputs, marked
+from nmfcli.core.outputs import FIGURE, MASK, UNMARKED_PREVIEW, Outputs, marked
 from nmfcli.core.progress import log
 from nmfcli.data.containers import Member, members
 from nmfcli.data.opencv import opencv
@@ -46,12 +46,17 @@ def stills_of(window: Window, first: int) -> list[Still]:
 
 
 def _the_clip(source: Path, found: list[Member], options: ReadOptions) -> list[Member]:
+    is_output = marked(f"{MASK}|{FIGURE}")
+    others = [file for file in found if not (file.path and file.suffix == ".png" and is_output(file.path))]
+    found = found if all(file.hidden for file in others) else others
     clips = media.clip_sources(source, media.without_dropped(source, found, options), options)
     inputs = [name for name in clips if name.name == "input"]  # CDnet keeps its frames beside its masks
     if len(clips) > 1 and len(inputs) != 1:
         raise InputError(
             f"{source} holds {len(clips)} clips, such as {next(iter(clips))}; name one video or folder of frames"
         )
+    if len(clips) > 1:
+        log.info("of %d clips, this takes %s", len(clips), inputs[0])
     return clips[(inputs or list(clips))[0]]
 
 

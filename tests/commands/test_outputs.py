@@ -92,11 +92,14 @@ def test_a_command_replaces_its_own_output_also_inside_its_input(nmf, tmp_path):
     nmf("transform photos/m.npz photos -o c.npy")
 
 
-def test_a_wrong_suffix_is_refused_with_the_command_that_gives_it(nmf):
+def test_a_wrong_suffix_is_refused_with_the_command_that_gives_it(nmf, tmp_path):
     nmf("fit -o W.csv", "nmf transform MODEL DATA -o")
     nmf("predict m.npz t.csv -o labels.json", "--json")
     nmf("transform m.npz t.csv -o codes.npz", ".csv or .npy")
-    nmf("fit -o /dev/null", "no ordinary file")
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "loop").symlink_to("loop")
+    for name in ("pipe", "loop"):
+        nmf(f"fit -o {name}", "no ordinary file")
 
 
 def test_names_reach_the_model_file(nmf, tmp_path):
@@ -168,3 +171,22 @@ def test_a_prepared_name_does_not_hide_a_changed_folder(nmf, tmp_path):
     nmf("prepare mine --from t.csv --labels L.csv")
     for _ in range(2):
         nmf("eval --data mine --method raw --repeats 1 --out mine")
+
+
+def test_an_input_behind_a_link_is_safe_even_by_force(nmf, tmp_path):
+    save_images(tmp_path / "disk", pictures())
+    (tmp_path / "photos").mkdir()
+    for folder in (tmp_path / "disk").iterdir():
+        (tmp_path / "photos" / folder.name).symlink_to(folder)
+    nmf("fit --data photos --plot disk/c0/1.png --force", "also an input")
+    (tmp_path / "loop.npz").symlink_to("loop.npz")
+    nmf("fit --data photos -o loop.npz", "no ordinary file")
+
+
+def test_an_output_in_the_source_folder_does_not_make_a_prepared_set_stale(nmf, tmp_path):
+    save_images(tmp_path / "photos", pictures())
+    nmf("prepare photos --from photos")
+    nmf("fit --data photos --rank 2 -o photos/m.npz")
+    nmf("fit --data photos --rank 2")
+    (tmp_path / "photos/c0/1.png").unlink()
+    nmf("fit --data photos --rank 2", "has changed since it was prepared")

@@ -1,6 +1,7 @@
 """What the rows and columns of a user's table mean."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -297,3 +298,94 @@ def test_a_prepared_table_takes_other_labels_groups_and_features(load, here, tre
         {"unlabelled": "ash"},
     ):
         assert load("mine", **options).digest == load("t.csv", **options).digest != load("mine").digest
+
+
+def test_a_header_that_lacks_the_first_columns_name(load, here, trees):
+    X, kinds = trees
+    rows = X.set_index(kinds).to_csv(header=False)
+    (here / "t.data").write_text(";;; a remark\n" + ",".join(X) + "\n" + rows)
+    data = load("t.data", labels="1")
+    assert np.array_equal(data.samples, X) and data.layout.feature_names == tuple(X) and labels_of(data) == list(kinds)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([f"G{i}" for i in range(24)], name="Hugo_Symbol"),
+        pd.Index([f"ENSG{i:011}" for i in range(24)]),
+        pd.Index(400 + 2.5 * np.arange(24), name="nm"),
+    ],
+)
+def test_rows_that_may_be_measurements_are_asked_about(load, trees, index):
+    trees[0].set_index(index).to_csv("t.csv")
+    with pytest.raises(InputError, match="--samples columns"):
+        load("t.csv")
+    data = load("t.csv", samples="columns", drop="1" if index.name == "nm" else None)
+    assert np.array_equal(data.samples, trees[0].T) and "names from the header" in data.describe()
+
+
+def test_a_model_reads_its_own_turned_table_and_one_sample_of_it(load, trees):
+    genes = pd.DataFrame({"Geneid": [f"G{i}" for i in range(24)], "Entrez_Gene_Id": IDS, "Length": IDS % 5000})
+    table = pd.concat([genes, trees[0]], axis=1)
+    table.to_csv("t.csv", index=False)
+    table.iloc[:, :4].to_csv("one.csv", index=False)
+    with pytest.raises(InputError, match="--drop 3"):
+        load("t.csv", samples="columns")
+    data = load("t.csv", samples="columns", drop="3")
+    assert np.array_equal(data.samples, trees[0].T)
+    assert np.array_equal(read_new(["t.csv"], data.layout, ReadOptions()).samples, data.samples)
+    assert np.array_equal(read_new(["one.csv"], data.layout, ReadOptions()).samples, data.samples[:1])
+
+
+def test_new_samples_for_a_prepared_set_that_lost_a_column(load, trees):
+    trees[0].to_csv("t.csv", index=False, header=False)
+    sources.prepare("mine", Path("t.csv"), ReadOptions())
+    data = load("mine", drop="2")
+    assert np.array_equal(read_new(["t.csv"], data.layout, ReadOptions()).samples, trees[0].drop(columns="m1"))
+
+
+def test_summary_rows_are_no_samples(load, trees):
+    X = trees[0].rename(index="s{}".format)
+    pd.concat([X, X.agg(["mean", "std", "max"])]).to_csv("t.csv")
+    assert np.allclose(load("t.csv").samples, X) and len(load("t.csv", rows="1-28")) == 27
+
+
+def test_a_flag_divides_the_samples(load, trees):
+    trees[0].assign(label=trees[1], is_train=[1, 1, 0] * 8).to_csv("t.csv", index=False)
+    data = load("t.csv")
+    assert np.array_equal(data.samples, trees[0]) and data.splits["given"][1].tolist() == list(range(2, 24, 3))
+
+
+def test_a_rising_time_beside_sorted_labels_is_asked_about(load, trees):
+    trees[0].assign(label=trees[1], elapsed=np.cumsum(IDS) / 7e5).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match="--drop elapsed"):
+        load("t.csv")
+
+
+def test_the_column_that_the_test_file_lacks_holds_the_labels(load, here, trees):
+    (here / "contest").mkdir()
+    trees[0].assign(Survived=[0, 1] * 12).to_csv("contest/train.csv", index=False)
+    (trees[0][:5] + 1).to_csv("contest/test.csv", index=False)
+    data = load("contest")
+    assert np.array_equal(data.samples, trees[0]) and labels_of(data) == ["0", "1"] * 12
+
+
+@pytest.mark.parametrize(
+    ("own", "listed"), [("AAC{}T-1", "AAC{}T.1"), ("AAC{}T-1", "AAC{}T"), ("a/{}.png", "D:\\x\\a\\{}.png")]
+)
+def test_names_as_other_programs_write_them_still_match(load, trees, own, listed):
+    trees[0].rename(index=own.format).to_csv("t.csv")
+    pd.Series(trees[1], name="label").rename(index=listed.format)[::-1].to_csv("L.csv", index_label="id")
+    assert labels_of(load("t.csv", labels="L.csv")) == list(trees[1])
+
+
+def test_a_label_in_a_merged_cell_holds_for_all_its_rows(load, trees):
+    trees[0].set_index([pd.Index(trees[1], name="label"), pd.Index(IDS, name="id")]).to_excel("t.xlsx")
+    assert labels_of(load("t.xlsx")) == list(trees[1])
+
+
+@pytest.mark.parametrize("form", ["%.18e", "%.17g", "%.4f", "%.3e"])
+def test_numbers_are_read_to_the_last_bit(load, here, form):
+    X = np.random.default_rng(0).random((40, 9)) * (1e-30 if form.endswith("e") else 1)
+    np.savetxt("t.csv", X, form, ",")
+    assert np.array_equal(load("t.csv").samples, np.loadtxt("t.csv", delimiter=","))

@@ -100,3 +100,32 @@ def test_a_file_outside_the_class_folders_is_dropped_or_unlabelled(load, here):
     assert len(load("set", drop="new.png")) == 3 and load("set", keep="new.png").labels.tolist() == [0, 0, 1, -1]
     with pytest.raises(InputError, match="matches no file"):
         load("set", drop="old.png")
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [("train/{}/images", "val/{}/images"), ("train2017/{}", "test1/{}"), ("train/train/{}", "test/test/{}")],
+)
+def test_divisions_as_public_sets_name_them(load, here, train, test):
+    for kind in ("bus", "train"):
+        for i, side in enumerate((train, train, train, test, "extra/{}")):
+            save_noise(here / "set" / side.format(kind) / f"{kind}{'abcde'[i]}.png")
+    data = load("set")
+    assert data.class_names == ("bus", "train") and list(map(len, data.splits["given"])) == [6, 2]
+    assert len(load("set", keep="extra").splits["given"][0]) == 8
+
+
+def test_colour_of_sixteen_bits_keeps_its_low_byte(load, here):
+    import cv2
+
+    (here / "scans").mkdir()
+    for i in range(2):
+        cv2.imwrite(f"scans/{i}.png", np.repeat((RAMP * (1000 + i)).astype(np.uint16)[..., None], 3, axis=2))
+    assert len(np.unique(load("scans").samples[0])) > 900
+
+
+def test_a_loop_of_links_is_read_once(load, here):
+    for i in range(4):
+        save_noise(here / f"faces/p{i % 2}/{i}.png")
+    (here / "faces/p0/again").symlink_to(here / "faces")
+    assert len(load("faces")) == 4

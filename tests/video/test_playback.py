@@ -53,6 +53,7 @@ def frames_of(path):
 FORMS = {
     "segment.mkv": {"codec": "libx264", "start": 52},
     "offset.webm": {"codec": "libvpx", "start": 250},
+    "offset.flv": {"codec": "libx264", "start": 250},
     "sound.mkv": {"codec": "libx264", "sound": ("aac", 2)},
     "sound.webm": {"codec": "libvpx", "sound": ("libopus", 2)},
     "long-sound.mkv": {"codec": "mpeg4", "sound": ("aac", 4)},

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from nmfcli.core import settings
 from nmfcli.core.errors import Unavailable
+from nmfcli.core.files import walk
 from nmfcli.core.progress import log
-from nmfcli.data.containers import walk
 from nmfcli.data.known import KnownSet
 
 TIMEOUT = (5, 30)  # seconds to connect, and between bytes

@@ -14,8 +14,10 @@ from nmfcli.data.readers.arrays import parsing
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import LABEL, LIKELY_LABEL, key
 
-# Weka allows a comment after a declaration, and dates. The library does not.
-REMARK = re.compile(r"^(@attribute\s.*(?:\}|real|numeric|integer|string))[ \t]*%.*", re.IGNORECASE | re.MULTILINE)
+# Weka allows a comment or a range after a declaration, and dates. The library does not.
+REMARK = re.compile(
+    r"^(@attribute\s.*(?:\}|\sreal|\snumeric|\sinteger|\sstring))[ \t]*[%\[].*", re.IGNORECASE | re.MULTILINE
+)
 DATE = re.compile(r"""^(@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*""", re.IGNORECASE | re.MULTILINE)
 
 

@@ -178,6 +178,9 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
     }
     if divides(set(chosen)) and (typed or not named(_matrices(whole), DATA_ARRAYS)):
         order = [side for side in (TRAIN, VALIDATION, TEST) if side in chosen]
+        for own in sides.values():  # --labels y_train means each side's y
+            lists = filter(None, (options.labels, options.groups))
+            own |= {name: own[side_of(name)[1]] for name in lists if name in found and side_of(name)[1] in own}
         return [_table(path, whole | sides[side], chosen[side], side) for side in order]
     data = None if divides(set(chosen)) else _data_name(found, typed)
     if data is None:
@@ -188,7 +191,7 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
         raise InputError(f"{problem}: it has {listed}. Name one with --variable{example}.")
     side, rest = side_of(data)
     if side:  # one side alone, with its own labels
-        return [_table(path, whole | sides[side], rest or "x")]
+        return [_table(path, found | {name: own for name, own in sides[side].items() if name != (rest or "x")}, data)]
     return [_with_stored_division(_table(path, found, data), sides, path)]
 
 

@@ -14,14 +14,14 @@ from nmfcli.core.settings import allowed_cpus
 from nmfcli.data.header import has_header, under
 from nmfcli.data.options import ReadOptions, items
 from nmfcli.data.table import Table
-from nmfcli.data.vocabulary import key
+from nmfcli.data.vocabulary import ID, key
 
 Record = tuple[int, list[str]]  # a row's number in the file, and its cells
 NUMERIC = re.compile(r"[-+−]?[.,]?\d")  # how a number starts
 # Text that a number would not give back: a code with leading zeros, or one too long for a float.
 CODE = re.compile(r"0\d+|\d{16,}")
-TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average")
-COMMENTS = ("#", "!", "%", "//")
+TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average|median|std|sd|stdev|min|max")
+COMMENTS = ("#", "!", "%", "//", ";;; ")
 # By decimal mark: a number whose thousands may be grouped by the other mark, a space or an apostrophe.
 NOTATIONS = {
     mark: re.compile(rf"[-+−]?(?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([{other}\s'’]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?")
@@ -50,7 +50,8 @@ def below_titles(records: list[Record], options: ReadOptions) -> tuple[list[Reco
         row, following = records[top][1], records[top + 1][1]
         header_like = sum(map(bool, row)) == width and any(map(NUMERIC.match, following))
         comment = row[0].startswith(COMMENTS) and (not header_like or following[0].startswith(COMMENTS))
-        if not (_is_title(row, width) or comment):
+        named = ID.fullmatch(key(row[0])) and sum(map(bool, row)) == width
+        if named or not (_is_title(row, width) or comment):
             break
         top += 1
     records[top][1][0] = re.sub(r"^#\s+", "", records[top][1][0])
@@ -127,8 +128,8 @@ def finished(table: Table, first: list[str], options: ReadOptions, features: Seq
         table = replace(table, text=text)
     if not len(table):
         raise InputError(f"{table.source} has a header but no samples")
-    if len(table) > 2 and not options.rows and table.lines and _ends_in_total(table):
-        table = table.rows(slice(-1)).noting(f"skipped the summary in row {table.lines[0][-1]}")
+    if not options.rows and table.lines and (count := _summaries(table)):
+        table = table.rows(slice(-count)).noting(f"skipped the summary from row {table.lines[0][-count]}")
     return replace(table, reading={"header": header})
 
 
@@ -159,8 +160,12 @@ def _without_margins(table: Table, first: list[str], options: ReadOptions) -> tu
     return table, first
 
 
-def _ends_in_total(table: Table) -> bool:
-    if not any(TOTAL.fullmatch(key(cells[-1])) for cells in table.text.values()):
-        return False
-    last, above = table.values[-1], table.values[:-1]
-    return any(np.isclose(last, how(above, axis=0), rtol=1e-3).any() for how in (np.sum, np.mean))
+def _summaries(table: Table) -> int:
+    """How many closing rows are named like totals, if one of them is indeed the sum or the mean of the rest."""
+    count = 0
+    while len(table) - count > 2 and any(TOTAL.fullmatch(key(cells[-1 - count])) for cells in table.text.values()):
+        count += 1
+    if not count:
+        return 0
+    last, above = table.values[-count:], table.values[:-count]
+    return count * any(np.isclose(last, how(above, axis=0), rtol=1e-3).any() for how in (np.sum, np.mean))

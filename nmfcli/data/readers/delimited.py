@@ -23,6 +23,7 @@ HEAD_LINES = 6  # at least, besides comments
 BLOCK = 2**16
 END_OF_FILE = "\x1a"  # as DOS marks it
 BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
+LONG_NUMBER = re.compile(r"[-+]?([\d.,]{17,}|[\d.,]+[eE][-+]?\d+)")
 csv.field_size_limit(2**31 - 1)  # a wide line is one field under the wrong delimiter
 
 
@@ -132,7 +133,9 @@ def _stated_header(records: list[Record], lines: list[str], delimiter: str) -> b
     (number, first), (below, second) = records[:2]
     quoted = lines[number - 1].count('"') == 2 * len(first) and lines[below - 1].count('"') < 2 * len(second)
     quoted = quoted and any(map(NUMERIC.match, first)) and not any(delimiter in cell for cell in first)
-    if len(first) == len(second) - 1 and second[-1] and len({row[0] for _, row in records[1:]}) == len(records) - 1:
+    distinct = len({row[0] for _, row in records[1:]}) == len(records) - 1
+    word_first = NUMERIC.match(second[-1]) and not NUMERIC.match(second[0])
+    if len(first) == len(second) - 1 and second[-1] and (distinct or word_first):
         numbers = [bool(NUMERIC.match(cell)) for cell in first]
         if quoted or not any(numbers) or (numbers[0] and not NUMERIC.match(second[0])) or not numbers[-1]:
             first.insert(0, "")
@@ -173,7 +176,10 @@ def _require_rows_within(records: Sequence[Record], path: Path) -> None:
 
 
 def _too_long(path: Path, row: object, found: object, usual: object) -> str:
-    return f"{path}, row {row}, has {found} cells where others have {usual}; mend the row, or check --delimiter"
+    return (
+        f"{path}, row {row}, has {found} cells where others have {usual}; mend the row, or use --delimiter space if "
+        "any run of blanks and tabs divides cells"
+    )
 
 
 def _frame(
@@ -191,6 +197,9 @@ def _frame(
     (number, first), codes = records[0], set()
     for _, row in records[1:]:
         codes |= {c for c, cell in enumerate(row) if cell.isdigit() and CODE.fullmatch(cell)}
+    # Before 3.1, pandas' quick parser is exact only up to 15 digits and for small exponents.
+    older = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+    exact = older and any(LONG_NUMBER.fullmatch(cell) for _, row in records[1:] for cell in row)
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
@@ -207,6 +216,7 @@ def _frame(
                 skip_blank_lines=False,
                 skipinitialspace=delimiter != " " and any(f"{delimiter} " in line for line in lines[number:]),
                 compression=None,
+                **({"float_precision": "round_trip"} if exact else {}),
             )
     except ValueError as error:
         if long := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):

@@ -13,8 +13,8 @@ import numpy as np
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import inner_name, some
-from nmfcli.data.containers import Member
-from nmfcli.data.dataset import Layout
+from nmfcli.data.containers import Member, is_container
+from nmfcli.data.dataset import Layout, spelt
 from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import arrays, tenx
 from nmfcli.data.readers.lists import Listing, read_list
@@ -58,11 +58,14 @@ def _tables(source: Path, files: list[Path], options: ReadOptions, like: Layout 
         return tenx.read(whole[0], options, like, whole_folder=True)
     if len(files) == 1:
         return read_file(files[0], options, like)
+    if packed := [file.name for file in files if is_container(file)]:
+        raise InputError(f"{source} holds archives ({some(packed)}); unpack them, or name one")
     sides: dict[str, dict[str, Path]] = {}
     for file in files:
         stem = re.sub(r"[-.]idx\d.ubyte|\.(csv|tsv|txt|np[yz]|mat|arff|xlsx|data?)$", "", inner_name(file))
         side, rest = side_of(stem)
         side = side or (side_of(file.parent.name)[0] if file.parent != source else "")
+        side = TEST if file.suffix == ".t" else TRAIN if file.with_name(f"{file.name}.t") in files else side  # libsvm's
         sides.setdefault(side, {})[rest] = file
     chosen = sides.keys() - {""} if divides(set(sides)) else {""} if sides.keys() == {""} else set()
     parts = [_part(sides[side], side, options, like) for side in (TRAIN, VALIDATION, TEST, "") if side in chosen]
@@ -74,11 +77,9 @@ def _tables(source: Path, files: list[Path], options: ReadOptions, like: Layout 
 
 def _part(files: dict[str, Path], side: str, options: ReadOptions, like: Layout | None) -> Table | None:
     """One matrix, such as X_train.txt, with the lists beside it, such as y_train.txt and subject_train.txt."""
-    lists = {
-        name: "labels" if name in LABEL_ARRAYS else "groups"
-        for name in files
-        if name in LABEL_ARRAYS or GROUP.fullmatch(name)
-    }
+    words = {name: name.rpartition("_")[2] for name in files}
+    lists = {name: "labels" for name, word in words.items() if word in LABEL_ARRAYS}
+    lists |= {name: "groups" for name, word in words.items() if GROUP.fullmatch(word)}
     rest = [name for name in files if name not in lists]
     data = [name for name in rest if name in DATA_ARRAYS] or rest
     if len(data) != 1 or len(tables := read_file(files[data[0]], options, like)) != 1:
@@ -88,9 +89,9 @@ def _part(files: dict[str, Path], side: str, options: ReadOptions, like: Layout 
         if role in table.stated:
             continue
         listing = read_list(files[name], "", role, options)
-        if listing.others:
+        if any(own[-len(table) :] != spelt(table.cells(0)) for own in listing.others.values()):
             raise InputError(
-                f"{files[name]} has several columns; name {files[data[0]]} as the data, and it as --{role}"
+                f"{files[name]} is not in its data's order; name {files[data[0]]} as the data, and it as --{role}"
             )
 
         def column(count: int, listing: Listing = listing) -> Array:

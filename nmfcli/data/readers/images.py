@@ -1,6 +1,7 @@
 """Images as a viewer shows them, in grey, on a scale of 0 to 255."""
 
 import math
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".mat", ".npy", ".npz", ".gz"}  # not 
 # Those that are known by their first bytes. Pillow has others, which it would see in almost any file.
 FORMATS = ("PNG", "JPEG", "GIF", "PPM", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF", "SUN")
 NEW_SUBFILE_TYPE = 254  # a TIFF tag, whose lowest bit marks a thumbnail
+GREY = np.array([0.299, 0.587, 0.114], np.float32)  # as Pillow weighs red, green and blue
 Whites = Mapping[str, float]  # the value that is white, in images of `integer` and of `float` depth
 
 
@@ -76,7 +78,8 @@ def decode(member: Member, first_page: bool = False) -> Iterator[Picture]:
                     continue
                 _require_exact_length(page, file)
                 with warnings.catch_warnings(action="ignore"):
-                    pixels, depth = _grey(ImageOps.exif_transpose(page))
+                    low = _low_bytes(page, member, number)
+                    pixels, depth = _grey(ImageOps.exif_transpose(page), low)
                 if not np.isfinite(pixels).all():
                     raise ValueError("it holds NaN or infinity")
                 yield Picture(member, pixels, depth, pixels.shape, float(pixels.max()))
@@ -100,7 +103,26 @@ def _require_exact_length(image: Any, file: IO[bytes]) -> None:
             raise ValueError("it has more bytes than pixels, as after a line-ending conversion")
 
 
-def _grey(image: Image.Image) -> tuple[Array, str]:
+def _low_bytes(image: Any, member: Member, page: int) -> Image.Image | None:
+    """Of 16-bit colour Pillow keeps the high bytes. Told the opposite byte order, it gives the low ones."""
+
+    def mode(tile: Any) -> str:
+        return str(tile.args if isinstance(tile.args, str) else (tile.args or [""])[0])
+
+    if image.mode != "RGB" or not image.tile or not (old := mode(image.tile[0])).startswith("RGB;16") or not old[6:]:
+        return None
+    new = "RGB;16L" if old[-1] == "B" or (old[-1] == "N" and sys.byteorder == "big") else "RGB;16B"
+    with member.open() as file, Image.open(file) as again:
+        again.seek(page)
+        again.tile = [
+            t._replace(args=new if isinstance(t.args, str) else (new, *(t.args or ())[1:])) for t in again.tile
+        ]
+        return ImageOps.exif_transpose(again)
+
+
+def _grey(image: Image.Image, low: Image.Image | None) -> tuple[Array, str]:
+    if low is not None:
+        return (256 * np.asarray(image, np.float32) + np.asarray(low)) @ GREY, "integer"
     if image.mode.startswith(("I", "F")):  # convert("L") would clip these to white
         return np.asarray(image, np.float32), "float" if image.mode == "F" else "integer"
     if image.has_transparency_data:

@@ -94,8 +94,9 @@ def read_list(path: Path, column: str, role: str, options: ReadOptions) -> Listi
         records = delimited.read_records(path, options, spaces=True)
     if len(records) == 1:
         records = [(0, [cell]) for cell in records[0][1] if cell]
-    if all(len(row) == 1 and len(row[0].split()) == 2 for _, row in records) and role != "names":
-        spaced = delimited.read_records(path, options, spaces=True)
+    listed = [(number, row) for number, row in records if not row[0].startswith(("% ", "# "))]
+    if listed and all(len(row) == 1 and len(row[0].split()) == 2 for _, row in listed) and role != "names":
+        spaced = [(number, row[0].split()) for number, row in listed]
         records = spaced if len({row[0] for _, row in spaced}) == len(spaced) else records
     records = cells.below_titles(records, options)[0]
     if records[1:] and len(records[0][1]) == len(records[1][1]) - 1 and records[1][1][-1]:

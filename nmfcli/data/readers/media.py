@@ -18,7 +18,7 @@ from nmfcli.data.options import ReadOptions, items
 from nmfcli.data.readers import images, videos
 from nmfcli.data.readers.images import Picture, Whites
 from nmfcli.data.table import Table
-from nmfcli.data.vocabulary import TEST, divides, side_of
+from nmfcli.data.vocabulary import TRAIN, divides, side_of
 
 # v_Class_g01_c01: clips of one group were cut from one video.
 UCF = re.compile(r"v_(.+)_(g\d+)_c\d+.*")
@@ -44,16 +44,25 @@ def clip_sources(source: Path, found: list[Member], options: ReadOptions) -> vid
 
 def _sides(names: Sequence[PurePosixPath], options: ReadOptions) -> tuple[list[str] | None, list[Parts]]:
     """Each sample's side, if folders such as train/ and test/ divide them, and its path without that folder."""
-    paths = below_common_folder(list(names))
+    paths = below_common_folder(
+        [name.parent.parent / name.name if name.parent.name == "images" else name for name in names]
+    )
     for level in (0, 1):
-        folders = {path[level]: side_of(path[level]) for path in paths if len(path) > level + 1}
+        tops = [path[level] if len(path) > level + 1 else "" for path in paths]
+        folders = {top: side_of(re.sub(r"\d+$", "", top)) for top in tops}
         rests = Counter(rest for side, rest in folders.values() if side).most_common(1)
         sides = {name: side for name, (side, rest) in folders.items() if side and rest == rests[0][0]}
         if divides(set(sides.values())) and not set(sides) & set(items(options.keep)):
-            own = [sides.get(path[level], "") if len(path) > level + 1 else "" for path in paths]
-            inner = [PurePosixPath(*(f for f in path[:-1] if f not in sides), path[-1]) for path in paths]
-            below = iter(below_common_folder([path for path, side in zip(inner, own, strict=True) if side]))
-            return own, [next(below) if side else path[-1:] for path, side in zip(paths, own, strict=True)]
+            sides |= dict.fromkeys(items(options.keep), TRAIN)
+            # Unpacking often gives train/train/. A class may be named train too, but then it has neighbours.
+            single = {top for path, top in zip(paths, tops, strict=True) if path[level + 1 : -1][:1] != (top,)}
+            inner = [
+                PurePosixPath(*path[:level], *path[level + 1 + (top not in single) :])
+                for path, top in zip(paths, tops, strict=True)
+            ]
+            below = iter(below_common_folder([path for path, top in zip(inner, tops, strict=True) if top in sides]))
+            parts = [next(below) if top in sides else path[-1:] for path, top in zip(paths, tops, strict=True)]
+            return [sides.get(top, "") for top in tops], parts
     return None, paths
 
 
@@ -154,15 +163,18 @@ def _placed(table: Table, names: list[PurePosixPath], whites: Whites, options: R
     columns, stated = {"path": list(map(str, names))}, {"names": "path"}
     if sides:
         columns["split"], stated["split"] = sides, "split"
+        tops = below_common_folder(names)
+        if others := sorted({path[0] for path, side in zip(tops, sides, strict=True) if not side}):
+            table = table.noting(f"on neither side: {some(others)} (--keep adds a folder to the training side)")
     if any(len(path) > 1 for path in paths):
         columns["folder"], stated["labels"] = [path[0] if len(path) > 1 else "" for path in paths], "folder"
         loose = [
             name
-            for name, path, side in zip(names, paths, sides or ["train"] * len(names), strict=True)
-            if len(path) == 1 and side not in ("", TEST) and not _matches(name, options.keep)
+            for name, path, side in zip(names, paths, sides or [TRAIN] * len(names), strict=True)
+            if len(path) == 1 and side == TRAIN and not _matches(name, options.keep)
         ]
         if loose and not options.labels:
-            typed = shlex.quote(str(loose[0]))
+            typed = shlex.quote(",".join(map(str, loose[:20])))
             raise InputError(
                 f"{len(loose)} file(s) in {table.source} lie in no class folder, such as {loose[0]}. Leave them out "
                 f"with --drop {typed}, or take them as unlabelled with --keep {typed}; both take patterns."

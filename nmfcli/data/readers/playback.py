@@ -96,7 +96,9 @@ def _promised_end(member: Member, container: Any, stream: Any) -> tuple[float, b
         return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3]), True
     if kind == "asf":
         return _asf_length(member), False
-    return (container.duration or 0) / 1e6 if kind in ("matroska", "flv") else 0.0, False
+    if kind == "flv" and container.duration:  # a length, where Matroska's is a time
+        return (container.duration + (start if (start := container.start_time or 0) > 1e6 else 0)) / 1e6, False
+    return (container.duration or 0) / 1e6 if kind == "matroska" else 0.0, False
 
 
 def probe(member: Member) -> Display:
@@ -120,12 +122,12 @@ def probe(member: Member) -> Display:
                 raise Damaged(member.name, f"reading fails after {reached:.2f} s") from error
     if display is None:
         raise Damaged(member.name, "no frame decodes")
-    if (promised - reached) * rate > HEADER_SLACK + 0.5:
+    if (lost := (promised - reached) * rate) > HEADER_SLACK + 0.5:
         count = 0
         with suppress(Damaged):
             for _ in _stored_frames(member):
                 count += 1
-        raise Damaged(member.name, f"it is cut short: {count} of {promised * rate:.0f} frames decode")
+        raise Damaged(member.name, f"it is cut short: {count} of {count + lost:.0f} frames decode")
     return display
 
 

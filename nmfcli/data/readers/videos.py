@@ -24,6 +24,7 @@ from nmfcli.data.readers import images, playback
 from nmfcli.data.readers.images import Damaged, Whites
 
 SUFFIXES = {".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv", ".flv", ".ogv"}
+SUFFIXES |= {".3gp", ".mts", ".m2ts", ".mxf", ".y4m"}
 WORKING_HEIGHT = 120
 Sources = dict[PurePosixPath, list[Member]]  # each clip's video, or its frames
 

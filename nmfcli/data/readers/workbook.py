@@ -21,12 +21,17 @@ def read_records(path: Path, options: ReadOptions) -> list[Record]:
 
     try:
         # An xlsx is a zip, with the same limits.
-        with members(path, zipped=True), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with members(path, zipped=True) as parts, path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             sheets = {}
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()
+            merged = any(b"<mergeCell " in part.open().read() for part in parts if "worksheets" in part.name.parts)
+            for sheet in openpyxl.load_workbook(file, read_only=not merged, data_only=True).worksheets:
+                if not merged:
+                    sheet.reset_dimensions()
                 if sheet.sheet_state == "visible" or sheet.title == options.variable:
                     rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                    for span in sheet.merged_cells.ranges if merged else ():  # a label written once for many rows
+                        for row in rows[span.min_row : span.max_row]:
+                            row[span.min_col - 1] = rows[span.min_row - 1][span.min_col - 1]
                     sheets[sheet.title] = cells.filled(rows, options)
     except InputError:
         raise
