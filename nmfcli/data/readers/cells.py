@@ -85,11 +85,12 @@ def table_of(source: str, first: Record, frame: Any, mark: str) -> Table:
     values = np.empty((len(frame) + 1, frame.shape[1]))
     plain = np.array([kind.kind in "iuf" for kind in frame.dtypes], bool)
     edges = np.flatnonzero(np.diff(plain, prepend=False, append=False)).reshape(-1, 2)
-    runs, step = [(start, stop, frame.iloc[:, start:stop]) for start, stop in edges], max(256, 2**20 // len(plain))
+    step = max(256, 2**20 // len(plain))
 
     def copy(row: int) -> None:
-        for start, stop, run in runs:
-            values[row + 1 : row + 1 + step, start:stop] = run.iloc[row : row + step].to_numpy()
+        rows = frame.iloc[row : row + step]
+        for start, stop in edges:
+            values[row + 1 : row + 1 + step, start:stop] = rows.iloc[:, start:stop].to_numpy()
 
     with ThreadPoolExecutor(min(4, allowed_cpus())) as pool:
         list(pool.map(copy, range(0, len(frame), step)))
