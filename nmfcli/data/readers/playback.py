@@ -108,7 +108,7 @@ def probe(member: Member) -> Display:
 
         stream, display = container.streams.video[0], None
         (promised, of_picture), rate = _promised_end(member, container, stream), float(stream.average_rate or 25)
-        reached = 0.0
+        start, reached = float((stream.start_time or 0) * stream.time_base), 0.0
         try:
             for packet in container.demux():
                 picture, time = packet.stream is stream, packet.dts if packet.pts is None else packet.pts
@@ -122,12 +122,12 @@ def probe(member: Member) -> Display:
                 raise Damaged(member.name, f"reading fails after {reached:.2f} s") from error
     if display is None:
         raise Damaged(member.name, "no frame decodes")
-    if (lost := (promised - reached) * rate) > HEADER_SLACK + 0.5:
+    if (promised - reached) * rate > HEADER_SLACK + 0.5:
         count = 0
         with suppress(Damaged):
             for _ in _stored_frames(member):
                 count += 1
-        raise Damaged(member.name, f"it is cut short: {count} of {count + lost:.0f} frames decode")
+        raise Damaged(member.name, f"it is cut short: {count} of {(promised - start) * rate:.0f} frames decode")
     return display
 
 
