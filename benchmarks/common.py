@@ -17,7 +17,7 @@ from nmfcli.core.errors import Unavailable
 from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.known import fetch
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 
 T = TypeVar("T")
 RUNS = 3

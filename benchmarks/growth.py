@@ -8,9 +8,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import table, timed
 from nmfcli.core.hashing import stream
-from nmfcli.methods.fitting import Solving, pose
+from nmfcli.methods.fitting import pose
 from nmfcli.methods.method import Method
 from nmfcli.methods.registry import METHODS
+from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers.problem import Training
 
 SIZES = (2000, 20_000)
@@ -26,7 +27,9 @@ def measure(method: Method, solver: str) -> list[str]:
         tracemalloc.start()
         X = rng.random((count, FEATURES), np.float32)
         X += rng.random((CLASSES, FEATURES), np.float32)[labels]
-        solvers.append(method.solvers[solver](pose(method, Training(X, labels), RANK, params, Solving(), stream(0))[0]))
+        solvers.append(
+            method.solvers[solver](pose(method, Training(X, labels), RANK, params, SolverOptions(), stream(0))[0])
+        )
         for _ in range(2):
             next(solvers[-1])
         peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)

@@ -18,7 +18,7 @@ began = time.perf_counter()
 print(time.perf_counter() - began, [line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line][0])"""
 READERS = (
     "import pandas; pandas.read_csv(sys.argv[1])",
-    "from nmfcli.data import options, sources; sources.find(sys.argv[1], options.ReadOptions())",
+    "from nmfcli.data import sources; sources.find(sys.argv[1], sources.ReadOptions())",
 )
 
 

@@ -19,8 +19,9 @@ from benchmarks import peers
 from benchmarks.common import DENSE, RUNS, load, median_time, table, timed
 from nmfcli.core.arrays import Array, Matrix, squared_row_norms
 from nmfcli.core.hashing import stream
-from nmfcli.methods.fitting import Factorization, Solving, factorize, pose
+from nmfcli.methods.fitting import Factorization, factorize, pose
 from nmfcli.methods.registry import METHODS
+from nmfcli.options.fitting import SolverOptions
 from nmfcli.report import style
 from nmfcli.solvers.problem import Training
 
@@ -59,13 +60,19 @@ def ours(
 ) -> Factorization:
     """A whole fit: scaling, graphs, iterations and the final checks."""
     return factorize(
-        BY_NAME[name], Training(X, labels), rank, {}, Solving(solver, max_iter=iterations, tol=0), stream(0), start
+        BY_NAME[name],
+        Training(X, labels),
+        rank,
+        {},
+        SolverOptions(solver, max_iter=iterations, tol=0),
+        stream(0),
+        start,
     )
 
 
 def time_to(name: str, X: Matrix, start: Start, target: float, error: Error) -> float:
     """Seconds for the shortest fit whose error, recomputed in float64, is no more than `target`."""
-    problem, scale = pose(BY_NAME[name], Training(X), len(start[0]), {}, Solving(), stream(0))
+    problem, scale = pose(BY_NAME[name], Training(X), len(start[0]), {}, SolverOptions(), stream(0))
     steps = next(iter(BY_NAME[name].solvers.values()))(replace(problem, given=(start[0], start[1].T / scale)))
     for count, step in enumerate(islice(steps, PATIENCE), 1):
         near = step.terms[0] * scale ** (1 if error is kl_error else 2) <= 1.0001 * target
@@ -138,7 +145,7 @@ def minima(out: Path) -> str:
     for seed in range(2 * RUNS):
         start = start_of(X, 30, seed)
         theirs, factors = timed(partial(peer, *(A.astype(np.float32) for A in (X, *start))))
-        own, fit = timed(partial(factorize, BY_NAME["nmf"], Training(X), 30, {}, Solving(), stream(0), start))
+        own, fit = timed(partial(factorize, BY_NAME["nmf"], Training(X), 30, {}, SolverOptions(), stream(0), start))
         errors = squared_error(X, *factors), squared_error(X, fit.basis, fit.coefficients)
         reached = time_to("nmf", X, start, errors[0], squared_error)
         cells = (errors[0], theirs, errors[1], own, reached)
@@ -185,7 +192,7 @@ def _draw(path: Path) -> None:
 
 
 def per_iteration(name: str, X: Matrix, rank: int, labels: Array | None, solver: str, count: int = 20) -> float:
-    problem, _ = pose(BY_NAME[name], Training(X, labels), rank, {}, Solving(), stream(0))
+    problem, _ = pose(BY_NAME[name], Training(X, labels), rank, {}, SolverOptions(), stream(0))
     steps = BY_NAME[name].solvers[solver](problem)
     next(steps)
     return median(timed(lambda: next(steps))[0] for _ in range(count))
@@ -251,7 +258,7 @@ def rates(out: Path) -> str:
             width = len(data.class_names) if method.rank == "classes" else rank
             size = len(X) * 4 * rank / 3 if method.name == "deep-dmnmf" else X.size  # it iterates on its first layer
             share = PRODUCTS.get(method.name, 2) * 2 * size * width / seconds / peak
-            problem, _ = pose(method, Training(X, data.labels), rank, {}, Solving(), stream(0))
+            problem, _ = pose(method, Training(X, data.labels), rank, {}, SolverOptions(), stream(0))
             steps, profile = method.solvers[solver](problem), cProfile.Profile()
             next(steps)
             profile.runcall(lambda steps=steps: list(islice(steps, 30)))

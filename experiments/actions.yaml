@@ -3,3 +3,4 @@ description: >
   its masks, UT-Interaction from its video files.
 data: [weizmann, ut-interaction]
 methods: [deep-dmnmf, ptl-ltm, raw, pca]
+published: published/actions.yaml

@@ -8,3 +8,4 @@ methods:
   - {method: gnmf, set: {lam: 100}, solver: mu, max_iter: 100, tol: 0}
   - raw
   - pca
+published: published/clustering.yaml

@@ -10,3 +10,4 @@ methods:
   - {method: [drnmf, ridge], blocks: 4x2}
   - raw
   - ridge
+published: published/disguises.yaml

@@ -4,3 +4,4 @@ data:
   - {data: ar, rank: [25, 36, 49, 64]}
 repeats: 20
 methods: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, raw, pca, lda]
+published: published/gsdnmf.yaml

@@ -8,3 +8,4 @@ repeats: 20
 solver: mu
 tol: 0
 methods: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, raw, pca, lda]
+published: published/gsdnmf.yaml

@@ -3,3 +3,4 @@ data: yale
 split: [2Train, 5Train]
 rank: 16
 methods: [nmf, dsnmf, drnmf, raw, lda]
+published: published/yale.yaml

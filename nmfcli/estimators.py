@@ -18,10 +18,11 @@ from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
-from nmfcli.methods import registry
-from nmfcli.methods.fitting import DEFAULT_RANK, SOLVING, Solving, factorize
+from nmfcli.learners.encoders import make_encoder
+from nmfcli.methods import plugins, registry
+from nmfcli.methods.fitting import factorize
 from nmfcli.methods.method import Declaration, Method
-from nmfcli.solvers.encoders import make_encoder
+from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions
 from nmfcli.solvers.problem import Training
 
 RANK = Param("n_components", None, low=1, kind=int)
@@ -37,9 +38,9 @@ holds the solver's own codes, while `transform` and `fit_transform` both go thro
 Parameters
 ----------
 n_components : int or None
-    The rank. None takes {rank}, or less where X is smaller.
-{params}encoder, solver, init, max_iter, tol, dtype
-    As the command's options of these names.
+    {rank}
+{params}encoder : str
+    As the command's option of this name.
 random_state : int, tuple of int, RandomState or None
     An int n starts as `nmf fit --seed n` does, and (n, i) as split i of `nmf eval --seed n`.
 """
@@ -83,7 +84,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return stream("start", *map(int, state if isinstance(state, tuple) else [state]))
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """A supervised method needs class labels in `y`; the others ignore it."""
+        """X is samples × features. A supervised method needs a class for each sample in `y`; the others ignore it."""
         method, labels = self.method, None
         X, y = self._checked(X, y if method.supervised else "no_validation", reset=True)
         if method.supervised:
@@ -96,7 +97,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
                 f"n_components={rank} is more than X allows, with n_samples={X.shape[0]} and n_features={X.shape[1]}"
             )
         encoder = Param("encoder", "", choices=method.encoders).parse(self.encoder)
-        solving = Solving(**{param.name: param.parse(getattr(self, param.name)) for param in SOLVING})
+        solving = SolverOptions.of(vars(self))
         training = Training(X, labels)
         found = factorize(
             method, training, rank, {p.name: getattr(self, p.name) for p in method.params}, solving, self._stream()
@@ -115,11 +116,13 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return self
 
     def transform(self, X: Any) -> Array:
+        """The codes, samples × rank, of X, samples × features."""
         check_is_fitted(self)
         X = self._checked(X)[0]
         return np.asarray(self.encoder_(X), X.dtype)
 
     def inverse_transform(self, X: Any) -> Array:
+        """The reconstructions, samples × features, of the codes X, samples × rank."""
         check_is_fitted(self)
         return np.asarray(check_array(X, accept_sparse="csr") @ self.components_)
 
@@ -128,7 +131,8 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 def estimator_for(method: Method) -> type[Factorizer]:
     """The estimator class of a method, also of one that another package declares."""
     encoder = "regression" if method.encoders[0] == "regression" or "nnls" not in method.encoders else "nnls"
-    defaults = {p.name: p.default for p in (*method.params, *SOLVING)} | {"encoder": encoder, "random_state": 0}
+    declared = (*method.params, *SolverOptions.options().values())
+    defaults = {p.name: p.default for p in declared} | {"encoder": encoder, "random_state": 0}
     Parameter = inspect.Parameter
     signature = inspect.Signature(
         [
@@ -145,8 +149,10 @@ def estimator_for(method: Method) -> type[Factorizer]:
             setattr(self, name, value)
 
     initialise.__signature__ = signature  # type: ignore[attr-defined]
-    params = "".join(f"{p.name} : {p.allowed}, default={p.default!r}\n    {p.help}\n" for p in method.params)
-    rank = "the number of classes" if method.rank == "classes" else DEFAULT_RANK
+    params = "".join(f"{p.name} : {p.allowed}, default={p.default!r}\n    {p.help}\n" for p in declared)
+    rank = f"The rank. None takes {DEFAULT_RANK}, or less where X is smaller."
+    if method.rank == "classes":
+        rank = "The width of the inner factor; None takes the number of classes. There is one component for each class."
     doc = DOCSTRING.format(method=method, params=params, rank=rank)
     return type(
         method.estimator,
@@ -159,5 +165,5 @@ def estimator_named(name: str) -> type[Factorizer] | None:
     def among(methods: Iterable[Declaration]) -> Method | None:
         return next((m for m in methods if isinstance(m, Method) and m.estimator == name), None)
 
-    method = among(registry.METHODS) or among(registry.plugins())
+    method = among(registry.METHODS) or among(plugin.method for plugin in plugins.installed())
     return estimator_for(method) if method else None

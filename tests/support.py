@@ -1,15 +1,18 @@
 """Small made-up data."""
 
 import shutil
+from collections import namedtuple
 from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from nmfcli.data.dataset import Layout, build
+from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.protocols import design
-from nmfcli.evaluation.tasks import Cell, Task, evaluate
-from nmfcli.pipelines.choices import choose
+from nmfcli.evaluation.tasks import Configuration, Task, evaluate
+
+Scored = namedtuple("Scored", "result model")
 
 
 def blobs(classes=3, each=8, features=12, seed=0, noise=0.5):
@@ -38,21 +41,21 @@ def save_images(folder, data):
 
 def tasks_of(data, method, params=None, **typed):
     plan = design(data, {"repeats": 1} | typed)
-    choice = choose(method, typed, params or {}, data, plan.samples, plan.protocol.task == "cluster")
-    return [Task(Cell(data, choice, plan.protocol), split, True) for split in plan.splits()]
+    choice = TASKS[plan.protocol.task].candidates(method, typed, params or {}, data, plan.samples)
+    return [Task(Configuration(data, choice, plan.protocol), split, True) for split in plan.splits()]
 
 
 def scored(data, method, params=None, **typed):
     """Every split's outcome, computed in this process."""
-    return [next(evaluate([task])) for task in tasks_of(data, method, params, **typed)]
+    return [Scored(*next(evaluate([task]))) for task in tasks_of(data, method, params, **typed)]
 
 
 def accuracy(data, method, params=None, **typed):
-    return np.mean([one.facts["accuracy"] for one in scored(data, method, params, **typed)])
+    return np.mean([one.result.scores["accuracy"] for one in scored(data, method, params, **typed)])
 
 
 def arrays_of(model):
-    from nmfcli.core.trees import flatten
+    from nmfcli.core.serialization import flatten
 
     arrays = {}
     flatten(model.predictor, arrays)

@@ -5,17 +5,23 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import FITTING, PROTOCOL, READING, Jobs, Json, Options, with_options
+from nmfcli.cli.options import Debug, Jobs, Json, Options, with_options
 from nmfcli.core.settings import allowed_cpus, use_one_thread
+from nmfcli.options.fitting import FITTING, SUBJECT
+from nmfcli.options.protocol import PROTOCOL
+from nmfcli.options.reading import READING
 
 
-@with_options(FITTING, PROTOCOL, READING)
+@with_options(SUBJECT, FITTING, PROTOCOL, READING)
 def evaluate(
     typed: Options,
-    method: Annotated[list[str] | None, typer.Option(metavar="A,B", help="[default: raw,nmf,dsnmf]")] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Names or .py files. [default: raw,nmf,dsnmf]")
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = Path("results"),
     jobs: Jobs = None,
     force: Annotated[bool, typer.Option("--force", help="Not needed: results never replace another file.")] = False,
+    debug: Debug = False,
     as_json: Json = False,
 ) -> None:
     """Compare methods over repeated splits.
@@ -33,7 +39,7 @@ def evaluate(
     from nmfcli.report.rows import rows_of
     from nmfcli.runner.experiment import parse
     from nmfcli.runner.local import run_jobs
-    from nmfcli.runner.manifest import announce
+    from nmfcli.runner.manifest import manifest_of
     from nmfcli.runner.plan import make_plan
     from nmfcli.runner.store import Store
 
@@ -41,7 +47,7 @@ def evaluate(
     if "data" not in typed:
         output.message("no --data given, so this uses the embedded digits set")
     plan = make_plan(experiment)
-    manifest = announce(plan, store, ["nmf", *sys.argv[1:]])
-    tally = run_jobs(plan.jobs(), store, jobs or allowed_cpus())
+    store.put_manifest(manifest := manifest_of(plan, ["nmf", *sys.argv[1:]]))
+    tally = run_jobs(plan.jobs(), store, jobs or allowed_cpus(), debug)
     print_run(rows_of([manifest], store), tally, as_json)
     raise typer.Exit(1 if tally.causes else 0)

@@ -5,15 +5,18 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import FITTING, READING, Force, Json, Options, typed_paths, with_options
+from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import printable
+from nmfcli.options.fitting import FITTING, SUBJECT
+from nmfcli.options.protocol import ProtocolOptions
+from nmfcli.options.reading import READING, ReadOptions
 
 
-@with_options(FITTING, READING)
+@with_options(SUBJECT, FITTING, [ProtocolOptions.options()["seed"]], READING)
 def fit(
     typed: Options,
-    method: Annotated[str, typer.Option(metavar="NAME", help="See nmf methods.")] = "nmf",
+    method: Annotated[str, typer.Option(metavar="NAME|FILE.py", help="See nmf methods.")] = "nmf",
     path: Annotated[
         Path | None, typer.Option("--output", "-o", help="[default: a new file in results/models/]")
     ] = None,
@@ -39,9 +42,8 @@ def fit(
     from nmfcli.core.outputs import FIGURE, UNMARKED_PLOT, Outputs, is_model, marked, require_suffix
     from nmfcli.data import sources
     from nmfcli.data.dataset import GIVEN
-    from nmfcli.data.options import read_options
-    from nmfcli.evaluation.tasks import fit_model
-    from nmfcli.pipelines.choices import choose
+    from nmfcli.pipelines.candidates import choose
+    from nmfcli.pipelines.model import fit_model
     from nmfcli.runner.experiment import parse
 
     point, *more = parse(typed | {"method": method}).points
@@ -59,14 +61,14 @@ def fit(
     outputs.require(typed_paths(point.typed, point.data))
     if "data" not in typed:
         output.message("no --data given, so this uses the embedded digits set")
-    data = sources.load(point.data, read_options(point.typed))
+    data = sources.load(point.data, ReadOptions.of(point.typed))
     outputs.require(data.inputs)
     if split == GIVEN and GIVEN in data.splits:
         data = data.training_part(*data.splits[GIVEN])
         output.message(f"fitting the {len(data):,} training samples; --split all adds the test side")
-    choice = choose(point.method, point.typed, point.params, data, len(data))
+    candidates = choose(point.method, point.typed, point.params, data, len(data))
     began = time.perf_counter()
-    model = fit_model(data, choice, point.typed.get("seed", 0))
+    model = fit_model(data, candidates, point.typed.get("seed", 0))
     seconds = time.perf_counter() - began
     recipe, scoring, summary = model.about.recipe, model.about.scoring, model.about.summary
     path = path or unused_name(Path("results", "models"), f"{data.name}-{recipe.method}", ".npz")
@@ -77,10 +79,12 @@ def fit(
         draw_model(model, plot)
     if not summary.converged and recipe.solving and recipe.solving.tol:
         output.message(f"the fit stopped at the cap of {summary.iterations} iterations; --max-iter raises it")
+    if (basis := getattr(model.predictor, "basis", None)) is not None and len(basis) != recipe.rank:
+        output.message(f"{recipe.method} has {len(basis)} components, one for each class; the rank is its inner width")
     if summary.dead_components:
         output.message(f"{summary.dead_components} component(s) ended at zero")
     if as_json:
-        facts = {"dataset": data.name, **asdict(recipe), **asdict(scoring), **asdict(summary), "tune": choice.tune}
+        facts = {"dataset": data.name, **asdict(recipe), **asdict(scoring), **asdict(summary), "tune": candidates.tune}
         solving = facts.pop("solving") or {}
         output.document(facts | solving | {"seconds": seconds, "model": str(path)})
         return
@@ -92,7 +96,7 @@ def fit(
     )
     lines = [
         f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",
-        f"{'chosen by tuning' if choice.tune else 'settings'}: {settings}",
+        f"{'chosen by tuning' if candidates.tune else 'settings'}: {settings}",
         f"model: {path}",
         *([f"picture: {plot}"] if plot else []),
     ]

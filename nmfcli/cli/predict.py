@@ -28,9 +28,9 @@ def predict(
     """
     from nmfcli.core.files import write_text
     from nmfcli.core.outputs import Outputs, require_suffix, starts_with
-    from nmfcli.data.options import read_options
+    from nmfcli.options.reading import ReadOptions
     from nmfcli.pipelines.actions import ActionModel
-    from nmfcli.pipelines.saved import load_model
+    from nmfcli.pipelines.model import load_model
 
     outputs = Outputs(force)
     if path:
@@ -38,7 +38,7 @@ def predict(
         outputs.add(path, starts_with("sample,label\n"))
     outputs.require([model_path, *typed_paths(typed, *inputs)])
     model = load_model(model_path)
-    data = model.read(inputs, read_options(typed))
+    data = model.read(inputs, ReadOptions.of(typed))
     outputs.require(data.inputs, model.about.inputs)
     found: list[dict[str, Any]] = [
         {"sample": name, "label": model.about.class_names[label]}

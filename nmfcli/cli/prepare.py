@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import READING, Force, Json, Options, with_options
+from nmfcli.cli.options import Force, Json, Options, with_options
 from nmfcli.core.text import printable
+from nmfcli.options.reading import READING, ReadOptions
 
 
 @with_options(READING)
@@ -26,9 +27,8 @@ def prepare(
       nmf prepare mine --from photos/
     """
     from nmfcli.data import checks, sources
-    from nmfcli.data.options import read_options
 
-    data = sources.prepare(name, source and source.expanduser(), read_options(typed), force)
+    data = sources.prepare(name, source and source.expanduser(), ReadOptions.of(typed), force)
     for column in checks.ungrouped(data)[:1]:
         output.message(f"{column!r} repeats within classes, so nmf eval will ask for --groups")
     if as_json:

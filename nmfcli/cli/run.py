@@ -1,4 +1,3 @@
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Force, Jobs, Json
+from nmfcli.cli.options import Debug, Force, Jobs, Json, Options, with_options
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.settings import allowed_cpus, use_one_thread
 from nmfcli.core.text import printable
+from nmfcli.options.slurm import SlurmOptions, slurm_options
 
 if TYPE_CHECKING:
     from nmfcli.runner.plan import Plan
@@ -33,7 +33,16 @@ def planned(path: Path, out: Path | None, repeats: int | None, skip: bool) -> tu
     return make_plan(experiment, skip), store
 
 
+def _show(as_json: bool, document: object, text: str | None) -> None:
+    if as_json:
+        output.document(document)
+    elif text:
+        output.result(text)
+
+
+@with_options(SlurmOptions.options().values())
 def run(
+    typed: Options,
     path: ExperimentPath,
     out: Out = None,
     jobs: Jobs = None,
@@ -47,22 +56,9 @@ def run(
     check: Annotated[
         bool, typer.Option("--check", help="Compare with the file's targets; a miss is exit code 1.")
     ] = False,
-    partition: Annotated[str | None, typer.Option(help="Slurm: the partition.")] = None,
-    account: Annotated[str | None, typer.Option(help="Slurm: the account.")] = None,
-    time: Annotated[str | None, typer.Option(help="Slurm: each shard's time limit, such as 2:00:00.")] = None,
-    mem: Annotated[
-        str | None, typer.Option("--mem", "--memory", help="Slurm: each shard's memory, such as 4G.")
-    ] = None,
-    cpus: Annotated[int | None, typer.Option(help="Slurm: each shard's CPUs. [default: 1]")] = None,
-    array: Annotated[int | None, typer.Option(help="Slurm: the most shards. [default: 32]")] = None,
-    sbatch: Annotated[
-        list[str] | None, typer.Option(help="Slurm: any other option, as in --sbatch=--qos=short.")
-    ] = None,
-    setup: Annotated[
-        list[str] | None, typer.Option(help="Slurm: a shell line to run first, such as 'module load x'.")
-    ] = None,
     detach: Annotated[bool, typer.Option("--detach/--wait", help="Slurm: return once the job is submitted.")] = False,
     force: Force = False,
+    debug: Debug = False,
     as_json: Json = False,
 ) -> None:
     """Run an experiment file, here or on Slurm.
@@ -75,52 +71,45 @@ def run(
     """
     use_one_thread()
     from nmfcli.cli.scores import print_run
+    from nmfcli.report.published import read_studies
     from nmfcli.report.rows import rows_of
     from nmfcli.report.targets import read_targets
-    from nmfcli.runner import local
+    from nmfcli.runner import local, slurm
     from nmfcli.runner.experiment import blaming
-    from nmfcli.runner.manifest import announce
+    from nmfcli.runner.manifest import manifest_of
     from nmfcli.runner.plan import keys, parse_shard, shards
-    from nmfcli.runner.slurm_script import slurm_options
 
-    typed = {
-        "partition": partition,
-        "account": account,
-        "time": time,
-        "mem": mem,
-        "cpus": cpus,
-        "array": array,
-        "sbatch": sbatch,
-        "setup": setup,
-    }
     if backend not in ("local", "slurm"):
         raise unknown("backend", backend, ("local", "slurm"))
     if backend == "local" and (stray := [name for name, value in (typed | {"detach": detach}).items() if value]):
         raise InputError(f"--{stray[0]} needs --backend slurm")
     if backend == "slurm" and shard:
         raise InputError("--backend slurm makes the shards itself; --array N sets their number")
+    if backend == "slurm" and debug:
+        raise InputError("--debug runs tasks in this process, so leave out --backend slurm")
     part = parse_shard(shard) if shard is not None else None
     plan, store = planned(path, out, repeats, skip_unavailable)
     with blaming(path):
         slurm_options(plan.experiment.slurm, {})
+        read_studies(plan.experiment.published)
         targets = read_targets(plan.experiment.targets)
     work = shards(plan.jobs(), part[1]).get(part[0], []) if part else plan.jobs()
+    manifest = manifest_of(plan, ["nmf", *sys.argv[1:]])
     if backend == "slurm":
-        arguments = [os.path.abspath(path), "--out", os.path.abspath(store.folder)]
-        arguments += [f"--{name}={value}" for name, value in (("repeats", repeats), ("jobs", jobs)) if value]
-        arguments += ["--skip-unavailable"] if skip_unavailable else []
-        from nmfcli.cli.submit import on_slurm
-
-        if not (ran := on_slurm(plan, store, typed, arguments, dry_run, detach, force, as_json)):
-            return
-        manifest, tally = ran
+        passed = {"repeats": repeats, "jobs": jobs, "skip_unavailable": skip_unavailable}
+        submission = slurm.draft(plan, store, slurm_options(plan.experiment.slurm, typed), passed, dry_run)
+        if dry_run:
+            return _show(as_json, submission.counts | {"script": submission.script}, submission.script)
+        job = slurm.submit(submission, manifest, store, force)
+        if detach:
+            return _show(as_json, submission.counts | {"job": job}, job)
+        tally = slurm.wait_for(submission, store)
     elif dry_run:
         counts = {"total": len(keys(work)), **store.status(keys(work))[0]}
-        output.document(counts) if as_json else output.result(f"{counts['total']} tasks, {counts['done']} done")
-        return
+        return _show(as_json, counts, f"{counts['total']} tasks, {counts['done']} done")
     else:
-        manifest = announce(plan, store, ["nmf", *sys.argv[1:]])
-        tally = local.run_jobs(work, store, jobs or min(plan.experiment.jobs or 4096, allowed_cpus()))
+        store.put_manifest(manifest)
+        tally = local.run_jobs(work, store, jobs or min(plan.experiment.jobs or 4096, allowed_cpus()), debug)
     rows = rows_of([manifest], store) if as_json or check or not part else []
     print_run(rows, tally, as_json, tables=not part)
     verdicts = [target.verdict(rows) for target in targets if check]

@@ -23,8 +23,8 @@ def saliency(
       nmf saliency walk.avi -o salient/
     """
     from nmfcli.core.outputs import FIGURE, UNMARKED_PREVIEW, Outputs, marked
-    from nmfcli.data.options import ReadOptions
     from nmfcli.features.masks import write_masks
+    from nmfcli.options.reading import ReadOptions
     from nmfcli.report.pictures import draw_saliency
 
     outputs = Outputs(force)

@@ -2,6 +2,7 @@
 
 from nmfcli.cli import output
 from nmfcli.core.text import printable
+from nmfcli.evaluation import protocols
 from nmfcli.report import wording
 from nmfcli.report.rows import Row
 from nmfcli.runner.local import Tally
@@ -11,28 +12,26 @@ def print_rows(rows: list[Row]) -> None:
     """A table for each data set and protocol."""
     groups: dict[object, list[Row]] = {}
     for row in rows:
-        groups.setdefault((row.cell["origin"], *row.protocol.values()), []).append(row)
+        groups.setdefault((row.config.origin, row.protocol), []).append(row)
     for group in groups.values():
         protocol = group[0].protocol
-        setting = wording.whole_protocol_text(protocol)
-        output.result(
-            f"{printable(group[0].data['title'])}: {printable(setting)}\nin percent, {wording.spread_text(protocol)}"
-        )
+        setting = protocols.describe(protocol)
+        output.result(f"{printable(group[0].data.title)}: {printable(setting)}\nin percent, {group[0].splitter.spread}")
         lines: dict[int, dict[str, str]] = {}
         for row in group:
-            cell = row.cell
-            classifier = f"{cell['knn']}-NN {cell['distance']}" if cell["knn"] else cell["classifier"]
+            config = row.config
+            classifier = f"{config.knn}-NN {config.distance}" if config.knn else config.classifier
             line = lines.setdefault(
-                id(cell),
+                id(config),
                 {
                     "method": wording.label(row, without=dict.fromkeys(("encoder", "classifier", "knn", "distance"))),
-                    "rank": str(cell["rank"] or "–"),
-                    "encoder": cell["encoder"] or "–",
+                    "rank": str(config.rank or "–"),
+                    "encoder": config.encoder or "–",
                     "classifier": classifier or "–",
                     "n": str(len(row.done)),
                 },
             )
-            line[wording.METRICS[row.metric]] = wording.score_text(row)
+            line[row.metric_title] = wording.score_text(row)
         header = [name for name in next(iter(lines.values())) if any(line[name] != "–" for line in lines.values())]
         numeric = [i for i, name in enumerate(header) if name not in ("method", "encoder", "classifier")]
         output.table(header, [[line[name] for name in header] for line in lines.values()], numeric)

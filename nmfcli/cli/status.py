@@ -1,3 +1,5 @@
+from collections import Counter
+
 from nmfcli.cli import output
 from nmfcli.cli.options import Json
 from nmfcli.cli.run import ExperimentPath, Out, Repeats, Skip, planned
@@ -21,9 +23,11 @@ def status(
     from nmfcli.runner.plan import keys
 
     plan, store = planned(path, out, repeats, skip_unavailable)
-    counts, causes = store.status(keys(plan.jobs()))
+    counts, failures = store.status(keys(plan.jobs()))
     if as_json:
-        output.document(counts | {"failures": [{"cause": cause, "tasks": count} for cause, count in causes.items()]})
+        causes, traces = Counter(own.cause for own in failures), {own.cause: own.traceback for own in failures}
+        listed = [{"cause": cause, "tasks": count, "traceback": traces[cause]} for cause, count in causes.items()]
+        output.document(counts | {"failures": listed})
         return
     total = ", ".join(f"{count} {name}" for name, count in counts.items())
-    output.result("\n".join([total, *map(printable, failure_notes(causes))]))
+    output.result("\n".join([total, *map(printable, failure_notes(own.cause for own in failures))]))

@@ -4,11 +4,11 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import READING, Force, Json, Options, typed_paths, with_options
+from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
+from nmfcli.options.reading import READING, ReadOptions
+from nmfcli.options.record import Trait
 
-NEW_SAMPLES = {
-    name: spec for name, spec in READING.items() if name not in ("size", "unlabelled", "case", "match", "duplicates")
-}
+NEW_SAMPLES = [option for option in READING if Trait.TRAINING not in option.traits]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nmf fit.")]
 Inputs = Annotated[list[str], typer.Argument(metavar="DATA...", help="Data set names, files or folders.")]
 
@@ -37,8 +37,7 @@ def transform(
     from nmfcli.core.files import NPY_MARK, write_npy, write_text
     from nmfcli.core.outputs import Outputs, marked, require_suffix, starts_with
     from nmfcli.core.text import csv_text
-    from nmfcli.data.options import read_options
-    from nmfcli.pipelines.saved import load_model
+    from nmfcli.pipelines.model import load_model
 
     def holds_codes(file: Path) -> bool:
         """It has the mark of an earlier run, or the very codes that will replace it, which only the end can tell."""
@@ -54,7 +53,7 @@ def transform(
         outputs.add(path, holds_codes if as_array else starts_with("sample,code_1[,\n]"))
     outputs.require([model_path, *typed_paths(typed, *inputs)])
     model = load_model(model_path)
-    data = model.read(inputs, read_options(typed))
+    data = model.read(inputs, ReadOptions.of(typed))
     found = model.predictor.encode(data)
     limits.require_memory(32 * found.shape[0] * found.shape[1], "writing these codes")
     codes, encoder = dense(found), model.about.scoring.encoder

@@ -39,7 +39,10 @@ def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
 
 
 def unit_rows(matrix: Matrix) -> Matrix:
-    """A copy with rows of length 1, in float64 unless the matrix is float32. Zero rows stay zero."""
+    """A copy of `matrix` (samples × features, dense or CSR) with rows of length 1. Zero rows stay zero.
+
+    It is in float64 unless the matrix is float32.
+    """
     if matrix.dtype != np.float32:
         matrix = matrix.astype(np.float64)
         values = stored_values(matrix)

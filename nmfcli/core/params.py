@@ -1,6 +1,7 @@
 """One declaration of a setting gives its parsing, range check and help."""
 
 import math
+import pkgutil
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,8 @@ from nmfcli.core.errors import InputError, unknown
 
 @dataclass(frozen=True)
 class Param:
-    """A setting. Its type is that of `default`, or `kind` where the default is None."""
+    """A setting. Its type is that of `default`, or `kind` where the default is None. A number must lie between `low`
+    and `high`, and may equal them unless that end is open."""
 
     name: str
     default: Any
@@ -23,6 +25,7 @@ class Param:
     pattern: str = ""  # a regular expression for text, with `example` to show for it
     example: str = ""
     kind: type | None = None
+    registry: str = ""  # module:NAME of a mapping whose keys are the choices; it is imported only to check a value
 
     @property
     def type(self) -> type:
@@ -50,9 +53,9 @@ class Param:
             if text.lower() not in ("true", "false"):
                 raise refusal
             return text.lower() == "true"
-        if self.choices:
-            if text.lower() not in self.choices:
-                raise unknown(self.name, text, self.choices)
+        if choices := pkgutil.resolve_name(self.registry) if self.registry else self.choices:
+            if text.lower() not in choices:
+                raise unknown(self.name, text, choices)
             return text.lower()
         if self.type is str:
             if value is None or isinstance(value, list | dict) or not re.fullmatch(self.pattern or ".+", text):

@@ -21,7 +21,7 @@ NARROW = 64
 SAMPLED_ROWS = 2000
 
 
-def _many(repeats: int, samples: int) -> bool:
+def _many(repeats: float, samples: int) -> bool:
     return repeats > max(2, FEW * samples)
 
 
@@ -33,7 +33,7 @@ def _entropy(labels: Array) -> float:
 
 def require_real_features(data: Dataset, reference: Callable[[int], str] | None = None) -> None:
     """Refuse a feature that is an id or a copy of the labels. `reference` gives a feature's name for --drop."""
-    if not data.layout.features or data.layout.shape:
+    if data.kind != "matrices":
         return
     names = data.layout.feature_names
     refer = reference or (lambda column: names[column] if names else str(column + 1))
@@ -212,11 +212,12 @@ def originals(data: Dataset) -> Array | None:
 
     With few features of few values, samples often coincide. Shuffling each feature on its own shows how often.
     """
-    if "originals" not in data.memo:
-        digests = np.array([[int(clip.digest[:15], 16)] for clip in data.clips])
-        found, chance = _first_identical(digests if data.clips else data.samples), 0
-        copies = len(data) - len(np.unique(found))
+
+    def find() -> Array | None:
+        found = _first_identical(np.array(data.digests)[:, None] if data.digests else data.samples)
+        copies, chance = len(data) - len(np.unique(found)), 0
         if _many(copies, len(data)) and 0 < data.layout.features <= NARROW:
             chance = len(data) - len(np.unique(_first_identical(stream("check").permuted(dense(data.samples), axis=0))))
-        data.memo["originals"] = found if _many(copies - 1.25 * chance, len(data)) else None  # type: ignore[arg-type]
-    return None if data.duplicates_apart else data.memo["originals"]
+        return found if _many(copies - 1.25 * chance, len(data)) else None
+
+    return None if data.duplicates_apart else data.once("originals", find)

@@ -6,18 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays
+from nmfcli.core.memo import Memo
+from nmfcli.core.serialization import stored
 from nmfcli.core.settings import data_dir
-from nmfcli.core.trees import stored
 
 HIDDEN = -1  # the label of a sample that has none, or whose label a fit may not see
 GIVEN = "given"  # the split of data that came divided
+# Frames are not normalised, since a frame's length says how much moves.
+VIDEO_DEFAULTS = {"classifier": "logistic", "normalize": "none", "saliency": True}
 
 
 @stored("clip")
@@ -60,8 +63,8 @@ class Layout:
 
 @stored("dataset")
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """Finite samples in rows. A video set has `clips`, and `samples` with no columns."""
+class Dataset(Memo):
+    """Finite samples in rows, which are images if the layout has a shape. Other kinds of samples are subclasses."""
 
     name: str  # as reports show it
     samples: Matrix
@@ -71,7 +74,6 @@ class Dataset:
     groups: Array | None = None  # indices into `group_names`
     group_names: tuple[str, ...] = ()
     sample_names: tuple[str, ...] = ()
-    clips: tuple[Clip, ...] = ()
     splits: dict[str, tuple[Array, Array]] = field(default_factory=dict)  # name: training and test indices
     # Which set this is, whatever it holds today: its name or full path, with the reading options.
     # Results for the same origin with other content are superseded.
@@ -90,18 +92,32 @@ class Dataset:
     independent: bool = False
     duplicates_apart: bool = False
     inputs: tuple[str, ...] = ()  # the files and folders that it was read from, which no output may replace
-    # Work that depends on these samples alone, such as a graph, kept for the next fit on them.
-    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return int(self.samples.shape[0])
 
+    @property
+    def kind(self) -> str:
+        return "images" if self.layout.shape else "matrices"
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The options whose defaults differ for this kind of samples."""
+        return {}
+
+    @property
+    def digests(self) -> list[str]:
+        """Of each sample's content, where that lies outside `samples`."""
+        return []
+
     @cached_property
     def digest(self) -> str:
         """A hash of all in the data that can change a score."""
-        arrays = digest_arrays(self.samples, self.labels, self.groups)
-        clips = [clip.digest for clip in self.clips]
-        return digest(arrays, self.layout.shape, self.layout.by_columns, clips, self.group_names if clips else ())
+        arrays, outside = digest_arrays(self.samples, self.labels, self.groups), self.digests
+        return digest(arrays, self.layout.shape, self.layout.by_columns, outside, self.group_names if outside else ())
+
+    def require_content(self) -> None:
+        """Refuse a stored set whose content is no longer at hand."""
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
@@ -112,7 +128,7 @@ class Dataset:
             ends.append(0.0)
         return min(ends), max(ends)
 
-    def take(self, rows: Array) -> "Dataset":
+    def take(self, rows: Array) -> Self:
         """The samples at these indices."""
         return replace(
             self,
@@ -120,7 +136,6 @@ class Dataset:
             labels=None if self.labels is None else self.labels[rows],
             groups=None if self.groups is None else self.groups[rows],
             sample_names=tuple(self.sample_names[i] for i in rows) if self.sample_names else (),
-            clips=tuple(self.clips[i] for i in rows) if self.clips else (),
             splits={},
             columns={name: (codes[rows], values) for name, (codes, values) in self.columns.items()},
         )
@@ -128,19 +143,17 @@ class Dataset:
     def training_part(self, rows: Array, test: Array) -> "Dataset":
         """`take(rows)`, knowing which groups and clips are held out for `test`."""
         names = [] if self.groups is None else [self.group_names[i] for i in np.unique(self.groups[test])]
-        names += [self.clips[i].digest for i in test] if self.clips else []
+        names += np.array(self.digests)[test].tolist() if self.digests else []
         return replace(self.take(rows), withheld=(*self.withheld, *names))
+
+    def _content(self) -> str:
+        shape, (low, high) = self.layout.shape, self.extremes
+        kind = f" ({shape[0]} × {shape[1]} pixels)" if shape else " (sparse)" if is_sparse(self.samples) else ""
+        return f"{len(self):,} samples, {self.layout.features:,} features{kind}, values {low:.4g} to {high:.4g}"
 
     def describe(self) -> str:
         """One line on what was understood."""
-        if self.clips:
-            parts = [f"{len(self):,} {'mask clips' if self.clips[0].mask else 'clips'}"]
-        else:
-            shape = self.layout.shape
-            kind = f" ({shape[0]} × {shape[1]} pixels)" if shape else " (sparse)" if is_sparse(self.samples) else ""
-            parts = [f"{len(self):,} samples", f"{self.layout.features:,} features{kind}"]
-            parts.append("values {:.4g} to {:.4g}".format(*self.extremes))
-        parts.append("no labels" if self.labels is None else f"{len(self.class_names):,} classes")
+        parts = [self._content(), "no labels" if self.labels is None else f"{len(self.class_names):,} classes"]
         if self.labels is not None and (hidden := int((self.labels == HIDDEN).sum())):
             parts.append(f"{hidden:,} unlabelled")
         if self.groups is not None:
@@ -193,6 +206,43 @@ class Dataset:
         )
 
 
+@stored("videos")
+@dataclass(frozen=True, eq=False)
+class Videos(Dataset):
+    """Each sample is a clip, and `samples` has no columns."""
+
+    clips: tuple[Clip, ...] = ()
+
+    kind = "video"
+
+    @property
+    def masks(self) -> bool:
+        return self.clips[0].mask
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return VIDEO_DEFAULTS | ({"saliency": None} if self.masks else {})
+
+    @property
+    def digests(self) -> list[str]:
+        return [clip.digest for clip in self.clips]
+
+    def require_content(self) -> None:
+        for clip in self.clips:
+            clip.frames()
+
+    def take(self, rows: Array) -> Self:
+        return replace(super().take(rows), clips=tuple(self.clips[i] for i in rows))
+
+    def _content(self) -> str:
+        return f"{len(self):,} {'mask clips' if self.masks else 'clips'}"
+
+
+def dataset(name: str, samples: Matrix, layout: Layout, clips: tuple[Clip, ...] = (), **more: Any) -> Dataset:
+    """Of the type that its samples call for."""
+    return Videos(name, samples, layout, clips=clips, **more) if clips else Dataset(name, samples, layout, **more)
+
+
 def spelt(values: Sequence[Any] | Array) -> list[str]:
     """As text. A whole number has no decimal point, and NaN is blank."""
 
@@ -234,4 +284,4 @@ def build(
     for values, field_name, names_field in ((labels, "labels", "class_names"), (groups, "groups", "group_names")):
         if values is not None:
             more[field_name], more[names_field] = categories(values)
-    return Dataset("", samples, layout or Layout(samples.shape[1]), **more)
+    return dataset("", samples, layout or Layout(samples.shape[1]), **more)

@@ -14,9 +14,8 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
 from nmfcli.data import checks
 from nmfcli.data.containers import is_container, members
-from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset, Layout, categories, spelt
+from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset, Layout, categories, dataset, spelt
 from nmfcli.data.labels import classes_of, from_listing, from_pattern
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.orientation import oriented
 from nmfcli.data.readers import folders, images, media, registry
 from nmfcli.data.readers.lists import Listing, located, read_list
@@ -24,10 +23,10 @@ from nmfcli.data.roles import Column, Roles
 from nmfcli.data.table import Table, joined
 from nmfcli.data.values import features
 from nmfcli.data.vocabulary import TEST, TRAIN, VALIDATION, side_of
+from nmfcli.options.reading import ReadOptions
+from nmfcli.options.record import Trait
 
 ROLES = {"labels": "class_names", "groups": "group_names"}
-# What a model remembers of how its data was read, to read new samples alike.
-REMEMBERED = ("shape", "size", "variable", "missing", "pages", "encoding")
 NUMBERED_PART = re.compile(r"(?:.*/)?([^/]*\d[^/]*)[_-][A-Za-z]*\d+(\.\w+)?")
 
 
@@ -38,7 +37,7 @@ def listings_of(options: ReadOptions) -> dict[str, Listing]:
 
 def other_inputs(table: Table, options: ReadOptions) -> tuple[str, ...]:
     """The files that are read besides the one that was named as the data."""
-    lists = filter(None, map(located, (options.labels, options.groups, options.feature_names)))
+    lists = filter(None, map(located, options.values(Trait.PATH).values()))
     return tuple(os.path.abspath(path) for path in (*map(Path, table.files), *(path for path, _ in lists)))
 
 
@@ -64,7 +63,7 @@ def read_path(path: Path, options: ReadOptions) -> Dataset:
     listings = listings_of(options)
     table = read_table(path, options, listings.get("labels"))
     data = interpret(table, options, listings)
-    if options.size and not data.clips:
+    if options.size and data.layout.features:
         data = images.resized(data, options.image_size())
     return replace(data, inputs=(os.path.abspath(path), *data.inputs))
 
@@ -76,10 +75,10 @@ def adjusted(data: Dataset, options: ReadOptions) -> Dataset:
     texts |= {"sample": np.array(data.sample_names, object)} if data.sample_names else {}
     if data.labels is not None and not options.labels and (options.unlabelled or options.case):
         texts["label"], stated["labels"] = np.array([*data.class_names, ""], object)[data.labels], "label"
-    if (options.drop or options.keep) and (data.layout.shape or data.clips):
+    if (options.drop or options.keep) and data.kind != "matrices":
         raise InputError(f"{data.name} is already prepared; give --drop and --keep to nmf prepare")
     table = Table(data.name, data.samples, data.layout.feature_names, {}, texts, stated, only_features=True)
-    table = replace(table, clips=data.clips, shape=data.layout.shape)
+    table = replace(table, shape=data.layout.shape)
     relabelled = bool(options.labels or "labels" in stated)
     own = interpret(
         table, options if relabelled else replace(options, labels="none"), listings_of(options), check=False
@@ -146,7 +145,7 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
     places = roles.left()
     unused = [*namings, *roles.dropped, *(column for column in roles.open() if column.place is None)]
     samples, notes = features(table, places, roles.kept, options.missing)
-    data = Dataset(
+    data = dataset(
         table.source,
         samples,
         _layout(table, places, options, listed),
@@ -194,7 +193,7 @@ def _layout(table: Table, places: list[int], options: ReadOptions, listed: Listi
             raise InputError(f"{listed.path} has {len(listed.values):,} names for {count:,} features; check --samples")
         names = tuple(fitting.values)
     reading: dict[str, Any] = {name: value for name, value in table.reading.items() if name not in ("drop", "keep")}
-    reading |= {name: value for name, value in options.given.items() if name in REMEMBERED}
+    reading |= {name: value for name, value in options.values(Trait.REMEMBERED).items() if value}
     reading |= {"width": table.width, "features": places if count < table.width else None}
     return shaped(Layout(count, table.shape, table.matlab, names, reading), table, options)
 
@@ -202,7 +201,7 @@ def _layout(table: Table, places: list[int], options: ReadOptions, listed: Listi
 def shaped(layout: Layout, table: Table, options: ReadOptions) -> Layout:
     """With the image shape that is typed or, in a .mat file, that a square number of features suggests."""
     dense, side = not is_sparse(table.values), math.isqrt(layout.features)
-    if table.clips or options.shape == "none":
+    if not layout.features or options.shape == "none":
         return replace(layout, shape=None)
     if options.shape:
         shape = pair(options.shape, "shape")

@@ -12,9 +12,9 @@ import numpy as np
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.data.dataset import categories
-from nmfcli.data.options import ReadOptions, items
 from nmfcli.data.readers.lists import Listing
 from nmfcli.data.vocabulary import NO_LABEL, key
+from nmfcli.options.reading import ReadOptions, items
 
 
 def _spelling(name: str) -> str:

@@ -11,13 +11,13 @@ from nmfcli.core.arrays import dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.progress import log
 from nmfcli.data import files, sources
-from nmfcli.data.dataset import Dataset, Layout, spelt
+from nmfcli.data.dataset import Dataset, Layout, Videos, dataset, spelt
 from nmfcli.data.known import KNOWN
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import images
 from nmfcli.data.roles import Roles
 from nmfcli.data.table import Table, aligned, places_of, stacked
 from nmfcli.data.values import features
+from nmfcli.options.reading import ReadOptions
 
 
 def read_new(texts: Sequence[str], like: Layout, options: ReadOptions) -> Dataset:
@@ -28,12 +28,12 @@ def read_new(texts: Sequence[str], like: Layout, options: ReadOptions) -> Datase
         own = part.sample_names or [str(i) for i in range(1, len(part) + 1)]
         lone_file = list(own) == [Path(text).name]
         names += [text] if lone_file else [f"{text}:{name}" for name in own] if len(texts) > 1 else own
-    data = Dataset(
+    data = dataset(
         texts[0] if len(texts) == 1 else f"{len(texts)} inputs",
         stacked([part.samples for part in parts]) if parts[1:] else parts[0].samples,
         like,
         sample_names=tuple(names),
-        clips=tuple(clip for part in parts for clip in part.clips),
+        clips=tuple(clip for part in parts if isinstance(part, Videos) for clip in part.clips),
         inputs=tuple(path for part in parts for path in part.inputs),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
@@ -109,7 +109,7 @@ def _samples(table: Table, like: Layout, widths: list[int], options: ReadOptions
     layout = files.shaped(Layout(len(places), table.shape, table.matlab), table, options)
     sample_names = tuple(spelt(names[0].values)) if names else ()
     samples, notes = features(table, places, roles.kept, options.missing)
-    return Dataset("", samples, layout, sample_names=sample_names, clips=table.clips, notes=(*roles.notes, *notes))
+    return dataset("", samples, layout, sample_names=sample_names, clips=table.clips, notes=(*roles.notes, *notes))
 
 
 def _shaped(data: Dataset, shape: tuple[int, int]) -> Dataset:
@@ -117,7 +117,7 @@ def _shaped(data: Dataset, shape: tuple[int, int]) -> Dataset:
 
 
 def _conformed(data: Dataset, like: Layout, text: str) -> Dataset:
-    if bool(data.clips) != (like.features == 0):
+    if bool(data.layout.features) != bool(like.features):
         raise InputError(f"the model takes {'samples' if like.features else 'videos'}, and {text} is none")
     if like.feature_names and data.layout.feature_names not in ((), like.feature_names):
         columns = _places(like.feature_names, data.layout.feature_names, text)

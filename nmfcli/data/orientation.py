@@ -14,18 +14,18 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.text import some
 from nmfcli.data.dataset import Layout, spelt
 from nmfcli.data.header import has_header, under
-from nmfcli.data.options import ReadOptions, items
 from nmfcli.data.readers.images import GREY
 from nmfcli.data.readers.lists import Listing
 from nmfcli.data.table import Table, as_column, places_of
 from nmfcli.data.vocabulary import FEATURE_ID, FEATURE_VALUE, ID, LABEL, LIKELY_LABEL, LOCUS, POSSIBLE_ID, TIME, key
+from nmfcli.options.reading import ReadOptions, items
 
 COMMON_ROWS = 1000  # enough to tell a column of text
 
 
 def oriented(table: Table, options: ReadOptions, labels: Listing | None, like: Layout | None) -> Table:
     """With a sample in each row, and with each entry of `beside` as a column of that length, or else an error."""
-    if table.shape or table.clips:
+    if table.media:
         return table
     if table.lines and not table.samples:
         where = options.samples or _of_cells(table, options, labels, like)

@@ -9,9 +9,9 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.files import NewerFormat, read_arrays, safe_name, walk, write_arrays, write_text
 from nmfcli.core.outputs import FIGURE, is_model, marked, written_by_nmf
 from nmfcli.core.progress import log
+from nmfcli.core.serialization import Fields, flatten, restore
 from nmfcli.core.settings import data_dir
-from nmfcli.core.trees import flatten, restore
-from nmfcli.data.dataset import Dataset
+from nmfcli.data.dataset import Dataset, dataset
 
 FORMAT = 2
 KIND = "prepared data set"
@@ -36,9 +36,14 @@ def set_latest(path: Path) -> None:
     write_text(path.with_name("latest"), path.stem)
 
 
+def _from_format_1(kind: str, fields: Fields) -> Dataset | None:
+    """It had one type for all kinds of samples."""
+    return dataset(**fields) if kind == "dataset" else None
+
+
 def read(path: Path) -> Dataset:
     meta, arrays = read_arrays(path, KIND, FORMAT)
-    data = restore(meta["dataset"], arrays)
+    data = restore(meta["dataset"], arrays, _from_format_1 if meta["format"] == 1 else None)
     if not isinstance(data, Dataset):
         raise InputError(f"{path} is damaged; prepare the set again")
     return data
@@ -73,11 +78,7 @@ def is_stale(data: Dataset, stored: Path) -> bool:
     if not all(written_by_nmf(file, is_model) or written_by_nmf(file, marked(FIGURE)) for file in newer):
         return True
     there = [(source / re.sub(r"#\d+$", "", name)).exists() for name in data.sample_names]
-    return (
-        not all(there)
-        and (any(there) or bool(data.clips or data.layout.shape))
-        and source.name not in data.sample_names
-    )
+    return not all(there) and (any(there) or data.kind != "matrices") and source.name not in data.sample_names
 
 
 def readable() -> Iterator[Dataset]:

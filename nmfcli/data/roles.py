@@ -14,7 +14,6 @@ from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import some
 from nmfcli.data.class_numbers import few_classes, one_hot_edges, unlike_the_rest
 from nmfcli.data.dataset import categories, spelt
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.orientation import file_columns
 from nmfcli.data.table import Table, one_hot
 from nmfcli.data.vocabulary import (
@@ -31,6 +30,7 @@ from nmfcli.data.vocabulary import (
     key,
     side_of,
 )
+from nmfcli.options.reading import ReadOptions
 
 # Text such as 12 kg, $3 or <0.5 is a measurement that needs mending, not a label, a name or a remark.
 AMOUNT = re.compile(
@@ -159,7 +159,7 @@ class Roles:
     def take(self, column: Column, role: str | None = None) -> Column:
         self.used.append(column)
         self.taken |= {column.place} if column.place is not None else set()
-        if role and (column.place is not None or not (self.table.shape or self.table.clips)):
+        if role and (column.place is not None or not self.table.media):
             where = "" if column.place is None else f"{self.table.axis} "
             where += column.name or column.reference.removeprefix(self.table.axis)
             self.notes.append(f"{role} from {'the header' if self._is_header(column.place) else where}")
@@ -196,7 +196,7 @@ class Roles:
     def unknown(self, role: str) -> InputError:
         table, name = self.table, getattr(self.options, role)
         columns = [*(() if table.only_features else table.names[:50]), *self.beside]
-        if columns and not (table.shape or table.clips):
+        if columns and not table.media:
             return unknown(f"file, or column of {table.source}, for --{role},", name, columns)
         numbers = "" if table.only_features else f", whose columns are numbered up to {table.number(table.width - 1)}"
         pattern = r"; a pattern for sample names needs parentheses: 'person(\d+)'" if role != "names" else ""

@@ -14,23 +14,10 @@ from nmfcli.core.progress import log
 from nmfcli.data import prepared
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.known import KNOWN
-from nmfcli.data.options import ReadOptions, flag
+from nmfcli.options.reading import ReadOptions
+from nmfcli.options.record import Trait, flag
 
 PREFIX = "prepared:"  # before a name, so that no file of that name is considered
-# These change a set after it is prepared. The others say how its files are read.
-ADJUSTING = (
-    "labels",
-    "groups",
-    "negatives",
-    "names",
-    "drop",
-    "keep",
-    "feature_names",
-    "unlabelled",
-    "case",
-    "match",
-    "duplicates",
-)
 # All that a known set's own reader takes.
 KNOWN_OPTIONS = ("size", "shape", "samples", "skip_damaged")
 
@@ -75,7 +62,7 @@ def _read_own(path: Path, options: ReadOptions) -> Dataset:
 
 def _without_negatives(data: Dataset, how: str | None) -> Dataset:
     """The shift is one constant for the whole set, and is kept for new samples."""
-    if how is None or data.clips:
+    if how is None or not data.layout.features:
         return data
     shift = 0.0 if how == "clip" else -float(stored_values(data.samples).min(initial=0))
     if shift and is_sparse(data.samples):
@@ -94,9 +81,8 @@ def shifted(data: Dataset, shift: float) -> Dataset:
 
 def _load_named(text: str, options: ReadOptions) -> Dataset:
     name = text if text in KNOWN or prepared.latest(text) else text.removeprefix(PREFIX)
-    adjusting = {
-        key: value for key, value in options.given.items() if key in ADJUSTING or (key, value) == ("shape", "none")
-    }
+    able = options.values(Trait.ADJUSTS)
+    adjusting = {key: value for key, value in options.given.items() if key in able or (key, value) == ("shape", "none")}
     allowed = KNOWN_OPTIONS if name in KNOWN else ("size", "skip_damaged")
     if idle := [option for option in options.given if option not in (*adjusting, *allowed)]:
         raise InputError(
@@ -115,8 +101,7 @@ def _load_named(text: str, options: ReadOptions) -> Dataset:
         data = prepared.read(path)
         if text == name:
             _require_unhidden(data, path)
-    for clip in data.clips:
-        clip.frames()
+    data.require_content()
     data = replace(data, inputs=(*data.inputs, *filter(None, [data.source]), str(path)))
     if not adjusting:
         return data
@@ -175,7 +160,7 @@ def prepare(name: str, source: Path | None, options: ReadOptions, force: bool = 
     for size, old in earlier.items():
         if size != latest.stem and (name not in KNOWN or old is None or old.source != data.source):
             try:
-                if size == "default" and not data.clips:
+                if size == "default" and data.layout.features:
                     raise InputError("the new set has images of another size")
                 new = _prepare_size(name, source, replace(options, size=None if size == "default" else size))
             except InputError as error:

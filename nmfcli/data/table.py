@@ -47,6 +47,11 @@ class Table:
     def width(self) -> int:
         return int(self.values.shape[1])
 
+    @property
+    def media(self) -> bool:
+        """Whether its samples are images or clips."""
+        return bool(self.shape or self.clips)
+
     def numbers(self, column: int) -> Array:
         return dense(self.values[:, [column]]).ravel() if is_sparse(self.values) else self.values[:, column]
 

@@ -14,7 +14,7 @@ from nmfcli.data.vocabulary import NO_NUMBER
 def features(table: Table, places: list[int], kept: list[int], missing: str | None) -> tuple[Matrix, list[str]]:
     """These columns as finite numbers, and notes. A table of cells gives up its memory for them."""
     notes: list[str] = []
-    if not places and not table.clips:
+    if not places and table.width:
         raise InputError(f"{table.source} has no numeric columns")
     for place in set(kept) & set(table.text):
         for number, word in enumerate(("false", "true")):

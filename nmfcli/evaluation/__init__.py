@@ -1,1 +1,1 @@
-"""Protocols, metrics, occlusion and tuning: from one task to its result."""
+"""Splitters, corruptions, metrics and significance tests: from one task to its result."""

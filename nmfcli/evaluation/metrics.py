@@ -1,39 +1,59 @@
-"""Scores, in percent."""
+"""Metrics. Each is computed from predictions, so a new one also scores results that were stored before it."""
 
-import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, peak
+from nmfcli.core.arrays import Array
 
-RESTARTS = 20
-
-
-def classification(truth: Array, predicted: Array) -> dict[str, float]:
-    """Balanced accuracy is the mean recall of the classes that occur in `truth`."""
-    right, sizes = truth == predicted, np.bincount(truth)
-    recalls = np.bincount(truth, right)[sizes > 0] / sizes[sizes > 0]
-    return {"accuracy": 100 * float(right.mean()), "balanced_accuracy": 100 * float(recalls.mean())}
+Score = Callable[[Array, Array], float]
 
 
-def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator) -> Array:
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    tasks: Sequence[str]
+    tabled: bool  # it has tables and figures of its own, and is not only a field of the JSON and CSV output
+    share: Score
 
-    codes = codes / (peak(codes) or 1)
-    if hasattr(codes, "indptr"):  # scikit-learn takes 32-bit indices only
-        codes.indices, codes.indptr = codes.indices.astype(np.int32), codes.indptr.astype(np.int32)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct codes than clusters
-        return np.asarray(KMeans(clusters, n_init=RESTARTS, random_state=int(rng.integers(2**31))).fit_predict(codes))
+    def __call__(self, truth: Array, predicted: Array) -> float:
+        """In percent."""
+        return 100 * float(self.share(truth, predicted))
 
 
-def clustering(truth: Array, clusters: Array) -> tuple[Array, dict[str, float]]:
-    """The clusters renamed by their best one-to-one match with the classes, and the scores."""
-    from scipy.optimize import linear_sum_assignment
+METRICS: dict[str, Metric] = {}
+
+
+def metric(title: str, tasks: Sequence[str] = ("classify", "cluster"), tabled: bool = True) -> Callable[[Score], Score]:
+    """Register a function under its own name. It takes the true and the predicted class index of each test sample,
+    and gives a score of at most 1, where higher is better."""
+
+    def register(score: Score) -> Score:
+        METRICS[score.__name__] = Metric(title, tasks, tabled, score)
+        return score
+
+    return register
+
+
+def metrics_of(task: str) -> dict[str, Metric]:
+    return {name: own for name, own in METRICS.items() if task in own.tasks}
+
+
+@metric("accuracy")
+def accuracy(truth: Array, predicted: Array) -> float:
+    return float(np.mean(truth == predicted))
+
+
+@metric("balanced accuracy", tabled=False)
+def balanced_accuracy(truth: Array, predicted: Array) -> float:
+    """The mean recall of the classes that occur in `truth`."""
+    sizes = np.bincount(truth)
+    return float(np.mean(np.bincount(truth, truth == predicted)[sizes > 0] / sizes[sizes > 0]))
+
+
+@metric("NMI", tasks=["cluster"])
+def nmi(truth: Array, predicted: Array) -> float:
     from sklearn.metrics import normalized_mutual_info_score
 
-    counts = np.zeros((max(truth.max(), clusters.max()) + 1,) * 2)
-    np.add.at(counts, (clusters, truth), 1)
-    matched = linear_sum_assignment(counts, maximize=True)[1][clusters]
-    nmi = normalized_mutual_info_score(truth, clusters, average_method="max")
-    return matched, classification(truth, matched) | {"nmi": 100 * float(nmi)}
+    return float(normalized_mutual_info_score(truth, predicted, average_method="max"))

@@ -2,135 +2,111 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cache, cached_property, lru_cache
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache, partial
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.hashing import digest, stream
+from nmfcli.core.hashing import digest
 from nmfcli.data.dataset import Dataset
-from nmfcli.evaluation import metrics
-from nmfcli.evaluation.occlusion import occluded
-from nmfcli.evaluation.protocols import Protocol, Split, hide_labels
-from nmfcli.evaluation.tuning import tuned
+from nmfcli.evaluation.learning import TASKS, Trial
+from nmfcli.evaluation.metrics import metrics_of
+from nmfcli.evaluation.results import Result
+from nmfcli.evaluation.splitters import Split
+from nmfcli.options.fitting import ScoringOptions
+from nmfcli.options.protocol import ProtocolOptions
+from nmfcli.options.record import ALWAYS_HASHED, Trait
 from nmfcli.pipelines import catalogue
-from nmfcli.pipelines.choices import Choice
-from nmfcli.pipelines.parts import Pipeline, Predictor, Recipe, Scoring
-from nmfcli.pipelines.saved import Model, about
+from nmfcli.pipelines.candidates import Candidates
+from nmfcli.pipelines.interface import Pipeline, Predictor
+from nmfcli.pipelines.model import Model, about
+from nmfcli.pipelines.tuning import tuned
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
-    """One fully resolved configuration."""
+class Configuration:
+    """A method on a data set under a protocol, fully resolved."""
 
     data: Dataset
-    choice: Choice
-    protocol: Protocol
+    candidates: Candidates
+    protocol: ProtocolOptions
 
-    def _recipe(self, recipe: Recipe) -> dict[str, Any]:
-        """What a path names is in the version by its content, so moving it changes no hash."""
-        method = catalogue.declaration(recipe.method)
-        paths = dict.fromkeys(method.paths if isinstance(method, Pipeline) else ())
-        return asdict(replace(recipe, params=recipe.params | paths))
+    def _protocol(self, of_queries: bool) -> list[object]:
+        queries = self.protocol.options(Trait.QUERY)
+        own = ((name, value) for name, value in self.protocol.hashed().items() if (name in queries) == of_queries)
+        return [value if name in ALWAYS_HASHED else (name, value) for name, value in own]
 
     @cached_property
     def fit_key(self) -> str:
-        """A hash of all that can change the fit, but for the split."""
-        choice, protocol = self.choice, self.protocol
-        among = [asdict(scoring) for scoring in choice.scorings] if choice.tune else None
-        drawing = (protocol.task, protocol.kind, protocol.train, protocol.seed, protocol.labelled)
-        return digest(self.data.digest, [*map(self._recipe, choice.recipes)], among, choice.version, drawing)
+        """A hash of all that can change the fit, but for the split. What a path names is in the version by its
+        content, so moving it changes no hash."""
+        own, method = self.candidates, catalogue.declaration(self.candidates.recipe.method)
+        paths = dict.fromkeys(method.paths if isinstance(method, Pipeline) else ())
+        recipes = [replace(recipe, params=recipe.params | paths).hashed() for recipe in own.recipes]
+        among = [scoring.hashed() for scoring in own.scorings] if own.tune else None
+        return digest(self.data.digest, recipes, among, own.version, self._protocol(of_queries=False))
 
     @cached_property
     def model_key(self) -> str:
-        return digest(self.fit_key, asdict(self.choice.scorings[0]))
+        return digest(self.fit_key, self.candidates.scorings[0].hashed())
 
     @cached_property
     def key(self) -> str:
-        return digest(self.model_key, self.protocol.occlude, self.protocol.disguise)
-
-    def queries(self, rows: Array) -> Dataset:
-        protocol = self.protocol
-        return occluded(self.data, rows, protocol.occlude, protocol.disguise, protocol.seed).unlabelled()
+        return digest(self.model_key, *self._protocol(of_queries=True))
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    cell: Cell
+    config: Configuration
     split: Split
-    first: bool  # of its cell's splits; it keeps its model
+    first: bool  # of its configuration's splits; it keeps its model
 
     @cached_property
     def key(self) -> str:
-        return digest(self.cell.key, self.split.place)
+        return digest(self.config.key, self.split.place)
 
     @property
     def model_key(self) -> str:
-        return digest(self.cell.model_key, self.split.place)
-
-
-@dataclass(frozen=True)
-class Scored:
-    task: Task
-    facts: dict[str, Any]  # short: scores and measures
-    details: dict[str, Any]  # long: a value per query or per iteration
-    model: Model | None
+        return digest(self.config.model_key, self.split.place)
 
 
 @lru_cache(maxsize=1)
-def _training_set(data: Dataset, protocol: Protocol, split: Split) -> tuple[Dataset, Array]:
+def _training_set(data: Dataset, protocol: ProtocolOptions, split: Split) -> tuple[Dataset, Array]:
     """Kept for the next job, which is often another rank or method on the same split, with the same graph."""
-    train, test = split.sides(data, protocol)
-    if protocol.task == "cluster":
-        return data.unlabelled(), test
-    rng = stream("labelled", protocol.seed, *split.place)
-    return hide_labels(data.training_part(train, test), protocol.labelled, rng), test
+    sides = split.sides(data, protocol)
+    return TASKS[protocol.task].training_set(data, sides, protocol, (protocol.seed, *split.place)), sides[1]
 
 
-def evaluate(job: Sequence[Task]) -> Iterator[Scored]:
-    cell, split = job[0].cell, job[0].split
-    data, seed = cell.data, (cell.protocol.seed, *split.place)
-    train, test = _training_set(data, replace(cell.protocol, occlude=0, disguise="none"), split)
+def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
+    """For each task in turn. Only a configuration's first split gives its model."""
+    config, split = job[0].config, job[0].split
+    data, seed, tune = config.data, (config.protocol.seed, *split.place), config.candidates.tune
+    train, test = _training_set(data, config.protocol.without(Trait.QUERY), split)
     assert data.labels is not None
     truth, began = data.labels[test], time.perf_counter()
-    recipe, best = tuned(cell.choice, train, seed)
+    recipe, best = tuned(config.candidates, train, seed)
     fitted = catalogue.fit(recipe, train, seed)
-    fitting = time.perf_counter() - began
+    fitting, training = time.perf_counter() - began, {}
 
     @cache
-    def trained(scoring: Scoring) -> tuple[Predictor, float]:
+    def trained(scoring: ScoringOptions) -> Predictor:
         began = time.perf_counter()
-        return fitted.predictor(scoring), fitting + time.perf_counter() - began
+        predictor, training[scoring] = fitted.predictor(scoring), time.perf_counter() - began
+        return predictor
 
-    summary = {name: value for name, value in vars(fitted.summary).items() if name != "objective"}
+    objective = tuple(float(f"{value:.8g}") for value in fitted.summary.objective)
     for task in job:
-        scoring: Scoring = best if cell.choice.tune else task.cell.choice.scorings[0]
-        if cell.protocol.task == "cluster":
-            clusters = metrics.kmeans(fitted.codes(), len(data.class_names), stream("k-means", *seed))
-            predicted, scores = metrics.clustering(truth, clusters[test])
-            seconds = fitting
-        else:
-            predictor, seconds = trained(scoring)
-            predicted = predictor.predict(task.cell.queries(test))
-            scores = metrics.classification(truth, predicted)
-        facts = (
-            summary | scores | {"seconds": seconds, "trained": len(train), "tested": len(test), "group": split.group}
+        protocol, scoring = task.config.protocol, best if tune else task.config.candidates.scorings[0]
+        predicted = TASKS[protocol.task].predict(Trial(fitted, partial(trained, scoring), data, test, protocol, seed))
+        result = Result(
+            **vars(replace(fitted.summary, seconds=fitting + training.get(scoring, 0), objective=objective)),
+            task=task.key,
+            trained=len(train),
+            tested=len(test),
+            group=split.group,
+            scores={name: score(truth, predicted) for name, score in metrics_of(protocol.task).items()},
+            chosen={"params": recipe.params, "encoder": best.encoder, "distance": best.distance} if tune else None,
+            queries=test.tolist(),
+            truth=truth.tolist(),
+            predictions=predicted.tolist(),
         )
-        if cell.choice.tune:
-            facts["chosen"] = {"params": recipe.params, "encoder": scoring.encoder, "distance": scoring.distance}
-        details = {
-            "queries": test.tolist(),
-            "truth": truth.tolist(),
-            "predictions": predicted.tolist(),
-            "objective": [float(f"{value:.8g}") for value in fitted.summary.objective],
-        }
-        model = Model(trained(scoring)[0], about(train, recipe, scoring, fitted.summary)) if task.first else None
-        yield Scored(task, facts, details, model)
-
-
-def fit_model(data: Dataset, choice: Choice, seed: int) -> Model:
-    """A fit of all the samples."""
-    catalogue.warm(choice.recipe, data)
-    recipe, scoring = tuned(choice, data, (seed,))
-    fitted = catalogue.fit(recipe, data, (seed,))
-    return Model(fitted.predictor(scoring), about(data, recipe, scoring, fitted.summary))
+        yield result, Model(trained(scoring), about(train, recipe, scoring, fitted.summary)) if task.first else None

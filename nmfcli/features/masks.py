@@ -17,9 +17,9 @@ from nmfcli.core.outputs import FIGURE, MASK, UNMARKED_PREVIEW, Outputs, marked
 from nmfcli.core.progress import log
 from nmfcli.data.containers import Member, members
 from nmfcli.data.opencv import opencv
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import media, videos
 from nmfcli.features.saliency import Window, windows
+from nmfcli.options.reading import ReadOptions
 
 # Larger frames are worked on at this many pixels, and their masks are scaled back.
 WORKING_PIXELS = 320 * 240

@@ -14,7 +14,7 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, Unavailable, require_extra
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.progress import log, track
-from nmfcli.core.trees import stored
+from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset
 from nmfcli.features import cache as feature_cache
 

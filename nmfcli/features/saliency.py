@@ -10,13 +10,14 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import stream
 from nmfcli.data.opencv import opencv
 from nmfcli.methods import lwnmf
-from nmfcli.methods.fitting import Solving, factorize
+from nmfcli.methods.fitting import factorize
+from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers.problem import Training
 
 WINDOW = 200
 RANK = 3
 ROUNDS = 2
-SOLVING = Solving(max_iter=40)
+SOLVING = SolverOptions(max_iter=40)
 # In grey levels: what compression alone can change.
 LEAST_THRESHOLD = 8.0
 NOISE_FACTOR = 4.0

@@ -7,11 +7,11 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, is_sparse
 from nmfcli.core.params import Param
+from nmfcli.learners.encoders import Affine, Identity
+from nmfcli.learners.ridge import Centred, centred, ridge
 from nmfcli.methods.method import Control
 from nmfcli.solvers.classes import Classes
-from nmfcli.solvers.encoders import Affine, Identity
 from nmfcli.solvers.problem import Training
-from nmfcli.solvers.ridge import Centred, centred, ridge
 
 
 def _labelled(training: Training) -> tuple[Training, Classes]:

@@ -13,7 +13,7 @@ from nmfcli.methods.method import REGRESSION_FIRST, Method, widths, widths_param
 from nmfcli.solvers.concepts import concepts
 from nmfcli.solvers.graphs import knn_graph, time_graph
 from nmfcli.solvers.layers import above, pretrain
-from nmfcli.solvers.penalties import ColumnNorms, Penalty, Smoothness, Squares
+from nmfcli.solvers.penalties import L2, ColumnL21, GraphLaplacian, Penalty
 from nmfcli.solvers.problem import Iterate, Problem
 
 SHORT_LAGS = {1: 1.0, 2: 0.75}
@@ -30,15 +30,17 @@ def sample_graph(problem: Problem) -> Matrix:
 def feature_penalty(problem: Problem) -> Penalty:
     training, k = problem.training, problem.params["neighbours"]
     if problem.params["features"] == "identity":
-        return Squares(problem.params["mu2"])
+        return L2(problem.params["mu2"])
     columns = training.samples.T.tocsr() if is_sparse(training.samples) else training.samples.T
-    return Smoothness(problem.params["mu2"], training.once(("features", k), lambda: knn_graph(columns, k)), problem.X)
+    return GraphLaplacian(
+        problem.params["mu2"], training.once(("features", k), lambda: knn_graph(columns, k)), problem.X
+    )
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:
     mu1, mu2, mu3 = (problem.params[name] for name in ("mu1", "mu2", "mu3"))
-    on_codes: Sequence[Penalty] = [Smoothness(mu1, sample_graph(problem), problem.X)] if mu1 else []
-    return concepts(problem, feature_penalty(problem) if mu2 else None, [*on_codes, ColumnNorms(mu3)])
+    on_codes: Sequence[Penalty] = [GraphLaplacian(mu1, sample_graph(problem), problem.X)] if mu1 else []
+    return concepts(problem, feature_penalty(problem) if mu2 else None, [*on_codes, ColumnL21(mu3)])
 
 
 def solve_deep(problem: Problem) -> Iterator[Iterate]:

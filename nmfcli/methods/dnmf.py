@@ -4,20 +4,17 @@ import numpy as np
 
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
-from nmfcli.solvers.divergence import Divergence, divergence
+from nmfcli.solvers.kullback_leibler import KullbackLeibler
 from nmfcli.solvers.penalties import Between, Within
 from nmfcli.solvers.problem import Problem
 
 
-def objective(problem: Problem) -> Divergence:
+def objective(problem: Problem) -> KullbackLeibler:
     classes, gamma, delta = problem.classes, problem.params["gamma"], problem.params["delta"]
     # tr S_B is Σ_{i≠r} N_i·N_r/(2n)·‖μ_i − μ_r‖².
     pairs = np.outer(classes.sizes, classes.sizes) / (2 * classes.sizes.sum())
-    return Divergence(
-        problem,
-        within=Within(classes, np.full_like(classes.sizes, gamma)),
-        between=Between(classes, delta * pairs) if delta else None,
-    )
+    between = [Between(classes, delta * pairs)] if delta else []
+    return KullbackLeibler(problem, on_codes=[Within(classes, np.full_like(classes.sizes, gamma)), *between])
 
 
 METHOD = Method(
@@ -32,7 +29,7 @@ METHOD = Method(
     ),
     supervised=True,
     loss="kl",
-    solvers={"mu": lambda problem: divergence(objective(problem))},
+    solvers={"mu": lambda problem: objective(problem).multiplicative()},
     monotone=("mu",),
     grid=({"gamma": 0.1}, {"gamma": 10.0}),
 )

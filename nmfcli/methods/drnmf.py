@@ -8,7 +8,7 @@ from nmfcli.core.params import Param
 from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.multiplicative import update
-from nmfcli.solvers.penalties import Between, Penalty, RowNorms, Target, Within
+from nmfcli.solvers.penalties import L21, Between, Penalty, Target, Within
 from nmfcli.solvers.problem import Iterate, Problem, inner
 from nmfcli.solvers.starts import start
 
@@ -21,7 +21,7 @@ def penalties(problem: Problem) -> list[Penalty]:
         Target(alpha, np.ascontiguousarray(classes.member.T), classes.known),
         Within(classes, np.full_like(classes.sizes, lam1)),
         Between(classes, np.full((classes.count, classes.count), lam2, problem.X.dtype)),
-        RowNorms(lam3),
+        L21(lam3),
     ]
 
 

@@ -10,7 +10,7 @@ from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import coded_graph, knn_graph
 from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative
-from nmfcli.solvers.penalties import RowNorms, Smoothness, Sum, Sweepable
+from nmfcli.solvers.penalties import L1, L21, GraphLaplacian, Sweepable
 from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.scatter import CodeScatter, DataScatter, require_dense_scatter
 
@@ -27,9 +27,8 @@ def objective(problem: Problem, sparsity: Callable[[float], Sweepable]) -> Frobe
     lam, beta, scatter = (problem.params[name] for name in ("lam", "beta", "scatter"))
     return Frobenius(
         problem,
-        on_codes=[Smoothness(lam, class_graph(problem), problem.X), sparsity(problem.params["mu"])],
-        data_scatter=DataScatter(problem, beta) if beta and scatter == "data" else None,
-        code_scatter=CodeScatter(problem.classes, beta) if beta and scatter == "codes" else None,
+        on_codes=[GraphLaplacian(lam, class_graph(problem), problem.X), sparsity(problem.params["mu"])],
+        on_both=[(DataScatter if scatter == "data" else CodeScatter)(problem, beta)] if beta else [],
         unit=True,
     )
 
@@ -73,5 +72,5 @@ def declare(
     )
 
 
-METHOD = declare("dsnmf", "DSNMF", "L2,1", "Σ‖row of H‖", RowNorms, mu=0.003)
-L1_METHOD = declare("dsnmf-l1", "DSNMFL1", "L1", "ΣH", Sum, mu=0.001)
+METHOD = declare("dsnmf", "DSNMF", "L2,1", "Σ‖row of H‖", L21, mu=0.003)
+L1_METHOD = declare("dsnmf-l1", "DSNMFL1", "L1", "ΣH", L1, mu=0.001)

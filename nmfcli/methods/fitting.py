@@ -12,36 +12,17 @@ import numpy as np
 from nmfcli.core import settings
 from nmfcli.core.arrays import Array, is_sparse, stored_values
 from nmfcli.core.errors import InputError
-from nmfcli.core.params import Param
-from nmfcli.core.trees import stored
+from nmfcli.core.serialization import stored
 from nmfcli.methods.method import Declaration, Method
-from nmfcli.solvers import health
+from nmfcli.options.fitting import SolverOptions
+from nmfcli.solvers import diagnostics
 from nmfcli.solvers.loop import iterate
+from nmfcli.solvers.losses import LOSSES
 from nmfcli.solvers.problem import Problem, Training
-from nmfcli.solvers.starts import INITS
 
 # The version of the numerics that all methods share. Raise it when they change any result.
 NUMERICS = 2
-DEFAULT_RANK = 36
 THREADED_FROM = 2e7  # samples × features × rank
-
-SOLVING = (
-    Param("solver", "auto"),
-    Param("init", "random", choices=INITS),
-    Param("max_iter", 300, low=1, high=1e7),
-    Param("tol", 1e-4, high=1),
-    Param("dtype", "float32", choices=("float32", "float64")),
-)
-
-
-@stored("solving")
-@dataclass(frozen=True)
-class Solving:
-    solver: str = "auto"
-    init: str = "random"
-    max_iter: int = 300
-    tol: float = 1e-4
-    dtype: str = "float32"
 
 
 @stored("summary")
@@ -49,14 +30,14 @@ class Solving:
 class Summary:
     """What is recorded of a fit. A control leaves out what it doesn't have."""
 
-    seconds: float = 0
-    iterations: int = 0
-    converged: bool = True
-    objective: tuple[float, ...] = ()  # on the scaled data
     relative_error: float | None = None
     basis_sparseness: float | None = None
     coefficient_sparseness: float | None = None
+    iterations: int = 0
+    converged: bool = True
     dead_components: int = 0
+    seconds: float = 0
+    objective: tuple[float, ...] = ()  # on the scaled data
 
 
 @dataclass(frozen=True)
@@ -75,12 +56,17 @@ def solver_of(method: Declaration, asked: str) -> str:
 
 
 def pose(
-    method: Method, training: Training, rank: int, params: Mapping[str, Any], solving: Solving, rng: np.random.Generator
+    method: Method,
+    training: Training,
+    rank: int,
+    params: Mapping[str, Any],
+    solving: SolverOptions,
+    rng: np.random.Generator,
 ) -> tuple[Problem, float]:
     """The problem on scaled data, and the scale. Parameters refer to that scale, so units change nothing."""
     if is_sparse(training.samples) and not method.sparse:
         raise InputError(f"{method.name} needs dense data")
-    X, scale = training.scaled("sum" if method.loss == "kl" else "norm", solving.dtype)
+    X, scale = training.scaled(LOSSES[method.loss].scaled_by, solving.dtype)
     return Problem(training, X, rank, method.resolve(params), solving.init, rng), scale
 
 
@@ -103,11 +89,15 @@ def factorize(
     training: Training,
     rank: int,
     params: Mapping[str, Any],
-    solving: Solving,
+    solving: SolverOptions,
     rng: np.random.Generator,
     start: tuple[Array, Array] | None = None,
 ) -> Factorization:
-    """`start` is a basis and coefficients, in the data\'s units, to use instead of `solving.init`."""
+    """Fit `training.samples` (samples × features). Raises FitError if the factors diverge or collapse.
+
+    `start` is a basis (rank × features) and coefficients (samples × rank), in the data's units, to use instead of
+    `solving.init`.
+    """
     began = time.perf_counter()
     problem, scale = pose(method, training, rank, params, solving, rng)
     if start:
@@ -119,8 +109,8 @@ def factorize(
     with _threads(stored_values(problem.X).size * rank), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         outcome = iterate(method.solvers[solver](problem), solving.max_iter, solving.tol)
         basis, codes = outcome.last.basis, np.ascontiguousarray(outcome.last.coefficients.T)
-        health.require_sound(problem.X, basis, codes, rank)
-    live = health.live_components(basis, codes)
+        diagnostics.require_sound(problem.X, basis, codes, rank)
+    live = diagnostics.live_components(basis, codes)
     basis, codes = basis * live[:, None], codes * live
     codes[np.asarray(abs(problem.X).sum(axis=1)) == 0] = 0
     if method.unit_basis:
@@ -130,9 +120,9 @@ def factorize(
         iterations=len(outcome.objective),
         converged=outcome.converged,
         objective=tuple(outcome.objective),
-        relative_error=health.relative_error(problem.X, basis, codes),
-        basis_sparseness=health.sparseness(basis),
-        coefficient_sparseness=health.sparseness(codes),
+        relative_error=diagnostics.relative_error(problem.X, basis, codes),
+        basis_sparseness=diagnostics.sparseness(basis),
+        coefficient_sparseness=diagnostics.sparseness(codes),
         dead_components=int((~live).sum()),
         seconds=time.perf_counter() - began,
     )

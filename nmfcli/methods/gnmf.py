@@ -8,7 +8,7 @@ from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import knn_graph
 from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative, update
-from nmfcli.solvers.penalties import Smoothness
+from nmfcli.solvers.penalties import GraphLaplacian
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import start
 
@@ -16,7 +16,7 @@ from nmfcli.solvers.starts import start
 def objective(problem: Problem, unit: bool) -> Frobenius:
     training, k = problem.training, problem.params["neighbours"]
     graph = training.once(("graph", k), lambda: knn_graph(training.samples, k))
-    return Frobenius(problem, on_codes=[Smoothness(problem.params["lam"], graph, problem.X)], unit=unit)
+    return Frobenius(problem, on_codes=[GraphLaplacian(problem.params["lam"], graph, problem.X)], unit=unit)
 
 
 def fast(problem: Problem) -> Iterator[Iterate]:

@@ -2,12 +2,14 @@
 
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
-from nmfcli.solvers.divergence import Divergence, divergence
+from nmfcli.solvers.kullback_leibler import KullbackLeibler
+from nmfcli.solvers.penalties import L1, L2
 from nmfcli.solvers.problem import Problem
 
 
-def objective(problem: Problem) -> Divergence:
-    return Divergence(problem, l1=problem.params["l1"], l2=problem.params["l2"])
+def objective(problem: Problem) -> KullbackLeibler:
+    weights = ((L1, problem.params["l1"]), (L2, problem.params["l2"]))
+    return KullbackLeibler(problem, on_codes=[kind(weight) for kind, weight in weights if weight])
 
 
 METHOD = Method(
@@ -21,7 +23,7 @@ METHOD = Method(
         Param("l2", 0.0, "weight of the L2 penalty on the coefficients"),
     ),
     loss="kl",
-    solvers={"emu": lambda p: divergence(objective(p), extrapolate=True), "mu": lambda p: divergence(objective(p))},
+    solvers={"emu": lambda p: objective(p).extrapolated(), "mu": lambda p: objective(p).multiplicative()},
     monotone=("emu", "mu"),
     grid=({"l2": 0.1},),
 )

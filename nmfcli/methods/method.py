@@ -6,7 +6,8 @@ from typing import Any
 
 from nmfcli.core.errors import unknown
 from nmfcli.core.params import Param
-from nmfcli.solvers.encoders import ENCODERS, Encoder
+from nmfcli.learners.encoders import Encoder
+from nmfcli.options.fitting import ENCODERS
 from nmfcli.solvers.problem import Solver, Training
 
 REGRESSION_FIRST = ("regression", "pinv", "nnls", "robust")
@@ -74,7 +75,7 @@ class Method(Declaration):
     estimator: str  # the name of its scikit-learn class
     solvers: Mapping[str, Solver] = field(default_factory=dict)  # the first is what `auto` takes
     monotone: tuple[str, ...] = ()  # the solvers whose objective never rises, in theory
-    loss: str = "frobenius"  # or kl
+    loss: str = "frobenius"  # in `solvers.losses.LOSSES`; it decides how X is scaled and what `nnls` minimises
     signed_basis: bool = False
     # Whether to scale the final basis rows to length 1. Off where the coefficients' own scale has a meaning.
     unit_basis: bool = True

@@ -10,7 +10,7 @@ from nmfcli.solvers.scatter import CodeScatter
 
 
 def objective(problem: Problem) -> Frobenius:
-    return Frobenius(problem, code_scatter=CodeScatter(problem.classes, problem.params["beta"]))
+    return Frobenius(problem, on_both=[CodeScatter(problem, problem.params["beta"])])
 
 
 METHOD = Method(

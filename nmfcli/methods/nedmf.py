@@ -1,12 +1,14 @@
 """NEDMF_SR, non-negative enhanced discriminant matrix factorization with sparsity regularisation."""
 
+from itertools import compress
+
 import numpy as np
 
 from nmfcli.core.arrays import Array, squared_row_norms
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
-from nmfcli.solvers.divergence import Divergence, divergence
-from nmfcli.solvers.penalties import Between, Within
+from nmfcli.solvers.kullback_leibler import KullbackLeibler
+from nmfcli.solvers.penalties import L1, Between, Within
 from nmfcli.solvers.problem import Problem
 
 
@@ -28,19 +30,15 @@ def class_weights(problem: Problem) -> tuple[Array, Array]:
     return rat, closeness / closeness[others].mean()
 
 
-def objective(problem: Problem) -> Divergence:
+def objective(problem: Problem) -> KullbackLeibler:
     classes, dtype = problem.classes, problem.X.dtype
     gamma, delta, lam = (problem.params[name] for name in ("gamma", "delta", "lam"))
     rat, closeness = class_weights(problem)
     # Σ_{j≠m}‖h_j − h_m‖² is 2N·Σ_j‖h_j − μ‖².
     within = np.where(classes.sizes > 1, 2 * gamma * rat / np.maximum(classes.sizes - 1, 1), 0)
     between = delta * closeness / max(classes.count * (classes.count - 1), 1)
-    return Divergence(
-        problem,
-        l1=lam,
-        within=Within(classes, within.astype(dtype)),
-        between=Between(classes, between.astype(dtype)) if delta else None,
-    )
+    penalties = (L1(lam), Within(classes, within.astype(dtype)), Between(classes, between.astype(dtype)))
+    return KullbackLeibler(problem, on_codes=list(compress(penalties, (lam, True, delta))))
 
 
 METHOD = Method(
@@ -63,7 +61,7 @@ METHOD = Method(
     ),
     supervised=True,
     loss="kl",
-    solvers={"mu": lambda problem: divergence(objective(problem))},
+    solvers={"mu": lambda problem: objective(problem).multiplicative()},
     monotone=("mu",),
     grid=({"gamma": 2.0}, {"gamma": 100.0}),
 )

@@ -5,13 +5,13 @@ from nmfcli.methods.method import Method
 from nmfcli.solvers.exchange import exchanging
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.multiplicative import multiplicative
-from nmfcli.solvers.penalties import Squares, Sum
+from nmfcli.solvers.penalties import L1, L2
 from nmfcli.solvers.problem import Problem
 
 
 def objective(problem: Problem) -> Frobenius:
     # On both factors, since one factor alone could escape a penalty by passing its scale to the other.
-    weights = ((Sum, problem.params["l1"]), (Squares, problem.params["l2"]))
+    weights = ((L1, problem.params["l1"]), (L2, problem.params["l2"]))
     penalties = [kind(weight) for kind, weight in weights if weight]
     return Frobenius(problem, on_basis=penalties, on_codes=penalties)
 

@@ -1,8 +1,5 @@
-"""Every matrix method and control: the built-in ones, and those of other packages."""
+"""The built-in matrix methods and controls."""
 
-from functools import cache
-
-from nmfcli.core.errors import InputError
 from nmfcli.methods import (
     cf,
     controls,
@@ -20,9 +17,7 @@ from nmfcli.methods import (
     nmf,
     semi_nmf,
 )
-from nmfcli.methods.method import Control, Method
 
-ENTRY_POINTS = "nmfcli.methods"
 METHODS = (
     nmf.METHOD,
     kl_nmf.METHOD,
@@ -42,20 +37,3 @@ METHODS = (
     deep_semi_nmf.METHOD,
 )
 CONTROLS = (controls.RAW, controls.PCA, controls.LDA, controls.RIDGE)
-
-
-@cache
-def plugins() -> tuple[Method | Control, ...]:
-    """The declarations that installed packages list under the entry point group `nmfcli.methods`."""
-    from importlib.metadata import entry_points
-
-    found = []
-    for point in entry_points(group=ENTRY_POINTS):
-        try:
-            declaration = point.load()
-        except Exception as error:
-            raise InputError(f"the method plug-in {point.value} does not load: {error!r}") from error
-        if not isinstance(declaration, Method | Control):
-            raise InputError(f"the method plug-in {point.value} is not a Method or a Control")
-        found.append(declaration)
-    return tuple(found)

@@ -12,18 +12,19 @@ from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.errors import InputError, require_extra
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
-from nmfcli.core.trees import stored
+from nmfcli.core.serialization import stored
 from nmfcli.data import sources
-from nmfcli.data.dataset import Dataset
-from nmfcli.data.options import ReadOptions
+from nmfcli.data.dataset import Dataset, Videos
+from nmfcli.learners.classifiers import logistic
+from nmfcli.learners.folds import folds
+from nmfcli.learners.kernel import KernelRidge, kernel_ridge
 from nmfcli.methods import controls, dmnmf
 from nmfcli.methods.method import Control, Method
+from nmfcli.options.fitting import Recipe, ScoringOptions
+from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.clips import FrameCoder, describe, represent_frames, thirds, with_mirrors
-from nmfcli.pipelines.memory import Lstm, OrderBlind, means, train_lstm
-from nmfcli.pipelines.parts import Fitted, Pipeline, Recipe, Scoring, Seed
-from nmfcli.solvers.classifiers import logistic
-from nmfcli.solvers.folds import folds
-from nmfcli.solvers.kernel import KernelRidge, kernel_ridge
+from nmfcli.pipelines.interface import Fitted, Pipeline, Seed
+from nmfcli.pipelines.lstm import Lstm, OrderBlind, means, train_lstm
 
 CODERS: dict[str, Method | Control] = {"deep-dmnmf": dmnmf.DEEP_METHOD, "dmnmf": dmnmf.METHOD, "raw": controls.RAW}
 CROSS_FOLDS = 4
@@ -50,7 +51,7 @@ class SegmentReader:
     spread: float
 
     def __call__(self, pooled: Array) -> Array:
-        parts = {"probabilities": self.simple.evidence(pooled), "codes": (pooled - self.centre) / self.spread}
+        parts = {"probabilities": self.simple.predict_proba(pooled), "codes": (pooled - self.centre) / self.spread}
         return np.hstack([part for name, part in parts.items() if self.inputs in (name, "both")])
 
 
@@ -72,11 +73,11 @@ class ActionModel:
     def encode(self, data: Dataset) -> Matrix:
         return thirds(self._sequences(data))
 
-    def evidence(self, data: Dataset) -> Array:
-        return self.memory.evidence(self._sequences(data))
+    def predict_proba(self, data: Dataset) -> Array:
+        return self.memory.predict_proba(self._sequences(data))
 
     def predict(self, data: Dataset) -> Array:
-        return np.asarray(self.memory.classes[self.evidence(data).argmax(axis=1)])
+        return np.asarray(self.memory.classes[self.predict_proba(data).argmax(axis=1)])
 
     def timelines(self, data: Dataset) -> list[list[tuple[int, int, str]]]:
         """For each clip, its simple actions as (first frame, last frame, name), counted from 1."""
@@ -84,7 +85,7 @@ class ActionModel:
         for codes in self._codes(data):
             starts = _starts(len(codes), self.length)
             votes = np.zeros((len(codes), len(self.reader.simple.classes)))
-            for first, row in zip(starts, self.reader.simple.evidence(segments(codes, self.length)), strict=True):
+            for first, row in zip(starts, self.reader.simple.predict_proba(segments(codes, self.length)), strict=True):
                 votes[first : first + self.length if first != starts[-1] else None] += row
             runs = groupby(enumerate(self.reader.simple.classes[votes.argmax(axis=1)], 1), lambda pair: pair[1])
             spans = [(label, [frame for frame, _ in run]) for label, run in runs]
@@ -92,12 +93,12 @@ class ActionModel:
         return found
 
 
-def _simple_set(params: Mapping[str, Any]) -> Dataset | None:
+def _simple_set(params: Mapping[str, Any]) -> Videos | None:
     require_extra("deep", "torch", "ptl-ltm")
     if params["simple"] == "none":
         return None
     simple = sources.find(params["simple"], ReadOptions())
-    if not simple.clips or simple.labels is None:
+    if not isinstance(simple, Videos) or simple.labels is None:
         raise InputError(f"simple={params['simple']} must name labelled video clips")
     return simple
 
@@ -105,7 +106,7 @@ def _simple_set(params: Mapping[str, Any]) -> Dataset | None:
 def _tags(data: Dataset) -> list[set[str]]:
     """What each clip can share with a clip of another set: its content, and its group's name."""
     names = [""] * len(data) if data.groups is None else [data.group_names[i].casefold() for i in data.groups]
-    return [{clip.digest, name} - {""} for clip, name in zip(data.clips, names, strict=True)]
+    return [{*tags} - {""} for tags in zip(data.digests, names, strict=True)]
 
 
 def source_of_simple_actions(params: Mapping[str, Any], train: Dataset) -> Dataset:
@@ -158,7 +159,7 @@ def fit_actions(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
 
     @cache
     def model(encoder: str | None) -> ActionModel:
-        coder = FrameCoder(recipe.saliency, recipe.normalize, found.encoder(encoder))
+        coder = FrameCoder(recipe.saliency, found.encoder(encoder))
 
         def pool(data: Dataset) -> list[Array]:
             return [segments(codes, length) for codes in coder(with_mirrors(describe(data, recipe.saliency)))]
@@ -178,7 +179,7 @@ def fit_actions(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
             memory = OrderBlind(logistic(means(sequences), labels[known]))
         return ActionModel(coder, length, reader, source.class_names, memory)
 
-    def predictor(scoring: Scoring) -> ActionModel:
+    def predictor(scoring: ScoringOptions) -> ActionModel:
         return model(scoring.encoder)
 
     return Fitted(found.summary, predictor, lambda: model(None).encode(train))
@@ -186,7 +187,7 @@ def fit_actions(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
 
 def _warm(recipe: Recipe, data: Dataset) -> None:
     if simple := _simple_set(recipe.params):
-        if simple.clips[0].mask != data.clips[0].mask:
+        if isinstance(data, Videos) and simple.masks != data.masks:
             raise InputError(f"{simple.name} and {data.name} must both be masks, or both be camera video")
         describe(simple, recipe.saliency)
 
@@ -212,7 +213,7 @@ PIPELINE = Pipeline(
         *dmnmf.DEEP_METHOD.params,
     ),
     supervised=True,
-    takes="video",
+    takes=("video",),
     classifies=True,
     encoders=dmnmf.DEEP_METHOD.encoders,
     grid=({"inputs": "probabilities"},),

@@ -9,18 +9,19 @@ from nmfcli.core.arrays import Array, Matrix, squared_row_norms, unit_rows
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
 from nmfcli.core.progress import track
-from nmfcli.core.trees import stored
+from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
-from nmfcli.pipelines.parts import Fit, Fitted, Predictor, Recipe, Scoring, Seed, joint_summary
+from nmfcli.options.fitting import Recipe, ScoringOptions
+from nmfcli.pipelines.interface import Fit, Fitted, Predictor, Seed, joint_summary
 from nmfcli.solvers.spectrum import top_singular
 
 WHOLE = "+whole"
 AXES = 8
 
 
-def regions(layout: Layout, grid: str) -> list[Array]:
+def regions(layout: Layout, tiling: str) -> list[Array]:
     """Each block as a height × width array of feature indices. Sizes differ by a pixel at most."""
-    rows, columns = pair(grid.removesuffix(WHOLE), "blocks")
+    rows, columns = pair(tiling.removesuffix(WHOLE), "blocks")
     if layout.shape is None:
         raise InputError("--blocks needs images; give a matrix's image shape with --shape, such as --shape 42x30")
     height, width = layout.shape
@@ -29,20 +30,20 @@ def regions(layout: Layout, grid: str) -> list[Array]:
     pixels = layout.pixels
     spans = product(np.array_split(np.arange(height), rows), np.array_split(np.arange(width), columns))
     blocks = [pixels[np.ix_(*span)] for span in spans]
-    return [*blocks, pixels] if grid.endswith(WHOLE) and len(blocks) > 1 else blocks
+    return [*blocks, pixels] if tiling.endswith(WHOLE) and len(blocks) > 1 else blocks
 
 
 def crop(data: Dataset, region: Array) -> Dataset:
-    if (key := ("crop", region.shape, int(region[0, 0]))) not in data.memo:
+    def cropped() -> Dataset:
         layout = Layout(region.size, (region.shape[0], region.shape[1]))
-        data.memo[key] = replace(data, samples=data.samples.take(region.ravel(), axis=1), layout=layout)
-    part: Dataset = data.memo[key]
-    return part
+        return replace(data, samples=data.samples.take(region.ravel(), axis=1), layout=layout)
+
+    return data.once(("crop", region.shape, int(region[0, 0])), cropped)
 
 
-def lit_regions(train: Dataset, grid: str) -> list[Array]:
+def lit_regions(train: Dataset, tiling: str) -> list[Array]:
     """Without the blocks that are black in every training image, which have nothing to fit."""
-    found = [region for region in regions(train.layout, grid) if crop(train, region).samples.any()]
+    found = [region for region in regions(train.layout, tiling) if crop(train, region).samples.any()]
     if not found:
         raise InputError("every training image is black")
     return found
@@ -53,7 +54,7 @@ def lit_regions(train: Dataset, grid: str) -> list[Array]:
 class Familiarity:
     """A block's weight, from how well a few leading directions of its training samples explain it.
 
-    The softmax in a block's evidence is flat when no class stands out, but an occluded block can also be sure
+    The softmax in a block's probabilities is flat when no class stands out, but an occluded block can also be sure
     and wrong. What gives it away is that it looks like no training block.
     """
 
@@ -88,15 +89,15 @@ class BlockModel:
             [part.encode(crop(data, region)) for region, part in zip(self.regions, self.parts, strict=True)]
         )
 
-    def evidence(self, data: Dataset) -> Array:
+    def predict_proba(self, data: Dataset) -> Array:
         total = np.full((len(data), len(self.classes)), 1e-30)
         for region, part, weight in zip(self.regions, self.parts, self.weights, strict=True):
             block = crop(data, region)
-            total += part.evidence(block) * weight(block.samples)[:, None]
+            total += part.predict_proba(block) * weight(block.samples)[:, None]
         return np.asarray(total / total.sum(axis=1, keepdims=True))
 
     def predict(self, data: Dataset) -> Array:
-        return np.asarray(self.classes[self.evidence(data).argmax(axis=1)])
+        return np.asarray(self.classes[self.predict_proba(data).argmax(axis=1)])
 
 
 def fit_blocks(fit: Fit, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
@@ -109,7 +110,7 @@ def fit_blocks(fit: Fit, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     classes = np.zeros(0, int) if train.labels is None else np.unique(train.labels[train.labels >= 0])
     weights = tuple(familiarity(crop(train, region).samples) for region in found)
 
-    def predictor(scoring: Scoring) -> BlockModel:
+    def predictor(scoring: ScoringOptions) -> BlockModel:
         return BlockModel(tuple(found), tuple(part.predictor(scoring) for part in fits), weights, classes)
 
     return Fitted(

@@ -1,13 +1,17 @@
 """All that `--method` names, and the one way to fit any of it."""
 
-from nmfcli.core.errors import unknown
-from nmfcli.data.dataset import Dataset
-from nmfcli.methods import registry
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from nmfcli.core.errors import InputError, unknown
+from nmfcli.data.dataset import Dataset, Videos
+from nmfcli.methods import plugins, registry
 from nmfcli.methods.method import Control, Declaration, Method
-from nmfcli.pipelines import actions, clips, deep_drnmf, network
+from nmfcli.options.fitting import Recipe
+from nmfcli.pipelines import actions, clips, deep_drnmf, matrix, network
 from nmfcli.pipelines.blocks import crop, fit_blocks, regions
-from nmfcli.pipelines.matrix import fit_matrix
-from nmfcli.pipelines.parts import Fitted, Pipeline, Recipe, Seed
+from nmfcli.pipelines.interface import Fitted, FrontEnd, Pipeline, Seed
 
 BUILT_IN: tuple[Declaration, ...] = (
     *registry.METHODS,
@@ -17,22 +21,35 @@ BUILT_IN: tuple[Declaration, ...] = (
     *registry.CONTROLS,
     network.CONTROL,
 )
+FRONT_ENDS: dict[type[Dataset], FrontEnd] = {Dataset: matrix.FRONT_END, Videos: clips.FRONT_END}
 
 
 def everything() -> tuple[Declaration, ...]:
-    return BUILT_IN + registry.plugins()
+    return BUILT_IN + tuple(plugin.method for plugin in plugins.installed())
 
 
-def declaration(name: str) -> Declaration:
-    """Plug-ins are looked for only if no built-in method has the name, so they cost others no start-up time."""
+def _built_in(name: str) -> Declaration | None:
     wanted = name.strip().lower().replace("_", "-")
-    for found in BUILT_IN:
-        if wanted in (found.name, *found.aliases):
-            return found
-    for found in registry.plugins():
-        if name in (found.name, *found.aliases):
-            return found
-    raise unknown("method", name, (found.name for found in everything()))
+    return next((found for found in BUILT_IN if wanted in (found.name, *found.aliases)), None)
+
+
+def declaration(reference: str) -> Declaration:
+    """By its name or its file. Plug-ins are looked for last, so they cost other methods no start-up time."""
+    if plugins.is_file(reference):
+        plugin = plugins.from_file(Path(os.path.abspath(os.path.expanduser(reference))))
+    elif found := _built_in(reference):
+        return found
+    elif reference in plugins.LOADED:
+        plugin = plugins.LOADED[reference]
+    elif named := [own for own in plugins.installed() if reference in (own.method.name, *own.method.aliases)]:
+        plugin = named[0]
+    else:
+        raise unknown("method", reference, (found.name for found in everything()))
+    name = plugin.method.name
+    if _built_in(name) or plugins.LOADED.setdefault(name, plugin) is not plugin:
+        other = "a built-in method" if _built_in(name) else plugins.LOADED[name].file
+        raise InputError(f"{plugin.file} declares the name {name!r}, and so does {other}; give it a name of its own")
+    return plugin.method
 
 
 def is_control(method: Declaration) -> bool:
@@ -46,19 +63,16 @@ def fit(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     if isinstance(method, Pipeline):
         return method.fit(recipe, train, seed)
     assert isinstance(method, Method | Control)
-    return (clips.fit_clips if train.clips else fit_matrix)(method, recipe, train, seed)
+    return FRONT_ENDS[type(train)].fit(method, recipe, train, seed)
 
 
-def has_features(recipe: Recipe, data: Dataset) -> bool:
+def warmers(recipe: Recipe, data: Dataset) -> list[Callable[[Recipe, Dataset], object]]:
     method = declaration(recipe.method)
-    return bool(data.clips or (isinstance(method, Pipeline) and method.warm))
+    return list(filter(None, [method.warm if isinstance(method, Pipeline) else None, FRONT_ENDS[type(data)].warm]))
 
 
 def warm(recipe: Recipe, data: Dataset) -> None:
     """Compute, once and with all CPUs, the features that involve no fitting."""
-    method = declaration(recipe.method)
-    if isinstance(method, Pipeline) and method.warm:
+    for warmer in warmers(recipe, data):
         for part in [crop(data, region) for region in regions(data.layout, recipe.blocks)] if recipe.blocks else [data]:
-            method.warm(recipe, part)
-    if data.clips:
-        clips.describe(data, recipe.saliency)
+            warmer(recipe, part)

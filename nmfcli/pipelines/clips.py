@@ -7,21 +7,22 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.hashing import stream
-from nmfcli.core.trees import stored
-from nmfcli.data.dataset import Dataset
+from nmfcli.core.serialization import stored
+from nmfcli.data.dataset import Dataset, Videos
 from nmfcli.features import descriptors
+from nmfcli.learners.encoders import Encoder
 from nmfcli.methods.method import Control, Method
-from nmfcli.pipelines.matrix import Classifying, Representation, classifier_for, normalized, represent
-from nmfcli.pipelines.parts import Fitted, Recipe, Scoring, Seed
-from nmfcli.solvers.encoders import Encoder
+from nmfcli.options.fitting import Recipe, ScoringOptions
+from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
+from nmfcli.pipelines.matrix import Classifying, Representation, classifier_for, represent
 from nmfcli.solvers.problem import Training
 
-VERSION = (1, descriptors.VERSION)
 # A factorization sees about this many frames at most: a random stretch of each clip.
 FIT_FRAMES = 4000
 
 
 def describe(data: Dataset, saliency: bool | None) -> list[Array]:
+    assert isinstance(data, Videos)
     return descriptors.descriptors(data.clips, saliency is not False)
 
 
@@ -34,11 +35,10 @@ def with_mirrors(clips: list[Array]) -> list[Array]:
 @dataclass(frozen=True)
 class FrameCoder:
     saliency: bool | None
-    normalize: str
     encoder: Encoder
 
     def __call__(self, clips: list[Array]) -> list[Array]:
-        return [np.asarray(self.encoder(normalized(frames, self.normalize))) for frames in clips]
+        return [np.asarray(self.encoder(frames)) for frames in clips]
 
 
 def represent_frames(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Representation:
@@ -48,9 +48,7 @@ def represent_frames(method: Method | Control, recipe: Recipe, train: Dataset, s
     stretches = [frames[rng.integers(len(frames) - n + 1) :][:n] for frames, n in zip(clips, lengths, strict=True)]
     owner = np.repeat(np.arange(len(clips)), lengths)
     labels = None if train.labels is None else np.tile(train.labels, 2)[owner]
-    return represent(
-        method, recipe, Training(normalized(np.concatenate(stretches), recipe.normalize), labels, owner), seed
-    )
+    return represent(method, recipe, Training(np.concatenate(stretches), labels, owner), seed)
 
 
 def thirds(clips: list[Array]) -> Array:
@@ -78,14 +76,22 @@ def fit_clips(method: Method | Control, recipe: Recipe, train: Dataset, seed: Se
     labels = None if train.labels is None else np.tile(train.labels, 2)
 
     def coder(name: str | None) -> FrameCoder:
-        return FrameCoder(recipe.saliency, recipe.normalize, found.encoder(name))
+        return FrameCoder(recipe.saliency, found.encoder(name))
 
     @cache
     def gallery(name: str | None) -> Array:
         return thirds(coder(name)(with_mirrors(describe(train, recipe.saliency))))
 
-    def predictor(scoring: Scoring) -> ClipModel:
+    def predictor(scoring: ScoringOptions) -> ClipModel:
         classifier = classifier_for(gallery(scoring.encoder), labels, scoring)
         return ClipModel(classifier, found.basis, found.coefficients, coder(scoring.encoder))
 
     return Fitted(found.summary, predictor, lambda: gallery(None)[: len(train)])
+
+
+FRONT_END = FrontEnd(
+    fit_clips,
+    shape=lambda samples, layout: (FIT_FRAMES, descriptors.LENGTH),
+    version=(1, descriptors.VERSION),
+    warm=lambda recipe, data: describe(data, recipe.saliency),
+)

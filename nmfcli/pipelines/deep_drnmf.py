@@ -10,15 +10,18 @@ from nmfcli.core.arrays import Array, Matrix, unit_rows
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param, pair
 from nmfcli.core.progress import track
-from nmfcli.core.trees import stored
-from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.core.serialization import stored
+from nmfcli.data.dataset import Dataset
+from nmfcli.learners.encoders import Affine, Encoder
+from nmfcli.learners.ridge import labelled_ridge
+from nmfcli.learners.steps import Preprocessed
 from nmfcli.methods import drnmf
 from nmfcli.methods.method import widths, widths_param
+from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.blocks import WHOLE, crop, lit_regions
-from nmfcli.pipelines.matrix import Classifying, classifier_for, normalized, represent, training_of
-from nmfcli.pipelines.parts import Fitted, Pipeline, Recipe, Scoring, Seed, joint_summary
-from nmfcli.solvers.encoders import Affine
-from nmfcli.solvers.ridge import labelled_ridge
+from nmfcli.pipelines.interface import Fitted, Pipeline, Seed, joint_summary
+from nmfcli.pipelines.matrix import Classifying, classifier_for, represent, training_of
+from nmfcli.solvers.problem import Training
 
 # Blocks are at least this many pixels high and wide.
 SMALLEST_BLOCK = 4
@@ -32,16 +35,12 @@ def _joined(codes: list[Array]) -> Array:
 @stored("stack")
 @dataclass(frozen=True)
 class StackModel(Classifying):
-    normalize: str
     regions: tuple[Array, ...]  # of the first layer; none where it is one model of the whole sample
-    layers: tuple[tuple[Affine, ...], ...]
+    layers: tuple[tuple[Encoder, ...], ...]
 
     def codes(self, data: Dataset) -> list[Array]:
         parts = [crop(data, region) for region in self.regions] or [data]
-        codes = [
-            encoder(normalized(part.samples, self.normalize))
-            for part, encoder in zip(parts, self.layers[0], strict=True)
-        ]
+        codes = [encoder(part.samples) for part, encoder in zip(parts, self.layers[0], strict=True)]
         for (encoder,) in self.layers[1:]:
             codes = [encoder(_joined(codes))]
         return codes
@@ -50,12 +49,12 @@ class StackModel(Classifying):
         return np.hstack(self.codes(data))
 
 
-def _first_regions(train: Dataset, grid: str) -> list[Array]:
+def _first_regions(train: Dataset, blocks: str) -> list[Array]:
     if not train.layout.shape:
         return []
     rows, columns = (
         max(1, min(count, side // SMALLEST_BLOCK))
-        for count, side in zip(pair(grid, "grid"), train.layout.shape, strict=True)
+        for count, side in zip(pair(blocks, "grid"), train.layout.shape, strict=True)
     )
     return lit_regions(train, f"{rows}x{columns}{WHOLE}")
 
@@ -69,28 +68,25 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     sizes = widths(params["widths"]) or [len(np.unique(train.labels[train.labels >= 0]))] * depth
     own = {param.name: params[param.name] for param in drnmf.METHOD.params}
     regions = _first_regions(train, params.get("grid", "1x1")) if depth > 1 else []
-    inputs = [training_of(part, recipe.normalize) for part in [crop(train, region) for region in regions] or [train]]
+    inputs = [training_of(part) for part in [crop(train, region) for region in regions] or [train]]
     layers, summaries = [], []
     with track("fitting layers", len(inputs) + depth - 1) as advance:
         for level, size in enumerate(sizes):
-            maps = []
+            layer, held_out = [], []
             for i, training in enumerate(inputs):
-                found = represent(
-                    drnmf.METHOD,
-                    replace(recipe, rank=size, params=own),
-                    training,
-                    (*seed, level, i) if depth > 1 else seed,
-                )
-                maps.append(labelled_ridge(training, found.codes()))
+                own_seed = (*seed, level, i) if depth > 1 else seed
+                found = represent(drnmf.METHOD, replace(recipe, rank=size, params=own), training, own_seed, not level)
+                fit = labelled_ridge(found.training, found.codes())
+                layer.append(Preprocessed(found.steps, Affine(fit.weights, fit.offset)))
+                held_out.append(fit.held_out)
                 summaries.append(found.summary)
                 advance()
-            layers.append(tuple(Affine(fit.weights, fit.offset) for fit in maps))
-            joined = _joined([fit.held_out for fit in maps])
-            inputs = [training_of(replace(train, samples=joined, layout=Layout(joined.shape[1])), "none")]
-    model = StackModel(None, recipe.normalize, tuple(regions), tuple(layers))
+            layers.append(tuple(layer))
+            inputs = [Training(_joined(held_out), train.labels)]
+    model = StackModel(None, tuple(regions), tuple(layers))
     gallery = model.encode(train)
 
-    def predictor(scoring: Scoring) -> StackModel:
+    def predictor(scoring: ScoringOptions) -> StackModel:
         return replace(model, classifier=classifier_for(gallery, train.labels, scoring))
 
     return Fitted(joint_summary(summaries), predictor, lambda: gallery)

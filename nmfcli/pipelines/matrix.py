@@ -1,4 +1,4 @@
-"""The single-layer pipeline: normalise, factorize, encode, classify."""
+"""The single-layer pipeline: preprocess, factorize, encode, classify."""
 
 import time
 from dataclasses import dataclass, field
@@ -6,31 +6,26 @@ from functools import cache
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, unit_rows
+from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
-from nmfcli.core.trees import stored
+from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
-from nmfcli.methods.fitting import Solving, Summary, factorize
+from nmfcli.learners.classifiers import Classifier, make_classifier
+from nmfcli.learners.encoders import Encoder, make_encoder
+from nmfcli.learners.steps import Preprocessed, Step, fit_steps
+from nmfcli.methods.fitting import Summary, factorize
 from nmfcli.methods.method import Control, Method
-from nmfcli.pipelines.parts import Fitted, Recipe, Scoring, Seed
-from nmfcli.solvers.classifiers import Classifier, make_classifier
-from nmfcli.solvers.encoders import Encoder, make_encoder
+from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
+from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
 from nmfcli.solvers.problem import Training
 
 
-def normalized(samples: Matrix, how: str) -> Matrix:
-    return unit_rows(samples) if how == "l2" else samples
+def training_of(data: Dataset) -> Training:
+    return data.once("training", lambda: Training(data.samples, data.labels))
 
 
-def training_of(data: Dataset, how: str) -> Training:
-    if (key := ("training", how)) not in data.memo:
-        data.memo[key] = Training(normalized(data.samples, how), data.labels)
-    training: Training = data.memo[key]
-    return training
-
-
-def classifier_for(codes: Matrix, labels: Array | None, scoring: Scoring) -> Classifier | None:
+def classifier_for(codes: Matrix, labels: Array | None, scoring: ScoringOptions) -> Classifier | None:
     """From the labelled samples alone."""
     if labels is None:
         return None
@@ -55,8 +50,8 @@ class Classifying:
             raise InputError("this model was fitted without labels, so it can transform but not predict")
         return self.classifier
 
-    def evidence(self, data: Dataset) -> Array:
-        return self._trained.evidence(self.encode(data))
+    def predict_proba(self, data: Dataset) -> Array:
+        return self._trained.predict_proba(self.encode(data))
 
     def predict(self, data: Dataset) -> Array:
         return self._trained.predict(self.encode(data))
@@ -65,13 +60,12 @@ class Classifying:
 @stored("matrix")
 @dataclass(frozen=True)
 class MatrixModel(Classifying):
-    normalize: str
     basis: Array | None  # rank × features; None for a control
     coefficients: Array | None  # training samples × rank
     encoder: Encoder
 
     def encode(self, data: Dataset) -> Matrix:
-        return self.encoder(normalized(data.samples, self.normalize))
+        return self.encoder(data.samples)
 
 
 @dataclass(frozen=True)
@@ -79,13 +73,17 @@ class Representation:
     """One fit of a method or a control, from which any of its encoders can be made."""
 
     method: Method | Control
-    training: Training
+    steps: tuple[Step, ...]
+    training: Training  # after the steps
     summary: Summary
     basis: Array | None = None
     coefficients: Array | None = None
     encoders: dict[str | None, Encoder] = field(default_factory=dict)
 
-    def encoder(self, name: str | None, layout: Layout | None = None) -> Encoder:
+    def encoder(self, name: str | None, layout: Layout | None = None) -> Preprocessed:
+        return Preprocessed(self.steps, self._encoder(name, layout))
+
+    def _encoder(self, name: str | None, layout: Layout | None) -> Encoder:
         if isinstance(self.method, Control):
             return self.encoders[None]
         assert self.basis is not None and self.coefficients is not None
@@ -100,31 +98,40 @@ class Representation:
         return self.encoders[name]
 
     def codes(self) -> Matrix:
-        return self.encoder(None)(self.training.samples) if self.coefficients is None else self.coefficients
+        return self.encoders[None](self.training.samples) if self.coefficients is None else self.coefficients
 
 
-def represent(method: Method | Control, recipe: Recipe, training: Training, seed: Seed) -> Representation:
-    """The rank is cut to what these samples allow, since a fold or a block is smaller than what was planned for."""
+def represent(
+    method: Method | Control, recipe: Recipe, training: Training, seed: Seed, preprocess: bool = True
+) -> Representation:
+    """Fit the recipe's steps, and then the method. Every pipeline does that here.
+
+    The rank is cut to what these samples allow, since a fold or a block is smaller than what was planned for.
+    """
+    steps, training = fit_steps(recipe, training) if preprocess else ((), training)
     rank = min(recipe.rank or 1, *training.samples.shape)
     if isinstance(method, Control):
         began = time.perf_counter()
         encoder = method.fit(training, rank, method.resolve(recipe.params))
-        return Representation(method, training, Summary(time.perf_counter() - began), encoders={None: encoder})
-    found = factorize(method, training, rank, recipe.params, recipe.solving or Solving(), stream("start", *seed))
-    return Representation(method, training, found.summary, found.basis, found.coefficients)
+        return Representation(
+            method, steps, training, Summary(seconds=time.perf_counter() - began), encoders={None: encoder}
+        )
+    found = factorize(method, training, rank, recipe.params, recipe.solving or SolverOptions(), stream("start", *seed))
+    return Representation(method, steps, training, found.summary, found.basis, found.coefficients)
 
 
 def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
-    training = training_of(train, recipe.normalize)
-    found = represent(method, recipe, training, seed)
+    found = represent(method, recipe, training_of(train), seed)
 
     @cache
     def gallery(name: str | None) -> Matrix:
-        return found.encoder(name, train.layout)(training.samples)
+        return found.encoder(name, train.layout).encoder(found.training.samples)
 
-    def predictor(scoring: Scoring) -> MatrixModel:
+    def predictor(scoring: ScoringOptions) -> MatrixModel:
         classifier = None if train.labels is None else classifier_for(gallery(scoring.encoder), train.labels, scoring)
-        encoder = found.encoder(scoring.encoder, train.layout)
-        return MatrixModel(classifier, recipe.normalize, found.basis, found.coefficients, encoder)
+        return MatrixModel(classifier, found.basis, found.coefficients, found.encoder(scoring.encoder, train.layout))
 
     return Fitted(found.summary, predictor, found.codes)
+
+
+FRONT_END = FrontEnd(fit_matrix, lambda samples, layout: (samples, layout.features))

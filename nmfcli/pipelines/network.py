@@ -8,13 +8,14 @@ from typing import Any
 
 from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.params import Param
-from nmfcli.core.trees import stored
+from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.features.network import DEFAULT_NETWORK, VERSION, Network, weights_digest
 from nmfcli.methods import controls, drnmf
+from nmfcli.options.fitting import Recipe
 from nmfcli.pipelines import deep_drnmf
+from nmfcli.pipelines.interface import Fit, Fitted, Pipeline, Predictor, Seed
 from nmfcli.pipelines.matrix import fit_matrix
-from nmfcli.pipelines.parts import Fit, Fitted, Pipeline, Predictor, Recipe, Seed
 
 
 def _network(params: Mapping[str, Any]) -> Network:
@@ -23,11 +24,11 @@ def _network(params: Mapping[str, Any]) -> Network:
 
 
 def _features(network: Network, data: Dataset) -> Dataset:
-    if network not in data.memo:
+    def features() -> Dataset:
         samples = network.features(data)
-        data.memo[network] = replace(data, samples=samples, layout=Layout(samples.shape[1]))
-    features: Dataset = data.memo[network]
-    return features
+        return replace(data, samples=samples, layout=Layout(samples.shape[1]))
+
+    return data.once(network, features)
 
 
 @stored("on-network")
@@ -39,8 +40,8 @@ class NetworkModel:
     def encode(self, data: Dataset) -> Matrix:
         return self.rest.encode(_features(self.network, data))
 
-    def evidence(self, data: Dataset) -> Array:
-        return self.rest.evidence(_features(self.network, data))
+    def predict_proba(self, data: Dataset) -> Array:
+        return self.rest.predict_proba(_features(self.network, data))
 
     def predict(self, data: Dataset) -> Array:
         return self.rest.predict(_features(self.network, data))
@@ -58,7 +59,7 @@ NETWORK_PARAMS = (
     Param("side", 224, "the height and width at which the network sees an image", low=32, high=1024),
 )
 SHARED: dict[str, Any] = {
-    "takes": "images",
+    "takes": ("images",),
     "rank": "none",
     "signed": True,
     "paths": ("network",),

@@ -11,12 +11,12 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from nmfcli.report import statistics, style, wording
-from nmfcli.report.comparison import size_ratio
-from nmfcli.report.grids import Grid, grouped, occlusion
+from nmfcli.evaluation import corruptions, protocols, statistics
+from nmfcli.report import style, wording
 from nmfcli.report.pictures import show_objective
 from nmfcli.report.rows import Row
 from nmfcli.report.style import literal
+from nmfcli.report.tables import ScoreTable, grouped, severity
 
 Chart = tuple[str, Figure]
 # More lines or panels than this can't be read; the tables hold everything.
@@ -31,13 +31,17 @@ def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]
 
 
 def _overlapping(row: Row) -> bool:
-    return row.protocol["kind"] in ("random", "stored")
+    return row.splitter.test is statistics.CORRECTED_T
 
 
 def _interval(row: Row) -> float:
     if row.std is None:
         return 0.0
-    return statistics.corrected_interval(np.array(row.scores), size_ratio(row)) if _overlapping(row) else row.std
+    return (
+        statistics.corrected_interval(np.array(row.scores), statistics.size_ratio(row))
+        if _overlapping(row)
+        else row.std
+    )
 
 
 def _bars_text(row: Row) -> str:
@@ -54,59 +58,57 @@ def _line(axes: Axes, places: Sequence[float], rows: Sequence[Row], dashes: Any 
     means, errors = np.array([row.mean for row in rows], float), np.array([_interval(row) for row in rows])
     reach = [np.minimum(errors, means), np.maximum(np.minimum(errors, 100 - means), 0)]
     axes.grid(True)
-    return axes.errorbar(places, means, reach, linestyle=dashes, elinewidth=0.6, **style.look(rows[0].cell["method"]))[
-        0
-    ]
+    return axes.errorbar(places, means, reach, linestyle=dashes, elinewidth=0.6, **style.look(rows[0].config.method))[0]
 
 
-def sweeps(grid: Grid) -> Iterator[Chart]:
+def sweeps(table: ScoreTable) -> Iterator[Chart]:
     """The score against the rank, or against the occluded share."""
-    if grid.across == "data" or len(grid.lines) > MOST:
+    if table.across == "data" or len(table.lines) > MOST:
         return
     places = {
-        i: column if grid.across == "rank" else 100 * column[1]
-        for i, column in enumerate(grid.columns)
-        if grid.across == "rank" or not column[0]
+        i: column if table.across == "rank" else 100 * column.occlude
+        for i, column in enumerate(table.columns)
+        if table.across == "rank" or len(corruptions.of(column)) == bool(column.occlude)
     }
     if len(places) < 2:
         return
     figure, seen, handles, names = style.canvas(3.2), Counter[str](), [], []
     axes, span = figure.subplots(), max(places.values()) - min(places.values())
-    for number, line in enumerate(grid.lines):
+    for number, line in enumerate(table.lines):
         points = {x: row for i, x in places.items() if (row := line[i]) and row.complete}
         if not points:
             continue
         row = next(iter(points.values()))
-        dashes = style.DASHES[(seen[row.cell["method"]] + row.cell["control"]) % len(style.DASHES)]
-        seen[row.cell["method"]] += 1
+        dashes = style.DASHES[(seen[row.config.method] + row.config.control) % len(style.DASHES)]
+        seen[row.config.method] += 1
         if len(points) > 1 and len(set(points.values())) == 1:
             handles.append(
                 axes.plot(
-                    list(points), [row.mean or 0] * len(points), linestyle=dashes, **style.look(row.cell["method"])
+                    list(points), [row.mean or 0] * len(points), linestyle=dashes, **style.look(row.config.method)
                 )[0]
             )
         else:
-            nudge = (number - (len(grid.lines) - 1) / 2) * span / 250  # so that bars don't hide each other
+            nudge = (number - (len(table.lines) - 1) / 2) * span / 250  # so that bars don't hide each other
             handles.append(_line(axes, [x + nudge for x in points], list(points.values()), dashes))
-        names.append(literal(grid.name(line), 44))
+        names.append(literal(table.name(line), 44))
     if not handles:
         return
-    metric, what = (wording.METRICS[grid.rows[0].metric], "rank" if grid.across == "rank" else "occluded share (%)")
+    metric, what = (table.rows[0].metric_title, "rank" if table.across == "rank" else "occluded share (%)")
     axes.set(xlabel=what, ylabel=f"{metric} (%)", **({"xticks": list(places.values())} if len(places) <= 10 else {}))
     figure.legend(handles, names, loc="outside right upper", handlelength=3)
-    yield f"{grid.title}: {metric} against {what.removesuffix(' (%)')}.{_bars_text(grid.rows[0])}", figure
+    yield f"{table.title}: {metric} against {what.removesuffix(' (%)')}.{_bars_text(table.rows[0])}", figure
 
 
 def sensitivity(rows: list[Row]) -> Iterator[Chart]:
     """A panel for each parameter that takes three values or more while all else stays the same."""
     series: dict[Any, list[Row]] = {}
     for row in rows:
-        for name, value in row.cell["params"].items():
+        for name, value in row.config.params.items():
             if row.complete and isinstance(value, int | float):
-                rest = (wording.label(row, {name: None}), row.cell["rank"], row.metric, *row.protocol.values())
-                series.setdefault((name, row.data["title"], rest), []).append(row)
+                rest = (wording.label(row, {name: None}), row.config.rank, row.metric, row.protocol)
+                series.setdefault((name, row.data.title, rest), []).append(row)
     swept = [
-        (key, sorted(own, key=lambda row: row.cell["params"][key[0]])) for key, own in series.items() if len(own) > 2
+        (key, sorted(own, key=lambda row: row.config.params[key[0]])) for key, own in series.items() if len(own) > 2
     ]
     if not swept:
         return
@@ -114,11 +116,11 @@ def sensitivity(rows: list[Row]) -> Iterator[Chart]:
     for axes, ((name, title, rest), own) in zip(every, swept, strict=False):
         _line(axes, range(len(own)), own)
         step = math.ceil(len(own) / 7)
-        axes.set_xticks(range(0, len(own), step), [f"{row.cell['params'][name]:g}" for row in own[::step]])
-        covered = wording.occlusion_text(own[0].protocol)
+        axes.set_xticks(range(0, len(own), step), [f"{row.config.params[name]:g}" for row in own[::step]])
+        covered = corruptions.describe(own[0].protocol)
         axes.set(
             xlabel=literal(name),
-            ylabel=f"{wording.METRICS[own[0].metric]} (%)",
+            ylabel=f"{own[0].metric_title} (%)",
             title=f"{literal(rest[0], 32)}\n{literal(', '.join(filter(None, [title, covered])), 32)}",
         )
     yield f"Parameter sensitivity; values are spaced evenly.{_bars_text(swept[0][1][0])}", figure
@@ -128,56 +130,56 @@ def one_each(rows: list[Row]) -> list[Row]:
     """Of a data set's rows, one for each method: the nearest to its defaults, at its highest rank. All are of one
     protocol: that with the most methods, and then the least occlusion."""
     alike = min(
-        grouped((row for row in rows if row.done), lambda row: tuple(row.protocol.values())).values(),
-        key=lambda own: (-len({row.cell["method"] for row in own}), occlusion(own[0])),
+        grouped((row for row in rows if row.done), lambda row: row.protocol).values(),
+        key=lambda own: (-len({row.config.method for row in own}), severity(own[0].protocol)),
         default=[],
     )
     return [
-        min(own, key=lambda row: (len(wording.departures(row)), -(row.cell["rank"] or 0)))
-        for own in grouped(alike, lambda row: row.cell["method"]).values()
+        min(own, key=lambda row: (len(wording.departures(row)), -(row.config.rank or 0)))
+        for own in grouped(alike, lambda row: row.config.method).values()
     ]
 
 
 def conditions(rows: list[Row]) -> str:
     """For a caption: the protocol of these rows, and what their short names leave out."""
-    protocol = f" Protocol: {wording.whole_protocol_text(rows[0].protocol)}."
-    changed = [row for row in rows if wording.label(row) != row.cell["method"]]
+    protocol = f" Protocol: {protocols.describe(rows[0].protocol)}."
+    changed = [row for row in rows if wording.label(row) != row.config.method]
     settings = {wording.label(row).partition(" ")[2] for row in changed}
-    methods = sum(not row.cell["control"] for row in rows)
+    methods = sum(not row.config.control for row in rows)
     if len(settings) == 1 and methods > 1 and len(changed) == methods:
         return f"{protocol} All methods: {settings.pop()}."
     return f"{protocol} Settings: {'; '.join(map(wording.label, changed))}." if changed else protocol
 
 
 def short_name(row: Row) -> str:
-    return wording.with_rank(literal(row.cell["method"], 20), row)
+    return wording.with_rank(literal(row.config.method, 20), row)
 
 
 def convergence(rows: list[Row]) -> Iterator[Chart]:
-    traces = [(row, task["objective"]) for row in one_each(rows) for task in row.details(1) if task["objective"]][:MOST]
+    traces = [(row, task.objective) for row in one_each(rows) for task in row.details(1) if task.objective][:MOST]
     if not traces:
         return
     figure, every = panels(len(traces), 4, 1.55)
     for axes, (row, objective) in zip(every, traces, strict=True):
-        show_objective(axes, objective, row.cell["method"])
+        show_objective(axes, objective, row.config.method)
         axes.set_title(short_name(row))
     figure.supxlabel("iteration", fontsize="medium")
     figure.supylabel("objective", fontsize="medium")
-    caption = f"{rows[0].data['title']}: convergence on the first split. Each method has an objective of its own."
+    caption = f"{rows[0].data.title}: convergence on the first split. Each method has an objective of its own."
     yield caption + conditions([row for row, _ in traces]), figure
 
 
 def times(rows: list[Row]) -> Iterator[Chart]:
     """A control's time is mostly work that it shares with other fits, so the best one stands as a level."""
     whole = [row for row in one_each(rows) if row.complete]
-    timed = [row for row in whole if row.cell["solving"]][:MOST]
+    timed = [row for row in whole if row.config.solving][:MOST]
     if len(timed) < 2:
         return
     figure = style.canvas(max(2.4, 0.6 + 0.19 * len(timed)))
     axes = figure.subplots()
-    handles = [_line(axes, [row.measure("seconds") or 0], [row], "") for row in timed]
-    axes.set(xlabel="seconds of training, on one thread", ylabel=f"{wording.METRICS[timed[0].metric]} (%)")
-    seconds = [row.measure("seconds") or 0 for row in timed]
+    handles = [_line(axes, [row.measures["seconds"] or 0], [row], "") for row in timed]
+    axes.set(xlabel="seconds of training, on one thread", ylabel=f"{timed[0].metric_title} (%)")
+    seconds = [row.measures["seconds"] or 0 for row in timed]
     if max(seconds) > 10 * min(seconds) > 0:
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(seconds) < 1000 * min(seconds) else (1,)))
@@ -186,22 +188,20 @@ def times(rows: list[Row]) -> Iterator[Chart]:
     else:
         axes.set_xlim(0, 1.1 * max(seconds))
     names = list(map(short_name, timed))
-    controls = sorted((row for row in whole if row.cell["control"]), key=lambda row: row.mean or 0)[-1:]
+    controls = sorted((row for row in whole if row.config.control), key=lambda row: row.mean or 0)[-1:]
     for row in controls:
-        handles.append(axes.axhline(row.mean or 0, color=style.look(row.cell["method"])["color"], linestyle="--"))
+        handles.append(axes.axhline(row.mean or 0, color=style.look(row.config.method)["color"], linestyle="--"))
         names.append(f"best control: {short_name(row)}")
     figure.legend(handles, names, loc="outside right upper")
-    caption = f"{rows[0].data['title']}: time against {wording.METRICS[timed[0].metric]}.{_bars_text(timed[0])}"
+    caption = f"{rows[0].data.title}: time against {timed[0].metric_title}.{_bars_text(timed[0])}"
     yield caption + conditions(timed + controls), figure
 
 
 def confusion(rows: list[Row]) -> Iterator[Chart]:
     """Of the first control and of the two last methods."""
     picked = [row for row in one_each(rows) if row.complete]
-    picked = [row for row in picked if row.cell["control"]][:1] + [row for row in picked if not row.cell["control"]][
-        -2:
-    ]
-    names = rows[0].data["classes"]
+    picked = [row for row in picked if row.config.control][:1] + [row for row in picked if not row.config.control][-2:]
+    names = rows[0].data.classes
     if not picked or len(names) > 500:
         return
     named = len(names) <= 12
@@ -210,7 +210,7 @@ def confusion(rows: list[Row]) -> Iterator[Chart]:
     for axes, row in zip(every, picked, strict=True):
         counts = np.zeros((len(names), len(names)))
         for task in row.details(100):
-            np.add.at(counts, (task["truth"], task["predictions"]), 1)
+            np.add.at(counts, (task.truth, task.predictions), 1)
         shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100), interpolation="nearest")
         ticks = range(0, len(names), math.ceil(len(names) / (12 if named else 8)))
@@ -220,6 +220,6 @@ def confusion(rows: list[Row]) -> Iterator[Chart]:
         axes.set(title=short_name(row), xlabel="predicted", ylabel="true" if row is picked[0] else "")
     figure.colorbar(image, ax=every, label="% of the true class", shrink=0.7, ticks=[0, 5, 25, 50, 100])
     yield (
-        f"{rows[0].data['title']}: confusion matrices, pooled over the splits (100 at most).{conditions(picked)}",
+        f"{rows[0].data.title}: confusion matrices, pooled over the splits (100 at most).{conditions(picked)}",
         figure,
     )

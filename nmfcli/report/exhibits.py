@@ -11,7 +11,7 @@ from nmfcli.data.readers.videos import clip_set
 from nmfcli.features.masks import stills_of
 from nmfcli.features.saliency import windows
 from nmfcli.pipelines.actions import ActionModel
-from nmfcli.pipelines.saved import Model, load_model
+from nmfcli.pipelines.model import Model, load_model
 from nmfcli.report import pictures
 from nmfcli.report.charts import MOST, Chart, conditions, one_each, panels, short_name
 from nmfcli.report.rows import Row
@@ -19,13 +19,13 @@ from nmfcli.report.rows import Row
 
 def _model(row: Row) -> Model | None:
     try:
-        return load_model(row.store.model_path(row.cell["model"]))
+        return load_model(row.store.model_path(row.config.model))
     except InputError:
         return None
 
 
 def bases(rows: list[Row]) -> Iterator[Chart]:
-    models = [(row, _model(row)) for row in one_each(rows) if not row.cell["control"]]
+    models = [(row, _model(row)) for row in one_each(rows) if not row.config.control]
     found = [(row, images) for row, model in models if model and (images := pictures.basis_images(model)) is not None][
         :MOST
     ]
@@ -37,33 +37,33 @@ def bases(rows: list[Row]) -> Iterator[Chart]:
     for axes, (row, images) in zip(every, found, strict=True):
         pictures.show_tiles(axes, images[:16], 4)
         axes.set_title(short_name(row))
-    caption = f"{rows[0].data['title']}: the first split's basis images, 16 at most, each scaled to its peak."
+    caption = f"{rows[0].data.title}: the first split's basis images, 16 at most, each scaled to its peak."
     if any(images.min() < 0 for _, images in found):
         caption += " In a signed basis, red is positive and blue negative."
     yield caption + conditions([row for row, _ in found]), figure
 
 
 def saliency(rows: list[Row]) -> Iterator[Chart]:
-    clips = rows[0].data["clips"]
+    clips = rows[0].data.clips
     if clips and not clips[0][2]:
         with suppress(InputError):
             stills = stills_of(next(windows(Clip(clips[0][1]).frames())), 1)
             yield (
-                f"{rows[0].data['title']}: LWNMF_RC's saliency in clip {clips[0][0]}.",
+                f"{rows[0].data.title}: LWNMF_RC's saliency in clip {clips[0][0]}.",
                 pictures.saliency_figure(stills[1:]),
             )
 
 
 def timelines(rows: list[Row]) -> Iterator[Chart]:
-    candidates = [row for row in rows if row.cell["method"] == "ptl-ltm" and row.results[0]]
-    for row in sorted(candidates, key=lambda row: row.cell["params"]["simple"] == "none")[:1]:
+    candidates = [row for row in rows if row.config.method == "ptl-ltm" and row.results[0]]
+    for row in sorted(candidates, key=lambda row: row.config.params["simple"] == "none")[:1]:
         model, (task,) = _model(row), row.details(1)
         if model is None or not isinstance(model.predictor, ActionModel):
             return
-        places = np.unique(task["truth"], return_index=True)[1][:12]
-        clips = {i: Clip(*row.data["clips"][task["queries"][i]][1:]) for i in places}
+        places = np.unique(task.truth, return_index=True)[1][:12]
+        clips = {i: Clip(*row.data.clips[task.queries[i]][1:]) for i in places}
         with suppress(InputError):
             found = model.predictor.timelines(clip_set(clips, None))
-            figure = pictures.timeline_figure([row.data["classes"][task["truth"][i]] for i in places], found)
-            caption = f"{row.data['title']}: ptl-ltm's simple actions in a first-split test clip of each class."
+            figure = pictures.timeline_figure([row.data.classes[task.truth[i]] for i in places], found)
+            caption = f"{row.data.title}: ptl-ltm's simple actions in a first-split test clip of each class."
             yield caption + conditions([row]), figure

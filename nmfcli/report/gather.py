@@ -7,13 +7,13 @@ from typing import Any
 from nmfcli.core.errors import InputError
 from nmfcli.report import wording
 from nmfcli.report.rows import Row, rows_of
-from nmfcli.runner.manifest import current
-from nmfcli.runner.store import Record, Store
+from nmfcli.runner.manifest import Manifest, current
+from nmfcli.runner.store import Store
 
 
 @dataclass(frozen=True)
 class Results:
-    runs: list[Record]
+    runs: list[Manifest]
     rows: list[Row]
     counts: dict[str, int]
     notes: list[str]
@@ -25,15 +25,15 @@ class Results:
 
 def gather(folder: Path) -> Results:
     store = Store(folder)
-    live = current(store.manifests())
-    if not live.runs:
+    runs, superseded = current(store.manifests())
+    if not runs:
         raise InputError(f"there are no results in {folder}; run nmf eval or nmf run first, or name their folder")
-    rows = rows_of(live.runs, store)
-    tasks = {key: result for row in rows for key, result in zip(row.cell["tasks"], row.results, strict=True)}
-    counts, causes = store.status(key for key, result in tasks.items() if result is None)
+    rows = rows_of(runs, store)
+    tasks = {key: result for row in rows for key, result in zip(row.config.tasks, row.results, strict=True)}
+    counts, failures = store.status(key for key, result in tasks.items() if result is None)
     counts["done"] = len(tasks) - counts["failed"] - counts["pending"]
-    counts["superseded"] = sum(store.get(key) is not None for key in live.superseded)
-    notes = [f"{note[0].upper()}{note[1:]}." for note in wording.failure_notes(causes)]
+    counts["superseded"] = sum(store.get(key) is not None for key in superseded)
+    notes = [f"{note[0].upper()}{note[1:]}." for note in wording.failure_notes(failure.cause for failure in failures)]
     if counts["failed"] or counts["pending"]:
         notes.insert(
             0, f"Incomplete: {counts['failed']} task(s) failed and {counts['pending']} are pending; see the marks."
@@ -42,10 +42,10 @@ def gather(folder: Path) -> Results:
         notes.append(
             f"{counts['superseded']} result(s) are left out, superseded by a newer run or by data prepared again."
         )
-    notes += dict.fromkeys(f"{note}." for run in live.runs if run["cells"] for note in run.get("notes", ()))
+    notes += dict.fromkeys(f"{note}." for run in runs if run.configurations for note in run.notes)
     skipped: dict[str, list[str]] = {}
-    for run in live.runs:
-        for reason in run["skipped"]:
-            skipped.setdefault(reason, []).append(run["name"])
+    for run in runs:
+        for reason in run.skipped:
+            skipped.setdefault(reason, []).append(run.name or "eval")
     notes += wording.fit_notes(rows) + [f"Skipped in {', '.join(names)}: {reason}" for reason, names in skipped.items()]
-    return Results(live.runs, rows, counts, notes)
+    return Results(runs, rows, counts, notes)

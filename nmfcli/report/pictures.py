@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from nmfcli.core.arrays import Array
 from nmfcli.features.masks import Still
 from nmfcli.pipelines.blocks import BlockModel
-from nmfcli.pipelines.saved import Model
+from nmfcli.pipelines.model import Model
 from nmfcli.report import style
 from nmfcli.report.style import literal
 

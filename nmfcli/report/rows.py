@@ -1,39 +1,31 @@
 """One row for each configuration and metric. Different configurations are never pooled."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from nmfcli.evaluation.metrics import classification
-from nmfcli.runner.manifest import identity
-from nmfcli.runner.store import Record, Store
-
-MEASURES = (
-    "balanced_accuracy",
-    "relative_error",
-    "basis_sparseness",
-    "coefficient_sparseness",
-    "iterations",
-    "converged",
-    "dead_components",
-    "seconds",
-)
-SHOWN = ("normalize", "blocks", "saliency", "classifier", "knn", "distance", "tune")
+from nmfcli.evaluation.metrics import METRICS, metrics_of
+from nmfcli.evaluation.results import Result
+from nmfcli.evaluation.splitters import SPLITTERS, Splitter
+from nmfcli.methods.fitting import Summary
+from nmfcli.options.protocol import ProtocolOptions
+from nmfcli.runner.manifest import ListedConfiguration, ListedData, Manifest
+from nmfcli.runner.store import Store
 
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    cell: Record  # as its manifest has it
-    data: Record  # the manifest's facts about the data set
+    config: ListedConfiguration
+    data: ListedData
     metric: str
-    results: list[Record | None]  # in split order; None where a task isn't done
+    results: list[Result | None]  # in split order; None where a task isn't done
     store: Store = field(repr=False)
 
     @cached_property
-    def done(self) -> list[Record]:
+    def done(self) -> list[Result]:
         return [result for result in self.results if result]
 
     @property
@@ -41,19 +33,32 @@ class Row:
         return len(self.done) == len(self.results)
 
     @property
-    def protocol(self) -> Record:
-        protocol: Record = self.cell["protocol"]
-        return protocol
+    def protocol(self) -> ProtocolOptions:
+        return self.config.protocol
+
+    @property
+    def splitter(self) -> Splitter:
+        return SPLITTERS[self.protocol.kind]
+
+    @property
+    def metric_title(self) -> str:
+        return METRICS[self.metric].title
 
     @cached_property
     def scores(self) -> list[float]:
-        return [result[self.metric] for result in self.done]
+        """A metric that is newer than the results is computed from their predictions."""
+        if all(self.metric in result.scores for result in self.done):
+            return [result.scores[self.metric] for result in self.done]
+        return [self._score([task]) for task in self.details()]
+
+    def _score(self, tasks: list[Result]) -> float:
+        return METRICS[self.metric](*np.concatenate([(task.truth, task.predictions) for task in tasks], axis=1))
 
     @cached_property
     def mean(self) -> float | None:
-        """Under group splits, pooled over samples."""
-        weights = [result["tested"] for result in self.done] if self.protocol["kind"] == "groups" else None
-        return float(np.average(self.scores, weights=weights)) if self.done else None
+        if not self.done:
+            return None
+        return self._score(self.details()) if self.splitter.pooled else float(np.mean(self.scores))
 
     @cached_property
     def std(self) -> float | None:
@@ -63,58 +68,61 @@ class Row:
         """With the first `count` splits only."""
         return self if count >= len(self.results) else replace(self, results=self.results[:count])
 
-    def details(self, most: int | None = None) -> list[Record]:
+    def details(self, most: int | None = None) -> list[Result]:
         """The finished tasks with their predictions and objective traces."""
-        return list(filter(None, (self.store.get(result["task"], details=True) for result in self.done[:most])))
+        return list(filter(None, (self.store.get(result.task, details=True) for result in self.done[:most])))
 
-    def measure(self, name: str) -> float | None:
-        """Its mean over the finished tasks."""
-        values = [result[name] for result in self.done if result[name] is not None]
-        if values and name == "balanced_accuracy" and self.protocol["kind"] == "groups":
-            tasks = self.details()
-            return classification(*(np.concatenate([task[key] for task in tasks]) for key in ("truth", "predictions")))[
-                name
-            ]
-        return sum(values) / len(values) if values else None
+    @cached_property
+    def measures(self) -> dict[str, float | None]:
+        """Over the finished tasks: the metrics that have no rows, and the mean of all that a fit records."""
+        found = {name: replace(self, metric=name).mean for name, own in METRICS.items() if not own.tabled}
+        for name in (own.name for own in fields(Summary) if own.name != "objective"):
+            values = [value for result in self.done if (value := getattr(result, name)) is not None]
+            found[name] = sum(values) / len(values) if values else None
+        return found
 
     @property
-    def chosen(self) -> list[Record]:
+    def chosen(self) -> list[Any]:
         """What tuning chose on each split."""
-        return [result["chosen"] for result in self.done if "chosen" in result]
+        return [result.chosen for result in self.done if result.chosen]
 
-    def as_json(self) -> dict[str, Any]:
-        cell = self.cell
-        solving = cell["solving"] or dict.fromkeys(("solver", "init", "max_iter", "tol", "dtype"))
+    def flat(self) -> dict[str, Any]:
+        """All of it that is a single value."""
         return {
-            **{name: cell[name] for name in ("dataset", "method", "rank", "encoder", "params", "protocol")},
+            **{name: getattr(self.config, name) for name in ("dataset", "method", "rank", "encoder")},
+            "metric": self.metric,
             "n": len(self.done),
             "expected": len(self.results),
-            "metric": self.metric,
             "mean": self.mean,
             "std": self.std,
+            **self.config.flat,
+            **self.measures,
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        config = self.config
+        return self.flat() | {
+            "params": config.params,
+            "protocol": vars(self.protocol),
             "scores": self.scores,
-            **{name: cell[name] for name in SHOWN},
-            **solving,
-            "chosen": self.chosen if cell["tune"] else None,
-            **{name: self.measure(name) for name in MEASURES},
-            "data": {"title": self.data["title"], "origin": cell["origin"], "digest": self.data["digest"]},
-            "command": cell["command"],
+            "chosen": self.chosen if config.tune else None,
+            "data": {"title": self.data.title, "origin": config.origin, "digest": self.data.digest},
+            "command": config.command,
         }
 
 
-def rows_of(runs: list[Record], store: Store) -> list[Row]:
+def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
     """A configuration that several runs have comes once, with the most repeats."""
-    cells: dict[str, tuple[Record, Record]] = {}
+    found: dict[str, tuple[ListedConfiguration, ListedData]] = {}
     for run in runs:
-        for cell in run["cells"]:
-            name = identity(cell)
-            if name not in cells or len(cell["tasks"]) > len(cells[name][0]["tasks"]):
-                cells[name] = cell, run["datasets"][cell["origin"]]
-    titles = Counter(title for _, title in {(cell["origin"], data["title"]) for cell, data in cells.values()})
+        for config in run.configurations:
+            if config.identity not in found or len(config.tasks) > len(found[config.identity][0].tasks):
+                found[config.identity] = config, run.datasets[config.origin]
+    titles = Counter(title for _, title in {(config.origin, data.title) for config, data in found.values()})
     rows = []
-    for cell, data in cells.values():
-        results = [store.get(key) for key in cell["tasks"]]
-        shown = data if titles[data["title"]] == 1 else data | {"title": cell["origin"]}
-        metrics = ("accuracy", "nmi") if cell["protocol"]["task"] == "cluster" else ("accuracy",)
-        rows += [Row(cell, shown, metric, results, store) for metric in metrics]
+    for config, data in found.values():
+        results = [store.get(key) for key in config.tasks]
+        shown = data if titles[data.title] == 1 else replace(data, title=config.origin)
+        metrics = [name for name, own in metrics_of(config.protocol.task).items() if own.tabled]
+        rows += [Row(config, shown, metric, results, store) for metric in metrics]
     return rows

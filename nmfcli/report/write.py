@@ -12,26 +12,8 @@ from nmfcli.report.comparison import Standing
 from nmfcli.report.compose import Part, compose, parts_of
 from nmfcli.report.document import Picture
 from nmfcli.report.gather import Results
-from nmfcli.report.rows import MEASURES, SHOWN, Row
+from nmfcli.report.rows import Row
 
-COLUMNS = (
-    "dataset",
-    "method",
-    "rank",
-    "encoder",
-    "metric",
-    "n",
-    "expected",
-    "mean",
-    "std",
-    *SHOWN,
-    "solver",
-    "init",
-    "max_iter",
-    "tol",
-    "dtype",
-    *MEASURES,
-)
 # Each text of a report, and how to know an earlier one.
 OWN_TEXTS = {
     "results.json": starts_with(r'\{\n "results": \[(\]|\n  \{\n   "dataset": )'),
@@ -46,28 +28,14 @@ OWN_TEXTS = {
 def _summary_csv(results: Results, parts: list[Part]) -> str:
     """A line for each configuration and metric. Its standing is that in the first table column that has it."""
     standing: dict[Row, Standing] = {}
-    for column in (column for part in parts for grid in part.grids for column in grid.standings):
+    for column in (column for part in parts for table in part.tables for column in table.standings):
         standing |= {row: own for row, own in column.items() if row not in standing}
-    protocol = list(results.rows[0].protocol) if results.rows else []
-    lines: list[list[object]] = [
-        ["configuration", *COLUMNS, "params", *protocol, "best", "p_holm", "data_title", "data_digest", "command"]
-    ]
+    lines = []
     for number, row in enumerate(results.rows, 1):
-        facts = row.as_json()
-        lines.append(
-            [
-                number,
-                *(facts[name] for name in COLUMNS),
-                json.dumps(facts["params"]),
-                *row.protocol.values(),
-                standing[row].best,
-                standing[row].p,
-                row.data["title"],
-                row.data["digest"],
-                facts["command"],
-            ]
-        )
-    return csv_text(lines)
+        line = {"configuration": number, **row.flat(), "params": json.dumps(row.config.params), **vars(row.protocol)}
+        line |= {"best": standing[row].best, "p_holm": standing[row].p, "data_title": row.data.title}
+        lines.append(line | {"data_digest": row.data.digest, "command": row.config.command})
+    return csv_text([list(line) for line in lines[:1]] + [list(line.values()) for line in lines])
 
 
 def _scores_csv(results: Results) -> str:
@@ -75,18 +43,10 @@ def _scores_csv(results: Results) -> str:
         ["configuration", "dataset", "method", "rank", "label", "metric", "split", "score", "tested", "chosen"]
     ]
     for number, row in enumerate(results.rows, 1):
-        about = [number, *(row.cell[name] for name in ("dataset", "method", "rank")), wording.label(row), row.metric]
-        lines += [
-            [
-                *about,
-                split,
-                result[row.metric],
-                result["tested"],
-                json.dumps(result["chosen"]) if "chosen" in result else "",
-            ]
-            for split, result in enumerate(row.results)
-            if result
-        ]
+        about = [number, row.config.dataset, row.config.method, row.config.rank, wording.label(row), row.metric]
+        splits = [split for split, result in enumerate(row.results) if result]
+        for split, score, result in zip(splits, row.scores, row.done, strict=True):
+            lines.append([*about, split, score, result.tested, json.dumps(result.chosen) if result.chosen else ""])
     return csv_text(lines)
 
 

@@ -14,17 +14,19 @@ from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.params import Param
 from nmfcli.data import sources
 from nmfcli.data.dataset import GIVEN
-from nmfcli.data.options import LISTS, READING
-from nmfcli.evaluation.protocols import PROTOCOL
+from nmfcli.evaluation.learning import TASKS
+from nmfcli.evaluation.splitters import SPLITTERS
+from nmfcli.methods import plugins
+from nmfcli.options.fitting import FITTING
+from nmfcli.options.protocol import PROTOCOL
+from nmfcli.options.reading import READING
+from nmfcli.options.record import Trait
 from nmfcli.pipelines.catalogue import declaration
-from nmfcli.pipelines.choices import FITTING
-from nmfcli.pipelines.parts import Pipeline
+from nmfcli.pipelines.interface import Pipeline
+from nmfcli.runner.yaml_file import read_yaml
 
 OPTIONS = {param.name: param for param in (*READING, *FITTING, *PROTOCOL)}
-TOP_KEYS = ("name", "description", "data", "methods", "method", "out", "jobs", "slurm", "targets")
-# In these a comma belongs to the value, or would be a decimal comma.
-UNSPLIT = ("labels", "groups", "names", "feature_names", "variable", "split", "tol", *LISTS)
-PATHS = ("labels", "groups", "feature_names", "split")
+TOP_KEYS = ("name", "description", "data", "methods", "method", "out", "jobs", "slurm", "targets", "published")
 JOBS = Param("jobs", None, low=1, high=4096, kind=int)
 
 Axes = dict[str, list[Any]]
@@ -43,7 +45,7 @@ class Point:
     """One corner of the grid."""
 
     data: str
-    method: str
+    method: str  # its name, or its file
     typed: dict[str, Any]
     params: dict[str, Any]
 
@@ -58,6 +60,7 @@ class Experiment:
     jobs: int | None = None
     slurm: Mapping[str, Any] = field(default_factory=dict)
     targets: list[Any] = field(default_factory=list)
+    published: list[Any] = field(default_factory=list)
 
 
 @contextmanager
@@ -87,7 +90,7 @@ def _located(text: str, folder: Path | None) -> str:
 
 
 def _path_or_name(key: str, text: str | None, folder: Path | None) -> str | None:
-    if text is None or text in ("none", "random", "groups", GIVEN):
+    if text is None or text in ("none", GIVEN, *SPLITTERS):
         return text
     located, (file, _, column) = _located(text, folder), text.rpartition(":")
     if located == text and file and os.path.isfile(_located(file, folder)):
@@ -107,14 +110,15 @@ def _layer(entry: Mapping[str, Any], own_keys: tuple[str, ...], folder: Path | N
                 raise InputError("set must map parameters to values, such as set: {lam: 0.3}")
             params = {name: _items(item, split=False) for name, item in value.items()}
         elif key in OPTIONS:
-            items = _items(value, split=key not in UNSPLIT)
-            if key in LISTS:  # their one value is a list, so an axis is a list of lists
+            traits = OPTIONS[key].traits
+            items = _items(value, split=Trait.WHOLE not in traits)
+            if Trait.LIST in traits:  # their one value is a list, so an axis is a list of lists
                 lists = items if any(isinstance(item, list) for item in items) else [items]
                 items = [",".join(map(str, filter(None, _items(own, split=False)))) or None for own in lists]
             if key == "train" and any(str(item).rstrip("0") == "1." for item in items):
                 raise InputError("train 1.0 would leave nothing to test; write 1 for one sample of each class")
-            axes[key] = list(dict.fromkeys(OPTIONS[key].parse(item) for item in items))
-            if key in PATHS:
+            axes[key] = list(dict.fromkeys(None if item is None else OPTIONS[key].parse(item) for item in items))
+            if Trait.PATH in traits:
                 axes[key] = [_path_or_name(key, item, folder) for item in axes[key]]
         else:
             raise unknown("key", typed_key, [*own_keys, "set", *OPTIONS])
@@ -179,17 +183,19 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
     top = _layer(document, TOP_KEYS, folder)
     with blaming(path and "data"):
         sets = _entries(document.get("data", "digits"), "data", folder)
-    usual = ["raw", "nmf", "gnmf" if "cluster" in top.axes.get("task", []) else "dsnmf"]
+    tasks = [task for name, task in TASKS.items() if name in top.axes.get("task", [])] or [TASKS["classify"]]
+    usual = list(tasks[-1].usual_methods)
     with blaming(path and "methods"):
         methods = [
-            (declaration(name).name, layer)
+            (_located(name, folder) if plugins.is_file(name) else declaration(name).name, layer)
             for name, layer in _entries(document.get("methods", document.get("method", usual)), "method", folder)
         ]
-    listed, grids, count = [name for name, _ in methods], [], 0
+        listed, grids, count = [declaration(method).name for method, _ in methods], [], 0
     for (data, outer), (method, inner) in product(sets, methods):
         with blaming(path and "set"):
-            shared = _params_for(method, top.params | outer.params, listed)
-            params = _converted(method, shared | _params_for(method, inner.params, [method]), folder)
+            name = declaration(method).name
+            shared = _params_for(name, top.params | outer.params, listed)
+            params = _converted(name, shared | _params_for(name, inner.params, [name]), folder)
         axes = top.axes | outer.axes | inner.axes
         count += math.prod(map(len, [*axes.values(), *params.values()]))
         require_grid(count)
@@ -200,11 +206,11 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         for typed in _corners(axes)
         for given in _corners(params)
     ]
-    if not isinstance(document.get("slurm") or {}, dict) or not isinstance(document.get("targets") or [], list):
-        raise InputError("slurm must be a mapping, and targets a list")
+    if not isinstance(document.get("slurm") or {}, dict):
+        raise InputError("slurm must be a mapping")
     texts = {
         key: Param(key, None, kind=str, pattern="(?s).+").parse(document.get(key))
-        for key in ("name", "description", "out")
+        for key in ("name", "description", "out", "published")
     }
     return Experiment(
         texts["name"] or (path.stem if path else None),
@@ -215,6 +221,7 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         JOBS.parse(document.get("jobs")),
         document.get("slurm") or {},
         document.get("targets") or [],
+        read_yaml(Path(folder or "", texts["published"])) if texts["published"] else [],
     )
 
 
@@ -230,8 +237,6 @@ def require_grid(tasks: int) -> None:
 
 def read_experiment(path: Path, repeats: int | None = None) -> Experiment:
     """`repeats` replaces the number wherever the file gives one."""
-    from nmfcli.runner.yaml_file import read_yaml
-
     document = read_yaml(path)
     with blaming(path):
         experiment = parse(document, path)

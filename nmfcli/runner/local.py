@@ -1,8 +1,10 @@
 """Running jobs on this machine."""
 
+import sys
+import traceback
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +12,13 @@ import numpy as np
 from nmfcli.core.errors import NmfError
 from nmfcli.core.files import WriteError
 from nmfcli.core.progress import log, track
+from nmfcli.evaluation import corruptions
 from nmfcli.evaluation.tasks import evaluate
+from nmfcli.methods import plugins
 from nmfcli.pipelines import catalogue
-from nmfcli.runner.manifest import provenance
 from nmfcli.runner.plan import Job, keys
-from nmfcli.runner.store import Store
+from nmfcli.runner.provenance import provenance
+from nmfcli.runner.store import Failure, Store
 from nmfcli.runner.workers import Death, run_all
 
 
@@ -34,17 +38,22 @@ class Tally:
         return {"computed": self.computed, "cached": self.cached, "failed": self.causes.total()}
 
 
-def _fail(store: Store, job: Job, cause: object) -> Tally:
+def _fail(store: Store, job: Job, cause: object, trace: str = "") -> Tally:
     """Record the cause for the job's unfinished tasks."""
-    cell = job[0].cell
-    rank = f" at rank {cell.choice.recipe.rank}" if cell.choice.recipe.rank else ""
-    text, left = (
-        f"{cell.choice.recipe.method}{rank} on {cell.data.title}: {cause}",
-        [t for t in job if not store.get(t.key)],
-    )
+    recipe, left = job[0].config.candidates.recipe, [task for task in job if not store.get(task.key)]
+    text = f"{recipe.method}{f' at rank {recipe.rank}' if recipe.rank else ''} on {job[0].config.data.title}: {cause}"
     for task in left:
-        store.put_failure(task.key, text)
+        store.put_failure(task.key, Failure(text, trace))
     return Tally(computed=len(job) - len(left), causes=+Counter({text: len(left)}))
+
+
+def _compute(store: Store, job: Job) -> Tally:
+    job[0].config.candidates.load_method()
+    for task, (result, model) in zip(job, evaluate(job), strict=True):
+        if model:
+            model.save(store.model_path(task.model_key))
+        store.put(replace(result, provenance=provenance()))
+    return Tally(computed=len(job))
 
 
 def _work(store: Store, job: Job) -> Tally | WriteError:
@@ -52,41 +61,53 @@ def _work(store: Store, job: Job) -> Tally | WriteError:
     tally = Tally(cached=len(job) - len(todo))
     try:
         try:
-            for scored in evaluate(todo) if todo else ():
-                if scored.model:
-                    scored.model.save(store.model_path(scored.task.model_key))
-                store.put(scored.task.key, scored.facts | {"provenance": provenance()}, scored.details)
-            tally.computed = len(todo)
+            tally.add(_compute(store, todo) if todo else Tally())
         except WriteError:
             raise
         except Exception as error:
-            tally.add(_fail(store, todo, error if isinstance(error, NmfError) else f"{type(error).__name__}: {error}"))
+            bug = f"{type(error).__name__}: {error}{plugins.where(error)}; --debug shows the traceback"
+            tally.add(_fail(store, todo, error if isinstance(error, NmfError) else bug, traceback.format_exc()))
     except WriteError as error:
         return WriteError(f"{error}. Finished tasks are kept: mend that, and run the command again.")
     return tally
 
 
+def _debug(store: Store, job: Job) -> Tally:
+    """In this process. At a terminal, a failure opens the debugger where it happened."""
+    try:
+        return _compute(store, job)
+    except Exception as error:
+        traceback.print_exc()
+        if sys.stdin.isatty():
+            import pdb
+
+            pdb.post_mortem()
+        raise NmfError(f"--debug stops at the first failed task: {error}{plugins.where(error)}") from error
+
+
 def _warm(jobs: list[Job]) -> None:
-    for cell in dict.fromkeys(task.cell for job in jobs for task in job):
-        if catalogue.has_features(cell.choice.recipe, cell.data):
-            catalogue.warm(cell.choice.recipe, cell.data)
-            if cell.protocol.occlude or cell.protocol.disguise != "none":
-                tests = [
-                    task.split.sides(cell.data, cell.protocol)[1] for job in jobs for task in job if task.cell is cell
-                ]
-                catalogue.warm(cell.choice.recipe, cell.queries(np.unique(np.concatenate(tests))))
+    for config in dict.fromkeys(task.config for job in jobs for task in job):
+        data, recipe, protocol = config.data, config.candidates.recipe, config.protocol
+        catalogue.warm(recipe, data)
+        if catalogue.warmers(recipe, data) and corruptions.of(protocol):
+            tests = [task.split.sides(data, protocol)[1] for job in jobs for task in job if task.config is config]
+            catalogue.warm(recipe, corruptions.queries(data, np.unique(np.concatenate(tests)), protocol))
 
 
 def unfinished(jobs: list[Job], store: Store) -> list[Job]:
     return list(filter(None, ([task for task in job if not store.get(task.key)] for job in jobs)))
 
 
-def run_jobs(jobs: list[Job], store: Store, workers: int) -> Tally:
+def run_jobs(jobs: list[Job], store: Store, workers: int, debug: bool = False) -> Tally:
     todo = unfinished(jobs, store)
     tally = Tally(cached=len(keys(jobs)) - len(keys(todo)))
     if not todo:
         return tally
     _warm(todo)
+    if debug:
+        for job in todo:
+            tally.add(_debug(store, job))
+        return tally
     workers = min(workers, len(todo))
     log.info("%d task(s) to compute on %d worker(s); %d already done", len(keys(todo)), workers, tally.cached)
     answers = run_all(partial(_work, store), todo, workers)

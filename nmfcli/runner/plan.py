@@ -13,37 +13,39 @@ from nmfcli.core.hashing import digest
 from nmfcli.core.progress import log
 from nmfcli.data import sources
 from nmfcli.data.dataset import HIDDEN, Dataset
-from nmfcli.data.options import ReadOptions, read_options
-from nmfcli.evaluation.protocols import PROTOCOL, Design, Split, design, of_each_class
-from nmfcli.evaluation.tasks import Cell, Task
-from nmfcli.evaluation.tuning import FOLDS
-from nmfcli.pipelines.choices import SCORING, choose
+from nmfcli.evaluation.learning import TASKS
+from nmfcli.evaluation.protocols import design
+from nmfcli.evaluation.sampling import of_each_class
+from nmfcli.evaluation.splitters import Design, Split
+from nmfcli.evaluation.tasks import Configuration, Task
+from nmfcli.options.protocol import ProtocolOptions
+from nmfcli.options.reading import ReadOptions
+from nmfcli.pipelines.tuning import FOLDS
 from nmfcli.runner.experiment import Experiment, Point, blaming, require_grid
 
 Job = list[Task]
-DESIGN_KEYS = (*(param.name for param in (*PROTOCOL, *SCORING)), "seed", "tune")
 
 
 @dataclass(frozen=True)
 class Planned:
     point: Point
-    cell: Cell
+    config: Configuration
     tasks: list[Task]
 
 
 @dataclass(frozen=True)
 class Plan:
     experiment: Experiment
-    cells: list[Planned]
+    configurations: list[Planned]
     skipped: list[str] = field(default_factory=list)  # what this machine lacks, and how to get it
     notes: list[str] = field(default_factory=list)  # on samples that are never tested, or that stay together
 
     def jobs(self) -> list[Job]:
         """Each task once, with the others of its fit. Jobs on one split come together."""
         jobs: dict[tuple[object, ...], dict[str, Task]] = {}
-        for planned in self.cells:
+        for planned in self.configurations:
             for task in planned.tasks:
-                jobs.setdefault((task.cell.fit_key, task.split.place), {}).setdefault(task.key, task)
+                jobs.setdefault((task.config.fit_key, task.split.place), {}).setdefault(task.key, task)
         order: dict[Split, int] = {}
         found = [list(tasks.values()) for tasks in jobs.values()]
         for job in found:
@@ -54,50 +56,50 @@ class Plan:
 def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
     sets: dict[tuple[str, ReadOptions], Dataset | Unavailable] = {}
     designs: dict[object, Design] = {}
-    found: dict[object, tuple[Point, Cell, Design]] = {}
+    found: dict[object, tuple[Point, Configuration, Design]] = {}
     skipped: dict[str, None] = {}
     count = 0
     with blaming(experiment.path):
         for point in experiment.points:
             try:
                 data = _load(point, sets)
-                key = (data, *(point.typed.get(name) for name in DESIGN_KEYS))
+                key = (data, ProtocolOptions.of(point.typed), point.typed.get("repeats"))
                 plan = designs[key] = designs.get(key) or design(data, point.typed)
-                choice = choose(
-                    point.method, point.typed, point.params, data, plan.samples, plan.protocol.task == "cluster"
+                candidates = TASKS[plan.protocol.task].candidates(
+                    point.method, point.typed, point.params, data, plan.samples
                 )
             except Unavailable as error:
                 if not skip_unavailable:
                     raise
                 skipped[" ".join(str(error).split())] = None
                 continue
-            cell = Cell(data, choice, plan.protocol)
-            _require_tunable(cell, plan)
-            same = (data.origin, cell.key, plan.protocol)
+            config = Configuration(data, candidates, plan.protocol)
+            _require_tunable(config, plan)
+            same = (data.origin, config.key, plan.protocol)
             if same not in found or len(found[same][2]) < len(plan):
-                found[same] = (point, cell, plan)
+                found[same] = (point, config, plan)
                 require_grid(count := count + len(plan))
     for reason in skipped:
         log.warning("skipped in %s: %s", experiment.name, reason)
-    notes = dict.fromkeys(f"{cell.data.title}: {note}" for _, cell, plan in found.values() for note in plan.notes)
+    notes = dict.fromkeys(f"{config.data.title}: {note}" for _, config, plan in found.values() for note in plan.notes)
     for note in notes:
         log.info("%s", note)
     return Plan(experiment, _with_tasks(found.values()), list(skipped), list(notes))
 
 
-def _with_tasks(found: Iterable[tuple[Point, Cell, Design]]) -> list[Planned]:
-    """Cells on the same split get the same Split object, by which jobs are ordered and share their work."""
+def _with_tasks(found: Iterable[tuple[Point, Configuration, Design]]) -> list[Planned]:
+    """Configurations on the same split get the same Split object, by which jobs are ordered and share their work."""
     shared: dict[object, Split] = {}
     planned = []
-    for point, cell, plan in found:
-        drawing = (cell.data, plan.protocol.kind, plan.protocol.train)
+    for point, config, plan in found:
+        drawing = (config.data, plan.protocol.kind, plan.protocol.train)
         splits = [shared.setdefault((drawing, split.place), split) for split in plan.splits()]
-        planned.append(Planned(point, cell, [Task(cell, split, i == 0) for i, split in enumerate(splits)]))
+        planned.append(Planned(point, config, [Task(config, split, i == 0) for i, split in enumerate(splits)]))
     return planned
 
 
 def _load(point: Point, sets: dict[tuple[str, ReadOptions], Dataset | Unavailable]) -> Dataset:
-    key = (point.data, read_options(point.typed))
+    key = (point.data, ReadOptions.of(point.typed))
     if key not in sets:
         try:
             sets[key] = sources.load(*key)
@@ -108,11 +110,11 @@ def _load(point: Point, sets: dict[tuple[str, ReadOptions], Dataset | Unavailabl
     return data
 
 
-def _require_tunable(cell: Cell, plan: Design) -> None:
-    if not cell.choice.tune or cell.data.groups is not None:
+def _require_tunable(config: Configuration, plan: Design) -> None:
+    if not config.candidates.tune or config.data.groups is not None:
         return
-    assert cell.data.labels is not None
-    labels = cell.data.labels[plan.once[0].sides(cell.data, plan.protocol)[0]]
+    assert config.data.labels is not None
+    labels = config.data.labels[plan.once[0].sides(config.data, plan.protocol)[0]]
     labels = labels[labels != HIDDEN]
     if np.bincount(labels[of_each_class(labels, plan.protocol.labelled, np.random.default_rng(0))]).max() < 2:
         raise InputError("--tune needs a class with two labelled training samples or more; raise --train or --labelled")
@@ -120,11 +122,11 @@ def _require_tunable(cell: Cell, plan: Design) -> None:
 
 def cost(job: Job) -> float:
     """A rough count of operations. Repeats cost the same and are dealt out evenly, so it needn't be close."""
-    data, choice = job[0].cell.data, job[0].cell.choice
-    recipe = choice.recipe
-    size = 2e4 * len(data) if data.clips else stored_values(data.samples).size
+    data, candidates = job[0].config.data, job[0].config.candidates
+    recipe = candidates.recipe
+    size = stored_values(data.samples).size or 2e4 * len(data)  # a clip has no columns
     passes = 100 * len(job) + (recipe.solving.max_iter * (recipe.rank or 100) if recipe.solving else 1000)
-    return float(size * passes * (1 + FOLDS * len(choice.recipes) if choice.tune else 1))
+    return float(size * passes * (1 + FOLDS * len(candidates.recipes) if candidates.tune else 1))
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -138,7 +140,7 @@ def shards(jobs: list[Job], count: int) -> dict[int, list[Job]]:
     """Costliest job first, each to the shard with the least so far. What is done plays no part."""
     loads = [(0.0, index) for index in range(min(count, len(jobs)))]
     owner = {}
-    for job in sorted(jobs, key=lambda job: (-cost(job), job[0].cell.fit_key, digest(job[0].split.place))):
+    for job in sorted(jobs, key=lambda job: (-cost(job), job[0].config.fit_key, digest(job[0].split.place))):
         load, owner[id(job)] = loads[0]
         heapq.heapreplace(loads, (load + cost(job), owner[id(job)]))
     found: dict[int, list[Job]] = {index: [] for index in range(len(loads))}

@@ -2,33 +2,30 @@
 
 import getpass
 import json
+import os
 import re
 import shutil
 import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from nmfcli.core.errors import InputError, NmfError
 from nmfcli.core.files import WriteError, safe_name, write_text
 from nmfcli.core.hashing import digest
 from nmfcli.core.outputs import Outputs, sealed, unedited
 from nmfcli.core.progress import log, track
+from nmfcli.options.record import flag
+from nmfcli.options.slurm import SlurmOptions
 from nmfcli.runner.local import Tally, unfinished
+from nmfcli.runner.manifest import Manifest
 from nmfcli.runner.plan import Plan, keys, shards
-from nmfcli.runner.slurm_script import SlurmOptions, script
-from nmfcli.runner.store import FORMAT, Store
+from nmfcli.runner.slurm_script import script
+from nmfcli.runner.store import FORMAT, Failure, Store
 
 DEFAULT_ARRAY_LIMIT = 1001  # Slurm's own default
 PATIENCE = 20  # failures of squeue in a row, while waiting
-
-
-def require_slurm() -> None:
-    for program in ("sbatch", "squeue"):
-        if shutil.which(program) is None:
-            raise InputError(
-                f"{program} is not on the PATH; use --backend slurm on a cluster's login node, or add --dry-run"
-            )
 
 
 def _call(*command: str) -> str:
@@ -76,10 +73,20 @@ class Submission:
     script: str
     shards: dict[int, list[str]]  # the unfinished tasks of each shard to submit
     waiting: set[str]  # all unfinished tasks, queued or not
+    total: int
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        return {"total": self.total, "done": self.total - len(self.waiting), "shards": sorted(self.shards)}
 
 
-def draft(plan: Plan, store: Store, options: SlurmOptions, arguments: list[str], dry_run: bool) -> Submission:
-    """The array of the shards that have tasks which are neither done nor queued."""
+def draft(plan: Plan, store: Store, options: SlurmOptions, passed: dict[str, Any], dry_run: bool) -> Submission:
+    """The array of the shards that have tasks which are neither done nor queued.
+
+    `passed` holds the options of `nmf run` that each shard gets too.
+    """
+    arguments = [os.path.abspath(plan.experiment.path or ""), "--out", os.path.abspath(store.folder)]
+    arguments += [flag(name) + ("" if value is True else f"={value}") for name, value in passed.items() if value]
     try:
         in_queue, limit = queued(store), array_limit()  # the queue first, or a job could finish unseen in between
     except NmfError as error:
@@ -93,11 +100,19 @@ def draft(plan: Plan, store: Store, options: SlurmOptions, arguments: list[str],
     needed = {index: tasks for index, tasks in left.items() if not in_queue.issuperset(tasks)}
     name = f"nmf-{safe_name(plan.experiment.name or 'run')[:40]}-{digest(keys(jobs), count)[:8]}"
     text = script(name, arguments, store.folder.absolute() / "slurm", list(needed or left), count, options)
-    return Submission(name, text, needed, {key for tasks in left.values() for key in tasks})
+    waiting, total = {key for tasks in left.values() for key in tasks}, len(keys(jobs))
+    log.info("%d tasks, %d done; %d shard(s) to submit", total, total - len(waiting), len(needed))
+    return Submission(name, text, needed, waiting, total)
 
 
-def submit(submission: Submission, store: Store, force: bool = False) -> str | None:
+def submit(submission: Submission, manifest: Manifest, store: Store, force: bool = False) -> str | None:
     """The job's id, or None if there was nothing to submit."""
+    for program in ("sbatch", "squeue"):
+        if shutil.which(program) is None:
+            raise InputError(
+                f"{program} is not on the PATH; use --backend slurm on a cluster's login node, or add --dry-run"
+            )
+    store.put_manifest(manifest)
     if not submission.shards:
         log.info("nothing to submit: %d task(s) are queued, and the rest are done", len(submission.waiting))
         return None
@@ -141,9 +156,9 @@ def wait_for(submission: Submission, store: Store) -> Tally:
                 break
             time.sleep(pause := min(1.2 * pause, 30))
     lost = f"its Slurm job ended without a result; see the logs in {store.folder / 'slurm'}"
-    tally = Tally(computed=len(submission.waiting) - len(left))
+    tally = Tally(computed=len(submission.waiting) - len(left), cached=submission.counts["done"])
     for key in left:
-        if not store.failure(key):
-            store.put_failure(key, lost)
-        tally.causes[store.failure(key) or lost] += 1
+        if not (failure := store.failure(key)):
+            store.put_failure(key, failure := Failure(lost))
+        tally.causes[failure.cause] += 1
     return tally

@@ -4,69 +4,12 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from nmfcli.core import settings
-from nmfcli.core.errors import InputError, unknown
-from nmfcli.core.params import Param
-
-WORD = r"[^\x00-\x1f]+"
-SINGLE = (
-    Param("partition", None, kind=str, pattern=WORD),
-    Param("account", None, kind=str, pattern=WORD),
-    Param("time", None, kind=str, pattern=r"(?i)(\d+-)?\d+(:\d+){0,2}|unlimited|infinite", example="2:00:00"),
-    Param("mem", None, kind=str, pattern=r"(?i)\d+([KMGT]B?)?", example="4G"),
-    Param("cpus", 1, low=1, high=4096),
-    Param("array", 32, low=1, high=1e6),
-)
-SBATCH = Param("sbatch", None, kind=str, pattern=r"--?[\w-]+([= ][^\x00-\x1f]+)?", example="--qos=short")
-SETUP = Param("setup", None, kind=str, pattern="(?s).+")
-# The runner finds its jobs again by these.
-RESERVED = ("--array", "-a", "--job-name", "-J", "--wrap", "--wait", "-W", "--clusters", "-M")
-
-
-@dataclass(frozen=True)
-class SlurmOptions:
-    partition: str | None
-    account: str | None
-    time: str | None
-    mem: str | None
-    cpus: int
-    array: int  # the most shards
-    sbatch: tuple[str, ...]
-    setup: tuple[str, ...]
-
-
-def slurm_options(in_file: Mapping[str, Any], typed: Mapping[str, Any]) -> SlurmOptions:
-    """A typed value replaces the file's; typed `sbatch` options and `setup` lines come after the file's."""
-    names = [param.name for param in (*SINGLE, SBATCH, SETUP)]
-    in_file = {"mem" if key == "memory" else key: value for key, value in in_file.items()}
-    if strays := [key for key in in_file if key not in names]:
-        raise unknown("slurm key", strays[0], names)
-    values = {
-        p.name: p.parse(next((v for v in (typed.get(p.name), in_file.get(p.name)) if v is not None), p.default))
-        for p in SINGLE
-    }
-    for param in (SBATCH, SETUP):
-        given = in_file.get(param.name) or []
-        if isinstance(given, dict) and param is SBATCH:
-            given = [
-                f"--{key.lstrip('-')}" + ("" if value in (None, "true") else f"={value}")
-                for key, value in given.items()
-            ]
-        values[param.name] = tuple(
-            filter(
-                None,
-                map(param.parse, [*(given if isinstance(given, list) else [given]), *(typed.get(param.name) or [])]),
-            )
-        )
-    if clash := [option for option in values["sbatch"] if re.split("[= ]", option)[0] in RESERVED]:
-        raise InputError(f"the sbatch option {clash[0]} is the runner's own to set; the number of shards is --array N")
-    return SlurmOptions(**values)
+from nmfcli.core.errors import InputError
+from nmfcli.options.slurm import SlurmOptions
 
 
 def _directive(option: str) -> str:

@@ -4,19 +4,26 @@ and two stores merge by copying one into the other."""
 import json
 import re
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import require_format, safe_name, write_text
 from nmfcli.core.hashing import digest
+from nmfcli.core.outputs import require_folder
 from nmfcli.core.progress import log
+from nmfcli.core.validation import validated
+from nmfcli.evaluation.results import DETAILS, Result
+from nmfcli.runner.manifest import Manifest
 
 FORMAT = 1
-Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    traceback: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,15 +42,17 @@ class Store:
     def model_path(self, key: str) -> Path:
         return self._path("task-models", key, ".npz")
 
-    def put(self, key: str, facts: Mapping[str, Any], details: Mapping[str, Any]) -> None:
+    def put(self, result: Result) -> None:
         """One JSON object on two lines, so that a reader of the scores needn't parse the long lists. Its last
         value is a checksum of all before it."""
-        head = json.dumps({"format": FORMAT, "task": key, **facts}, allow_nan=False)[:-1]
+        key, facts = result.task, result.as_json()
+        details = {name: facts.pop(name) for name in DETAILS}
+        head = json.dumps({"format": FORMAT, **facts}, allow_nan=False)[:-1]
         text = f"{head},\n{json.dumps(details, separators=(',', ':'))[1:-1]},"
         write_text(self._path("tasks", key), f'{text}"crc32":"{zlib.crc32(text.encode()):08x}"}}\n')
         self._path("failures", key).unlink(missing_ok=True)
 
-    def get(self, key: str, details: bool = False) -> Record | None:
+    def get(self, key: str, details: bool = False) -> Result | None:
         """None where the file is missing, cut or otherwise damaged: the task is then still to do."""
         path = self._path("tasks", key)
         try:
@@ -53,45 +62,46 @@ class Store:
         text, _, end = data.rpartition(b'"crc32":')
         if end != b'"%08x"}\n' % zlib.crc32(text):
             return None
-        record: Record = json.loads(data if details else text[: text.index(b",\n")] + b"}")
-        require_format(path, record["format"], FORMAT)
-        return record if record["task"] == key else None
+        stored = json.loads(data if details else text[: text.index(b",\n")] + b"}")
+        require_format(path, stored.pop("format"), FORMAT)
+        stored.pop("crc32", None)
+        return Result.from_json(stored) if stored["task"] == key else None
 
-    def put_failure(self, key: str, cause: str) -> None:
-        write_text(self._path("failures", key), json.dumps({"format": FORMAT, "task": key, "cause": cause}))
+    def put_failure(self, key: str, failure: Failure) -> None:
+        write_text(self._path("failures", key), json.dumps({"format": FORMAT, "task": key, **vars(failure)}))
 
-    def failure(self, key: str) -> str | None:
+    def failure(self, key: str) -> Failure | None:
         try:
-            return str(json.loads(self._path("failures", key).read_bytes())["cause"])
+            stored = json.loads(self._path("failures", key).read_bytes())
+            return Failure(str(stored["cause"]), stored.get("traceback", ""))
         except (OSError, ValueError, KeyError):
             return None
 
-    def status(self, keys: Iterable[str]) -> tuple[dict[str, int], Counter[str]]:
-        """The counts of done, failed and pending tasks, and the failures' causes."""
+    def status(self, keys: Iterable[str]) -> tuple[dict[str, int], list[Failure]]:
+        """The counts of done, failed and pending tasks, and the failures."""
         wanted = set(keys)
         left = [key for key in wanted if not self.get(key)]
-        causes = Counter(filter(None, map(self.failure, left)))
-        return {
-            "done": len(wanted) - len(left),
-            "failed": causes.total(),
-            "pending": len(left) - causes.total(),
-        }, causes
+        failed = list(filter(None, map(self.failure, left)))
+        return {"done": len(wanted) - len(left), "failed": len(failed), "pending": len(left) - len(failed)}, failed
 
-    def put_manifest(self, manifest: Record) -> None:
+    def put_manifest(self, manifest: Manifest) -> None:
         """Shards of one experiment write the same name."""
-        name = f"{safe_name(manifest['name'] or 'eval')}-{digest(manifest['cells'])[:12]}.json"
-        write_text(self.folder / "runs" / name, json.dumps({"format": FORMAT, **manifest}))
+        require_folder(self.folder)
+        stored = asdict(manifest)
+        stored["cells"] = stored.pop("configurations")
+        name = f"{safe_name(manifest.name or 'eval')}-{digest(stored['cells'])[:12]}.json"
+        write_text(self.folder / "runs" / name, json.dumps({"format": FORMAT, **stored}))
 
-    def manifests(self) -> list[Record]:
+    def manifests(self) -> list[Manifest]:
         """Oldest first."""
         found = []
         for path in sorted(self.folder.glob("runs/[!.]*.json")):
             try:
-                manifest = json.loads(path.read_bytes())
-                version = manifest["format"]
-            except (ValueError, KeyError, TypeError):
+                stored = json.loads(path.read_bytes())
+                version, stored["configurations"] = stored.pop("format"), stored.pop("cells", None)
+            except (ValueError, KeyError, TypeError, AttributeError):
                 log.warning("%s is damaged and is left out; running its experiment again mends it", path)
                 continue
             require_format(path, version, FORMAT)
-            found.append(manifest)
-        return sorted(found, key=lambda manifest: manifest["created"])
+            found.append(validated(Manifest, stored, f"{path} is damaged, or is from a newer nmfcli"))
+        return sorted(found, key=lambda manifest: manifest.created)

@@ -4,14 +4,14 @@ would read 1e-4 as text, 010 as eight and a name such as `no` as false."""
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from nmfcli.core import limits
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import read_text
 
 
 def read_yaml(path: Path) -> Any:
+    import yaml
+
     if path.is_file() and path.stat().st_size > limits.YAML_BYTES:
         raise InputError(f"{path} is past the limit of {limits.YAML_BYTES // 1024:,} KiB for an experiment file")
     left = limits.YAML_NODES

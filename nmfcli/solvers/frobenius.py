@@ -1,41 +1,47 @@
-"""A least-squares factorization with penalties: the objective that two solvers share."""
+"""The least-squares loss."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+
+import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.solvers.penalties import Sweepable
-from nmfcli.solvers.problem import Problem, inner
-from nmfcli.solvers.scatter import CodeScatter, DataScatter
+from nmfcli.solvers import nnls
+from nmfcli.solvers.multiplicative import added, floored, update
+from nmfcli.solvers.objective import Loss
+from nmfcli.solvers.problem import Iterate, Problem, inner
+from nmfcli.solvers.starts import start
 
 
-@dataclass(frozen=True)
-class Frobenius:
-    """‖X − HᵀW‖² plus penalties on W and H; with `unit`, W's rows have length 1."""
+class Frobenius(Loss):
+    """‖X − HᵀW‖² plus penalties. Both `multiplicative` and `hals` solve it."""
 
-    problem: Problem
-    on_basis: Sequence[Sweepable] = ()
-    on_codes: Sequence[Sweepable] = ()
-    data_scatter: DataScatter | None = None
-    code_scatter: CodeScatter | None = None
-    unit: bool = False
-
-    @property
-    def plain(self) -> bool:
-        return not (self.on_basis or self.on_codes or self.data_scatter or self.code_scatter)
+    scaled_by = "norm"
+    encode = staticmethod(nnls.least_squares)
 
     def terms(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[float, ...]:
         """The objective's terms from WXᵀ and WWᵀ, which costs no product with X."""
-        terms = [squared_error(self.problem, H, projected, gram)]
-        terms += [penalty.value(W) for penalty in self.on_basis]
-        terms += [penalty.value(H) for penalty in self.on_codes]
-        if self.data_scatter:
-            terms.append(self.data_scatter.value(projected))
-        if self.code_scatter:
-            terms.append(inner(gram @ H, self.code_scatter.contrast(H)))
-        return tuple(terms)
+        return (
+            squared_error(self.problem, H, projected, gram),
+            *(penalty.value(W) for penalty in self.on_basis),
+            *(penalty.value(H) for penalty in self.on_codes),
+            *(penalty.value(H, projected, gram) for penalty in self.on_both),
+        )
+
+    def multiplicative(self, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
+        """Lee and Seung's. Under `unit`, W is normalised after its step."""
+        problem = self.problem
+        W, H = factors or start(problem)
+        while True:
+            pull, push = added(problem.mix(H), H @ H.T @ W, (penalty.split_basis(W, H) for penalty in self.on_both))
+            W = update(W, pull, push, self.on_basis)
+            if self.unit:
+                W = floored(W / np.sqrt(np.vecdot(W, W))[:, None])
+            projected, gram = problem.project(W), W @ W.T
+            pull, push = added(projected, gram @ H, (penalty.split_codes(H, gram) for penalty in self.on_both))
+            H = update(H, pull, push, self.on_codes)
+            yield Iterate(W, H, self.terms(W, H, projected, gram))
 
 
 def squared_error(problem: Problem, H: Array, projected: Array, gram: Array) -> float:
-    """‖X − HᵀW‖² from WXᵀ and WWᵀ."""
+    """‖X − HᵀW‖², from H (rank × samples), `projected` = WXᵀ (rank × samples) and `gram` = WWᵀ (rank × rank)."""
     return max(problem.squared_norm - 2 * inner(projected, H) + inner(gram @ H, H), 0.0)

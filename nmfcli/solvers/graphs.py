@@ -32,7 +32,13 @@ def _neighbourhoods(X: Matrix, k: int, labels: Array | None) -> Iterator[tuple[A
 
 
 def knn_graph(X: Matrix, k: int, labels: Array | None = None) -> Matrix:
-    """Weight 1 where either row is among the other's k nearest; with `labels`, among its classmates."""
+    """Samples × samples, CSR: 1 where either row of X is among the other's k nearest by Euclidean distance.
+
+    Args:
+        X: Samples × features, dense or CSR.
+        k: The number of neighbours.
+        labels: One for each sample. With them, only classmates are neighbours, and a negative label has none.
+    """
     graph = _graph(
         (
             (np.repeat(members, near.shape[1]), members[near], np.ones(near.shape))

@@ -5,13 +5,15 @@ that raises the objective is thrown away, so the objective never rises.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.penalties import Quadratic
+from nmfcli.solvers.objective import refuse
+from nmfcli.solvers.penalties import Penalty, Quadratic, Sweepable
 from nmfcli.solvers.problem import Iterate
 from nmfcli.solvers.starts import start
 from nmfcli.solvers.sweeps import sweep
@@ -44,7 +46,9 @@ class Momentum:
 
 
 def hals(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
-    """From `factors`, or else from the problem's start."""
+    """The solver `hals`, for `Frobenius` with `Sweepable` penalties, from `factors` (W, H) or the problem's start."""
+    parts = (objective, *objective.on_basis, *objective.on_codes)
+    refuse("the solver hals", [part for part in parts if not isinstance(part, Frobenius | Sweepable)])
     problem = objective.problem
     W, H = factors or start(problem)
     spare = SWEEP_SHARE * problem.product_cost  # what the sweeps may cost, beside the product that they reuse
@@ -70,30 +74,29 @@ def hals(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> It
 
 
 def _basis_step(objective: Frobenius, W: Array, H: Array, projected: Array, sweeps: int) -> Array:
-    problem, scatter = objective.problem, objective.data_scatter
-    weighted = H + objective.code_scatter.contrast(H) if objective.code_scatter else H
-    if scatter:
-        cross = problem.mix(H - scatter.weight * scatter.classes.contrast(projected))
-        quadratic = Quadratic(weighted @ H.T, cross + scatter.curvature * W)
-        quadratic.stiffen(scatter.curvature)
-    else:
-        quadratic = Quadratic(weighted @ H.T, problem.mix(H))
-    for penalty in objective.on_basis:
-        penalty.bound(W, quadratic)
-    W = W.copy()
-    sweep(W, quadratic.gram, quadratic.cross, sweeps, quadratic.shrink, objective.unit)
-    return W
+    weighted, mixed, curvature = H, H, 0.0
+    for penalty in objective.on_both:
+        weighted, mixed, curvature = penalty.bound_basis(H, projected, weighted, mixed, curvature)
+    quadratic = Quadratic(weighted @ H.T, objective.problem.mix(mixed))
+    if curvature:
+        quadratic.cross += curvature * W
+        quadratic.stiffen(curvature)
+    return _swept(W, quadratic, objective.on_basis, sweeps, objective.unit)
 
 
 def _code_step(objective: Frobenius, H: Array, projected: Array, gram: Array, sweeps: int) -> Array:
     quadratic = Quadratic(gram, projected)
-    if scatter := objective.code_scatter:  # bounded through M ≤ I
-        quadratic = Quadratic((1 + scatter.beta) * gram, projected + gram @ (scatter.beta * H - scatter.contrast(H)))
-    for penalty in objective.on_codes:
-        penalty.bound(H, quadratic)
-    H = H.copy()
-    sweep(H, quadratic.gram, quadratic.cross, sweeps, quadratic.shrink)
-    return H
+    for penalty in objective.on_both:
+        penalty.bound_codes(H, quadratic)
+    return _swept(H, quadratic, objective.on_codes, sweeps)
+
+
+def _swept(F: Array, quadratic: Quadratic, penalties: Sequence[Penalty], sweeps: int, unit: bool = False) -> Array:
+    for penalty in penalties:
+        cast(Sweepable, penalty).bound(F, quadratic)
+    F = F.copy()
+    sweep(F, quadratic.gram, quadratic.cross, sweeps, quadratic.shrink, unit)
+    return F
 
 
 def _extrapolate(new: Array, old: Array, size: float, unit: bool = False) -> Array:

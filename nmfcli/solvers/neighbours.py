@@ -6,7 +6,6 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, dense, peak, squared_row_norms, unit_rows
 
-DISTANCES = ("euclidean", "cosine")
 BLOCK_ENTRIES = 2**21
 
 

@@ -27,12 +27,41 @@ class Quadratic:
 
 
 class Penalty(ABC):
+    """A term in one factor F: rank × features for the basis, or rank × samples for the coefficients."""
+
+    unbounded = False  # whether it can fall without limit
+
     @abstractmethod
     def value(self, F: Array) -> float: ...
 
     @abstractmethod
     def split(self, F: Array) -> tuple[Part, Part]:
         """Non-negative (pull, push) with push − pull equal to half the gradient."""
+
+    def slope(self, F: Array) -> tuple[Part, Part]:
+        """For the KL rule: (a, b) such that a·f + b is, entry by entry, the gradient of a bound that touches at F."""
+        pull, push = self.split(F)
+        return 2 * push / F, -2 * pull
+
+
+class JointPenalty(ABC):
+    """A term of a least-squares fit that involves X or both factors. It works on WXᵀ and WWᵀ, which solvers have."""
+
+    @abstractmethod
+    def value(self, H: Array, projected: Array, gram: Array) -> float: ...
+
+    @abstractmethod
+    def split_basis(self, W: Array, H: Array) -> tuple[Part, Part]: ...
+
+    def split_codes(self, H: Array, gram: Array) -> tuple[Part, Part]:
+        return 0, 0
+
+    @abstractmethod
+    def bound_basis(self, H: Array, projected: Array, A: Array, B: Array, c: float) -> tuple[Array, Array, float]:
+        """Add its bound to the quadratic in W that has gram AHᵀ + cI and cross BX + cW."""
+
+    def bound_codes(self, H: Array, quadratic: Quadratic) -> None:  # noqa: B027
+        """As `Sweepable.bound`, given the quadratic of the loss alone."""
 
 
 class Sweepable(Penalty):
@@ -44,7 +73,7 @@ class Sweepable(Penalty):
 
 
 @dataclass(frozen=True)
-class Sum(Sweepable):
+class L1(Sweepable):
     """weight·ΣF, the L1 norm of a non-negative factor."""
 
     weight: float
@@ -55,12 +84,15 @@ class Sum(Sweepable):
     def split(self, F: Array) -> tuple[Part, Part]:
         return 0, self.weight / 2
 
+    def slope(self, F: Array) -> tuple[Part, Part]:
+        return 0, self.weight
+
     def bound(self, F: Array, quadratic: Quadratic) -> None:
         quadratic.cross = quadratic.cross - self.weight / 2
 
 
 @dataclass(frozen=True)
-class Squares(Sweepable):
+class L2(Sweepable):
     """weight·‖F‖²."""
 
     weight: float
@@ -71,12 +103,15 @@ class Squares(Sweepable):
     def split(self, F: Array) -> tuple[Part, Part]:
         return 0, self.weight * F
 
+    def slope(self, F: Array) -> tuple[Part, Part]:
+        return 2 * self.weight, 0
+
     def bound(self, F: Array, quadratic: Quadratic) -> None:
         quadratic.stiffen(self.weight)
 
 
 @dataclass(frozen=True)
-class RowNorms(Sweepable):
+class L21(Sweepable):
     """weight·Σ‖row of F‖, the L2,1 norm, which switches whole components off."""
 
     weight: float
@@ -92,20 +127,23 @@ class RowNorms(Sweepable):
 
 
 @dataclass(frozen=True)
-class ColumnNorms(Penalty):
+class ColumnL21(Penalty):
     """weight·Σ‖column of F‖, which shrinks whole samples."""
 
     weight: float
 
     def value(self, F: Array) -> float:
-        return RowNorms(self.weight).value(F.T)
+        return L21(self.weight).value(F.T)
 
     def split(self, F: Array) -> tuple[Part, Part]:
-        return 0, np.transpose(RowNorms(self.weight).split(F.T)[1])
+        return 0, np.transpose(L21(self.weight).split(F.T)[1])
 
 
-class Smoothness(Sweepable):
-    """weight·tr(F·L·Fᵀ), with L = D − S the Laplacian of the graph S over F's columns."""
+class GraphLaplacian(Sweepable):
+    """weight·tr(F·L·Fᵀ), with L = D − S the Laplacian of the graph S over F's columns.
+
+    `graph` is sparse and symmetric, as `knn_graph` gives it, and `like` is any matrix of the factor's dtype.
+    """
 
     def __init__(self, weight: float, graph: Matrix, like: Matrix) -> None:
         self._graph = (weight * graph).astype(like.dtype).tocsr()
@@ -166,6 +204,9 @@ class Within(Penalty):
     def split(self, F: Array) -> tuple[Array, Array]:
         return self.classes.spread(self.classes.means(F) * self.weights), F * self.classes.spread(self.weights)
 
+    def slope(self, F: Array) -> tuple[Part, Part]:
+        return 2 * self.classes.spread(self.weights), -2 * self.split(F)[0]
+
 
 @dataclass(frozen=True)
 class Between(Penalty):
@@ -173,6 +214,8 @@ class Between(Penalty):
 
     classes: Classes
     weights: Array
+
+    unbounded = True
 
     def value(self, F: Array) -> float:
         means = self.classes.means(F)
@@ -183,3 +226,7 @@ class Between(Penalty):
         means, share = self.classes.means(F), 2 / self.classes.sizes
         pull, push = means * self.weights.sum(axis=0), means @ self.weights
         return self.classes.spread(pull * share), self.classes.spread(push * share)
+
+    def slope(self, F: Array) -> tuple[Part, Part]:
+        pull, push = self.split(F)
+        return 0, 2 * (push - pull)

@@ -1,34 +1,27 @@
 """What a solver is given, and what it yields."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms, stored_values
 from nmfcli.core.errors import InputError
+from nmfcli.core.memo import Memo
 from nmfcli.solvers.classes import Classes
 
-T = TypeVar("T")
 SPARSE_COST = 12  # of an entry in a sparse product, against a dense one
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class Training(Memo):
     """The samples of one fit, and the work on them that any other fit of the same samples can share."""
 
     samples: Matrix
     labels: Array | None = None  # negative where hidden
     clips: Array | None = None  # for frames in time order: the clip that each belongs to
-    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
-
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, which must depend on nothing but these samples and `key`."""
-        if key not in self._kept:
-            self._kept[key] = compute()
-        return cast(T, self._kept[key])
 
     def scaled(self, by: str, dtype: str) -> tuple[Matrix, float]:
         """The samples over one scalar, their RMS length (`norm`) or mean `sum`, and that scalar."""
@@ -83,19 +76,19 @@ class Problem:
         return Classes(self.training.labels, self.X.dtype)
 
     def mix(self, weights: Array) -> Array:
-        """weights·X, for one weight per sample in each row."""
+        """weights·X: k × features, from k × samples."""
         return np.ascontiguousarray(weights @ self.X)
 
     def project(self, basis: Array) -> Array:
-        """basis·Xᵀ."""
+        """basis·Xᵀ: k × samples, from k × features."""
         return np.ascontiguousarray((self.X @ basis.T).T)
 
 
 class Iterate(NamedTuple):
     """A solver's state after one iteration. Its arrays may be overwritten by the next."""
 
-    basis: Array
-    coefficients: Array
+    basis: Array  # W, rank × features
+    coefficients: Array  # H, rank × samples
     terms: tuple[float, ...]  # the data term, then each penalty; the objective is their sum
     inner: tuple[Array, ...] = ()  # the factors whose product is the basis, if there are several
 

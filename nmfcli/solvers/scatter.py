@@ -7,12 +7,12 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
-from nmfcli.solvers.classes import Classes
+from nmfcli.solvers.penalties import JointPenalty, Quadratic
 from nmfcli.solvers.problem import Problem, inner
 from nmfcli.solvers.spectrum import leading
 
 
-class DataScatter:
+class DataScatter(JointPenalty):
     """weight·tr(W(S_W − S_B)Wᵀ), with the scatter matrices of the samples.
 
     S_W − S_B is XᵀMX for the M of `Classes.contrast`, so the term and its gradient follow from WXᵀ, which
@@ -44,9 +44,14 @@ class DataScatter:
             rows = problem.mix(gaps).astype(np.float64)
         return 1.2 * float(np.linalg.norm(gaps.astype(np.float64), 2)) ** 2
 
-    def value(self, projected: Array) -> float:
-        """From WXᵀ."""
+    def value(self, H: Array, projected: Array, gram: Array) -> float:
         return self.weight * inner(self.classes.contrast(projected), projected)
+
+    def split_basis(self, W: Array, H: Array) -> tuple[Array, Array]:
+        return W @ self.signed_parts[0], W @ self.signed_parts[1]
+
+    def bound_basis(self, H: Array, projected: Array, A: Array, B: Array, c: float) -> tuple[Array, Array, float]:
+        return A, B - self.weight * self.classes.contrast(projected), c + self.curvature
 
     @cached_property
     def signed_parts(self) -> tuple[Array, Array]:
@@ -69,14 +74,14 @@ def require_dense_scatter(features: int) -> None:
     limits.require_memory(40 * features**2, "the multiplicative rule's scatter matrices")
 
 
-class CodeScatter:
+class CodeScatter(JointPenalty):
     """beta·tr(Wᵀ(S_W − S_B)W), with the scatter matrices of the codes: those of the reconstructions.
 
     With the data term it turns ‖HᵀW‖² into tr(WWᵀ·H(I + beta·M)Hᵀ), which is positive for beta < 1.
     """
 
-    def __init__(self, classes: Classes, beta: float) -> None:
-        self.classes, self.beta = classes, beta
+    def __init__(self, problem: Problem, beta: float) -> None:
+        self.classes, self.beta = problem.classes, beta
 
     def contrast(self, H: Array) -> Array:
         """H·beta·M."""
@@ -87,3 +92,22 @@ class CodeScatter:
         classes = self.classes
         pull = 2 * self.beta * classes.spread(classes.means(H))
         return pull, self.beta * (H + classes.centre(H)) * classes.known
+
+    def value(self, H: Array, projected: Array, gram: Array) -> float:
+        return inner(gram @ H, self.contrast(H))
+
+    def split_basis(self, W: Array, H: Array) -> tuple[Array, Array]:
+        pull, push = self.split(H)
+        return pull @ H.T @ W, push @ H.T @ W
+
+    def split_codes(self, H: Array, gram: Array) -> tuple[Array, Array]:
+        pull, push = self.split(H)
+        return gram @ pull, gram @ push
+
+    def bound_basis(self, H: Array, projected: Array, A: Array, B: Array, c: float) -> tuple[Array, Array, float]:
+        return A + self.contrast(H), B, c
+
+    def bound_codes(self, H: Array, quadratic: Quadratic) -> None:
+        """Through M ≤ I."""
+        quadratic.cross = quadratic.cross + quadratic.gram @ (self.beta * H - self.contrast(H))
+        quadratic.gram = (1 + self.beta) * quadratic.gram

@@ -7,11 +7,12 @@ from nmfcli.solvers.problem import Problem, inner
 from nmfcli.solvers.spectrum import leading
 from nmfcli.solvers.sweeps import sweep
 
-INITS = ("random", "nndsvd")
-
 
 def start(problem: Problem, fitted: bool = True) -> tuple[Array, Array]:
-    """Positive W, with rows of length 1, and H. If `fitted`, H is scaled so that HᵀW is nearest to X."""
+    """Positive W (rank × features), with rows of length 1, and H (rank × samples), as `problem.init` asks.
+
+    If `fitted`, H is scaled so that HᵀW is nearest to X.
+    """
     dtype = problem.X.dtype
     if problem.given:
         return np.array(problem.given[0], dtype, order="C"), np.array(problem.given[1], dtype, order="C")

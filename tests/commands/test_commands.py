@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,7 +12,6 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from nmfcli.cli import options
 from nmfcli.runner.experiment import OPTIONS
 from tests.support import pictures, save_images, toy_file
 
@@ -35,16 +35,23 @@ def test_fit_saves_a_model_that_plain_numpy_opens(nmf, tmp_path):
     facts = json.loads(done.stdout)
     assert "digits" in done.stderr and (facts["method"], facts["rank"], facts["converged"]) == ("dsnmf", 36, True)
     assert len(facts["objective"]) == facts["iterations"] and facts["model"].startswith("results/models/")
-    X, y = load_digits(return_X_y=True)
+    X = load_digits().data
     X /= np.linalg.norm(X, axis=1, keepdims=True)
     with np.load(tmp_path / facts["model"], allow_pickle=False) as model:
         error = np.linalg.norm(X - model["coefficients"] @ model["basis"]) / np.linalg.norm(X)
     assert error == pytest.approx(facts["relative_error"], rel=1e-4) and Image.open(tmp_path / "basis.png").width > 500
     assert "can be negative" in nmf("transform", facts["model"], "digits", "-o", "codes.npy").stderr
     assert np.load(tmp_path / "codes.npy").shape == (1797, 36)
-    assert [line.split("\t")[1] for line in nmf("predict", facts["model"], "digits").stdout.splitlines()] == list(
-        map(str, y)
-    )
+
+
+def test_predict_labels_samples_that_the_fit_has_not_seen(nmf, tmp_path):
+    X, y = load_digits(return_X_y=True)
+    np.savez(tmp_path / "old.npz", X=X[::2], y=y[::2])
+    np.save(tmp_path / "new.npy", X[1::2])
+    nmf("fit", "--data", "old.npz", "--method", "dsnmf", "--rank", 16, "-o", "model.npz")
+    labels = [int(line.split("\t")[1]) for line in nmf("predict", "model.npz", "new.npy").stdout.splitlines()]
+    assert 0.93 < np.mean(labels == y[1::2]) < 1
+    assert "10 components, one for each class" in nmf("fit", "--method", "drnmf", "--rank", 25).stderr
 
 
 def test_new_images_get_the_models_own_size_and_class_names(nmf, tmp_path):
@@ -113,13 +120,22 @@ def test_evals_json_and_the_note_on_the_cap(nmf, tmp_path):
         5,
         0,
     )
-    assert all(
-        0 < rows[4][name] < 100
-        for name in ("balanced_accuracy", "relative_error", "basis_sparseness", "coefficient_sparseness", "seconds")
-    )
+    assert rows[4]["balanced_accuracy"] == pytest.approx(rows[4]["mean"]) and rows[4]["seconds"] > 0  # equal classes
     assert done.stderr.count("--max-iter") == 1
     again = json.loads(nmf(*rows[4]["command"].split()[1:], "--json").stdout)
     assert again["tasks"]["computed"] == 0 and again["results"][0]["scores"] == rows[4]["scores"]
+
+
+def test_the_reported_error_and_sparseness_are_the_stored_factors(nmf, tmp_path):
+    base = ("--data", toy_file(tmp_path), "--method", "nmf", "--rank", 4, "--normalize", "none", "--repeats", 1)
+    (row,) = json.loads(nmf("eval", *base, "--json").stdout)["results"]
+    (task,), (model,) = (tmp_path.glob(f"results/{folder}/*/*") for folder in ("tasks", "task-models"))
+    X = np.delete(np.load(tmp_path / "toy.npz")["X"], json.loads(task.read_text())["queries"], axis=0)
+    H, W = (np.load(model)[name] for name in ("coefficients", "basis"))
+    assert row["relative_error"] == pytest.approx(np.linalg.norm(X - H @ W) / np.linalg.norm(X), rel=1e-4)
+    for name, F in (("basis_sparseness", W), ("coefficient_sparseness", H)):
+        root = np.sqrt(F.shape[1])
+        assert row[name] == pytest.approx(np.mean(root - F.sum(axis=1) / np.linalg.norm(F, axis=1)) / (root - 1), 1e-4)
 
 
 def test_tuned_values_are_shown_and_clustering_has_two_metrics(nmf, tmp_path):
@@ -183,11 +199,10 @@ def test_help_has_an_example_and_imports_nothing_heavy(args):
     assert "typer" in modules and not modules & {"numpy", "scipy", "sklearn", "pandas", "matplotlib", "torch"}
 
 
-def test_the_commands_options_are_the_experiment_files_keys():
-    typed = {
-        name.removeprefix("no_") for group in (options.READING, options.FITTING, options.PROTOCOL) for name in group
-    }
-    assert typed - {"data", "set"} == set(OPTIONS)
+def test_the_commands_options_are_the_experiment_files_keys(nmf):
+    flags = set(re.findall(r"^  --([\w-]+)", nmf("eval", "--help").stdout, re.M))
+    others = {"data", "set", "method", "out", "jobs", "force", "debug", "json"}
+    assert {name.replace("-", "_") for name in flags - others} == set(OPTIONS)
 
 
 def test_a_missing_extra_is_named(nmf, tmp_path):

@@ -15,12 +15,14 @@ from nmfcli.core import limits
 from nmfcli.data.known import KNOWN
 from nmfcli.methods.registry import METHODS
 from nmfcli.pipelines.catalogue import BUILT_IN
+from nmfcli.report.published import read_studies
 from nmfcli.report.targets import read_targets
 from nmfcli.runner.experiment import read_experiment
 from tests.conftest import ROOT
 from tests.support import action_frames, blobs, plug_in, write_video
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "datasets/README.md"])
+EXPERIMENTS = sorted(path for path in ROOT.glob("experiments/**/*.yaml") if path.parent.name != "published")
 
 
 def blocks(page, language):
@@ -49,11 +51,16 @@ def test_the_commands_on_a_page_run(page, tmp_path, request):
                 write_video(tmp_path / f"clips/{action}/take_g{i // 2}.avi", action_frames(action, i)),
                 tmp_path / "new.avi",
             )
-    env = plug_in(tmp_path, "orthogonal", ROOT / "docs/examples/orthogonal.py")
-    assert run(["bash", "-ec", "".join(blocks(page, "sh"))], tmp_path, env)
+    shutil.copytree(ROOT / "docs/examples", tmp_path, dirs_exist_ok=True)
+    assert run(["bash", "-ec", "".join(blocks(page, "sh"))], tmp_path)
     if page.stem == "add-a-method":
         rows = json.loads(run(["nmf", "report", "--json"], tmp_path))["results"]
         assert rows[1]["method"] == "orthogonal" and rows[1]["params"] == {"lam": 0.5} and rows[1]["mean"] > 90
+        (tmp_path / "graph.py").write_text(blocks(page, "python")[0])
+        line = "nmf eval --method graph.py --solver hals,mu --rank 16 --repeats 1 --json"
+        assert [row["mean"] > 90 for row in json.loads(run(line.split(), tmp_path))["results"]] == [True, True]
+        env = plug_in(tmp_path, "orthogonal", ROOT / "docs/examples/orthogonal.py")
+        assert "overlap" in run(["nmf", "methods", "orthogonal"], tmp_path, env)
         assert "lam=0.1" in run(
             [sys.executable, "-c", "from nmfcli import Orthogonal; print(f'lam={Orthogonal().lam}')"], tmp_path, env
         )
@@ -116,10 +123,9 @@ def test_the_docs_name_every_method_data_set_and_limit():
         assert [word for word in words if word not in (ROOT / name).read_text()] == []
 
 
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("experiments/**/*.yaml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+@pytest.mark.parametrize("path", EXPERIMENTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_the_experiment_files_are_valid(path):
     experiment = read_experiment(path)
     assert {point.data for point in experiment.points} <= set(KNOWN)
+    assert bool(read_studies(experiment.published)) == ("published:" in path.read_text())
     assert bool(read_targets(experiment.targets)) == (path.parent.name == "accept")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import blobs
 
 

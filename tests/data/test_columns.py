@@ -12,7 +12,7 @@ from sklearn import datasets
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
 from nmfcli.data.new_samples import read_new
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import labels_of
 
 IDS = np.random.default_rng(0).choice(900_000, 24, replace=False) + 100_000

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import labels_of
 
 DRESSES = st.fixed_dictionaries(

@@ -8,7 +8,7 @@ from PIL import Image
 
 from nmfcli.core.errors import InputError
 from nmfcli.data.new_samples import read_new
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import save_noise
 
 RAMP = np.linspace(0, 1, 32 * 32, dtype=np.float32).reshape(32, 32)

@@ -9,7 +9,7 @@ from PIL import Image
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 
 GREY = (np.arange(48).reshape(8, 6) * 5).astype(np.uint8)
 

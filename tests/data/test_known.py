@@ -13,7 +13,7 @@ from PIL import Image
 from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.data import prepared, sources
 from nmfcli.data.known import KNOWN, fetch
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import toy_file
 
 

@@ -8,7 +8,7 @@ from nmfcli.core.arrays import dense, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
 from nmfcli.data.new_samples import read_new
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import pictures, save_images
 
 X = np.arange(30.0).reshape(6, 5) % 7

@@ -15,7 +15,7 @@ from sklearn.datasets import dump_svmlight_file
 from nmfcli.core.arrays import dense, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.data.new_samples import read_new
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import labels_of
 
 CLASSES = np.repeat([1, 2, 3], 8)

@@ -7,7 +7,7 @@ import pytest
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
 from nmfcli.data.new_samples import read_new
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 
 CLEAN = "id,a,b,c,label\ns1,1.5,2,0.25,x\ns2,3,4.5,6,猫\ns3,7,8,9.125,x\ns4,0,1,2,猫\n"
 VALUES = [[1.5, 2, 0.25], [3, 4.5, 6], [7, 8, 9.125], [0, 1, 2]]

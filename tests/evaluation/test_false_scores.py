@@ -9,8 +9,8 @@ import scipy.io
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
 from nmfcli.evaluation.protocols import design
+from nmfcli.options.reading import ReadOptions
 from tests.support import accuracy, labels_of, save_noise, scored
 
 RNG = np.random.default_rng(0)
@@ -167,7 +167,7 @@ def test_copies_of_a_sample_stay_on_one_side(load):
         assert len(train) == len(test) == 120 and not set(train % 120) & set(test % 120)
     assert accuracy(load("t.csv", duplicates="apart"), "raw", repeats=5) > 60
     twice.assign(split=["train"] * 60 + ["test"] * 120 + ["train"] * 60)[:210].to_csv("t.csv", index=False)
-    assert scored(load("t.csv"), "raw")[0].details["queries"] == list(range(90, 120))
+    assert scored(load("t.csv"), "raw")[0].result.queries == list(range(90, 120))
 
 
 def test_chance_duplicates_change_nothing(load):
@@ -202,5 +202,5 @@ def test_unlabelled_samples_take_part_and_are_never_scored(load, typed):
     table.to_csv("t.csv", index=False)
     data = load("t.csv", **{"groups" if "split" in typed else "drop": "day"})
     for one in scored(data, "gnmf" if "task" in typed else "dsnmf", rank=3, **typed):
-        assert not hidden[one.details["queries"]].any() and one.facts["accuracy"] > 95
-        assert one.facts["trained"] == {"split": 80, "task": 120}.get(next(iter(typed), ""), 75)
+        assert not hidden[one.result.queries].any() and one.result.scores["accuracy"] > 95
+        assert one.result.trained == {"split": 80, "task": 120}.get(next(iter(typed), ""), 75)

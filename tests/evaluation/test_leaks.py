@@ -7,14 +7,14 @@ import pytest
 
 from nmfcli.core.hashing import stream
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
-from nmfcli.evaluation import protocols, tasks
+from nmfcli.evaluation import corruptions, sampling, tasks
+from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import catalogue
 from tests.support import accuracy, arrays_of, pictures, scored, tasks_of
 
 DATA = pictures(noise=2.5)
 TRAIN, TEST = np.arange(0, 32, 2), np.arange(1, 32, 2)
-NAMES = [method.name for method in catalogue.BUILT_IN if getattr(method, "takes", "matrices") == "matrices"]
+NAMES = [method.name for method in catalogue.BUILT_IN if "matrices" in getattr(method, "takes", ["matrices"])]
 SMALL = {"rank": 4, "max_iter": 12, "split": "fixed"}
 
 
@@ -39,7 +39,7 @@ def changed(rows):
 )
 def test_other_queries_and_query_labels_leave_the_model_and_the_tuning_unchanged(method, typed):
     first, second = outcome(DATA, method, **typed), outcome(changed(TEST), method, **typed)
-    assert same_model(first, second) and first.facts.get("chosen") == second.facts.get("chosen")
+    assert same_model(first, second) and first.result.chosen == second.result.chosen
     assert not same_model(first, outcome(changed(TRAIN[:3]), method, **typed))
 
 
@@ -56,12 +56,12 @@ def test_tuning_fits_training_samples_only_and_shares_a_fit_among_scorings(monke
 def test_tuning_keeps_typed_options_and_gives_ties_to_the_default():
     easy = pictures(noise=0.05)
     method = catalogue.declaration("dsnmf")
-    assert outcome(easy, "dsnmf", tune=True, max_iter=100).facts["chosen"] == {
+    assert outcome(easy, "dsnmf", tune=True, max_iter=100).result.chosen == {
         "params": method.resolve({}),
         "encoder": "pinv",
         "distance": "euclidean",
     }
-    choice = tasks_of(DATA, "dsnmf", {"lam": 0.07}, tune=True, encoder="nnls")[0].cell.choice
+    choice = tasks_of(DATA, "dsnmf", {"lam": 0.07}, tune=True, encoder="nnls")[0].config.candidates
     assert {recipe.params["lam"] for recipe in choice.recipes} == {0.07} and {s.encoder for s in choice.scorings} == {
         "nnls"
     }
@@ -71,7 +71,7 @@ def test_tuning_keeps_typed_options_and_gives_ties_to_the_default():
 def test_tuning_finds_the_distance_that_the_data_needs():
     data = pictures(noise=0.3)
     data = replace(data, samples=data.samples * np.random.default_rng(0).lognormal(0, 2, (32, 1)))
-    assert outcome(data, "raw", tune=True, normalize="none").facts["chosen"]["distance"] == "cosine"
+    assert outcome(data, "raw", tune=True, normalize="none").result.chosen["distance"] == "cosine"
 
 
 @pytest.mark.parametrize(
@@ -80,15 +80,15 @@ def test_tuning_finds_the_distance_that_the_data_needs():
 def test_scrambling_the_hidden_labels_changes_no_prediction(monkeypatch, method, typed):
     """Which labels are kept is drawn class by class, so the draw is held fixed while the others change."""
     keep = np.arange(16) % 4 < 2
-    monkeypatch.setattr(protocols, "of_each_class", lambda *args, **kwargs: keep)
+    monkeypatch.setattr(sampling, "of_each_class", lambda *args, **kwargs: keep)
     labels = DATA.labels.copy()
     labels[TRAIN[~keep]] = np.roll(labels[TRAIN[~keep]], 3)
     first, second = (outcome(data, method, labelled=0.5, **typed) for data in (DATA, replace(DATA, labels=labels)))
-    assert first.details["predictions"] == second.details["predictions"] and same_model(first, second)
+    assert first.result.predictions == second.result.predictions and same_model(first, second)
 
 
 def test_each_class_keeps_a_label():
-    assert sorted(protocols.hide_labels(DATA, 0.01, stream(0)).labels)[-5:] == [-1, 0, 1, 2, 3]
+    assert sorted(sampling.hide_labels(DATA, 0.01, stream(0)).labels)[-5:] == [-1, 0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("method", ["dsnmf", "drnmf", "deep-drnmf", "lda"])
@@ -102,7 +102,7 @@ def test_shuffled_labels_score_at_chance(method):
 def test_no_label_reaches_a_clustering_fit(monkeypatch):
     seen, fit = [], catalogue.fit
     monkeypatch.setattr(catalogue, "fit", lambda recipe, train, seed: seen.append(train) or fit(recipe, train, seed))
-    facts = scored(pictures(noise=0.3), "gnmf", task="cluster")[0].facts
+    facts = scored(pictures(noise=0.3), "gnmf", task="cluster")[0].result.scores
     assert [(train.labels, len(train)) for train in seen] == [(None, 32)]
     assert facts["accuracy"] == 100 and facts["nmi"] == pytest.approx(100)
 
@@ -111,6 +111,7 @@ def test_queries_carry_no_labels_and_a_shared_fit_changes_no_score():
     group = [
         tasks_of(DATA, "nmf", rank=4, **typed)[0] for typed in ({}, {"encoder": "nnls", "knn": 3}, {"occlude": 0.4})
     ]
-    assert len({task.cell.fit_key for task in group}) == 1 and len({task.key for task in group}) == 3
-    assert group[2].cell.queries(TEST).labels is None
-    assert [one.details for one in tasks.evaluate(group)] == [next(tasks.evaluate([task])).details for task in group]
+    assert len({task.config.fit_key for task in group}) == 1 and len({task.key for task in group}) == 3
+    assert corruptions.queries(DATA, TEST, group[2].config.protocol).labels is None
+    together, alone = tasks.evaluate(group), (next(tasks.evaluate([task])) for task in group)
+    assert [replace(result, seconds=0) for result, _ in together] == [replace(result, seconds=0) for result, _ in alone]

@@ -7,17 +7,16 @@ from scipy.sparse import csr_array
 from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.data import sources
 from nmfcli.data.dataset import Layout, build
-from nmfcli.data.options import ReadOptions
-from nmfcli.evaluation.tasks import fit_model
 from nmfcli.features import network
+from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import blocks, catalogue
-from nmfcli.pipelines.choices import choose
-from nmfcli.pipelines.saved import load_model
+from nmfcli.pipelines.candidates import choose
+from nmfcli.pipelines.model import fit_model, load_model
 from tests.conftest import skip_outside_ci
 from tests.support import accuracy, blobs, pictures, scored
 
 DATA = pictures()
-NAMES = [method.name for method in catalogue.BUILT_IN if getattr(method, "takes", "matrices") == "matrices"]
+NAMES = [method.name for method in catalogue.BUILT_IN if "matrices" in getattr(method, "takes", ["matrices"])]
 
 
 def fitted(data, method, params=None, **typed):
@@ -34,12 +33,13 @@ def fitted(data, method, params=None, **typed):
     ],
 )
 def test_a_saved_model_gives_the_same_codes_and_labels(tmp_path, method, params, typed):
-    model = fitted(DATA, method, params, rank=4, **typed)
+    train, new = DATA.take(np.flatnonzero(np.arange(32) % 4)), DATA.take(np.arange(0, 32, 4))
+    model = fitted(train, method, params, rank=5, **typed)
     model.save(tmp_path / "model.npz")
     loaded = load_model(tmp_path / "model.npz")
     assert loaded.about == model.about
-    assert np.array_equal(loaded.predictor.encode(DATA), model.predictor.encode(DATA))
-    assert np.array_equal(loaded.predictor.predict(DATA), DATA.labels)
+    assert np.array_equal(loaded.predictor.encode(new), model.predictor.encode(new))
+    assert np.array_equal(loaded.predictor.predict(new.unlabelled()), new.labels)
 
 
 @pytest.mark.parametrize("by_columns", [False, True])
@@ -55,12 +55,14 @@ def test_blocks_cover_an_image_that_is_no_multiple_of_the_grid(by_columns):
 def test_black_blocks_have_no_say(method):
     samples = DATA.samples.reshape(-1, 12, 10).copy()
     samples[:, :6, :5] = 0
-    model = fitted(replace(DATA, samples=samples.reshape(32, -1)), method, blocks="2x2", rank=4)
+    model = fitted(
+        replace(DATA, samples=samples.reshape(32, -1)).take(np.arange(1, 32, 2)), method, blocks="2x2", rank=4
+    )
     samples[:, 6:] = 0
     samples[0] = 0
     queries = replace(DATA, samples=samples.reshape(32, -1))
     assert np.array_equal(model.predictor.predict(queries)[1:], DATA.labels[1:])
-    assert np.allclose(model.predictor.evidence(queries)[0], 0.25)
+    assert np.allclose(model.predictor.predict_proba(queries)[0], 0.25)
 
 
 @pytest.mark.parametrize("method", ["nmf", "kl-nmf", "gnmf", "dsnmf", "raw", "pca", "lda", "ridge"])
@@ -77,8 +79,9 @@ def test_sparse_data_stays_sparse(monkeypatch, tmp_path, method):
     for encoder in catalogue.declaration(method).encoders or ["pinv"]:
         one = scored(data, method, rank=3, encoder=encoder)[0]
         one.model.save(tmp_path / "model.npz")
-        assert one.facts["accuracy"] > 80
-        assert np.mean(load_model(tmp_path / "model.npz").predictor.predict(data) == labels) > 0.8
+        new = one.result.queries
+        assert one.result.scores["accuracy"] > 80
+        assert np.mean(load_model(tmp_path / "model.npz").predictor.predict(data)[new] == labels[new]) > 0.8
     if not catalogue.declaration(method).supervised:
         assert accuracy(data, method, task="cluster") > 80
 
@@ -124,7 +127,7 @@ def test_the_real_network_runs_once_an_image_and_never_lends_clean_features_to_a
     faces, counts, run = replace(faces, class_names=faces.class_names[:3]), [], network.Network._run
     monkeypatch.setattr(network.Network, "_run", lambda self, images: counts.append(len(images)) or run(self, images))
     outcomes = scored(faces, "dnn-drnmf", repeats=2) + scored(faces, "dnn-raw")
-    assert sum(counts) == 12 and all(one.facts["accuracy"] > 80 for one in outcomes)
+    assert sum(counts) == 12 and all(one.result.scores["accuracy"] > 80 for one in outcomes)
     scored(faces, "dnn-drnmf", occlude=0.3)
     assert sum(counts) == 18
     outcomes[0].model.save(tmp_path / "model.npz")

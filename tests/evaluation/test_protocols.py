@@ -6,12 +6,17 @@ import scipy.io
 
 from nmfcli.core.errors import InputError
 from nmfcli.data.dataset import Layout, build
-from nmfcli.evaluation import metrics
-from nmfcli.evaluation.occlusion import occluded
+from nmfcli.evaluation import corruptions, learning
+from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.evaluation.protocols import design
-from tests.support import pictures
+from nmfcli.options.protocol import ProtocolOptions
+from tests.support import pictures, scored, tasks_of
 
 UNEVEN = build(np.ones((22, 3)), [0] * 2 + [1] * 9 + [2] * 11)
+
+
+def occluded(data, rows, share, disguise, seed):
+    return corruptions.queries(data, rows, ProtocolOptions(seed=seed, occlude=share, disguise=disguise))
 
 
 def sides(data, **typed):
@@ -54,12 +59,12 @@ def test_groups_are_left_out_by_default_and_can_be_thinned():
         (UNEVEN, {"occlude": 0.3}, "need images"),
         (UNEVEN, {"task": "cluster", "train": 0.5}, "no --train"),
         (UNEVEN, {"task": "cluster", "tune": True}, "no --tune"),
-        (build(np.ones((4, 2)), [0, 0, 1, 1], [0, 0, 1, 1]), {}, "each class .* lies in one group"),
+        (build(np.ones((4, 2)), [0, 0, 1, 1], [0, 0, 1, 1]), {}, "each class lies in one group"),
     ],
 )
 def test_what_cannot_work_is_refused(data, typed, message):
     with pytest.raises(InputError, match=message):
-        design(data, typed)
+        tasks_of(data, "raw", **typed)
 
 
 def test_stored_splits_come_in_numeric_order_and_are_checked(tmp_path):
@@ -93,12 +98,12 @@ def test_disguises_cover_the_eyes_or_the_lower_half():
     assert np.array_equal(mouth[:10], image[:10]) and (mouth[10:] != image[10:]).all()
 
 
-def test_scores():
-    assert metrics.classification(np.array([0, 0, 0, 2]), np.array([0, 0, 0, 1])) == {
-        "accuracy": 75,
-        "balanced_accuracy": 50,
-    }
+def test_scores(monkeypatch):
+    truth, predicted = np.array([0, 0, 0, 2]), np.array([0, 0, 0, 1])
+    found = {name: score(truth, predicted) for name, score in metrics_of("classify").items()}
+    assert found == {"accuracy": 75, "balanced_accuracy": 50}
     # Three classes in two clusters: the mutual information is the clusters' entropy, over the classes' log 3.
-    _, found = metrics.clustering(np.array([0, 0, 1, 1, 2, 2]), np.array([1, 1, 1, 1, 0, 0]))
+    monkeypatch.setattr(learning, "kmeans", lambda *_: np.array([1, 1, 1, 1, 0, 0]))
+    found = scored(build(np.eye(6), [0, 0, 1, 1, 2, 2]), "raw", task="cluster")[0].result.scores
     assert found["accuracy"] == pytest.approx(400 / 6)
     assert found["nmi"] == pytest.approx(100 * (np.log(3) - 2 / 3 * np.log(2)) / np.log(3))

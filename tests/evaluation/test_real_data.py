@@ -3,7 +3,7 @@
 import pytest
 
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import accuracy, scored
 
 
@@ -42,7 +42,9 @@ def test_blocks_see_through_occlusion(raw):
 
 def test_gnmf_clusters_coil20_with_cais_settings(raw):
     assert (
-        scored(load("coil20"), "gnmf", {"lam": 100}, task="cluster", solver="mu", max_iter=100, tol=0)[0].facts["nmi"]
+        scored(load("coil20"), "gnmf", {"lam": 100}, task="cluster", solver="mu", max_iter=100, tol=0)[0].result.scores[
+            "nmi"
+        ]
         > 85
     )
 

@@ -12,8 +12,8 @@ import pytest
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import write_arrays
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
-from nmfcli.pipelines.saved import load_model
+from nmfcli.options.reading import ReadOptions
+from nmfcli.pipelines.model import load_model
 from nmfcli.report.gather import gather
 from nmfcli.report.write import write_report
 
@@ -30,7 +30,7 @@ def data_folder(tmp_path, monkeypatch):
 def test_a_prepared_set(name):
     data = sources.find(name, ReadOptions())
     assert [data.describe(), data.digest, list(data.sample_names)] == EXPECTED["sets"][name]
-    assert all(len(clip.frames()) == 8 for clip in data.clips)
+    assert all(len(clip.frames()) == 8 for clip in getattr(data, "clips", ()))
 
 
 @pytest.mark.parametrize("name", EXPECTED["models"])
@@ -43,7 +43,9 @@ def test_a_model(name, request):
         predictor = replace(predictor, network=replace(predictor.network, name=str(FIRST / "network")))
     data = model.read([expected["set"]], ReadOptions())
     assert [model.about.class_names[i] for i in predictor.predict(data)] == expected["labels"]
-    np.testing.assert_allclose(predictor.evidence(data)[0], expected["evidence"], atol=1e-2 if data.clips else 1e-4)
+    np.testing.assert_allclose(
+        predictor.predict_proba(data)[0], expected["evidence"], atol=1e-2 if data.kind == "video" else 1e-4
+    )
 
 
 def test_results(tmp_path):

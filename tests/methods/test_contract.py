@@ -10,10 +10,11 @@ from scipy.sparse import csr_array
 
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.hashing import stream
+from nmfcli.learners.encoders import make_encoder
 from nmfcli.methods import dmnmf
-from nmfcli.methods.fitting import Solving, factorize, pose
+from nmfcli.methods.fitting import factorize, pose
 from nmfcli.methods.registry import METHODS
-from nmfcli.solvers.encoders import make_encoder
+from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers.problem import Training
 from tests.methods.literal import LITERAL
 from tests.support import blobs
@@ -39,13 +40,13 @@ every_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: met
 
 def fit(method, samples=X, labels=Y, rank=3, params=None, seed=0, **solving):
     return factorize(
-        method, Training(samples, labels), rank, params or {}, Solving(**{"max_iter": 30} | solving), stream(seed)
+        method, Training(samples, labels), rank, params or {}, SolverOptions(**{"max_iter": 30} | solving), stream(seed)
     )
 
 
 def steps(method, solver, count, params=None, labels=Y):
     params = STRONG.get(method.name, {}) | (params or {})
-    problem, _ = pose(method, Training(X, labels), 3, params, Solving(dtype="float64"), stream(1))
+    problem, _ = pose(method, Training(X, labels), 3, params, SolverOptions(dtype="float64"), stream(1))
     return problem, list(islice(method.solvers[solver](problem), count))
 
 
@@ -54,8 +55,9 @@ def steps(method, solver, count, params=None, labels=Y):
 def test_finite_non_negative_repeatable_and_input_untouched(method, solver, init):
     samples, labels = X.copy(), Y.copy()
     samples.flags.writeable = labels.flags.writeable = False
-    first, again = (fit(method, samples, labels, solver=solver, init=init) for _ in range(2))
-    assert first.basis.shape == (3, 12) and first.coefficients.shape == (24, 3)
+    first, again = (fit(method, samples, labels, 4, solver=solver, init=init) for _ in range(2))
+    count = 3 if method.rank == "classes" else 4
+    assert first.basis.shape == (count, 12) and first.coefficients.shape == (24, count)
     assert np.isfinite(first.basis).all() and first.coefficients.min() >= 0
     assert method.signed_basis or first.basis.min() >= 0
     assert np.array_equal(first.basis, again.basis) and np.array_equal(first.coefficients, again.coefficients)
@@ -108,11 +110,13 @@ def test_objective_and_rule_equal_the_literal_ones(name, params, labels):
 
 def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
     rng, exact = stream(0), {"dtype": "float64", "tol": 0}
-    lower, _ = pose(dmnmf.METHOD, Training(X), 4, {}, Solving(**exact), rng)
+    lower, _ = pose(dmnmf.METHOD, Training(X), 4, {}, SolverOptions(**exact), rng)
     first = list(islice(dmnmf.solve(lower), 100))[-1]
     lengths = np.linalg.norm(first.basis, axis=1, keepdims=True)
     first = first._replace(basis=first.basis / lengths, coefficients=first.coefficients * lengths)
-    second = factorize(dmnmf.METHOD, Training(first.coefficients.T.copy()), 3, {}, Solving(max_iter=30, **exact), rng)
+    second = factorize(
+        dmnmf.METHOD, Training(first.coefficients.T.copy()), 3, {}, SolverOptions(max_iter=30, **exact), rng
+    )
     deep, scale = fit(dmnmf.DEEP_METHOD, **exact), np.sqrt((X**2).sum(axis=1).mean())
     np.testing.assert_allclose(deep.coefficients @ deep.basis, scale * second.coefficients @ second.basis @ first.basis)
 
@@ -181,16 +185,23 @@ def values_of(param):
 
 
 @every_solver
-@given(data=st.data())
-def test_any_accepted_parameters_give_a_sound_fit_or_a_named_failure(method, solver, data):
-    params = data.draw(st.fixed_dictionaries({}, optional={param.name: values_of(param) for param in method.params}))
-    try:
-        found = fit(method, params=params, solver=solver, max_iter=40)
-    except (FitError, InputError) as error:
-        assert any(word in str(error) for word in ("collapsed", "diverged", "mu2 must be"))
-        return
-    assert np.isfinite([*found.summary.objective, found.summary.relative_error]).all()
-    assert np.linalg.matrix_rank(found.basis) > 1 and np.linalg.matrix_rank(found.coefficients) > 1
+def test_any_accepted_parameters_give_a_sound_fit_or_a_named_failure(method, solver):
+    sound = []
+
+    @given(st.fixed_dictionaries({}, optional={param.name: values_of(param) for param in method.params}))
+    def check(params):
+        try:
+            found = fit(method, params=params, solver=solver, max_iter=40)
+        except (FitError, InputError) as error:
+            assert any(word in str(error) for word in ("collapsed", "diverged", "mu2 must be"))
+            sound.append(False)
+            return
+        assert np.isfinite([*found.summary.objective, found.summary.relative_error]).all()
+        assert np.linalg.matrix_rank(found.basis) > 1 and np.linalg.matrix_rank(found.coefficients) > 1
+        sound.append(True)
+
+    check()
+    assert np.mean(sound) >= 0.25, "nearly every draw failed, so little was checked"
 
 
 @pytest.mark.parametrize(("name", "params"), [("dsnmf", {"mu": 1e3}), ("nmf", {"l1": 100}), ("nmf", {"l2": 3})])

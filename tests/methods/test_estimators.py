@@ -26,11 +26,18 @@ def test_scikit_learns_checks(name):
 
 @every
 def test_fit_transform_is_fit_then_transform_also_after_pickling(name):
-    estimator = getattr(nmfcli, name)(3, max_iter=20)
+    estimator = getattr(nmfcli, name)(5, max_iter=20)
     codes = estimator.fit_transform(X, Y)
     assert np.array_equal(codes, pickle.loads(pickle.dumps(estimator.fit(X, Y))).transform(X))
     assert estimator.encoder == "regression" or codes.min() >= 0
-    assert estimator.components_.shape == (3, 12) and estimator.n_iter_ <= 20
+    count = 3 if name == "DRNMF" else 5  # it has one for each class, as its docstring says
+    assert (estimator.components_.shape, codes.shape, estimator.n_components_) == ((count, 12), (24, count), count)
+    assert ("one component for each class" in estimator.__doc__) == (count == 3) and estimator.n_iter_ <= 20
+
+
+def test_drnmfs_rank_is_the_width_of_its_inner_factor():
+    ranks = [np.linalg.matrix_rank(nmfcli.DRNMF(width).fit(X, Y).components_, 1e-4) for width in (2, 3, 9)]
+    assert ranks == [2, 3, 3]
 
 
 def test_in_a_grid_search():

@@ -6,7 +6,8 @@ from scipy.sparse import csr_array
 
 from nmfcli.core.hashing import stream
 from nmfcli.methods import nmf
-from nmfcli.methods.fitting import Solving, factorize, pose
+from nmfcli.methods.fitting import factorize, pose
+from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers.hals import hals
 from nmfcli.solvers.loop import iterate
 from nmfcli.solvers.problem import Training
@@ -18,7 +19,7 @@ TOPICS = np.kron(np.diag(np.sqrt(WEIGHTS)), np.ones((4, 6)))
 
 
 def fit(X, rank, params=None, start=None, seed=0, **solving):
-    return factorize(nmf.METHOD, Training(X), rank, params or {}, Solving(**solving), stream(seed), start)
+    return factorize(nmf.METHOD, Training(X), rank, params or {}, SolverOptions(**solving), stream(seed), start)
 
 
 @pytest.mark.parametrize("kind", [np.asarray, csr_array])
@@ -47,5 +48,5 @@ def test_an_exact_fit_has_no_residual_to_draw_on_and_stays_exact(rank):
 
 def test_dense_data_gets_plain_descent():
     X = blobs()[0]
-    problem, _ = pose(nmf.METHOD, Training(X), 3, {}, Solving(), stream(0))
+    problem, _ = pose(nmf.METHOD, Training(X), 3, {}, SolverOptions(), stream(0))
     assert list(fit(X, 3, tol=0).summary.objective) == iterate(hals(nmf.objective(problem)), 300, 0).objective

@@ -9,11 +9,12 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import pairwise_distances
 
+from nmfcli.learners import ridge
+from nmfcli.learners.classifiers import Neighbours, logistic
+from nmfcli.learners.folds import folds
 from nmfcli.methods import controls
-from nmfcli.solvers import graphs, health, nnls, penalties, ridge, sweeps
+from nmfcli.solvers import diagnostics, graphs, nnls, penalties, sweeps
 from nmfcli.solvers.classes import Classes
-from nmfcli.solvers.classifiers import Neighbours, logistic
-from nmfcli.solvers.folds import folds
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.problem import Training
 from nmfcli.solvers.spectrum import top_singular
@@ -26,11 +27,11 @@ RNG = np.random.default_rng(0)
 F = RNG.random((4, 24)) + 0.1
 CLASSES = Classes(np.where(np.arange(24) % 5, Y, -1), np.float64)
 PENALTIES = [
-    penalties.Sum(0.3),
-    penalties.Squares(0.3),
-    penalties.RowNorms(0.3),
-    penalties.ColumnNorms(0.3),
-    penalties.Smoothness(0.3, graphs.knn_graph(X, 3), X),
+    penalties.L1(0.3),
+    penalties.L2(0.3),
+    penalties.L21(0.3),
+    penalties.ColumnL21(0.3),
+    penalties.GraphLaplacian(0.3, graphs.knn_graph(X, 3), X),
     penalties.Target(0.3, RNG.normal(size=F.shape), CLASSES.known),
     penalties.Within(CLASSES, np.array([0.2, 0.5, 0.9])),
     penalties.Between(CLASSES, np.array([[0, 1, 2], [1, 0, 3], [2, 3, 1.0]])),
@@ -43,6 +44,8 @@ def test_a_penalty_splits_its_finite_difference_gradient(penalty):
     gradient = scipy.optimize.approx_fprime(F.ravel(), lambda flat: penalty.value(flat.reshape(F.shape)), 1e-7)
     np.testing.assert_allclose(2 * (push - pull) + 0 * F, gradient.reshape(F.shape), atol=1e-5)
     assert np.min(pull) >= 0 and np.min(push) >= 0
+    a, b = penalty.slope(F)
+    np.testing.assert_allclose(a * F + b, gradient.reshape(F.shape), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +180,7 @@ def test_logistic_regression_learns_its_labels(classes):
 
 def test_hoyer_sparseness():
     assert [
-        health.sparseness(np.array([row])) for row in ([1.0, 1, 1, 1], [0, 0, 5.0, 0], [3.0, 4, 0, 0])
+        diagnostics.sparseness(np.array([row])) for row in ([1.0, 1, 1, 1], [0, 0, 5.0, 0], [3.0, 4, 0, 0])
     ] == pytest.approx([0, 1, 0.6])
 
 

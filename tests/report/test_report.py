@@ -14,21 +14,22 @@ from markdown_it import MarkdownIt
 
 from nmfcli.data import sources
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import ReadOptions
-from nmfcli.evaluation.tasks import fit_model
+from nmfcli.evaluation import statistics
+from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import matrix
-from nmfcli.pipelines.choices import choose
-from nmfcli.report import charts, exhibits, pictures, published, statistics, wording
+from nmfcli.pipelines.candidates import choose
+from nmfcli.pipelines.model import fit_model
+from nmfcli.report import charts, exhibits, pictures, published, wording
 from nmfcli.report.compose import parts_of
 from nmfcli.report.gather import gather
-from nmfcli.report.grids import average_ranks, table_of
+from nmfcli.report.tables import average_ranks, table_of
 from nmfcli.report.write import write_report
 from nmfcli.runner.experiment import parse
 from nmfcli.runner.local import run_jobs
-from nmfcli.runner.manifest import announce
+from nmfcli.runner.manifest import manifest_of
 from nmfcli.runner.plan import make_plan
 from nmfcli.runner.store import Store
-from tests.conftest import skip_outside_ci
+from tests.conftest import ROOT, skip_outside_ci
 from tests.support import blobs, scored, toy_file
 from tests.support import pictures as toy_pictures
 
@@ -38,12 +39,12 @@ KINDS = ["html", "md", "csv", "tex", "json"]
 
 def run(folder, most=None, **options):
     plan, store = make_plan(parse({"rank": 3, "max_iter": 20} | options)), Store(folder)
-    announce(plan, store, ["nmf", "run", str(options.get("name"))])
+    store.put_manifest(manifest_of(plan, ["nmf", "run", str(options.get("name"))]))
     run_jobs(plan.jobs()[:most], store, 1)
 
 
 def tables(folder):
-    return [table_of(grid, []) for part in parts_of(gather(folder)) for grid in part.grids]
+    return [table_of(grid, []) for part in parts_of(gather(folder)) for grid in part.tables]
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +177,7 @@ def test_bold_marks_the_best_and_what_cannot_be_told_from_it(tmp_path):
         [False, True],
     ] and raw.scores == full.scores
     p = statistics.corrected_t_test(np.subtract(raw.scores, poor.scores), 1)
-    assert parts_of(results)[0].grids[0].standings[0][poor].p == pytest.approx(p)
+    assert parts_of(results)[0].tables[0].standings[0][poor].p == pytest.approx(p)
 
 
 def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
@@ -197,7 +198,7 @@ def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
     assert "no ±" in notes[2]
     pooled = gather(tmp_path).rows[0]
     assert pooled.mean == pytest.approx(
-        100 * np.mean(np.concatenate([np.equal(t["truth"], t["predictions"]) for t in pooled.details()]))
+        100 * np.mean(np.concatenate([np.equal(t.truth, t.predictions) for t in pooled.details()]))
     )
     assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 7
 
@@ -216,7 +217,7 @@ def test_controls_from_another_run_join_and_ranks_are_averaged(tmp_path):
     run(tmp_path, name="methods", data=sets, repeats=2, rank=1, methods=["nmf"])
     assert "No control" in " ".join(tables(tmp_path)[0].notes)
     run(tmp_path, data=sets, repeats=2, methods=["raw"])
-    (ranks,) = average_ranks(parts_of(gather(tmp_path))[0].grids)
+    (ranks,) = average_ranks(parts_of(gather(tmp_path))[0].tables)
     assert [[entry.text for entry in line] for line in ranks.rows] == [
         ["raw", "1.00", "1.00", "1.00"],
         ["nmf max_iter=20", "2.00", "2.00", "2.00"],
@@ -251,7 +252,7 @@ def test_the_time_axis_has_readable_ticks_for_any_range(tmp_path, seconds):
     run(tmp_path, data=str(toy_file(tmp_path)), repeats=1, methods=["nmf", "gnmf"])
     rows = gather(tmp_path).rows
     for row, own in zip(rows, seconds, strict=True):
-        row.done[0]["seconds"] = own
+        row.results[0] = replace(row.results[0], seconds=own)
     ((_, figure),) = charts.times(rows)
     low, high = figure.axes[0].get_xlim()
     assert 3 <= sum(low <= tick <= high for tick in figure.axes[0].get_xticks()) <= 12
@@ -263,7 +264,7 @@ def test_a_figure_of_several_methods_keeps_to_one_protocol_and_names_it(tmp_path
     methods = [{"method": "nmf", "occlude": [0, 0.2]}, {"method": ["gnmf", "raw"], "occlude": 0.2}]
     run(tmp_path, data=str(tmp_path / "a.npz"), repeats=2, methods=methods)
     rows = gather(tmp_path).rows
-    assert [row.protocol["occlude"] for row in charts.one_each(rows)] == [0.2] * 3
+    assert [row.protocol.occlude for row in charts.one_each(rows)] == [0.2] * 3
     for chart in (charts.times, charts.convergence, charts.confusion, exhibits.bases):
         assert next(chart(rows))[0].endswith("seed 0, 20% occluded. All methods: max_iter=20.")
 
@@ -277,7 +278,7 @@ def test_seconds_include_what_is_trained_after_the_fit(monkeypatch):
 
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
     monkeypatch.setattr(matrix, "classifier_for", slow)
-    assert scored(toy_pictures(), "nmf", rank=3)[0].facts["seconds"] == 7
+    assert scored(toy_pictures(), "nmf", rank=3)[0].result.seconds == 7
 
 
 def test_failures_that_differ_in_a_number_make_one_note():
@@ -291,17 +292,20 @@ def test_failures_that_differ_in_a_number_make_one_note():
 def test_mixed_provenance_is_flagged(tmp_path, monkeypatch):
     for repeats, cpu in ((1, "one"), (2, "another")):
         monkeypatch.setattr("nmfcli.runner.workers.can_fork", lambda: True)
-        monkeypatch.setattr("nmfcli.runner.manifest._cpu", lambda cpu=cpu: cpu)
+        monkeypatch.setattr("nmfcli.runner.provenance._cpu", lambda cpu=cpu: cpu)
         run(tmp_path, data=str(toy_file(tmp_path)), repeats=repeats, methods=["raw"])
     assert "cpu another and one" in " ".join(gather(tmp_path).notes)
 
 
 def test_a_published_figure_stands_only_beside_its_own_protocol(raw, tmp_path):
-    run(tmp_path, data="yale", split="2Train", methods=["raw"], normalize="none")
-    assert not published.section(gather(tmp_path).rows).tables
+    named = {name: {"published": str(ROOT / f"experiments/published/{name}.yaml")} for name in ("yale", "gsdnmf")}
+    run(tmp_path / "unnamed", data="yale", split="2Train", methods=["raw"])
+    assert not published.sections(gather(tmp_path / "unnamed"))
+    run(tmp_path, data="yale", split="2Train", methods=["raw"], normalize="none", **named["yale"])
+    assert not published.sections(gather(tmp_path))[0].tables
     run(tmp_path, data="yale", split="2Train", methods=["raw"])
-    run(tmp_path, data="coil20", repeats=1, rank=36, max_iter=300, methods=["nmf"])
-    coil, yale = published.section(gather(tmp_path).rows).tables
+    run(tmp_path, data="coil20", repeats=1, rank=36, max_iter=300, methods=["nmf"], **named["gsdnmf"])
+    yale, coil = published.sections(gather(tmp_path))[0].tables
     assert [entry.text for entry in yale.rows[0]][1:] == ["43.4", "43.44 ± 3.94", "+0.0"] and yale.rows[1][
         2
     ].text == "not measured"

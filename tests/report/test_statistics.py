@@ -5,7 +5,7 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
-from nmfcli.report import statistics
+from nmfcli.evaluation import statistics
 
 
 def test_the_corrected_t_test_gives_the_figures_of_scikit_learns_worked_example():
@@ -49,4 +49,4 @@ def test_the_bootstrap_over_groups():
 
 def test_places():
     scores = [90, 95, 90, 70]
-    assert statistics.places(scores).tolist() == scipy.stats.rankdata(np.negative(scores)).tolist()
+    assert statistics.ranks(scores).tolist() == scipy.stats.rankdata(np.negative(scores)).tolist()

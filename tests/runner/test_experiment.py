@@ -31,7 +31,7 @@ def test_lists_are_axes_and_paths_are_relative_to_the_file(plan):
           - {method: nmf, rank: 4, tune: false}
           - {method: gsdnmf, set: {lam: [1e-4, 1, 1.0]}}
     """)
-    recipes = [planned.cell.choice.recipe for planned in found.cells]
+    recipes = [planned.config.candidates.recipe for planned in found.configurations]
     assert [(r.method, r.rank, r.params.get("lam")) for r in recipes[:5]] == [
         ("raw", None, None),
         *[("nmf", 4, None)] * 2,
@@ -87,7 +87,7 @@ def test_a_file_in_the_working_folder_never_stands_in_for_one_beside_the_experim
 
 def test_what_is_unavailable_is_skipped_on_request(plan):
     found = plan("data: [ar, toy.npz]\nmethods: raw", skip_unavailable=True)
-    assert len(found.cells) == 1 and "ARdatabase" in found.skipped[0]
+    assert len(found.configurations) == 1 and "ARdatabase" in found.skipped[0]
 
 
 def test_all_that_can_change_a_score_changes_the_hash_and_nothing_else_does(tmp_path):

@@ -127,6 +127,13 @@ def test_the_backend_and_the_documented_script_give_the_local_scores(slurm, nmf,
     assert scores(out) == scores() == scores("local")
 
 
+def test_a_method_from_a_file_runs_on_the_nodes(slurm, nmf, grid, scores, tmp_path):
+    shutil.copy(ROOT / "docs/examples/orthogonal.py", tmp_path)
+    grid.write_text(grid.read_text().replace("raw, nmf, dsnmf", "orthogonal.py"))
+    nmf("run", grid, "--out", "local")
+    assert "8 computed" in nmf("run", grid, "--backend", "slurm", "--array", 2).stderr and scores() == scores("local")
+
+
 def test_running_again_submits_only_what_is_neither_done_nor_queued(slurm, nmf, grid, tmp_path):
     def submit(*more):
         return json.loads(

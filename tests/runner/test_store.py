@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from nmfcli.core.errors import InputError
+from nmfcli.evaluation.results import Result
 from nmfcli.runner.store import Store
 from tests.support import toy_file
 
@@ -15,18 +16,20 @@ def run(nmf, *args, **options):
 
 def test_a_result_is_json_and_any_damage_makes_it_pending(tmp_path):
     store, key = Store(tmp_path), "ab" * 16
-    store.put(key, {"accuracy": 50.0}, {"predictions": [1, 2]})
+    store.put(Result(task=key, trained=2, tested=2, scores={"accuracy": 50.0}, predictions=[1, 2]))
     (path,) = tmp_path.rglob("*.json")
     whole = path.read_bytes()
-    assert json.loads(whole)["predictions"] == store.get(key, details=True)["predictions"] == [1, 2]
+    assert json.loads(whole)["predictions"] == store.get(key, details=True).predictions == [1, 2]
     for damaged in [whole[:size] for size in range(len(whole))] + [whole.replace(b"50.0", b"90.0")]:
         path.write_bytes(damaged)
         assert store.get(key) is None
 
 
-def test_a_newer_format_is_refused_not_recomputed(tmp_path):
+def test_a_newer_format_is_refused_not_recomputed(tmp_path, monkeypatch):
     store = Store(tmp_path)
-    store.put("ab" * 16, {"format": 99}, {"predictions": []})
+    with monkeypatch.context() as newer:
+        newer.setattr("nmfcli.runner.store.FORMAT", 99)
+        store.put(Result(task="ab" * 16, trained=2, tested=2))
     with pytest.raises(InputError, match="newer nmfcli"):
         store.get("ab" * 16)
 

@@ -6,8 +6,8 @@ import pytest
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
 from nmfcli.features import descriptors
+from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import catalogue
 from tests.support import accuracy, action_frames, arrays_of, scored, write_video
 
@@ -79,7 +79,7 @@ def test_memory_reads_the_order_that_pooling_cannot(torch, simple, chains):
         0
     ].model.predictor.memory
     sequence = np.random.default_rng(0).random((9, 3))
-    assert np.allclose(*blind.evidence([sequence, sequence[::-1]]))
+    assert np.allclose(*blind.predict_proba([sequence, sequence[::-1]]))
 
 
 def test_predict_prints_the_action_and_a_timeline(torch, nmf, simple, chains, tmp_path):

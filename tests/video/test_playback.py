@@ -9,7 +9,7 @@ import pytest
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 
 PICTURE = np.zeros((48, 64), np.uint8)
 PICTURE[:16, :16], PICTURE[32:, :32] = 250, 120

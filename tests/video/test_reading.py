@@ -9,7 +9,7 @@ from PIL import Image
 from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.data import sources
 from nmfcli.data.known.videos import TRIOS
-from nmfcli.data.options import ReadOptions
+from nmfcli.options.reading import ReadOptions
 from tests.support import action_frames, write_video
 
 

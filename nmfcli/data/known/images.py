@@ -17,9 +17,9 @@ from nmfcli.core.params import pair
 from nmfcli.data.containers import Member, members
 from nmfcli.data.dataset import Dataset, Layout, build
 from nmfcli.data.files import read_path
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import images
 from nmfcli.data.readers.arrays import read_split
+from nmfcli.options.reading import ReadOptions
 
 # SHA-256 of the uint8 pixels, in numeric order.
 PIXELS = {

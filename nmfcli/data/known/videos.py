@@ -15,11 +15,11 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays, stream
 from nmfcli.core.text import read_text
 from nmfcli.data.containers import ARCHIVES, Member, members
-from nmfcli.data.dataset import Clip, Dataset
+from nmfcli.data.dataset import Clip, Dataset, Videos
 from nmfcli.data.known.fetch import find
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import videos
 from nmfcli.data.readers.arrays import variables
+from nmfcli.options.reading import ReadOptions
 
 # wave1 and wave2 are two actions; lena's run1 and run2 are two takes of one.
 WEIZMANN_NAME = r"([a-z]+)_(bend|jack|jump|pjump|run|side|skip|walk|wave1|wave2)\d?"
@@ -83,6 +83,7 @@ def composed(parts: Dataset) -> Dataset:
     """Each chain joins a random stretch of three clips of one person, so that no boundary has a fixed place."""
     assert parts.labels is not None and parts.groups is not None
     takes: dict[tuple[str, str], list[Clip]] = {}
+    assert isinstance(parts, Videos)
     for clip, label, group in zip(parts.clips, parts.labels, parts.groups, strict=True):
         takes.setdefault((parts.group_names[group], parts.class_names[label]), []).append(clip)
     if len(takes) < len(parts.group_names) * len(set(chain(*TRIOS))):

@@ -8,11 +8,11 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.text import read_text
 from nmfcli.data.dataset import Layout, spelt
 from nmfcli.data.header import under
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import cells
 from nmfcli.data.readers.arrays import parsing
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import LABEL, LIKELY_LABEL, key
+from nmfcli.options.reading import ReadOptions
 
 # Weka allows a comment or a range after a declaration, and dates. The library does not.
 REMARK = re.compile(

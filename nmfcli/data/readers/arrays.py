@@ -18,10 +18,10 @@ from nmfcli.core.arrays import Array, Matrix, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import inner_name, read_bytes
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import matlab
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import DATA_ARRAYS, GROUP_ARRAYS, LABEL_ARRAYS, TEST, TRAIN, VALIDATION, divides, side_of
+from nmfcli.options.reading import ReadOptions
 
 SUFFIXES = (".mat", ".npy", ".npz", ".mtx")
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -12,9 +12,9 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.settings import allowed_cpus
 from nmfcli.data.header import has_header, under
-from nmfcli.data.options import ReadOptions, items
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import ID, key
+from nmfcli.options.reading import ReadOptions, items
 
 Record = tuple[int, list[str]]  # a row's number in the file, and its cells
 NUMERIC = re.compile(r"[-+−]?[.,]?\d")  # how a number starts

@@ -13,10 +13,10 @@ from nmfcli.core import limits
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import COMPRESSIONS, UTF_8, decode, read_bytes
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import DELIMITERS, ReadOptions
 from nmfcli.data.readers import cells
 from nmfcli.data.readers.cells import CODE, COMMENTS, NOTATIONS, NUMERIC, Record
 from nmfcli.data.table import Table
+from nmfcli.options.reading import DELIMITERS, ReadOptions
 
 HEAD_CHARACTERS = 2**16
 HEAD_LINES = 6  # at least, besides comments

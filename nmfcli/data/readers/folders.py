@@ -15,12 +15,12 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.text import inner_name, some
 from nmfcli.data.containers import Member, is_container
 from nmfcli.data.dataset import Layout, spelt
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import arrays, tenx
 from nmfcli.data.readers.lists import Listing, read_list
 from nmfcli.data.readers.registry import read_file, require_applicable
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import DATA_ARRAYS, GROUP, LABEL_ARRAYS, TEST, TRAIN, VALIDATION, divides, side_of
+from nmfcli.options.reading import ReadOptions
 
 PROSE = re.compile(
     r"(readme|licen[cs]e|index|citation|sample_?submission).*|.*\.(md|names|pdf|html?|py|m|r|json|ya?ml)"

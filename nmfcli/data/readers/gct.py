@@ -8,9 +8,9 @@ import numpy as np
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import read_text
 from nmfcli.data.dataset import Layout, spelt
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import delimited
 from nmfcli.data.table import Table
+from nmfcli.options.reading import ReadOptions
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:

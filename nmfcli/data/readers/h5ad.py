@@ -7,9 +7,9 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.errors import InputError, require_extra
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers.arrays import floats, parsing
 from nmfcli.data.table import Table
+from nmfcli.options.reading import ReadOptions
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:

@@ -9,9 +9,9 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.text import read_bytes, read_text
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers.arrays import floats, parsing
 from nmfcli.data.table import Table
+from nmfcli.options.reading import ReadOptions
 
 # Comments and samples with no features, and then a line of a label and pairs.
 START = re.compile(

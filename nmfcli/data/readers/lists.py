@@ -9,7 +9,6 @@ import numpy as np
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import inner_name, read_bytes, read_text
 from nmfcli.data.dataset import spelt
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import arrays, cells, delimited, workbook
 from nmfcli.data.table import as_column, one_hot
 from nmfcli.data.vocabulary import (
@@ -23,6 +22,7 @@ from nmfcli.data.vocabulary import (
     POSSIBLE_LABEL,
     key,
 )
+from nmfcli.options.reading import ReadOptions
 
 ARRAYS = {"labels": LABEL_ARRAYS, "groups": GROUP_ARRAYS, "names": ("names", "feature_names")}
 HEADINGS = {"labels": (LABEL, LIKELY_LABEL, POSSIBLE_LABEL), "groups": (GROUP,), "names": ()}

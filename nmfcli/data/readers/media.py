@@ -14,11 +14,11 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.text import some
 from nmfcli.data.containers import Member, below_common_folder
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import ReadOptions, items
 from nmfcli.data.readers import images, videos
 from nmfcli.data.readers.images import Picture, Whites
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import TRAIN, divides, side_of
+from nmfcli.options.reading import ReadOptions, items
 
 # v_Class_g01_c01: clips of one group were cut from one video.
 UCF = re.compile(r"v_(.+)_(g\d+)_c\d+.*")

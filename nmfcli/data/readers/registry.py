@@ -7,9 +7,10 @@ from pathlib import Path
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import inner_name
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import ReadOptions, flag
 from nmfcli.data.readers import arff, arrays, delimited, gct, h5ad, libsvm, tenx, workbook
 from nmfcli.data.table import Table
+from nmfcli.options.reading import ReadOptions
+from nmfcli.options.record import flag
 
 # The options that only some formats have.
 FORMAT_OPTIONS = ("header", "variable", "rows", "delimiter", "decimal", "pages", "white")

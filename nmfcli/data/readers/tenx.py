@@ -8,9 +8,9 @@ import numpy as np
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import inner_name, read_text
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers.arrays import floats, matrix_market, parsing
 from nmfcli.data.table import Table
+from nmfcli.options.reading import ReadOptions
 
 MATRIX = "matrix.mtx"
 

@@ -19,9 +19,9 @@ from nmfcli.core.progress import track
 from nmfcli.data.containers import Member
 from nmfcli.data.dataset import Clip, Dataset, Layout, build
 from nmfcli.data.opencv import opencv
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import images, playback
 from nmfcli.data.readers.images import Damaged, Whites
+from nmfcli.options.reading import ReadOptions
 
 SUFFIXES = {".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv", ".flv", ".ogv"}
 SUFFIXES |= {".3gp", ".mts", ".m2ts", ".mxf", ".y4m"}

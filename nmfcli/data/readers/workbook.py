@@ -6,11 +6,11 @@ from pathlib import Path
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.data.containers import members
 from nmfcli.data.dataset import Layout
-from nmfcli.data.options import ReadOptions
 from nmfcli.data.readers import cells
 from nmfcli.data.readers.cells import Record
 from nmfcli.data.readers.delimited import decimal_mark
 from nmfcli.data.table import Table
+from nmfcli.options.reading import ReadOptions
 
 SUFFIXES = (".xlsx", ".xlsm")
 

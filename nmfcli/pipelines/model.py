@@ -12,13 +12,17 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import read_arrays, write_arrays
 from nmfcli.core.outputs import place_of
-from nmfcli.core.trees import flatten, restore, stored
-from nmfcli.data.dataset import Dataset, Layout
-from nmfcli.data.options import ReadOptions
+from nmfcli.core.serialization import flatten, restore, stored
+from nmfcli.data.dataset import Dataset, Layout, Videos
+from nmfcli.learners.encoders import NON_NEGATIVE
 from nmfcli.methods.fitting import Summary
+from nmfcli.options.fitting import Recipe, ScoringOptions
+from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import catalogue
-from nmfcli.pipelines.parts import Predictor, Recipe, Scoring
-from nmfcli.solvers.encoders import NON_NEGATIVE
+from nmfcli.pipelines.candidates import Candidates
+from nmfcli.pipelines.interface import Predictor
+from nmfcli.pipelines.migrations import from_format_1
+from nmfcli.pipelines.tuning import tuned
 
 FORMAT = 2
 
@@ -30,7 +34,7 @@ class About:
     layout: Layout
     class_names: tuple[str, ...]
     recipe: Recipe
-    scoring: Scoring
+    scoring: ScoringOptions
     summary: Summary
     signed: bool  # it takes negative values
     masks: bool  # its clips were silhouettes
@@ -38,8 +42,8 @@ class About:
     inputs: tuple[str, ...] = ()  # `outputs.place_of` each file that its data was read from
 
 
-def about(data: Dataset, recipe: Recipe, scoring: Scoring, summary: Summary) -> About:
-    signed, masks = catalogue.declaration(recipe.method).signed, any(clip.mask for clip in data.clips)
+def about(data: Dataset, recipe: Recipe, scoring: ScoringOptions, summary: Summary) -> About:
+    signed, masks = catalogue.declaration(recipe.method).signed, isinstance(data, Videos) and data.masks
     origins = data.sample_names, tuple(map(place_of, data.inputs))
     return About(data.title, data.layout, data.class_names, recipe, scoring, summary, signed, masks, *origins)
 
@@ -63,7 +67,7 @@ class Model:
         from nmfcli.data.new_samples import read_new
 
         data = read_new(inputs, self.about.layout, options)
-        if data.clips and data.clips[0].mask != self.about.masks:
+        if isinstance(data, Videos) and data.masks != self.about.masks:
             kinds = ("camera video", "silhouette masks")
             raise InputError(
                 f"the model was fitted on {kinds[self.about.masks]}, so it can't take {kinds[not self.about.masks]}"
@@ -82,10 +86,19 @@ class Model:
         write_arrays(path, "model", FORMAT, meta, arrays)
 
 
+def fit_model(data: Dataset, candidates: Candidates, seed: int) -> Model:
+    """A fit of all the samples."""
+    catalogue.warm(candidates.recipe, data)
+    recipe, scoring = tuned(candidates, data, (seed,))
+    fitted = catalogue.fit(recipe, data, (seed,))
+    return Model(fitted.predictor(scoring), about(data, recipe, scoring, fitted.summary))
+
+
 def load_model(path: Path) -> Model:
     meta, arrays = read_arrays(path, "model", FORMAT)
     try:
         names = tuple(arrays["sample_names"].tolist()) if "sample_names" in arrays else ()
-        return Model(restore(meta["predictor"], arrays), replace(restore(meta["about"], arrays), sample_names=names))
+        predictor = restore(meta["predictor"], arrays, from_format_1 if meta["format"] == 1 else None)
+        return Model(predictor, replace(restore(meta["about"], arrays), sample_names=names))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or has parts that this version doesn't know: {error}") from error

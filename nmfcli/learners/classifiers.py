@@ -7,20 +7,18 @@ from typing import Protocol
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms
-from nmfcli.core.trees import stored
+from nmfcli.core.serialization import stored
 from nmfcli.solvers.neighbours import distance_blocks, nearest
-
-CLASSIFIERS = ("knn", "logistic")
 
 
 class Classifier(Protocol):
     @property
     def classes(self) -> Array:
-        """The labels that it knows, ascending: the columns of `evidence`."""
+        """The labels that it knows, ascending: the columns of `predict_proba`."""
 
     def predict(self, codes: Matrix) -> Array: ...
 
-    def evidence(self, codes: Matrix) -> Array:
+    def predict_proba(self, codes: Matrix) -> Array:
         """Samples × classes, each row summing to 1, and flat where the code tells nothing."""
 
 
@@ -63,7 +61,7 @@ class Neighbours:
                 scores[rows, column] = 1 - np.sort(block[:, own], axis=1)[:, : self.k].mean(axis=1)
         return scores
 
-    def evidence(self, codes: Matrix) -> Array:
+    def predict_proba(self, codes: Matrix) -> Array:
         return softmax(self.closeness(codes) / self.TEMPERATURE)
 
 
@@ -74,11 +72,11 @@ class Logistic:
     offset: Array
     classes: Array
 
-    def evidence(self, codes: Matrix) -> Array:
+    def predict_proba(self, codes: Matrix) -> Array:
         return softmax(np.asarray(codes @ self.weights + self.offset))
 
     def predict(self, codes: Matrix) -> Array:
-        return np.asarray(self.classes[self.evidence(codes).argmax(axis=1)])
+        return np.asarray(self.classes[self.predict_proba(codes).argmax(axis=1)])
 
 
 def logistic(codes: Matrix, labels: Array) -> Logistic:

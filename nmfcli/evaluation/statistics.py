@@ -1,15 +1,35 @@
 """Paired tests. Each gives a two-sided p-value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
-from scipy import special
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import stream
+from nmfcli.evaluation.results import Result
 
 LEVEL = 0.05
 RESAMPLES = 10_000
+
+
+class Scores(Protocol):
+    """One configuration's, split by split."""
+
+    @property
+    def scores(self) -> list[float]: ...
+
+    @property
+    def done(self) -> list[Result]: ...
+
+    def details(self, most: int | None = None) -> list[Result]: ...
+
+
+@dataclass(frozen=True)
+class Test:
+    wording: str
+    p: Callable[[Scores, Scores], float]  # on the splits that both have
 
 
 def corrected_error(values: Array, test_over_train: float) -> float:
@@ -18,6 +38,8 @@ def corrected_error(values: Array, test_over_train: float) -> float:
 
 
 def corrected_t_test(differences: Array, test_over_train: float) -> float:
+    from scipy import special
+
     error = corrected_error(differences, test_over_train)
     if error < 1e-12:
         return float(abs(differences.mean()) < 1e-12)
@@ -26,11 +48,15 @@ def corrected_t_test(differences: Array, test_over_train: float) -> float:
 
 def corrected_interval(values: Array, test_over_train: float) -> float:
     """Half the width of the mean's 95% interval."""
+    from scipy import special
+
     return float(special.stdtrit(len(values) - 1, 1 - LEVEL / 2)) * corrected_error(values, test_over_train)
 
 
 def mcnemar(first_right: Array, second_right: Array) -> float:
     """The exact form, on the samples that only one of the two gets right."""
+    from scipy import special
+
     only_first, only_second = (int((first_right & ~second_right).sum()), int((second_right & ~first_right).sum()))
     if only_first == only_second:
         return 1.0
@@ -48,6 +74,32 @@ def group_bootstrap(differences: Array, sizes: Array) -> float:
     return min(1.0, max(2 * share, 2.0 ** (1 - len(sizes))))
 
 
+def size_ratio(own: Scores) -> float:
+    return sum(result.tested for result in own.done) / sum(result.trained for result in own.done)
+
+
+def _differences(first: Scores, second: Scores) -> Array:
+    return np.array([one - other for one, other in zip(first.scores, second.scores, strict=False)])
+
+
+def _over_groups(first: Scores, second: Scores) -> float:
+    differences = _differences(first, second)
+    groups, sizes = np.array([(result.group, result.tested) for result in first.done[: len(differences)]]).T
+    totals = np.bincount(groups, sizes)
+    return group_bootstrap(np.bincount(groups, differences * sizes) / totals, totals)
+
+
+CORRECTED_T = Test(
+    "a paired t-test with the Nadeau–Bengio correction for overlapping splits",
+    lambda first, second: corrected_t_test(_differences(first, second), size_ratio(first)),
+)
+MCNEMAR = Test(
+    "McNemar's exact test on the first shared split",
+    lambda *both: mcnemar(*(np.equal(task.truth, task.predictions) for own in both for task in own.details(1))),
+)
+OVER_GROUPS = Test("a bootstrap over the groups", _over_groups)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
@@ -55,8 +107,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(p) for p in adjusted]
 
 
-def places(scores: Sequence[float]) -> Array:
-    """1 for the highest; equal scores share the mean of their places."""
+def ranks(scores: Sequence[float]) -> Array:
+    """1 for the highest; equal scores share the mean of their ranks."""
     values = np.round(scores, 9)
     return np.asarray(
         np.mean([np.searchsorted(np.sort(-values), -values, side) for side in ("left", "right")], axis=0) + 0.5

@@ -6,12 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
-from nmfcli.core.trees import stored
+from nmfcli.core.serialization import stored
+from nmfcli.learners.ridge import labelled_ridge, ridge
 from nmfcli.solvers import nnls
+from nmfcli.solvers.losses import LOSSES
 from nmfcli.solvers.problem import Training
-from nmfcli.solvers.ridge import labelled_ridge, ridge
 
-ENCODERS = ("pinv", "nnls", "regression", "robust")
 NON_NEGATIVE = ("nnls", "robust")
 
 
@@ -43,7 +43,7 @@ class NonNegative:
     loss: str
 
     def __call__(self, samples: Matrix) -> Array:
-        return (nnls.kullback_leibler if self.loss == "kl" else nnls.least_squares)(samples, self.basis)
+        return LOSSES[self.loss].encode(samples, self.basis)
 
 
 @stored("robust")
@@ -65,7 +65,7 @@ def make_encoder(
     shape: tuple[int, int] | None = None,
     supervised: bool = False,
 ) -> Encoder:
-    """The encoder `name` for a fit of `training` that gave `basis` and `codes`."""
+    """The encoder `name` for a fit of `training` that gave `basis` (rank × features) and `codes` (samples × rank)."""
     if name == "pinv":
         W = basis.astype(np.float64)
         return Affine(W.T @ np.linalg.pinv(W @ W.T, 1e-11, hermitian=True), np.zeros(len(W)))

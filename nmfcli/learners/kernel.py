@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmfcli.core.arrays import Array, squared_row_norms
-from nmfcli.core.trees import stored
-from nmfcli.solvers.classifiers import softmax
+from nmfcli.core.serialization import stored
+from nmfcli.learners.classifiers import softmax
 
 LANDMARKS = 512
 STRENGTH = 0.3
@@ -26,7 +26,7 @@ class KernelRidge:
     weights: Array
     classes: Array
 
-    def evidence(self, rows: Array) -> Array:
+    def predict_proba(self, rows: Array) -> Array:
         """Rows × classes, each row summing to 1."""
         return softmax(_gaussian(rows, self.landmarks, self.width) @ self.weights / TEMPERATURE)
 

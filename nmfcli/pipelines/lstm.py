@@ -8,8 +8,8 @@ import numpy as np
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import FitError
 from nmfcli.core.progress import track
-from nmfcli.core.trees import stored
-from nmfcli.solvers.classifiers import Logistic, softmax
+from nmfcli.core.serialization import stored
+from nmfcli.learners.classifiers import Logistic, softmax
 
 # Every sequence is read at this many evenly spaced places, so that its length tells nothing.
 STEPS = 24
@@ -56,7 +56,7 @@ class Lstm:
     weights: dict[str, Array]
     classes: Array
 
-    def evidence(self, sequences: list[Array]) -> Array:
+    def predict_proba(self, sequences: list[Array]) -> Array:
         import torch
 
         network = _network(sequences[0].shape[1], self.weights["head.weight"].shape[1], len(self.classes))
@@ -110,5 +110,5 @@ class OrderBlind:
     def classes(self) -> Array:
         return self.classifier.classes
 
-    def evidence(self, sequences: list[Array]) -> Array:
-        return self.classifier.evidence(means(sequences))
+    def predict_proba(self, sequences: list[Array]) -> Array:
+        return self.classifier.predict_proba(means(sequences))

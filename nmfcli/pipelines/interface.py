@@ -1,50 +1,25 @@
 """The face that every pipeline has, so that the evaluator needs no case for any of them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
-from nmfcli.core.trees import stored
-from nmfcli.data.dataset import Dataset
-from nmfcli.methods.fitting import Solving, Summary
-from nmfcli.methods.method import Declaration, Method
+from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.methods.fitting import Summary
+from nmfcli.methods.method import Control, Declaration, Method
+from nmfcli.options.fitting import Recipe, ScoringOptions
 
 Seed = tuple[object, ...]  # JSON values that name a random stream
-
-
-@stored("recipe")
-@dataclass(frozen=True)
-class Recipe:
-    """All that decides a fit, fully resolved. What a method doesn't have is None."""
-
-    method: str
-    rank: int | None = None
-    params: dict[str, Any] = field(default_factory=dict)
-    solving: Solving | None = None
-    normalize: str = "l2"
-    blocks: str | None = None
-    saliency: bool | None = None  # for camera video: whether to describe the salient region or the whole frame
-
-
-@stored("scoring")
-@dataclass(frozen=True)
-class Scoring:
-    """How a fit's codes are made and classified. One fit serves any number of these."""
-
-    encoder: str | None = None
-    classifier: str | None = "knn"
-    knn: int | None = 1
-    distance: str | None = "euclidean"
 
 
 class Predictor(Protocol):
     def encode(self, data: Dataset) -> Matrix:
         """A row for each sample."""
 
-    def evidence(self, data: Dataset) -> Array:
+    def predict_proba(self, data: Dataset) -> Array:
         """Samples × the classes seen in training, ascending; each row sums to 1."""
 
     def predict(self, data: Dataset) -> Array: ...
@@ -53,11 +28,21 @@ class Predictor(Protocol):
 @dataclass(frozen=True)
 class Fitted:
     summary: Summary
-    predictor: Callable[[Scoring], Predictor]
+    predictor: Callable[[ScoringOptions], Predictor]
     codes: Callable[[], Matrix]  # of the training samples, as the fit left them
 
 
 Fit = Callable[[Recipe, Dataset, Seed], Fitted]
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """How a matrix method or a control takes one type of data set."""
+
+    fit: Callable[[Method | Control, Recipe, Dataset, Seed], Fitted]
+    shape: Callable[[int, Layout], tuple[int, int]]  # of the matrix that is factorized, given the training samples
+    version: object = None  # of its features
+    warm: Callable[[Recipe, Dataset], object] | None = None  # as a pipeline's
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,7 +50,7 @@ class Pipeline(Declaration):
     """More than one matrix fit: a stack, or a stage of features and what follows it."""
 
     fit: Fit
-    takes: str = "matrices"  # or only `images`, or only `video`
+    takes: tuple[str, ...] = ("images", "matrices")  # the kinds of data set
     layer: Method | None = None  # the matrix method in it, whose solvers it has
     classifies: bool = False  # it has a classifier of its own
     # Given the parameters: a hash of all outside the data that it draws on, fetched if need be.

@@ -4,13 +4,11 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
-from nmfcli.core.arrays import Array
-
 T = TypeVar("T", bound=type)
 _KINDS: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
+Array = Any  # NumPy's, which the option records that use `stored` must not import
+Fields = dict[str, Any]
 
 
 def stored(kind: str) -> Callable[[T], T]:
@@ -25,6 +23,7 @@ def stored(kind: str) -> Callable[[T], T]:
 
 def flatten(value: Any, arrays: dict[str, Array], path: str = "") -> Any:
     """JSON for `value`. Its arrays go into `arrays`, named by their dotted path."""
+    import numpy as np
 
     def child(key: object, item: Any) -> Any:
         return flatten(item, arrays, f"{path}.{key}" if path else str(key))
@@ -46,10 +45,11 @@ def flatten(value: Any, arrays: dict[str, Array], path: str = "") -> Any:
     return value
 
 
-def restore(tree: Any, arrays: dict[str, Array]) -> Any:
-    """The inverse of `flatten`; lists come back as tuples."""
+def restore(tree: Any, arrays: dict[str, Array], migrate: Callable[[str, Fields], Any] | None = None) -> Any:
+    """The inverse of `flatten`; lists come back as tuples. For an older format, `migrate` is given each object's kind
+    and fields, innermost first, and makes today's object where its fields have changed."""
     if isinstance(tree, list):
-        return tuple(restore(item, arrays) for item in tree)
+        return tuple(restore(item, arrays, migrate) for item in tree)
     if not isinstance(tree, dict):
         return tree
     if "array" in tree:
@@ -61,5 +61,8 @@ def restore(tree: Any, arrays: dict[str, Array]) -> Any:
         matrix = csr_array(parts, shape=tuple(tree["shape"]))
         matrix.check_format()
         return matrix
-    items = {key: restore(item, arrays) for key, item in tree["dict" if "dict" in tree else "fields"].items()}
-    return items if "dict" in tree else _KINDS[tree["kind"]](**items)
+    items = {key: restore(item, arrays, migrate) for key, item in tree["dict" if "dict" in tree else "fields"].items()}
+    if "dict" in tree:
+        return items
+    changed = migrate(tree["kind"], items) if migrate else None
+    return _KINDS[tree["kind"]](**items) if changed is None else changed

@@ -1,14 +1,14 @@
 """Factorization under the Kullback–Leibler divergence."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
 from nmfcli.core.arrays import Array, is_sparse
+from nmfcli.solvers import nnls
 from nmfcli.solvers.hals import Momentum
-from nmfcli.solvers.multiplicative import floored
-from nmfcli.solvers.penalties import Between, Part, Penalty, Squares, Sum, Within
+from nmfcli.solvers.multiplicative import added, floored
+from nmfcli.solvers.objective import Loss, refuse
 from nmfcli.solvers.problem import Iterate, Problem, inner
 from nmfcli.solvers.starts import start
 
@@ -72,40 +72,32 @@ class Ratio:
         return product
 
 
-@dataclass(frozen=True)
-class Divergence:
+class KullbackLeibler(Loss):
     """KL(X ‖ HᵀW) plus penalties on H, with each row of W summing to 1."""
 
-    problem: Problem
-    l1: float = 0
-    l2: float = 0
-    within: Within | None = None
-    between: Between | None = None
+    scaled_by = "sum"
+    encode = staticmethod(nnls.kullback_leibler)
 
-    @property
-    def penalties(self) -> Sequence[Penalty]:
-        plain = [kind(weight) for kind, weight in ((Sum, self.l1), (Squares, self.l2)) if weight]
-        return [*plain, *(term for term in (self.within, self.between) if term)]
+    def multiplicative(self, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
+        return _steps(self, factors, extrapolate=False)
+
+    def extrapolated(self) -> Iterator[Iterate]:
+        """The solver `emu`."""
+        return _steps(self, None, extrapolate=True)
 
     def code_step(self, H: Array, p: Array, cap: Array) -> Array:
-        """Each entry's minimiser with the class means held: the positive root of a·h² + b·h − p.
+        """Each entry's minimiser under the penalties' bounds: the positive root of a·h² + b·h − p.
 
-        The between-class term makes the objective unbounded below, so with it no entry may pass `cap`.
+        With a penalty that is unbounded below, no entry may pass `cap`.
         """
-        a: Part = 2 * self.l2
-        b: Part = 1 + self.l1
-        if self.within:
-            a = a + 2 * self.within.classes.spread(self.within.weights)
-            b = b - 2 * self.within.split(H)[0]
-        if self.between:
-            pull, push = self.between.split(H)
-            b = b + 2 * (push - pull)
-        if not np.any(a) and not self.between:
+        a, b = added(0, 1, (penalty.slope(H) for penalty in self.on_codes))
+        capped = any(penalty.unbounded for penalty in self.on_codes)
+        if not np.any(a) and not capped:
             return floored(p / b)
         root = np.sqrt(b * b + 4 * a * p)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             new = np.where(np.greater(b, 0), 2 * p / (b + root), (root - b) / (2 * a))
-        return floored(np.fmin(new, cap) if self.between else new)
+        return floored(np.fmin(new, cap) if capped else new)
 
 
 def _sum_to_one(W: Array) -> Array:
@@ -113,17 +105,18 @@ def _sum_to_one(W: Array) -> Array:
     return floored(W)
 
 
-def divergence(objective: Divergence, extrapolate: bool = False) -> Iterator[Iterate]:
+def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extrapolate: bool) -> Iterator[Iterate]:
     """Lee and Seung's step for W, which with its scaling minimises their bound among rows that sum to 1.
 
     With `extrapolate`, each factor goes on along its last change, in proportion, so that it stays positive.
     A step that raises the objective is thrown away.
     """
-    problem, penalties = objective.problem, objective.penalties
+    problem, penalties = objective.problem, objective.on_codes
+    refuse("the KL loss, whose basis sums to 1,", [*objective.on_basis, *objective.on_both])
     ratio = Ratio(problem)
-    W, H = start(problem, fitted=False)
-    H *= W.sum(axis=1, keepdims=True)
-    W, cap = _sum_to_one(W), ratio.sums.astype(W.dtype)
+    W, H = factors or start(problem, fitted=False)
+    H = H * W.sum(axis=1, keepdims=True)
+    W, cap = _sum_to_one(W.copy()), ratio.sums.astype(W.dtype)
     H = floored(H * (cap / np.maximum(H.sum(axis=0), 1e-30)))
     momentum, best = Momentum(), Iterate(W, H, (np.inf,))
     product, stepped_W, stepped_H = ratio.for_basis(W, H)[0], W, H

@@ -1,37 +1,52 @@
-"""Occluded copies of query images. What covers an image depends on the seed and on its index alone, so every
+"""Corrupted copies of test images. What covers an image depends on the seed and on its index alone, so every
 method meets the same occlusions, and their features are computed once."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import stream
 from nmfcli.data.dataset import Dataset
+from nmfcli.options.protocol import ProtocolOptions, percent
 
-DISGUISES = ("eyes", "mouth")
+
+@dataclass(frozen=True)
+class Corruption:
+    wording: str
+    apply: Callable[[Array, np.random.Generator], None]  # in place, to an upright image with values from 0 to 1
 
 
-def occluded(data: Dataset, rows: Array, share: float, disguise: str, seed: int) -> Dataset:
-    """The samples at `rows`, in their own units, before any normalising."""
-    queries = data.take(rows)
-    if not share and disguise == "none":
-        return queries
+def of(protocol: ProtocolOptions) -> list[Corruption]:
+    """In the order in which they are applied."""
+    square = Corruption(f"{percent(protocol.occlude)} occluded", partial(_noise_square, protocol.occlude))
+    return list(filter(None, [DISGUISES[protocol.disguise], square if protocol.occlude else None]))
+
+
+def describe(protocol: ProtocolOptions) -> str:
+    return ", ".join(corruption.wording for corruption in of(protocol)[::-1])
+
+
+def queries(data: Dataset, rows: Array, protocol: ProtocolOptions) -> Dataset:
+    """The samples at `rows`, corrupted in their own units, and without their labels."""
+    clean = data.take(rows).unlabelled()
+    if not (corruptions := of(protocol)):
+        return clean
     pixels, black, white = data.layout.pixels, min(data.extremes[0], 0), data.extremes[1]
-    samples = queries.samples.copy()
+    samples = clean.samples.copy()
     for sample, row in zip(samples, rows, strict=True):
-        rng, image = stream("occlusion", seed, int(row)), (sample[pixels] - black) / (white - black)
+        rng, image = stream("occlusion", protocol.seed, int(row)), (sample[pixels] - black) / (white - black)
         before = image.copy()
-        if disguise != "none":
-            (_dark_band if disguise == "eyes" else _cloth)(image, rng)
-        if share:
-            _noise_square(image, share, rng)
+        for corruption in corruptions:
+            corruption.apply(image, rng)
         covered = image != before
         sample[pixels[covered]] = black + (white - black) * image[covered]
-    return replace(queries, samples=samples)
+    return replace(clean, samples=samples)
 
 
-def _noise_square(image: Array, share: float, rng: np.random.Generator) -> None:
+def _noise_square(share: float, image: Array, rng: np.random.Generator) -> None:
     """Where a square of that area would not fit, a rectangle of that area."""
     height, width = image.shape
     area = share * height * width
@@ -57,3 +72,6 @@ def _cloth(image: Array, rng: np.random.Generator) -> None:
         angle, phase = rng.uniform(0, 2 * np.pi, 2)
         cloth *= 1 + depth * np.sin(2 * np.pi * cycles * (x * np.cos(angle) + y * np.sin(angle)) + phase)
     half[:] = np.clip(cloth + 0.02 * rng.standard_normal(half.shape), 0, 1)
+
+
+DISGUISES = {"none": None, "eyes": Corruption("eyes covered", _dark_band), "mouth": Corruption("mouth covered", _cloth)}

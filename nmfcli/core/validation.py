@@ -1,0 +1,20 @@
+"""Plain JSON or YAML values as typed records."""
+
+from typing import Any, TypeVar
+
+from nmfcli.core.errors import InputError
+
+T = TypeVar("T")
+
+
+def validated(kind: type[T], value: Any, problem: str) -> T:
+    """A missing field takes its default, and an unknown one is refused. `problem` starts the error's message."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(value, extra="forbid")
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in first["loc"])
+        cause = "unknown key" if first["type"] == "unexpected_keyword_argument" else first["msg"].lower()
+        raise InputError(": ".join(filter(None, [problem, place, cause]))) from error

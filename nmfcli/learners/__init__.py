@@ -1,0 +1,1 @@
+"""What is fitted around a factorization: preprocessing steps, encoders and classifiers."""

@@ -1,0 +1,1 @@
+"""Every option, declared once. Nothing numerical is imported here, so that help is quick."""

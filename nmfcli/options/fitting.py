@@ -1,0 +1,72 @@
+"""The options of a fit, and of how its codes are classified."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from nmfcli.core.serialization import stored
+from nmfcli.options.record import Option, Record, Trait, option
+
+DEFAULT_RANK = 36
+INITS = ("random", "nndsvd")
+ENCODERS = ("pinv", "nnls", "regression", "robust")
+DISTANCES = ("euclidean", "cosine")
+
+
+@stored("solving")
+@dataclass(frozen=True)
+class SolverOptions(Record):
+    solver: str = option("auto", "NAME", "auto is the method's fastest; mu is the papers' rule. Also hals or emu.")
+    init: str = option("random", "", "The start.", choices=INITS)
+    max_iter: int = option(300, "N", "The iteration cap.", low=1, high=1e7)
+    tol: float = option(1e-4, "X", "Stop below this relative change an iteration; 0 never does.", Trait.WHOLE, high=1)
+    dtype: str = option("float32", "", "The solver's precision.", choices=("float32", "float64"))
+
+
+@stored("recipe")
+@dataclass(frozen=True)
+class Recipe(Record):
+    """All that decides a fit, fully resolved. What a method doesn't have is None."""
+
+    method: str
+    rank: int | None = option(
+        None, "R", "The number of components.", low=1, usual=f"{DEFAULT_RANK}, less for small data"
+    )
+    params: dict[str, Any] = field(default_factory=dict)
+    solving: SolverOptions | None = None
+    normalize: str = option(
+        "l2",
+        "NAME",
+        "l2 scales each sample to length 1; none leaves it.",
+        registry="nmfcli.learners.steps:NORMALIZERS",
+        usual="l2; none for video",
+    )
+    blocks: str | None = option(None, "RxC", "One model for each image block; RxC+whole adds one for the whole image.")
+    saliency: bool | None = option(None, "", "Describe a video's salient region, or its whole frame.", usual="saliency")
+
+
+@stored("scoring")
+@dataclass(frozen=True)
+class ScoringOptions(Record):
+    """How a fit's codes are made and classified. One fit serves any number of these."""
+
+    encoder: str | None = option(None, "", "How a sample gets its code.", choices=ENCODERS, usual="the method's")
+    classifier: str | None = option(
+        "knn", "", "What labels the codes.", choices=("knn", "logistic"), usual="knn; logistic for video"
+    )
+    knn: int | None = option(1, "K", "Neighbours that vote.", low=1)
+    distance: str | None = option("euclidean", "", "Between codes.", choices=DISTANCES, usual="the method's")
+
+
+TUNE = Option("tune", False, "Choose parameters, encoder and distance by cross-validation on the training samples.")
+FITTING = (*Recipe.options().values(), TUNE, *SolverOptions.options().values(), *ScoringOptions.options().values())
+# An experiment file has these as its structure, not as plain keys.
+SUBJECT = (
+    Option("data", "digits", "A known or prepared set, or a file or folder.", metavar="NAME|PATH"),
+    Option(
+        "set",
+        None,
+        "A method's parameter, such as lam=0.3 or gnmf.lam=100. Repeatable; see nmf methods NAME.",
+        metavar="NAME=VALUE",
+        traits=Trait.LIST,
+    ),
+)

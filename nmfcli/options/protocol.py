@@ -1,0 +1,74 @@
+"""The options of an evaluation."""
+
+from dataclasses import dataclass
+
+from nmfcli.options.record import Option, Record, Trait, option, settings_text
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
+@dataclass(frozen=True)
+class ProtocolOptions(Record):
+    """What is learnt, on which samples, and what is done to the test samples."""
+
+    task: str = option("classify", "NAME", "classify or cluster.", registry="nmfcli.evaluation.learning:TASKS")
+    kind: str = "random"  # the splitter that `task` and `split` come to
+    split: str | None = option(
+        None,
+        "KIND|PATH",
+        "random, groups, given, a set's own, or stored splits.",
+        Trait.WHOLE | Trait.PATH | Trait.UNHASHED,  # the splits' content is hashed
+        usual="given or groups, if any; else random",
+    )
+    train: float | int | None = option(
+        None,
+        "SHARE|COUNT",
+        "How much of each class trains.",
+        open_low=True,
+        high=1e9,
+        usual="0.5 in random splits",
+        caption=lambda n: n and f"{n if isinstance(n, int) else percent(n)} of each class for training",
+    )
+    seed: int = option(0, "N", "Decides splits, starts and occlusions.", high=2**53, caption="seed {}".format)
+    labelled: float = option(
+        1.0,
+        "SHARE",
+        "Keep the labels of only this share of the training samples.",
+        open_low=True,
+        high=1,
+        caption=lambda share: f"{percent(share)} of them labelled" * (share < 1),
+    )
+    occlude: float = option(
+        0.0, "SHARE", "Cover this share of each test image with a noise square.", Trait.QUERY, high=1, open_high=True
+    )
+    disguise: str = option(
+        "none",
+        "NAME",
+        "Cover each test image: eyes is a dark band, and mouth a texture over the lower half.",
+        Trait.QUERY,
+        registry="nmfcli.evaluation.corruptions:DISGUISES",
+    )
+
+    def captions(self) -> list[str]:
+        """Its options in words, the seed last. The splitter and the corruptions word their own."""
+        values, worded = self.values(), ("task", "split", *self.options(Trait.QUERY))
+        return [
+            own.caption(values[name]) if own.caption else settings_text({name: values[name]})
+            for name, own in sorted(self.options().items(), key=lambda item: item[0] == "seed")
+            if own.caption or (values[name] != own.default and name not in worded)
+        ]
+
+
+REPEATS = Option(
+    "repeats",
+    None,
+    "How many splits, or passes over fixed ones.",
+    low=1,
+    high=1e12,
+    kind=int,
+    usual="20 random splits, or each fixed split once",
+    traits=Trait.UNHASHED,
+)
+PROTOCOL = (REPEATS, *ProtocolOptions.options().values())

@@ -1,0 +1,154 @@
+"""From the options that a user typed, and the data, to a checked and fully resolved configuration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from nmfcli.core import limits
+from nmfcli.core.arrays import is_sparse
+from nmfcli.core.errors import InputError
+from nmfcli.core.params import pair
+from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.methods import plugins
+from nmfcli.methods.fitting import NUMERICS, solver_of
+from nmfcli.methods.method import Declaration
+from nmfcli.options.fitting import DEFAULT_RANK, DISTANCES, Recipe, ScoringOptions, SolverOptions
+from nmfcli.pipelines.blocks import WHOLE, regions
+from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration
+from nmfcli.pipelines.interface import Pipeline
+
+# The robust encoder is slow and costs accuracy on clean images, so tuning on them would never gain by it.
+TUNED_ENCODERS = ("pinv", "regression")
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The first recipe and scoring are the defaults; any others are for `--tune` to choose among."""
+
+    recipes: tuple[Recipe, ...]
+    scorings: tuple[ScoringOptions, ...]
+    tune: bool
+    version: tuple[object, ...]  # of all else that the numbers depend on: numerics, weights, a plug-in's source
+    reference: str  # the method's name or file, by which another process finds it
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.recipes[0]
+
+    def load_method(self) -> None:
+        """For a worker that was not forked, and so reads a plug-in anew."""
+        plugin = plugins.LOADED.get(declaration(self.reference).name)
+        if plugin and plugin.digest != self.version[-1]:
+            raise InputError(f"{plugin.file} was edited during the run; run the command again")
+
+
+def choose(
+    reference: str,
+    typed: Mapping[str, Any],
+    params: Mapping[str, Any],
+    data: Dataset,
+    samples: int,
+    usual_rank: int = DEFAULT_RANK,
+) -> Candidates:
+    """`typed` holds the parsed options that were given, and `samples` is the size of the smallest training set."""
+    method, tune, front_end = declaration(reference), bool(typed.get("tune")), FRONT_ENDS[type(data)]
+    _require_fitting_data(method, data)
+    if tune and data.labels is None:
+        raise InputError(f"--tune needs labels, and {data.name} has none")
+    blocks = _blocks(typed.get("blocks"), data)
+    layout = Layout(min(map(np.size, regions(data.layout, blocks)))) if blocks else data.layout
+    rows, features = front_end.shape(samples, layout)
+    solving = SolverOptions.of(typed)
+    recipe = Recipe.of(
+        {name: value for name, value in data.defaults.items() if value is not None} | dict(typed),
+        method=method.name,
+        rank=_rank(method, typed.get("rank"), data, rows, features, usual_rank),
+        params=method.resolve(params),
+        solving=replace(solving, solver=solver_of(method, solving.solver)) if method.solver_names else None,
+        blocks=blocks,
+        saliency=data.defaults.get("saliency") and typed.get("saliency", True),
+    )
+    _check(method, recipe, features)
+    recipes = [recipe]
+    for more in method.grid if tune else ():
+        other = replace(recipe, params=method.resolve({**more, **params}))
+        try:
+            _check(method, other, features)
+        except InputError:
+            continue  # it clashes with a typed parameter
+        if other not in recipes:
+            recipes.append(other)
+    layer, outside = None, plugin.digest if (plugin := plugins.LOADED.get(method.name)) else None
+    if isinstance(method, Pipeline):
+        layer, outside = method.layer and method.layer.version, method.fingerprint and method.fingerprint(recipe.params)
+    version = (NUMERICS, method.version, layer, front_end.version, outside)
+    return Candidates(tuple(recipes), _scorings(method, typed, data, samples, tune), tune, version, reference)
+
+
+def _check(method: Declaration, recipe: Recipe, features: int) -> None:
+    if method.check:
+        method.check(recipe.params, recipe.solving.solver if recipe.solving else None, features)
+
+
+def _require_fitting_data(method: Declaration, data: Dataset) -> None:
+    if method.supervised and data.labels is None:
+        raise InputError(
+            f"{method.name} is supervised, but {data.name} has no labels; give --labels, or use --method nmf"
+        )
+    if isinstance(method, Pipeline) and data.kind not in method.takes:
+        raise InputError(f"{method.name} takes {' or '.join(method.takes)}, and {data.name} holds {data.kind}")
+    if is_sparse(data.samples) and not method.sparse:
+        raise InputError(f"{method.name} needs dense data, and {data.name} is sparse")
+    if not method.signed:
+        data.require_non_negative(method.name)
+    if data.layout.features and data.extremes == (0, 0):
+        raise InputError(f"every value in {data.name} is 0")
+
+
+def _blocks(typed: str | None, data: Dataset) -> str | None:
+    if typed is None or typed.lower() == "none":
+        return None
+    rows, columns = pair(typed.removesuffix(WHOLE), "blocks")
+    return f"{rows}x{columns}" + (WHOLE if typed.endswith(WHOLE) else "")
+
+
+def _rank(method: Declaration, typed: int | None, data: Dataset, samples: int, features: int, usual: int) -> int | None:
+    if method.rank == "none":
+        return None
+    limit, by_classes = min(samples, features), method.rank == "classes" and data.labels is not None
+    rank = typed or min(limit, len(data.class_names) if by_classes else usual)
+    if rank > limit:
+        raise InputError(
+            f"rank {rank} is impossible for {data.name}: a fit has {samples:,} samples of {features:,} features, "
+            f"so the limit is {limit:,}"
+        )
+    limits.require_memory(48 * rank * (samples + features), f"rank {rank:,} on {data.name}")
+    return rank
+
+
+def _scorings(
+    method: Declaration, typed: Mapping[str, Any], data: Dataset, samples: int, tune: bool
+) -> tuple[ScoringOptions, ...]:
+    def options(name: str, default: str, others: tuple[str, ...]) -> list[str]:
+        if name in typed or not tune:
+            return [typed.get(name, default)]
+        return list(dict.fromkeys([default, *others]))
+
+    encoders: list[Any] = [None]
+    if method.encoders:
+        encoders = options("encoder", method.encoders[0], tuple(e for e in TUNED_ENCODERS if e in method.encoders))
+        if encoders[0] not in method.encoders:
+            raise InputError(f"{method.name} has no encoder {encoders[0]}; it has {', '.join(method.encoders)}")
+    usual = "knn" if "knn" in typed or "distance" in typed else data.defaults.get("classifier", "knn")
+    first = ScoringOptions.of({"classifier": usual, **typed})
+    if isinstance(method, Pipeline) and method.classifies:
+        first = replace(first, classifier=None)
+    if first.classifier != "knn":
+        return tuple(replace(first, encoder=encoder, knn=None, distance=None) for encoder in encoders)
+    if (first.knn or 1) > samples:
+        raise InputError(f"--knn {first.knn} is more than the {samples:,} training samples")
+    pairs = product(encoders, options("distance", method.distance, DISTANCES))
+    return tuple(replace(first, encoder=encoder, distance=distance) for encoder, distance in pairs)
