@@ -5,7 +5,7 @@ from pathlib import Path
 import nmfcli
 from benchmarks import commands, growth, reading, solvers, video
 from nmfcli.core.errors import Unavailable
-from nmfcli.runner.manifest import provenance
+from nmfcli.runner.provenance import provenance
 
 PARTS = {
     "nmf": solvers.least_squares,

@@ -14,15 +14,16 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms
+from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
+from nmfcli.core.threads import THREADED_FROM, threads
 from nmfcli.learners.encoders import make_encoder
 from nmfcli.methods import plugins, registry
 from nmfcli.methods.fitting import factorize
 from nmfcli.methods.method import Declaration, Method
-from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions
+from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions, usual_rank
 from nmfcli.solvers.problem import Training
 
 RANK = Param("n_components", None, low=1, kind=int)
@@ -44,6 +45,10 @@ n_components : int or None
 random_state : int, tuple of int, RandomState or None
     An int n starts as `nmf fit --seed n` does, and (n, i) as split i of `nmf eval --seed n`.
 """
+
+
+def _dtype_name(dtype: Any) -> Any:
+    return np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else dtype
 
 
 class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -90,18 +95,19 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if method.supervised:
             check_classification_targets(y)
             self.classes_, labels = np.unique(y, return_inverse=True)
-        usual = len(self.classes_) if method.rank == "classes" else DEFAULT_RANK
+        usual = len(self.classes_) if method.rank == "classes" else usual_rank(*X.shape)
         rank = RANK.parse(self.n_components) or min(usual, *X.shape)
         if rank > min(X.shape):
             raise InputError(
                 f"n_components={rank} is more than X allows, with n_samples={X.shape[0]} and n_features={X.shape[1]}"
             )
         encoder = Param("encoder", "", choices=method.encoders).parse(self.encoder)
-        solving = SolverOptions.of(vars(self))
+        solving = SolverOptions.of(vars(self) | {"dtype": _dtype_name(self.dtype)})
         training = Training(X, labels)
-        found = factorize(
-            method, training, rank, {p.name: getattr(self, p.name) for p in method.params}, solving, self._stream()
-        )
+        params = {param.name: getattr(self, param.name) for param in method.params}
+        with threads(None if stored_values(X).size * rank >= THREADED_FROM else 1):
+            found = factorize(method, training, rank, params, solving, self._stream())
+            self.encoder_ = make_encoder(encoder, found.basis, found.coefficients, training, method.loss)
         summary = found.summary
         if solving.tol and not summary.converged:
             warnings.warn(
@@ -112,7 +118,6 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.n_components_ = self._n_features_out = len(found.basis)
         self.n_iter_, self.objective_ = summary.iterations, np.array(summary.objective)
         self.reconstruction_err_ = (summary.relative_error or 0.0) * float(np.sqrt(squared_row_norms(X).sum()))
-        self.encoder_ = make_encoder(encoder, found.basis, found.coefficients, training, method.loss)
         return self
 
     def transform(self, X: Any) -> Array:
@@ -150,7 +155,7 @@ def estimator_for(method: Method) -> type[Factorizer]:
 
     initialise.__signature__ = signature  # type: ignore[attr-defined]
     params = "".join(f"{p.name} : {p.allowed}, default={p.default!r}\n    {p.help}\n" for p in declared)
-    rank = f"The rank. None takes {DEFAULT_RANK}, or less where X is smaller."
+    rank = f"The rank. None takes {DEFAULT_RANK}, or a quarter of full rank if that is less."
     if method.rank == "classes":
         rank = "The width of the inner factor; None takes the number of classes. There is one component for each class."
     doc = DOCSTRING.format(method=method, params=params, rank=rank)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from nmfcli.core.settings import use_one_thread
+from nmfcli.core.threads import use_one_thread
 
 use_one_thread()  # tests run side by side
 

@@ -6,13 +6,14 @@ import typer
 
 from nmfcli.cli import output
 from nmfcli.cli.options import Debug, Jobs, Json, Options, with_options
-from nmfcli.core.settings import allowed_cpus, use_one_thread
+from nmfcli.core.settings import allowed_cpus
+from nmfcli.core.threads import use_one_thread
 from nmfcli.options.fitting import FITTING, SUBJECT
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
 
 
-@with_options(SUBJECT, FITTING, PROTOCOL, READING)
+@with_options(SUBJECT, FITTING, PROTOCOL, READING, lists=True)
 def evaluate(
     typed: Options,
     method: Annotated[
@@ -27,7 +28,7 @@ def evaluate(
     """Compare methods over repeated splits.
 
     By default a random half of each class trains a fresh fit, and 1-NN on the codes labels the other half.
-    Commas make a list of most options. Finished tasks are never computed again.
+    Commas, or giving an option again, make a list. Finished tasks are never computed again.
 
     \b
     Example:
@@ -47,7 +48,7 @@ def evaluate(
     if "data" not in typed:
         output.message("no --data given, so this uses the embedded digits set")
     plan = make_plan(experiment)
-    store.put_manifest(manifest := manifest_of(plan, ["nmf", *sys.argv[1:]]))
+    store.put_manifest(manifest := manifest_of(plan, ["nmf", *sys.argv[1:]], out))
     tally = run_jobs(plan.jobs(), store, jobs or allowed_cpus(), debug)
     print_run(rows_of([manifest], store), tally, as_json)
     raise typer.Exit(1 if tally.causes else 0)

@@ -8,7 +8,8 @@ from nmfcli.cli import output
 from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import printable
-from nmfcli.options.fitting import FITTING, SUBJECT
+from nmfcli.core.threads import THREADED_FROM, threads, use_one_thread
+from nmfcli.options.fitting import FITTING, SUBJECT, scaling
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import READING, ReadOptions
 
@@ -26,6 +27,9 @@ def fit(
     split: Annotated[
         str, typer.Option(metavar="given|all", help="Of data that comes divided: its training side, or all of it.")
     ] = "given",
+    jobs: Annotated[
+        int | None, typer.Option(min=1, max=4096, metavar="N", help="Threads. [default: 1, or all for a large fit]")
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -36,13 +40,15 @@ def fit(
       nmf fit --method dsnmf
       nmf fit --method nmf --data orl --rank 25 -o faces.npz --plot faces.png
     """
+    allowed = use_one_thread()
     from dataclasses import asdict
 
+    from nmfcli.core.arrays import stored_values
     from nmfcli.core.files import unused_name
     from nmfcli.core.outputs import FIGURE, UNMARKED_PLOT, Outputs, is_model, marked, require_suffix
     from nmfcli.data import sources
     from nmfcli.data.dataset import GIVEN
-    from nmfcli.pipelines.candidates import choose
+    from nmfcli.pipelines.candidates import choose, require_used
     from nmfcli.pipelines.model import fit_model
     from nmfcli.runner.experiment import parse
 
@@ -67,8 +73,11 @@ def fit(
         data = data.training_part(*data.splits[GIVEN])
         output.message(f"fitting the {len(data):,} training samples; --split all adds the test side")
     candidates = choose(point.method, point.typed, point.params, data, len(data))
+    require_used([(point.typed, candidates)])
+    large = stored_values(data.samples).size * (candidates.recipe.rank or min(data.samples.shape)) >= THREADED_FROM
     began = time.perf_counter()
-    model = fit_model(data, candidates, point.typed.get("seed", 0))
+    with threads(jobs or (allowed if large else None)):
+        model = fit_model(data, candidates, point.typed.get("seed", 0))
     seconds = time.perf_counter() - began
     recipe, scoring, summary = model.about.recipe, model.about.scoring, model.about.summary
     path = path or unused_name(Path("results", "models"), f"{data.name}-{recipe.method}", ".npz")
@@ -97,6 +106,7 @@ def fit(
     lines = [
         f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",
         f"{'chosen by tuning' if candidates.tune else 'settings'}: {settings}",
+        f"samples: {'shifted to a least value of 0, ' * recipe.shift}{scaling(recipe.normalize)}",
         f"model: {path}",
         *([f"picture: {plot}"] if plot else []),
     ]

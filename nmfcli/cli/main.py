@@ -1,5 +1,6 @@
 """The `nmf` command. Nothing numerical is imported until a command needs it."""
 
+import gc
 import os
 import signal
 import sys
@@ -23,6 +24,7 @@ from nmfcli.cli import (
     status,
     transform,
 )
+from nmfcli.cli.options import Command
 from nmfcli.core.errors import InputError, NmfError
 
 app = typer.Typer(
@@ -31,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (
+COMMANDS = (
     prepare.prepare,
     datasets.datasets,
     methods.methods,
@@ -43,8 +45,7 @@ for command in (
     status.status,
     report.report,
     saliency.saliency,
-):
-    app.command("eval" if command is evaluate.evaluate else None)(command)
+)
 
 
 @app.callback(invoke_without_command=True)
@@ -80,6 +81,9 @@ def _fail(text: object, code: int) -> int:
 
 
 def _run() -> int:
+    named = {"eval" if command is evaluate.evaluate else command.__name__: command for command in COMMANDS}
+    for name in named.keys() & sys.argv[1:2] or named:  # setting up the others would take a fiftieth of a second
+        app.command(name, cls=Command)(named[name])
     try:
         code = app(prog_name="nmf", standalone_mode=False)
         sys.stdout.flush()
@@ -104,5 +108,6 @@ def _run() -> int:
 def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    gc.set_threshold(100_000)  # imports make many objects, and little garbage
     output.attach()
     sys.exit(_run())

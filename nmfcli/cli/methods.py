@@ -4,6 +4,7 @@ import typer
 
 from nmfcli.cli import output
 from nmfcli.cli.options import Json
+from nmfcli.options.record import settings_text
 
 
 def methods(
@@ -28,7 +29,7 @@ def methods(
 
 
 def _describe(method: dict[str, Any]) -> None:
-    grid = [" ".join(f"{name}={value}" for name, value in settings.items()) for settings in method["grid"]]
+    grid = [settings_text(settings) for settings in method["grid"]]
     lines = {
         "also named": ", ".join(method["aliases"]),
         "objective": method["objective"],

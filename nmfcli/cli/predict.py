@@ -7,6 +7,7 @@ from nmfcli.cli import output
 from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
 from nmfcli.cli.transform import NEW_SAMPLES, Inputs, ModelPath
 from nmfcli.core.text import csv_text, printable
+from nmfcli.core.threads import use_one_thread
 
 
 @with_options(NEW_SAMPLES)
@@ -26,6 +27,7 @@ def predict(
     Example:
       nmf predict faces.npz new/1.png new/2.png
     """
+    use_one_thread()
     from nmfcli.core.files import write_text
     from nmfcli.core.outputs import Outputs, require_suffix, starts_with
     from nmfcli.options.reading import ReadOptions
@@ -40,9 +42,11 @@ def predict(
     model = load_model(model_path)
     data = model.read(inputs, ReadOptions.of(typed))
     outputs.require(data.inputs, model.about.inputs)
+    with model.applying() as predictor:
+        labels = predictor.predict(data)
     found: list[dict[str, Any]] = [
         {"sample": name, "label": model.about.class_names[label]}
-        for name, label in zip(data.sample_names, model.predictor.predict(data), strict=True)
+        for name, label in zip(data.sample_names, labels, strict=True)
     ]
     if isinstance(model.predictor, ActionModel):
         for entry, spans in zip(found, model.predictor.timelines(data), strict=True):

@@ -15,8 +15,9 @@ def print_rows(rows: list[Row]) -> None:
         groups.setdefault((row.config.origin, row.protocol), []).append(row)
     for group in groups.values():
         protocol = group[0].protocol
-        setting = protocols.describe(protocol)
-        output.result(f"{printable(group[0].data.title)}: {printable(setting)}\nin percent, {group[0].splitter.spread}")
+        setting = protocols.describe(protocol, [group[0].config.shares])
+        output.result(printable(f"{group[0].data.title}: {setting}"))
+        output.result(printable(f"in percent, {group[0].splitter.spread}; {wording.scaling_text(group)}"))
         lines: dict[int, dict[str, str]] = {}
         for row in group:
             config = row.config

@@ -5,6 +5,7 @@ import typer
 
 from nmfcli.cli import output
 from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
+from nmfcli.core.threads import use_one_thread
 from nmfcli.options.reading import READING, ReadOptions
 from nmfcli.options.record import Trait
 
@@ -30,6 +31,7 @@ def transform(
     Example:
       nmf transform model.npz digits -o codes.csv
     """
+    use_one_thread()
     import numpy as np
 
     from nmfcli.core import limits
@@ -54,7 +56,8 @@ def transform(
     outputs.require([model_path, *typed_paths(typed, *inputs)])
     model = load_model(model_path)
     data = model.read(inputs, ReadOptions.of(typed))
-    found = model.predictor.encode(data)
+    with model.applying() as predictor:
+        found = predictor.encode(data)
     limits.require_memory(32 * found.shape[0] * found.shape[1], "writing these codes")
     codes, encoder = dense(found), model.about.scoring.encoder
     outputs.require(data.inputs, model.about.inputs)

@@ -61,3 +61,11 @@ def monotone(matrix: Array) -> Array:
     """For each column, whether it rises or falls at every step."""
     steps = np.diff(matrix, axis=0)
     return np.asarray((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
+
+
+def clipped(matrix: Matrix) -> tuple[Matrix, int]:
+    """With 0 for its negative values, and their number."""
+    if count := int(np.count_nonzero(stored_values(matrix) < 0)):
+        matrix = matrix.copy()
+        np.maximum(stored_values(matrix), 0, out=stored_values(matrix))
+    return matrix, count

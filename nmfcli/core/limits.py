@@ -1,9 +1,9 @@
 """Every limit on input, in one place. docs/own-data.md lists them for users."""
 
-import os
 from pathlib import Path
 
 from nmfcli.core.errors import InputError
+from nmfcli.core.settings import allowed_memory
 
 IMAGE_PIXELS = 150_000_000
 ARCHIVE_BYTES = 64 * 2**30
@@ -15,17 +15,18 @@ YAML_NODES = 100_000
 GRID_TASKS = 1_000_000
 DENSE_SCATTER_FEATURES = 16_384
 MEMORY_SHARE = 0.8
+SMALL_BYTES = 2**24  # less than the program itself takes
 
 
 def require_memory(size: float, what: str) -> None:
-    """Refuse `what`, which takes `size` bytes, if that is more than this machine could give it."""
-    if not hasattr(os, "sysconf"):
+    """Refuse `what`, which takes `size` bytes, if that is more than this process could give it."""
+    if size < SMALL_BYTES:
         return
-    allowed = MEMORY_SHARE * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if size > allowed:
+    cap, source = allowed_memory()
+    if size > MEMORY_SHARE * cap:
         raise InputError(
-            f"{what} needs {size / 2**30:,.1f} GiB; the limit is {allowed / 2**30:,.1f} GiB, "
-            f"{MEMORY_SHARE:.0%} of this machine's memory"
+            f"{what} needs {size / 2**30:,.2f} GiB; the limit is {MEMORY_SHARE * cap / 2**30:,.2f} GiB, "
+            f"{MEMORY_SHARE:.0%} of {source}"
         )
 
 

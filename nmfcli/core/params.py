@@ -26,6 +26,7 @@ class Param:
     example: str = ""
     kind: type | None = None
     registry: str = ""  # module:NAME of a mapping whose keys are the choices; it is imported only to check a value
+    version: int = 1  # of a weight: raise it when its meaning changes, which leaves results without it valid
 
     @property
     def type(self) -> type:

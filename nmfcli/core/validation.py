@@ -1,18 +1,26 @@
 """Plain JSON or YAML values as typed records."""
 
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
 from nmfcli.core.errors import InputError
 
 T = TypeVar("T")
 
 
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
 def validated(kind: type[T], value: Any, problem: str) -> T:
     """A missing field takes its default, and an unknown one is refused. `problem` starts the error's message."""
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     try:
-        return TypeAdapter(kind).validate_python(value, extra="forbid")
+        return cast(T, _adapter(cast(Any, kind)).validate_python(value, extra="forbid"))
     except ValidationError as error:
         first = error.errors()[0]
         place = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in first["loc"])

@@ -19,8 +19,13 @@ from nmfcli.core.settings import data_dir
 
 HIDDEN = -1  # the label of a sample that has none, or whose label a fit may not see
 GIVEN = "given"  # the split of data that came divided
-# Frames are not normalised, since a frame's length says how much moves.
-VIDEO_DEFAULTS = {"classifier": "logistic", "normalize": "none", "saliency": True}
+# The options whose defaults depend on the kind of samples. Images have the papers' protocol. Elsewhere a sample's
+# length means something, such as how much moves in a frame. An encoder here replaces pinv only.
+KIND_DEFAULTS: dict[str, dict[str, Any]] = {
+    "images": {},
+    "matrices": {"normalize": "none", "encoder": "regression"},
+    "video": {"classifier": "logistic", "normalize": "none", "saliency": True, "fps": 30.0},
+}
 
 
 @stored("clip")
@@ -30,6 +35,7 @@ class Clip:
 
     digest: str  # of the source's content and of how it was decoded
     mask: bool = False  # silhouettes, not camera frames
+    times: Array | None = field(default=None, compare=False)  # of its frames, in seconds, if its file has them
 
     @property
     def path(self) -> Path:
@@ -102,8 +108,7 @@ class Dataset(Memo):
 
     @property
     def defaults(self) -> dict[str, Any]:
-        """The options whose defaults differ for this kind of samples."""
-        return {}
+        return KIND_DEFAULTS[self.kind]
 
     @property
     def digests(self) -> list[str]:
@@ -221,7 +226,7 @@ class Videos(Dataset):
 
     @property
     def defaults(self) -> dict[str, Any]:
-        return VIDEO_DEFAULTS | ({"saliency": None} if self.masks else {})
+        return super().defaults | ({"saliency": None, "fps": None} if self.masks else {})
 
     @property
     def digests(self) -> list[str]:

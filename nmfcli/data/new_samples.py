@@ -22,7 +22,9 @@ from nmfcli.options.reading import ReadOptions
 
 def read_new(texts: Sequence[str], like: Layout, options: ReadOptions) -> Dataset:
     """The samples of all these names and paths, in order, each with a name. Their labels are not read."""
-    parts = [_conformed(_read(text, like, options), like, text) for text in texts]
+    if options.negatives == "shift" and "shift" not in (*like.reading, like.reading.get("negatives")):
+        raise InputError("a shift is fitted with its model, so give --negatives shift to nmf fit, or use clip here")
+    parts = [_conformed(_read(text, like, options), like, text, options.negatives == "clip") for text in texts]
     names: list[str] = []
     for text, part in zip(texts, parts, strict=True):
         own = part.sample_names or [str(i) for i in range(1, len(part) + 1)]
@@ -116,7 +118,7 @@ def _shaped(data: Dataset, shape: tuple[int, int]) -> Dataset:
     return replace(data, layout=replace(data.layout, shape=shape))
 
 
-def _conformed(data: Dataset, like: Layout, text: str) -> Dataset:
+def _conformed(data: Dataset, like: Layout, text: str, clip: bool) -> Dataset:
     if bool(data.layout.features) != bool(like.features):
         raise InputError(f"the model takes {'samples' if like.features else 'videos'}, and {text} is none")
     if like.feature_names and data.layout.feature_names not in ((), like.feature_names):
@@ -134,6 +136,6 @@ def _conformed(data: Dataset, like: Layout, text: str) -> Dataset:
         samples = np.empty_like(dense(data.samples))
         samples[:, like.pixels] = dense(data.samples)[:, replace(data.layout, shape=like.shape).pixels]
         data = replace(data, samples=samples)
-    if "shift" in like.reading:
+    if "shift" in like.reading:  # format 1 added it to the data set itself
         data = sources.shifted(data, like.reading["shift"] - data.layout.reading.get("shift", 0))
-    return data
+    return sources.shifted(data, 0) if clip or like.reading.get("negatives") == "clip" else data

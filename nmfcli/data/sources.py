@@ -6,9 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from nmfcli.core.arrays import dense, is_sparse, stored_values
+from nmfcli.core.arrays import clipped, dense, is_sparse
 from nmfcli.core.errors import InputError, Unavailable, unknown
 from nmfcli.core.progress import log
 from nmfcli.data import prepared
@@ -61,22 +59,19 @@ def _read_own(path: Path, options: ReadOptions) -> Dataset:
 
 
 def _without_negatives(data: Dataset, how: str | None) -> Dataset:
-    """The shift is one constant for the whole set, and is kept for new samples."""
+    """A shift depends on the samples, so it is only noted here, and each fit takes its own from its training side."""
     if how is None or not data.layout.features:
         return data
-    shift = 0.0 if how == "clip" else -float(stored_values(data.samples).min(initial=0))
-    if shift and is_sparse(data.samples):
+    if how == "shift" and is_sparse(data.samples) and data.extremes[0] < 0:
         raise InputError("--negatives shift would make sparse data dense; use --negatives clip")
-    layout = replace(data.layout, reading={**data.layout.reading, "shift": shift})
-    note = f"added {shift:g} to every value" if shift else "set negative values to 0"
-    return replace(shifted(data, shift), layout=layout, notes=(*data.notes, note))
+    data = replace(data, layout=replace(data.layout, reading=data.layout.reading | {"negatives": how}))
+    return shifted(data, 0) if how == "clip" else replace(data, notes=(*data.notes, "shifted in each fit"))
 
 
 def shifted(data: Dataset, shift: float) -> Dataset:
     """Plus `shift`, and then with 0 for what is still negative."""
-    samples = dense(data.samples) + shift if shift else data.samples.copy()
-    np.maximum(stored_values(samples), 0, out=stored_values(samples))
-    return replace(data, samples=samples)
+    samples, count = clipped(dense(data.samples) + shift if shift else data.samples)
+    return replace(data, samples=samples, notes=(*data.notes, *[f"set {count:,} negative value(s) to 0"][:count]))
 
 
 def _load_named(text: str, options: ReadOptions) -> Dataset:

@@ -72,8 +72,16 @@ class Cluster(Classify):
         self._refuse([name for name in ("tune", *ScoringOptions.options()) if typed.get(name)])
         if (found := declaration(method)).supervised:
             raise InputError(f"{found.name} is supervised, and --task cluster lets no label reach a fit; try gnmf")
-        chosen = choose(method, typed, params, data, samples, usual_rank=len(data.class_names))
-        return replace(chosen, scorings=(ScoringOptions(None, None, None, None),))
+        own = found.for_clustering(data)
+        if typed.get("solver", "auto") not in (
+            "auto",
+            own.get("solver", typed.get("solver")),
+        ):  # its settings belong to its solver
+            own = {}
+        typed = {name: value for name, value in typed.items() if (name, value) != ("solver", "auto")}
+        params = {param.name: own[param.name] for param in found.params if param.name in own} | dict(params)
+        chosen = choose(method, {**own, **typed}, params, data, samples, rank=len(data.class_names))
+        return replace(chosen, scorings=(ScoringOptions(None, None, None, None),), defaults=own)
 
     def training_set(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Dataset:
         return data.unlabelled()

@@ -1,6 +1,6 @@
 """From a protocol's typed options, and the data, to its splits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,8 +31,10 @@ def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
     return replace(found, notes=(note, *found.notes)) if count else found
 
 
-def describe(protocol: ProtocolOptions) -> str:
-    return ", ".join(filter(None, [SPLITTERS[protocol.kind].describe(protocol), corruptions.describe(protocol)]))
+def describe(protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:
+    return ", ".join(
+        filter(None, [SPLITTERS[protocol.kind].describe(protocol, shares), corruptions.describe(protocol)])
+    )
 
 
 def random_splits(y: Any, repeats: int = DEFAULT_REPEATS, train: float = 0.5, seed: int = 0) -> list[Sides]:

@@ -7,7 +7,7 @@ from typing import Any
 from nmfcli.methods.fitting import Summary
 
 # The fields with a value for each query or iteration, which a reader of the scores may leave out.
-DETAILS = ("queries", "truth", "predictions", "objective")
+DETAILS = ("queries", "truth", "predictions", "groups", "objective")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,12 +16,14 @@ class Result(Summary):
     trained: int
     tested: int
     group: int | None = None  # the one that was left out
+    clipped: int = 0  # the test samples' values that a step had to cut off
     scores: Mapping[str, float] = field(default_factory=dict)  # by metric
     chosen: Mapping[str, Any] | None = None  # by tuning
     provenance: Mapping[str, str] = field(default_factory=dict)
     queries: Sequence[int] = ()
     truth: Sequence[int] = ()
     predictions: Sequence[int] = ()
+    groups: Sequence[int] = ()
 
     def as_json(self) -> dict[str, Any]:
         """The scores lie beside the other fields."""

@@ -1,7 +1,8 @@
 """Which samples train and which test. A splitter has its own checks, wording and significance test."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -29,6 +30,7 @@ class Split:
     group: int | None = None
     fixed: Sides | None = None
     originals: Array | None = None  # where there are many copies: for each sample, the first that is identical
+    content: str = ""  # a hash of `fixed`, where that comes from a file
 
     def sides(self, data: Dataset, protocol: ProtocolOptions) -> Sides:
         """A sample with no label may train, and is never tested."""
@@ -50,6 +52,7 @@ class Design:
     repeats: int
     samples: int  # in the smallest training set
     notes: tuple[str, ...] = ()  # on samples that are never tested, or that stay together
+    shares: dict[str, float] = field(default_factory=dict)  # what --train and --labelled come to in whole samples
 
     def __len__(self) -> int:
         return self.repeats * len(self.once)
@@ -66,9 +69,9 @@ class Splitter(ABC):
     test: statistics.Test | None = statistics.CORRECTED_T
     pooled = False  # a score is taken over all splits' samples together
 
-    def describe(self, protocol: ProtocolOptions) -> str:
+    def describe(self, protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:
         what = self.wording.format(split=protocol.split, file=PurePath(protocol.split or "").name)
-        return ", ".join(filter(None, [what, *protocol.captions()]))
+        return ", ".join(filter(None, [what, *protocol.captions(shares)]))
 
     @abstractmethod
     def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
@@ -99,7 +102,17 @@ class Splitter(ABC):
             once = [replace(split, place=(*split.place, "duplicates together"), originals=originals) for split in once]
         notes, drawn = self.check(data, protocol, once), {split: split.sides(data, protocol) for split in once}
         tested = [split for split, (_, test) in drawn.items() if len(test)]
-        return Design(protocol, tested, repeats, min(len(train) for train, _ in drawn.values()), notes)
+        smallest = min(len(train) for train, _ in drawn.values())
+        return Design(protocol, tested, repeats, smallest, notes, self._shares(data, protocol, once[0]))
+
+    def _shares(self, data: Dataset, protocol: ProtocolOptions, split: Split) -> dict[str, float]:
+        assert data.labels is not None
+        pool = split.sides(data, replace(protocol, train=None))[0] if split.fixed or self.pooled else slice(None)
+        offered, taken = (
+            own[own != HIDDEN] for own in (data.labels[pool], data.labels[split.sides(data, protocol)[0]])
+        )
+        kept = of_each_class(taken, protocol.labelled, stream("shares"))
+        return {"train": len(taken) / len(offered), "labelled": float(kept.mean())} if len(taken) else {}
 
 
 class RandomSplits(Splitter):
@@ -201,7 +214,7 @@ def _default_split(data: Dataset) -> str:
 
 def _fixed(data: Dataset, pairs: list[Sides]) -> list[Split]:
     checks.require_grouped(data, pairs)
-    return [Split((digest_arrays(*sides),), fixed=sides) for sides in pairs]
+    return [Split((content := digest_arrays(*sides),), fixed=sides, content=content) for sides in pairs]
 
 
 def _stored(data: Dataset, name: str) -> list[Sides]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from nmfcli.evaluation.results import Result
 
 LEVEL = 0.05
 RESAMPLES = 10_000
+EXACT = 32
 
 
 class Scores(Protocol):
@@ -63,15 +65,21 @@ def mcnemar(first_right: Array, second_right: Array) -> float:
     return min(1.0, 2 * float(special.bdtr(min(only_first, only_second), only_first + only_second, 0.5)))
 
 
-def group_bootstrap(differences: Array, sizes: Array) -> float:
-    """Groups are drawn with replacement; p is twice the share of draws whose pooled difference loses its sign.
+def sign_flip(differences: Array) -> float:
+    """The share of all ways to flip the signs under which the sum is as far from 0 as it is.
 
-    Few groups make a bootstrap overconfident, so p is never below what a sign test on them could give.
+    Each half's sums are listed and matched by a search. Past EXACT differences, random flips estimate it.
     """
-    counts = stream("bootstrap").multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), RESAMPLES)
-    pooled = np.round(counts @ (differences * sizes), 6)
-    share = (1 + min(int((pooled <= 0).sum()), int((pooled >= 0).sum()))) / (1 + RESAMPLES)
-    return min(1.0, max(2 * share, 2.0 ** (1 - len(sizes))))
+    differences = differences[np.abs(differences) > 1e-9]
+    if (size := abs(differences.sum()) - 1e-9) <= 0:
+        return 1.0
+    if len(differences) > EXACT:
+        rng = stream("sign flips")
+        far = sum(abs(rng.choice((-1, 1), len(differences)) @ differences) >= size for _ in range(RESAMPLES))
+        return float((1 + far) / (1 + RESAMPLES))
+    halves = (reduce(lambda sums, d: np.append(sums + d, sums - d), differences[i::2], np.zeros(1)) for i in (0, 1))
+    first, second = map(np.sort, halves)
+    return float(2 * np.sum(len(second) - np.searchsorted(second, size - first)) / 2 ** len(differences))
 
 
 def size_ratio(own: Scores) -> float:
@@ -85,8 +93,13 @@ def _differences(first: Scores, second: Scores) -> Array:
 def _over_groups(first: Scores, second: Scores) -> float:
     differences = _differences(first, second)
     groups, sizes = np.array([(result.group, result.tested) for result in first.done[: len(differences)]]).T
-    totals = np.bincount(groups, sizes)
-    return group_bootstrap(np.bincount(groups, differences * sizes) / totals, totals)
+    return sign_flip(np.bincount(groups, differences * sizes))
+
+
+def _over_tested_groups(first: Scores, second: Scores) -> float:
+    (one,), (other,) = first.details(1), second.details(1)
+    gains = np.equal(one.truth, one.predictions).astype(int) - np.equal(other.truth, other.predictions)
+    return sign_flip(np.bincount(one.groups or other.groups, gains))
 
 
 CORRECTED_T = Test(
@@ -97,7 +110,15 @@ MCNEMAR = Test(
     "McNemar's exact test on the first shared split",
     lambda *both: mcnemar(*(np.equal(task.truth, task.predictions) for own in both for task in own.details(1))),
 )
-OVER_GROUPS = Test("a bootstrap over the groups", _over_groups)
+OVER_GROUPS = Test("an exact sign-flip test over the groups", _over_groups)
+OVER_TESTED_GROUPS = Test("an exact sign-flip test over the groups in the first shared split", _over_tested_groups)
+
+
+def suitable(usual: Test, first: Scores, second: Scores) -> Test:
+    """One split is tested over its samples, or over their groups if they have any, within which errors go together."""
+    if usual is not MCNEMAR and min(len(first.done), len(second.done)) > 1:
+        return usual
+    return OVER_TESTED_GROUPS if any(own.details(1)[0].groups for own in (first, second)) else MCNEMAR
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -12,6 +12,7 @@ from nmfcli.evaluation.learning import TASKS, Trial
 from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.evaluation.results import Result
 from nmfcli.evaluation.splitters import Split
+from nmfcli.learners.steps import counting_clipped
 from nmfcli.options.fitting import ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import ALWAYS_HASHED, Trait
@@ -96,17 +97,22 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
     objective = tuple(float(f"{value:.8g}") for value in fitted.summary.objective)
     for task in job:
         protocol, scoring = task.config.protocol, best if tune else task.config.candidates.scorings[0]
-        predicted = TASKS[protocol.task].predict(Trial(fitted, partial(trained, scoring), data, test, protocol, seed))
+        with counting_clipped() as clipped:
+            predicted = TASKS[protocol.task].predict(
+                Trial(fitted, partial(trained, scoring), data, test, protocol, seed)
+            )
         result = Result(
             **vars(replace(fitted.summary, seconds=fitting + training.get(scoring, 0), objective=objective)),
             task=task.key,
             trained=len(train),
             tested=len(test),
             group=split.group,
+            clipped=sum(clipped),
             scores={name: score(truth, predicted) for name, score in metrics_of(protocol.task).items()},
             chosen={"params": recipe.params, "encoder": best.encoder, "distance": best.distance} if tune else None,
             queries=test.tolist(),
             truth=truth.tolist(),
             predictions=predicted.tolist(),
+            groups=() if data.groups is None else data.groups[test].tolist(),
         )
         yield result, Model(trained(scoring), about(train, recipe, scoring, fitted.summary)) if task.first else None

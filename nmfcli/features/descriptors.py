@@ -11,13 +11,14 @@ from nmfcli.core.settings import allowed_cpus
 from nmfcli.data.dataset import Clip
 from nmfcli.data.opencv import opencv
 from nmfcli.features import cache
+from nmfcli.features.pace import pace, resampled
 from nmfcli.features.regions import boxes
 from nmfcli.features.saliency import windows
 
 VERSION = 1
 SIDE, CELLS, BINS = 64, 4, 8
 LENGTH = 2 * CELLS * CELLS * BINS
-# Flow of this many pixels a frame counts as full motion; less than a fifth of it is noise.
+# Flow of this many pixels a step counts as full motion; less than a fifth of it is noise.
 MOVING = 0.5
 
 _centres = (np.arange(SIDE) + 0.5) * CELLS / SIDE - 0.5
@@ -59,22 +60,21 @@ def _view(frame: Array, box: Array, mask: bool) -> Array:
     )
 
 
-def compute(clip: Clip, salient: bool) -> Array:
-    """Frames × LENGTH. Without `salient`, the region is the whole frame."""
-    cv2, frames = opencv(), clip.frames()
-    count, height, width = frames.shape
+def compute(clip: Clip, salient: bool, fps: float | None = None) -> Array:
+    """Steps × LENGTH, with `fps` steps a second. Without `salient`, the region is the whole frame."""
+    cv2, frames, steps = opencv(), clip.frames(), resampled(clip, fps)
+    count, (_, height, width), shown = len(steps.shown), frames.shape, (frames[i] for i in steps.shown)
     if clip.mask:
-        found = boxes((frame > 0 for frame in frames), figure=True)
+        found = boxes((frame > 0 for frame in shown), figure=True)
     elif salient:
-        found = boxes((mask for window in windows(frames) for mask in window.masks), figure=False)
+        found = boxes((mask for window in windows(shown) for mask in window.masks), figure=False)
     else:
         found = np.tile([(width - 1) / 2, (height - 1) / 2, width, height], (count, 1))
     white = np.full((height, width), 255, np.uint8)
     rows = np.empty((count, 2, CELLS, CELLS, BINS), np.float32)
     for t, box in enumerate(found):
-        first = min(t, count - 2)
-        now, then = (_view(frames[i], box, clip.mask) for i in (first, first + 1))
-        flow = cv2.calcOpticalFlowFarneback(now, then, None, 0.5, 2, 7, 2, 5, 1.1, 0)
+        now, then = (_view(frames[i], box, clip.mask) for i in steps.pairs[t])
+        flow = cv2.calcOpticalFlowFarneback(now, then, None, 0.5, 2, 7, 2, 5, 1.1, 0) * float(steps.gains[t])
         x, y = np.moveaxis(flow, -1, 0)
         if not clip.mask:  # most of the region is background, so the median is the camera's shake
             x, y = x - np.median(x), y - np.median(y)
@@ -87,9 +87,9 @@ def compute(clip: Clip, salient: bool) -> Array:
     return np.sqrt(np.maximum(rows, 0)).reshape(count, LENGTH)
 
 
-def descriptors(clips: tuple[Clip, ...], salient: bool) -> list[Array]:
+def descriptors(clips: tuple[Clip, ...], salient: bool, fps: float | None = None) -> list[Array]:
     """Computed once for a clip, since they involve no label and no other clip."""
-    keys = {clip: digest("descriptors", VERSION, clip.digest, salient or clip.mask) for clip in clips}
+    keys = {clip: digest("descriptors", VERSION, clip.digest, salient or clip.mask, *pace(clip, fps)) for clip in clips}
     found = {clip: rows for clip, key in keys.items() if (rows := cache.get(key)) is not None}
     if todo := [clip for clip in keys if clip not in found]:
         from threadpoolctl import threadpool_limits
@@ -98,7 +98,7 @@ def descriptors(clips: tuple[Clip, ...], salient: bool) -> list[Array]:
         pool = ThreadPoolExecutor(allowed_cpus())
         try:
             with threadpool_limits(1), track("describing clips", len(todo)) as advance:
-                for clip, rows in zip(todo, pool.map(lambda clip: compute(clip, salient), todo), strict=True):
+                for clip, rows in zip(todo, pool.map(lambda clip: compute(clip, salient, fps), todo), strict=True):
                     found[clip] = cache.put(keys[clip], rows)
                     advance()
         finally:

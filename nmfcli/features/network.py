@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,10 +21,18 @@ from nmfcli.data.dataset import Dataset
 from nmfcli.features import cache as feature_cache
 
 DEFAULT_NETWORK = "facebook/dinov2-small"
-VERSION = 1
+VERSION = 2
 BATCH = 16
-IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
-FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json"]
+Normalisation = tuple[tuple[float, ...], tuple[float, ...]]  # each channel's mean and deviation, for values from 0 to 1
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+OPENAI = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+# For a network that does not state its own: the architectures whose makers' checkpoints all have the same.
+USUAL = dict.fromkeys(("resnet", "regnet", "convnext", "convnextv2", "swin", "dinov2", "vit_mae"), IMAGENET)
+USUAL |= dict.fromkeys(("clip", "clip_vision_model"), OPENAI)
+PREPROCESSOR = "preprocessor_config.json"
+# Weights that the last hidden state does not depend on.
+UNUSED = re.compile(r"pooler|mask_token|num_batches_tracked")
+FILES = ["config.json", PREPROCESSOR, "model*.safetensors", "model.safetensors.index.json"]
 
 
 def _complete(folder: Path) -> bool:
@@ -42,17 +52,21 @@ def locate(name: str) -> Path:
 
 
 def _from_hub(name: str) -> Path:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils import EntryNotFoundError, disable_progress_bars
 
     disable_progress_bars()
     try:
         config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str) and _complete(Path(config).parent):
+        asked = try_to_load_from_cache(name, PREPROCESSOR) is not None  # it is there, or is known not to exist
+        if isinstance(config, str) and _complete(Path(config).parent) and (asked or settings.offline()):
             return Path(config).parent
         if not settings.offline():
             log.info("downloading %s from Hugging Face", name)
-            return Path(snapshot_download(name, allow_patterns=FILES))
+            folder = Path(snapshot_download(name, allow_patterns=FILES))
+            with suppress(EntryNotFoundError):  # so that the cache learns if there is none
+                hf_hub_download(name, PREPROCESSOR)
+            return folder
         cause = "NMF_OFFLINE forbids downloading it"
     except Exception as error:  # the hub's client raises its HTTP library's errors too
         cause = f"it could not be downloaded ({type(error).__name__})"
@@ -63,39 +77,62 @@ def _from_hub(name: str) -> Path:
 
 
 @cache
-def weights_digest(name: str) -> str:
+def weights_digest(name: str, without: str = "") -> str:
     hashes = []
     for path in sorted([*locate(name).glob("*config.json"), *locate(name).glob("*.safetensors")]):
         with path.open("rb") as file:
-            hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+            hashes += [hashlib.file_digest(file, "sha256").hexdigest()] if path.name != without else []
     return digest(hashes)
 
 
+def _stated(folder: Path, preprocessor: bool = True) -> Normalisation | None:
+    own = json.loads(path.read_text()) if preprocessor and (path := folder / PREPROCESSOR).exists() else {}
+    timm = json.loads((folder / "config.json").read_text()).get("pretrained_cfg", {})
+    both = own.get("image_mean", timm.get("mean")), own.get("image_std", timm.get("std"))
+    if None in (both := both if own.get("do_normalize", True) else (0, 1)):
+        return None
+    mean, std = (tuple(np.broadcast_to(values, 3).astype(float).tolist()) for values in both)
+    return mean, std
+
+
+def normalisation(name: str) -> Normalisation:
+    """Of the inputs that the network was trained on."""
+    folder = locate(name)
+    found = _stated(folder) or USUAL.get(json.loads((folder / "config.json").read_text()).get("model_type"))
+    if not found:
+        raise Unavailable(
+            f"network {name} does not say how its inputs are normalised. Run this once with a connection, or put its "
+            f"{PREPROCESSOR}, with image_mean and image_std, into {folder}"
+        )
+    return found
+
+
 @cache
-def _load(name: str) -> tuple[Any, Any, Any]:
-    """The model on its device, and the mean and deviation of the inputs that it was trained on."""
+def _load(name: str) -> Any:
+    """The part of the model that takes images, on its device."""
     import torch
     import transformers
 
     folder = locate(name)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    inputs = dict(IMAGENET)
-    if (path := folder / "preprocessor_config.json").exists():
-        inputs |= json.loads(path.read_text())
-    elif trained := json.loads((folder / "config.json").read_text()).get("pretrained_cfg"):
-        inputs = {"image_mean": trained["mean"], "image_std": trained["std"]}
+    if "pretrained_cfg" in json.loads((folder / "config.json").read_text()):
         require_timm(name)
     try:
-        model = transformers.AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False)
+        model, report = transformers.AutoModel.from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
     except Exception as error:  # a foreign or damaged checkpoint fails in many ways
         raise InputError(f"cannot load network {name}: {str(error).strip().splitlines()[0]}") from error
-    if model.main_input_name != "pixel_values":
+    if missing := sorted(key for key in report["missing_keys"] if not UNUSED.search(key)):
+        raise InputError(f"network {name} lacks {len(missing)} weight(s), such as {missing[0]}, which would be random")
+    if model.main_input_name != "pixel_values" and (model := getattr(model, "vision_model", None)) is None:
         raise InputError(f"network {name} does not take images")
+    if hasattr(model.config, "mask_ratio"):  # a masked autoencoder hides patches at random, also outside training
+        model.config.mask_ratio = 0.0
     device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     torch.backends.cudnn.allow_tf32 = False  # so that a GPU's features match a CPU's to float32 rounding
-    mean, std = (torch.tensor(inputs[key], device=device).view(-1, 1, 1) for key in IMAGENET)
-    return model.eval().float().to(device), mean, std
+    return model.eval().float().to(device)
 
 
 def require_timm(name: str) -> None:
@@ -111,11 +148,14 @@ class Network:
     name: str
     weights: str  # their digest
     side: int
+    inputs: Normalisation | None = None  # None in format 1, which took ImageNet's where none was stated
 
     def features(self, data: Dataset) -> Array:
         """A row for each image, computed once for any one content. Each image is stretched to its own range."""
         images = data.samples[:, data.layout.pixels].astype(np.float32)
-        keys = [digest("network", VERSION, self.weights, self.side, digest_arrays(image)) for image in images]
+        keys = [
+            digest("network", VERSION, self.weights, self.side, self.inputs, digest_arrays(image)) for image in images
+        ]
         found = {key: feature_cache.get(key) for key in keys}
         todo = list({key: i for i, key in enumerate(keys) if found[key] is None}.values())
         if todo:
@@ -128,19 +168,26 @@ class Network:
         return np.array([found[key] for key in keys])
 
     def _run(self, images: Array) -> Array:
-        if weights_digest(self.name) != self.weights:
+        whole = weights_digest(self.name) == self.weights
+        if not whole and weights_digest(self.name, without=PREPROCESSOR) != self.weights:  # that may have come since
             raise InputError(f"network {self.name} has other weights than when this model was fitted")
         import torch
 
-        model, mean, std = _load(self.name)
+        model, inputs = _load(self.name), self.inputs or _stated(locate(self.name), whole) or IMAGENET
+        mean, std = (torch.tensor(own, device=next(model.parameters()).device).view(-1, 1, 1) for own in inputs)
         torch.set_num_threads(settings.allowed_cpus())
         images = images - np.minimum(images.min(axis=(1, 2), keepdims=True), 0)
         images /= np.maximum(images.max(axis=(1, 2), keepdims=True), 1e-30)
         with torch.inference_mode():
             batch = torch.from_numpy(images).to(mean.device)[:, None]
             batch = torch.nn.functional.interpolate(batch, (self.side, self.side), mode="bilinear", antialias=True)
+            more = {}
+            if hasattr(model.config, "mask_ratio"):  # without this it shuffles its patches
+                patches = (self.side // model.config.patch_size) ** 2
+                more["noise"] = torch.arange(patches, device=mean.device).expand(len(batch), -1)
             try:
-                hidden = model(pixel_values=((batch - mean) / std).contiguous(memory_format=torch.channels_last))
+                pixels = ((batch - mean) / std).contiguous(memory_format=torch.channels_last)
+                hidden = model(pixel_values=pixels, **more)
             except (ValueError, RuntimeError) as error:
                 raise InputError(f"network {self.name} fails at side={self.side}: {error}") from error
             hidden = hidden.last_hidden_state.relu()

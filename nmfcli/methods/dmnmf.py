@@ -64,7 +64,7 @@ def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
 PARAMS = (
     Param("mu1", 0.01, "weight of the graph over samples, and over time in a clip"),
     Param("mu2", 0.01, "weight of the graph over features"),
-    Param("mu3", 0.001, "weight of the sparsity term"),
+    Param("mu3", 0.001, "weight of the L2,1 term, which shrinks whole samples or frames"),
     Param("neighbours", 5, "neighbours in both graphs", low=1, high=1000),
     Param("features", "graph", "identity replaces the feature graph by ‖XW‖²", choices=("graph", "identity")),
 )

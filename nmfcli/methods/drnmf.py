@@ -58,7 +58,7 @@ METHOD = Method(
         Param("alpha", 1.0, "weight of the soft label term", open_low=True),
         Param("lam1", 1.0, "weight of the within-class term"),
         Param("lam2", 0.5, "weight of the between-class term, as a share of its limit", high=1, open_high=True),
-        Param("lam3", 0.01, "weight of the sparsity term"),
+        Param("lam3", 0.01, "weight of the L2,1 term, which shrinks whole classes' soft labels"),
     ),
     supervised=True,
     rank="classes",

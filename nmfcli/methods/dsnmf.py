@@ -41,6 +41,7 @@ def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
 def declare(
     name: str, estimator: str, norm: str, term: str, sparsity: Callable[[float], Sweepable], mu: float
 ) -> Method:
+    effect = "makes the coefficients sparse" if norm == "L1" else "shrinks whole components, not single coefficients"
     return Method(
         name=name,
         aliases=(name.replace("dsnmf", "gsdnmf"),),
@@ -53,7 +54,7 @@ def declare(
             Param(
                 "beta", 0.03, "weight of the scatter term, relative to where it turns unsafe", high=1, open_high=True
             ),
-            Param("mu", mu, "weight of the sparsity term"),
+            Param("mu", mu, f"weight of the {norm} term, which {effect}"),
             Param("graph", "knn", "nearest classmates, or least-squares weights", choices=("knn", "coded")),
             Param("neighbours", 3, "classmates of each sample in the knn graph", low=1, high=1000),
             Param("scatter", "data", "whose scatter matrices", choices=("data", "codes")),

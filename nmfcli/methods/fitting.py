@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from nmfcli.core import settings
-from nmfcli.core.arrays import Array, is_sparse, stored_values
+from nmfcli.core.arrays import Array, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.serialization import stored
 from nmfcli.methods.method import Declaration, Method
@@ -22,7 +19,6 @@ from nmfcli.solvers.problem import Problem, Training
 
 # The version of the numerics that all methods share. Raise it when they change any result.
 NUMERICS = 2
-THREADED_FROM = 2e7  # samples × features × rank
 
 
 @stored("summary")
@@ -70,20 +66,6 @@ def pose(
     return Problem(training, X, rank, method.resolve(params), solving.init, rng), scale
 
 
-def _threads(product_size: int) -> AbstractContextManager[object]:
-    """A small product gains nothing from a second thread, and on a busy machine waits for it a hundredfold."""
-    if product_size >= THREADED_FROM or settings.has_one_thread():
-        return nullcontext()
-    return cast(AbstractContextManager[object], _controller().limit(limits=1))
-
-
-@cache
-def _controller() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
 def factorize(
     method: Method,
     training: Training,
@@ -106,7 +88,7 @@ def factorize(
     if method.check:
         method.check(problem.params, solver, problem.X.shape[1])
     # Overflow is not warned of, since the result is checked.
-    with _threads(stored_values(problem.X).size * rank), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         outcome = iterate(method.solvers[solver](problem), solving.max_iter, solving.tol)
         basis, codes = outcome.last.basis, np.ascontiguousarray(outcome.last.coefficients.T)
         diagnostics.require_sound(problem.X, basis, codes, rank)

@@ -6,6 +6,7 @@ from typing import Any
 
 from nmfcli.core.errors import unknown
 from nmfcli.core.params import Param
+from nmfcli.data.dataset import Dataset
 from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import ENCODERS
 from nmfcli.solvers.problem import Solver, Training
@@ -27,11 +28,13 @@ class Declaration:
     supervised: bool = False
     signed: bool = False  # takes negative data
     sparse: bool = True  # takes a sparse matrix, and keeps it sparse
-    # Which number of components it has by default: `fixed` (36), one per `classes`, or `none` to have no rank.
+    # Its default number of components: `fixed` (36, less for small data), one per `classes`, or `none` for no rank.
     rank: str = "fixed"
     encoders: tuple[str, ...] = ENCODERS  # the first is the default
     distance: str = "euclidean"
     grid: tuple[Mapping[str, Any], ...] = ()  # the settings that `--tune` tries beside the defaults
+    # Given the data: the parameters and solver options whose defaults are others in clustering.
+    for_clustering: Callable[[Dataset], Mapping[str, Any]] = lambda data: {}
     # Raises InputError for parameters that can't go together; also given the solver and the number of features.
     check: Callable[[Mapping[str, Any], str | None, int], None] | None = None
 

@@ -1,14 +1,12 @@
 """NEDMF_SR, non-negative enhanced discriminant matrix factorization with sparsity regularisation."""
 
-from itertools import compress
-
 import numpy as np
 
 from nmfcli.core.arrays import Array, squared_row_norms
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
 from nmfcli.solvers.kullback_leibler import KullbackLeibler
-from nmfcli.solvers.penalties import L1, Between, Within
+from nmfcli.solvers.penalties import Between, Within
 from nmfcli.solvers.problem import Problem
 
 
@@ -37,8 +35,8 @@ def objective(problem: Problem) -> KullbackLeibler:
     # Σ_{j≠m}‖h_j − h_m‖² is 2N·Σ_j‖h_j − μ‖².
     within = np.where(classes.sizes > 1, 2 * gamma * rat / np.maximum(classes.sizes - 1, 1), 0)
     between = delta * closeness / max(classes.count * (classes.count - 1), 1)
-    penalties = (L1(lam), Within(classes, within.astype(dtype)), Between(classes, between.astype(dtype)))
-    return KullbackLeibler(problem, on_codes=list(compress(penalties, (lam, True, delta))))
+    apart = [Between(classes, between.astype(dtype))] if delta else []
+    return KullbackLeibler(problem, on_codes=[Within(classes, within.astype(dtype)), *apart], sparsity=lam)
 
 
 METHOD = Method(
@@ -48,16 +46,16 @@ METHOD = Method(
     title="Enhanced discriminant factorization with sparsity, NEDMF_SR",
     objective=(
         "KL(X ‖ ZH) + gamma·Σ_r rat_r/(N_r(N_r−1))·Σ_{j≠m in r}‖h_j − h_m‖² "
-        "− delta/(c(c−1))·Σ_{i≠r} W′_ir‖μ_i − μ_r‖² + lam·ΣH"
+        "− delta/(c(c−1))·Σ_{i≠r} W′_ir‖μ_i − μ_r‖² + lam·√m·Σ_k‖z_k‖·Σ(row k of H)"
     ),
     source=(
         "Tong, Bu, Zhao, Xi and Li, Neural Computing and Applications 31, 2019, doi 10.1007/s00521-017-3258-3. "
-        "Ours: rat, W′, Z's columns summing to 1, and a cap on H."
+        "Ours: rat, W′, Z's columns summing to 1, their lengths in the sparsity term, and a cap on H."
     ),
     params=(
         Param("gamma", 30.0, "weight of the within-class term"),
         Param("delta", 0.3, "weight of the between-class term"),
-        Param("lam", 0.01, "weight of the sparsity term"),
+        Param("lam", 0.01, "weight of the sparsity term", version=2),
     ),
     supervised=True,
     loss="kl",

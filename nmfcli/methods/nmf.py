@@ -10,23 +10,29 @@ from nmfcli.solvers.problem import Problem
 
 
 def objective(problem: Problem) -> Frobenius:
-    # On both factors, since one factor alone could escape a penalty by passing its scale to the other.
-    weights = ((L1, problem.params["l1"]), (L2, problem.params["l2"]))
-    penalties = [kind(weight) for kind, weight in weights if weight]
-    return Frobenius(problem, on_basis=penalties, on_codes=penalties)
+    """One factor alone could escape a penalty by passing its scale to the other, so both have them.
+
+    The basis' weights make its terms grow with the samples, as the others do, and not with the features. Under `l1` its
+    vectors keep length 1, or else dropping whole components would be the cheapest way to be sparse.
+    """
+    (samples, features), l1, l2 = problem.X.shape, problem.params["l1"], problem.params["l2"]
+    each = samples / problem.rank
+    on_basis = [kind(weight) for kind, weight in ((L1, l1 * each / features**0.5), (L2, l2 * each)) if weight]
+    on_codes = [kind(weight) for kind, weight in ((L1, l1), (L2, l2)) if weight]
+    return Frobenius(problem, on_basis, on_codes, unit=l1 > 0)
 
 
 METHOD = Method(
     name="nmf",
     estimator="NMF",
     title="Least-squares NMF",
-    objective="‖X − WH‖² + l1·(ΣW + ΣH) + l2·(‖W‖² + ‖H‖²)",
+    objective="‖X − WH‖² + l1·(ΣH + n/(r√m)·ΣW) + l2·(‖H‖² + n/r·‖W‖²), for n samples, m features and rank r",
     source="Lee and Seung, NIPS 2000.",
     params=(
-        Param("l1", 0.0, "weight of the L1 penalty on both factors"),
-        Param("l2", 0.0, "weight of the L2 penalty on both factors"),
+        Param("l1", 0.0, "weight of the L1 penalty on both factors", version=2),
+        Param("l2", 0.0, "weight of the L2 penalty on both factors", version=2),
     ),
     solvers={"hals": lambda p: exchanging(objective(p)), "mu": lambda p: multiplicative(objective(p))},
-    monotone=("hals", "mu"),
+    monotone=("hals", "mu"),  # mu only without l1
     grid=({"l2": 0.03},),
 )

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import os
 import sys
 import traceback
 from collections.abc import Callable, Collection, Iterator
@@ -16,6 +17,7 @@ from nmfcli.core.hashing import digest
 from nmfcli.methods.method import Control, Method
 
 ENTRY_POINTS = "nmfcli.methods"
+COPIES = "NMF_METHOD_COPIES"  # a variable that names a folder whose files stand in for the users' own
 PACKAGE = Path(__file__).parent.parent
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
@@ -82,16 +84,20 @@ def _load(name: object, read: Callable[[], dict[Path, str]], run: Callable[[], o
     return Plugin(method, sources)
 
 
+def stand_in(path: Path) -> Path:
+    return Path(os.environ[COPIES], *path.parts[1:]) if COPIES in os.environ else path
+
+
 @cache
 def from_file(path: Path) -> Plugin:
     """The `METHOD` of the Python file at this absolute path. It may import the files beside it."""
-    if not path.is_file():
+    if not (path := stand_in(path)).is_file():
         raise InputError(f"no such method file: {path}")
 
     def run() -> object:
         module = ModuleType(f"nmfcli_plugin_{digest(str(path))[:8]}")
         module.__file__, sys.modules[module.__name__] = str(path), module
-        sys.path.append(str(path.parent))
+        sys.path.insert(0 if COPIES in os.environ else len(sys.path), str(path.parent))
         for file in (file for file in [*_sources(path, path.parent)][1:] if file.parent == path.parent):
             if (spec := importlib.util.find_spec(file.stem)) and spec.origin != str(file):
                 raise ImportError(f"{file} is hidden by {spec.origin}; give it another name")

@@ -12,6 +12,18 @@ ENCODERS = ("pinv", "nnls", "regression", "robust")
 DISTANCES = ("euclidean", "cosine")
 
 
+def usual_rank(samples: int, features: int, images: bool = False) -> int:
+    """Near full rank a factorization only copies the features or the samples. It is 2 at least, where that fits.
+
+    Faces need components for each person, so images may have one for every two samples, as in the papers.
+    """
+    return min(DEFAULT_RANK, max(-(-min(samples * (1 + images), features) // 4), min(samples, features, 2)))
+
+
+def scaling(normalize: str) -> str:
+    return {"l2": "scaled to length 1", "none": "not scaled"}.get(normalize, f"scaled by {normalize}")
+
+
 @stored("solving")
 @dataclass(frozen=True)
 class SolverOptions(Record):
@@ -29,7 +41,7 @@ class Recipe(Record):
 
     method: str
     rank: int | None = option(
-        None, "R", "The number of components.", low=1, usual=f"{DEFAULT_RANK}, less for small data"
+        None, "R", "The number of components.", low=1, usual=f"{DEFAULT_RANK}, or a quarter of full rank if less"
     )
     params: dict[str, Any] = field(default_factory=dict)
     solving: SolverOptions | None = None
@@ -38,10 +50,14 @@ class Recipe(Record):
         "NAME",
         "l2 scales each sample to length 1; none leaves it.",
         registry="nmfcli.learners.steps:NORMALIZERS",
-        usual="l2; none for video",
+        usual="l2 for images; else none",
     )
     blocks: str | None = option(None, "RxC", "One model for each image block; RxC+whole adds one for the whole image.")
     saliency: bool | None = option(None, "", "Describe a video's salient region, or its whole frame.", usual="saliency")
+    fps: float | None = option(
+        None, "N", "The frame rate at which video is described; 0 takes frames as they come.", high=1000, usual="30"
+    )
+    shift: bool = False  # for --negatives shift
 
 
 @stored("scoring")
@@ -49,7 +65,9 @@ class Recipe(Record):
 class ScoringOptions(Record):
     """How a fit's codes are made and classified. One fit serves any number of these."""
 
-    encoder: str | None = option(None, "", "How a sample gets its code.", choices=ENCODERS, usual="the method's")
+    encoder: str | None = option(
+        None, "", "How a sample gets its code.", choices=ENCODERS, usual="by the method and the data"
+    )
     classifier: str | None = option(
         "knn", "", "What labels the codes.", choices=("knn", "logistic"), usual="knn; logistic for video"
     )

@@ -1,5 +1,6 @@
 """The options of an evaluation."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nmfcli.options.record import Option, Record, Trait, option, settings_text
@@ -51,14 +52,22 @@ class ProtocolOptions(Record):
         registry="nmfcli.evaluation.corruptions:DISGUISES",
     )
 
-    def captions(self) -> list[str]:
-        """Its options in words, the seed last. The splitter and the corruptions word their own."""
-        values, worded = self.values(), ("task", "split", *self.options(Trait.QUERY))
-        return [
-            own.caption(values[name]) if own.caption else settings_text({name: values[name]})
-            for name, own in sorted(self.options().items(), key=lambda item: item[0] == "seed")
-            if own.caption or (values[name] != own.default and name not in worded)
-        ]
+    def captions(self, shares: Sequence[Mapping[str, float]] = ()) -> list[str]:
+        """Its options in words, the seed last. The splitter and the corruptions word their own.
+
+        `shares` has, for each data set, what a share came to in whole samples. That is stated if it is a tenth off.
+        """
+        found, worded = [], ("task", "split", *self.options(Trait.QUERY))
+        for name, own in sorted(self.options().items(), key=lambda item: item[0] == "seed"):
+            value, real = getattr(self, name), sorted(share[name] for share in shares if name in share)
+            if not own.caption:
+                found += [settings_text({name: value})] if value != own.default and name not in worded else []
+            elif isinstance(value, float) and any(abs(share / value - 1) > 0.1 for share in real):
+                span = " to ".join(dict.fromkeys(f"{100 * share:.3g}%" for share in (real[0], real[-1])))
+                found.append(f"{own.caption(value).replace(percent(value), span)} ({name}={value:g}, in whole samples)")
+            else:
+                found.append(own.caption(value))
+        return found
 
 
 REPEATS = Option(

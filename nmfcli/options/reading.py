@@ -38,7 +38,11 @@ class ReadOptions(Record):
         None, "FILE|COLUMN", "Each sample's subject or scene; also a pattern: 'person(\\d+)'.", COLUMN | Trait.PATH
     )
     negatives: str | None = option(
-        None, "", "Set negative values to 0, or add a constant to all.", Trait.ADJUSTS, choices=("clip", "shift")
+        None,
+        "",
+        "Set negative values to 0, or add a constant that each fit takes from its training samples.",
+        Trait.ADJUSTS,
+        choices=("clip", "shift"),
     )
     skip_damaged: bool = option(False, "", "Leave out images and videos that can't be decoded.")
     header: str | None = option(

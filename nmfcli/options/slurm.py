@@ -10,8 +10,9 @@ from nmfcli.options.record import Record, Trait, option
 
 WORD = r"[^\x00-\x1f]+"
 DURATION = r"(?i)(\d+-)?\d+(:\d+){0,2}|unlimited|infinite"
-# The runner finds its jobs again by these.
-RESERVED = ("--array", "-a", "--job-name", "-J", "--wrap", "--wait", "-W", "--clusters", "-M")
+# The runner finds its jobs again by these, or they keep sbatch from submitting a job and giving its id.
+RESERVED = ("array", "job-name", "clusters", "wrap", "wait", "test-only", "quiet", "help", "usage", "version")
+RESERVED_LETTERS = re.compile(r"-[HOsv]*[aJMWQhV]")  # after any letters that take no value
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,14 @@ class SlurmOptions(Record):
         None, "SIZE", "Slurm: each shard's memory.", pattern=r"(?i)\d+([KMGT]B?)?", example="4G", aliases=("memory",)
     )
     cpus: int = option(1, "N", "Slurm: each shard's CPUs, and so its workers.", low=1, high=4096)
-    array: int = option(32, "N", "Slurm: the most shards.", low=1)
+    array: str = option(
+        "32",
+        "N[%M]",
+        "Slurm: the most shards, and the most that run at once.",
+        pattern=r"[1-9]\d{0,5}(%[1-9]\d{0,5})?",
+        example="32 or 32%4",
+    )
+    grace: float = option(65.0, "SECONDS", "Slurm: how long NFS may hide the results of a job that has ended.")
     sbatch: tuple[str, ...] = option(
         (),
         "OPTION",
@@ -35,6 +43,12 @@ class SlurmOptions(Record):
     setup: tuple[str, ...] = option(
         (), "LINE", "Slurm: a shell line to run first, such as 'module load x'.", Trait.LIST, pattern="(?s).+"
     )
+
+
+def _is_reserved(text: str) -> bool:
+    """sbatch takes any start of a long option for the whole, and short ones run together."""
+    name = re.split("[= ]", text)[0]
+    return any(f"--{own}".startswith(name) for own in RESERVED) or bool(RESERVED_LETTERS.match(name))
 
 
 def slurm_options(in_file: Mapping[str, Any], typed: Mapping[str, Any]) -> SlurmOptions:
@@ -50,6 +64,8 @@ def slurm_options(in_file: Mapping[str, Any], typed: Mapping[str, Any]) -> Slurm
         given = in_file.get(name, [])
         given = [*(given if isinstance(given, list) else [given]), *typed.get(name, [])]
         lists[name] = tuple(map(own.parse, filter(None, given)))
-    if clash := [text for text in lists["sbatch"] if re.split("[= ]", text)[0] in RESERVED]:
-        raise InputError(f"the sbatch option {clash[0]} is the runner's own to set; the number of shards is --array N")
+    if clash := list(filter(_is_reserved, lists["sbatch"])):
+        raise InputError(
+            f"the sbatch option {clash[0]} is the runner's own to set; see --array, --detach and --dry-run"
+        )
     return SlurmOptions.of({name: value for name, value in {**in_file, **typed}.items() if name not in lists}, **lists)

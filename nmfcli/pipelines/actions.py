@@ -15,6 +15,7 @@ from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
 from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset, Videos
+from nmfcli.features.pace import resampled
 from nmfcli.learners.classifiers import logistic
 from nmfcli.learners.folds import folds
 from nmfcli.learners.kernel import KernelRidge, kernel_ridge
@@ -22,7 +23,7 @@ from nmfcli.methods import controls, dmnmf
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.options.reading import ReadOptions
-from nmfcli.pipelines.clips import FrameCoder, describe, represent_frames, thirds, with_mirrors
+from nmfcli.pipelines.clips import FrameCoder, describe, paces, represent_frames, thirds, with_mirrors
 from nmfcli.pipelines.interface import Fitted, Pipeline, Seed
 from nmfcli.pipelines.lstm import Lstm, OrderBlind, means, train_lstm
 
@@ -65,7 +66,7 @@ class ActionModel:
     memory: Lstm | OrderBlind
 
     def _codes(self, data: Dataset) -> list[Array]:
-        return self.frames(describe(data, self.frames.saliency))
+        return self.frames(describe(data, self.frames))
 
     def _sequences(self, data: Dataset) -> list[Array]:
         return [self.reader(segments(codes, self.length)) for codes in self._codes(data)]
@@ -81,13 +82,15 @@ class ActionModel:
 
     def timelines(self, data: Dataset) -> list[list[tuple[int, int, str]]]:
         """For each clip, its simple actions as (first frame, last frame, name), counted from 1."""
+        assert isinstance(data, Videos)
         found = []
-        for codes in self._codes(data):
+        for clip, codes in zip(data.clips, self._codes(data), strict=True):
             starts = _starts(len(codes), self.length)
             votes = np.zeros((len(codes), len(self.reader.simple.classes)))
             for first, row in zip(starts, self.reader.simple.predict_proba(segments(codes, self.length)), strict=True):
                 votes[first : first + self.length if first != starts[-1] else None] += row
-            runs = groupby(enumerate(self.reader.simple.classes[votes.argmax(axis=1)], 1), lambda pair: pair[1])
+            steps = np.searchsorted(resampled(clip, self.frames.fps).shown, np.arange(len(clip.frames())), "right") - 1
+            runs = groupby(enumerate(self.reader.simple.classes[votes.argmax(axis=1)[steps]], 1), lambda pair: pair[1])
             spans = [(label, [frame for frame, _ in run]) for label, run in runs]
             found.append([(frames[0], frames[-1], self.simple_names[label]) for label, frames in spans])
         return found
@@ -159,10 +162,10 @@ def fit_actions(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
 
     @cache
     def model(encoder: str | None) -> ActionModel:
-        coder = FrameCoder(recipe.saliency, found.encoder(encoder))
+        coder = FrameCoder(recipe.saliency, found.encoder(encoder), recipe.fps)
 
         def pool(data: Dataset) -> list[Array]:
-            return [segments(codes, length) for codes in coder(with_mirrors(describe(data, recipe.saliency)))]
+            return [segments(codes, length) for codes in coder(with_mirrors(describe(data, recipe)))]
 
         simple = pool(source)
         pooled, joined = simple if source is train else pool(train), np.concatenate(simple)
@@ -189,12 +192,12 @@ def _warm(recipe: Recipe, data: Dataset) -> None:
     if simple := _simple_set(recipe.params):
         if isinstance(data, Videos) and simple.masks != data.masks:
             raise InputError(f"{simple.name} and {data.name} must both be masks, or both be camera video")
-        describe(simple, recipe.saliency)
+        describe(simple, recipe)
 
 
-def _fingerprint(params: Mapping[str, Any]) -> str:
-    simple = _simple_set(params)
-    return simple.digest if simple else ""
+def _fingerprint(recipe: Recipe) -> str:
+    simple = _simple_set(recipe.params)
+    return "".join([simple.digest, *paces(simple, recipe.fps)]) if simple else ""
 
 
 PIPELINE = Pipeline(
@@ -204,7 +207,7 @@ PIPELINE = Pipeline(
     source=f"{dmnmf.SOURCE} Only its abstract describes the model, so the design is ours.",
     params=(
         Param("simple", "none", "the data set of simple actions; none takes the training clips' segments"),
-        Param("segment", 12, "frames in a segment", low=1, high=10_000),
+        Param("segment", 12, "frames in a segment, at --fps", low=1, high=10_000),
         Param("inputs", "both", "what the memory reads", choices=("probabilities", "codes", "both")),
         Param("memory", "lstm", "none pools the inputs, blind to their order", choices=("lstm", "none")),
         Param("hidden", 48, "the LSTM's width", low=1, high=4096),

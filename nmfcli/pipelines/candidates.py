@@ -1,7 +1,7 @@
 """From the options that a user typed, and the data, to a checked and fully resolved configuration."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -11,17 +11,21 @@ from nmfcli.core import limits
 from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
+from nmfcli.core.progress import log
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.methods import plugins
 from nmfcli.methods.fitting import NUMERICS, solver_of
 from nmfcli.methods.method import Declaration
-from nmfcli.options.fitting import DEFAULT_RANK, DISTANCES, Recipe, ScoringOptions, SolverOptions
+from nmfcli.options.fitting import DISTANCES, Recipe, ScoringOptions, SolverOptions, usual_rank
+from nmfcli.options.record import flag
 from nmfcli.pipelines.blocks import WHOLE, regions
 from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration
 from nmfcli.pipelines.interface import Pipeline
 
 # The robust encoder is slow and costs accuracy on clean images, so tuning on them would never gain by it.
 TUNED_ENCODERS = ("pinv", "regression")
+# The regression encoder needs all the principal axes, which past these sizes would cost more than the fit.
+REGRESSION_SIDE, REGRESSION_ENTRIES = 2000, 2e7
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,21 @@ class Candidates:
     tune: bool
     version: tuple[object, ...]  # of all else that the numbers depend on: numerics, weights, a plug-in's source
     reference: str  # the method's name or file, by which another process finds it
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # those of the method's that the task has replaced
 
     @property
     def recipe(self) -> Recipe:
         return self.recipes[0]
+
+    def unused(self, typed: Mapping[str, Any]) -> list[str]:
+        """The typed options that this method, classifier or kind of data has no use for."""
+        solver = self.recipe.solving.values() if self.recipe.solving else dict.fromkeys(SolverOptions.options())
+        values = self.recipe.values() | self.scorings[0].values() | solver
+        return [
+            name
+            for name in typed
+            if values.get(name, "") is None and (name, typed[name]) not in (("blocks", "none"), ("fps", 0))
+        ]
 
     def load_method(self) -> None:
         """For a worker that was not forked, and so reads a plug-in anew."""
@@ -45,15 +60,28 @@ class Candidates:
             raise InputError(f"{plugin.file} was edited during the run; run the command again")
 
 
+def require_used(chosen: Sequence[tuple[Mapping[str, Any], Candidates]]) -> None:
+    """Of a typed option that no configuration uses: refuse it if another one rules it out, and otherwise say so."""
+    used = {name for typed, own in chosen for name in typed if name not in own.unused(typed)}
+    idle = {name: (typed, own) for typed, own in chosen for name in own.unused(typed) if name not in used}
+    for name, (typed, own) in idle.items():
+        if name in ("knn", "distance") and own.scorings[0].classifier:
+            raise InputError(f"{flag(name)} is for --classifier knn, not for {typed['classifier']}")
+        log.warning("%s has no effect on %s with this data", flag(name), own.recipe.method)
+
+
 def choose(
     reference: str,
     typed: Mapping[str, Any],
     params: Mapping[str, Any],
     data: Dataset,
     samples: int,
-    usual_rank: int = DEFAULT_RANK,
+    rank: int | None = None,
 ) -> Candidates:
-    """`typed` holds the parsed options that were given, and `samples` is the size of the smallest training set."""
+    """`typed` holds the parsed options that were given, and `samples` is the size of the smallest training set.
+
+    `rank` replaces the usual default.
+    """
     method, tune, front_end = declaration(reference), bool(typed.get("tune")), FRONT_ENDS[type(data)]
     _require_fitting_data(method, data)
     if tune and data.labels is None:
@@ -65,11 +93,13 @@ def choose(
     recipe = Recipe.of(
         {name: value for name, value in data.defaults.items() if value is not None} | dict(typed),
         method=method.name,
-        rank=_rank(method, typed.get("rank"), data, rows, features, usual_rank),
+        rank=_rank(method, typed.get("rank"), data, rows, features, rank),
         params=method.resolve(params),
         solving=replace(solving, solver=solver_of(method, solving.solver)) if method.solver_names else None,
         blocks=blocks,
         saliency=data.defaults.get("saliency") and typed.get("saliency", True),
+        fps=typed.get("fps", usual) or None if (usual := data.defaults.get("fps")) else None,
+        shift=_shifts(data),
     )
     _check(method, recipe, features)
     recipes = [recipe]
@@ -83,9 +113,20 @@ def choose(
             recipes.append(other)
     layer, outside = None, plugin.digest if (plugin := plugins.LOADED.get(method.name)) else None
     if isinstance(method, Pipeline):
-        layer, outside = method.layer and method.layer.version, method.fingerprint and method.fingerprint(recipe.params)
-    version = (NUMERICS, method.version, layer, front_end.version, outside)
+        layer, outside = method.layer and method.layer.version, method.fingerprint and method.fingerprint(recipe)
+    weights = {p.name: p.version for p in method.params if p.version > 1 and any(r.params[p.name] for r in recipes)}
+    version = (
+        NUMERICS,
+        [method.version, weights] if weights else method.version,
+        layer,
+        front_end.version(recipe, data),
+        outside,
+    )
     return Candidates(tuple(recipes), _scorings(method, typed, data, samples, tune), tune, version, reference)
+
+
+def _shifts(data: Dataset) -> bool:
+    return bool(data.layout.reading.get("negatives") == "shift")
 
 
 def _check(method: Declaration, recipe: Recipe, features: int) -> None:
@@ -102,7 +143,7 @@ def _require_fitting_data(method: Declaration, data: Dataset) -> None:
         raise InputError(f"{method.name} takes {' or '.join(method.takes)}, and {data.name} holds {data.kind}")
     if is_sparse(data.samples) and not method.sparse:
         raise InputError(f"{method.name} needs dense data, and {data.name} is sparse")
-    if not method.signed:
+    if not method.signed and not _shifts(data):
         data.require_non_negative(method.name)
     if data.layout.features and data.extremes == (0, 0):
         raise InputError(f"every value in {data.name} is 0")
@@ -115,11 +156,15 @@ def _blocks(typed: str | None, data: Dataset) -> str | None:
     return f"{rows}x{columns}" + (WHOLE if typed.endswith(WHOLE) else "")
 
 
-def _rank(method: Declaration, typed: int | None, data: Dataset, samples: int, features: int, usual: int) -> int | None:
+def _rank(
+    method: Declaration, typed: int | None, data: Dataset, samples: int, features: int, usual: int | None
+) -> int | None:
     if method.rank == "none":
         return None
     limit, by_classes = min(samples, features), method.rank == "classes" and data.labels is not None
-    rank = typed or min(limit, len(data.class_names) if by_classes else usual)
+    rank = typed or min(
+        limit, len(data.class_names) if by_classes else usual or usual_rank(samples, features, data.kind == "images")
+    )
     if rank > limit:
         raise InputError(
             f"rank {rank} is impossible for {data.name}: a fit has {samples:,} samples of {features:,} features, "
@@ -127,6 +172,13 @@ def _rank(method: Declaration, typed: int | None, data: Dataset, samples: int, f
         )
     limits.require_memory(48 * rank * (samples + features), f"rank {rank:,} on {data.name}")
     return rank
+
+
+def _usual_encoder(method: Declaration, data: Dataset, samples: int) -> str:
+    own, stable, side = method.encoders[0], data.defaults.get("encoder"), min(samples, data.layout.features)
+    if stable == "regression" and (side > REGRESSION_SIDE or samples * side > REGRESSION_ENTRIES):
+        stable = "nnls"
+    return stable if own == "pinv" and stable in method.encoders else own
 
 
 def _scorings(
@@ -139,7 +191,9 @@ def _scorings(
 
     encoders: list[Any] = [None]
     if method.encoders:
-        encoders = options("encoder", method.encoders[0], tuple(e for e in TUNED_ENCODERS if e in method.encoders))
+        encoders = options(
+            "encoder", _usual_encoder(method, data, samples), tuple(e for e in TUNED_ENCODERS if e in method.encoders)
+        )
         if encoders[0] not in method.encoders:
             raise InputError(f"{method.name} has no encoder {encoders[0]}; it has {', '.join(method.encoders)}")
     usual = "knn" if "knn" in typed or "distance" in typed else data.defaults.get("classifier", "knn")

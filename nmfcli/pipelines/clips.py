@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import digest, stream
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Videos
 from nmfcli.features import descriptors
+from nmfcli.features.pace import pace
 from nmfcli.learners.encoders import Encoder
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
@@ -21,9 +22,16 @@ from nmfcli.solvers.problem import Training
 FIT_FRAMES = 4000
 
 
-def describe(data: Dataset, saliency: bool | None) -> list[Array]:
+def describe(data: Dataset, how: "Recipe | FrameCoder") -> list[Array]:
     assert isinstance(data, Videos)
-    return descriptors.descriptors(data.clips, saliency is not False)
+    return descriptors.descriptors(data.clips, how.saliency is not False, how.fps)
+
+
+def paces(data: Dataset, fps: float | None) -> list[str]:
+    """A hash of how its clips are resampled, if any is."""
+    assert isinstance(data, Videos)
+    found = [pace(clip, fps) for clip in data.clips]
+    return [digest(found)] if any(found) else []
 
 
 def with_mirrors(clips: list[Array]) -> list[Array]:
@@ -36,13 +44,14 @@ def with_mirrors(clips: list[Array]) -> list[Array]:
 class FrameCoder:
     saliency: bool | None
     encoder: Encoder
+    fps: float | None = None
 
     def __call__(self, clips: list[Array]) -> list[Array]:
         return [np.asarray(self.encoder(frames)) for frames in clips]
 
 
 def represent_frames(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Representation:
-    clips, rng = with_mirrors(describe(train, recipe.saliency)), stream("frames", *seed)
+    clips, rng = with_mirrors(describe(train, recipe)), stream("frames", *seed)
     share = min(1, FIT_FRAMES / sum(map(len, clips)))
     lengths = [max(2, round(share * len(frames))) for frames in clips]
     stretches = [frames[rng.integers(len(frames) - n + 1) :][:n] for frames, n in zip(clips, lengths, strict=True)]
@@ -68,7 +77,7 @@ class ClipModel(Classifying):
     frames: FrameCoder
 
     def encode(self, data: Dataset) -> Matrix:
-        return thirds(self.frames(describe(data, self.frames.saliency)))
+        return thirds(self.frames(describe(data, self.frames)))
 
 
 def fit_clips(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
@@ -76,11 +85,11 @@ def fit_clips(method: Method | Control, recipe: Recipe, train: Dataset, seed: Se
     labels = None if train.labels is None else np.tile(train.labels, 2)
 
     def coder(name: str | None) -> FrameCoder:
-        return FrameCoder(recipe.saliency, found.encoder(name))
+        return FrameCoder(recipe.saliency, found.encoder(name), recipe.fps)
 
     @cache
     def gallery(name: str | None) -> Array:
-        return thirds(coder(name)(with_mirrors(describe(train, recipe.saliency))))
+        return thirds(coder(name)(with_mirrors(describe(train, recipe))))
 
     def predictor(scoring: ScoringOptions) -> ClipModel:
         classifier = classifier_for(gallery(scoring.encoder), labels, scoring)
@@ -92,6 +101,6 @@ def fit_clips(method: Method | Control, recipe: Recipe, train: Dataset, seed: Se
 FRONT_END = FrontEnd(
     fit_clips,
     shape=lambda samples, layout: (FIT_FRAMES, descriptors.LENGTH),
-    version=(1, descriptors.VERSION),
-    warm=lambda recipe, data: describe(data, recipe.saliency),
+    version=lambda recipe, data: (1, descriptors.VERSION, *paces(data, recipe.fps)),
+    warm=lambda recipe, data: describe(data, recipe),
 )

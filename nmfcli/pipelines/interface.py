@@ -1,8 +1,8 @@
 """The face that every pipeline has, so that the evaluator needs no case for any of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class FrontEnd:
 
     fit: Callable[[Method | Control, Recipe, Dataset, Seed], Fitted]
     shape: Callable[[int, Layout], tuple[int, int]]  # of the matrix that is factorized, given the training samples
-    version: object = None  # of its features
+    version: Callable[[Recipe, Dataset], object] = lambda recipe, data: None  # of its features
     warm: Callable[[Recipe, Dataset], object] | None = None  # as a pipeline's
 
 
@@ -53,8 +53,8 @@ class Pipeline(Declaration):
     takes: tuple[str, ...] = ("images", "matrices")  # the kinds of data set
     layer: Method | None = None  # the matrix method in it, whose solvers it has
     classifies: bool = False  # it has a classifier of its own
-    # Given the parameters: a hash of all outside the data that it draws on, fetched if need be.
-    fingerprint: Callable[[Mapping[str, Any]], str] | None = None
+    # A hash of all outside the data that it draws on, fetched if need be.
+    fingerprint: Callable[[Recipe], str] | None = None
     # Fills the feature cache for these samples, so that workers find what they need.
     warm: Callable[[Recipe, Dataset], object] | None = None
     paths: tuple[str, ...] = ()  # the parameters that may name a file or folder

@@ -1,6 +1,7 @@
 """The saved model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,11 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import read_arrays, write_arrays
 from nmfcli.core.outputs import place_of
+from nmfcli.core.progress import log
 from nmfcli.core.serialization import flatten, restore, stored
 from nmfcli.data.dataset import Dataset, Layout, Videos
 from nmfcli.learners.encoders import NON_NEGATIVE
+from nmfcli.learners.steps import counting_clipped
 from nmfcli.methods.fitting import Summary
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.options.reading import ReadOptions
@@ -72,9 +75,17 @@ class Model:
             raise InputError(
                 f"the model was fitted on {kinds[self.about.masks]}, so it can't take {kinds[not self.about.masks]}"
             )
-        if not self.about.signed:
+        if not (self.about.signed or self.about.recipe.shift):
             data.require_non_negative(self.about.recipe.method)
         return data
+
+    @contextmanager
+    def applying(self) -> Iterator[Predictor]:
+        """The predictor, and at the end a message on the values that it clipped."""
+        with counting_clipped() as counts:
+            yield self.predictor
+        if sum(counts):
+            log.warning("%d value(s) lay below the least that the model was fitted on, and got 0", sum(counts))
 
     def save(self, path: Path) -> None:
         """The predictor is the root, so a single layer's `basis` and `coefficients` get those plain names."""

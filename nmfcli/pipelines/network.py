@@ -10,7 +10,7 @@ from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
-from nmfcli.features.network import DEFAULT_NETWORK, VERSION, Network, weights_digest
+from nmfcli.features.network import DEFAULT_NETWORK, VERSION, Network, normalisation, weights_digest
 from nmfcli.methods import controls, drnmf
 from nmfcli.options.fitting import Recipe
 from nmfcli.pipelines import deep_drnmf
@@ -20,7 +20,8 @@ from nmfcli.pipelines.matrix import fit_matrix
 
 def _network(params: Mapping[str, Any]) -> Network:
     name = params["network"]
-    return Network(os.path.abspath(name) if os.path.isdir(name) else name, weights_digest(name), params["side"])
+    place = os.path.abspath(name) if os.path.isdir(name) else name
+    return Network(place, weights_digest(name), params["side"], normalisation(name))
 
 
 def _features(network: Network, data: Dataset) -> Dataset:
@@ -63,7 +64,7 @@ SHARED: dict[str, Any] = {
     "rank": "none",
     "signed": True,
     "paths": ("network",),
-    "fingerprint": lambda params: f"{weights_digest(params['network'])}-{VERSION}",
+    "fingerprint": lambda recipe: f"{_network(recipe.params).weights}-{VERSION}",
     "warm": lambda recipe, data: _network(recipe.params).features(data),
 }
 PIPELINE = Pipeline(

@@ -142,7 +142,7 @@ def one_each(rows: list[Row]) -> list[Row]:
 
 def conditions(rows: list[Row]) -> str:
     """For a caption: the protocol of these rows, and what their short names leave out."""
-    protocol = f" Protocol: {protocols.describe(rows[0].protocol)}."
+    protocol = f" Protocol: {protocols.describe(rows[0].protocol, [rows[0].config.shares])}."
     changed = [row for row in rows if wording.label(row) != row.config.method]
     settings = {wording.label(row).partition(" ")[2] for row in changed}
     methods = sum(not row.config.control for row in rows)

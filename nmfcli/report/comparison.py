@@ -17,6 +17,13 @@ class Standing:
         return self.best or (self.p is not None and self.p >= statistics.LEVEL)
 
 
+def _same_test_sets(first: Row, second: Row) -> bool:
+    """A manifest of format 1 does not say what its stored splits held, so there the results must."""
+    if bool(first.config.splits and second.config.splits) or first.protocol.kind not in ("named", "stored"):
+        return True
+    return all(one.queries == other.queries for one, other in zip(first.details(), second.details(), strict=False))
+
+
 def standings(column: list[Row]) -> dict[Row, Standing]:
     """An incomplete row is neither the best nor tested. Complete ones share their splits, up to the fewer repeats."""
     whole = [row for row in column if row.complete]
@@ -26,8 +33,8 @@ def standings(column: list[Row]) -> dict[Row, Standing]:
     best = max(whole, key=lambda row: row.mean or 0)
     if not (usual := best.splitter.test):
         return found | {row: Standing(best=True) for row in whole if row.mean == best.mean}
-    others = [row for row in whole if row is not best]
-    tests = [usual if min(len(best.done), len(row.done)) > 1 else statistics.MCNEMAR for row in others]
+    others = [row for row in whole if row is not best and _same_test_sets(best, row)]
+    tests = [statistics.suitable(usual, best, row) for row in others]
     adjusted = statistics.holm([test.p(best, row) for test, row in zip(tests, others, strict=True)])
     found |= {row: Standing(p=p, test=test) for row, p, test in zip(others, adjusted, tests, strict=True)}
     return found | {best: Standing(best=True)}

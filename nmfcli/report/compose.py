@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nmfcli.core.files import safe_name
-from nmfcli.data.dataset import VIDEO_DEFAULTS
+from nmfcli.data.dataset import KIND_DEFAULTS
 from nmfcli.options.record import settings_text
 from nmfcli.report import published, wording
 from nmfcli.report.document import Document, Entry, Picture, Section, Table
@@ -32,13 +32,24 @@ def _stage(row: Row) -> tuple[object, ...]:
     return (row.config.origin, row.protocol)
 
 
+def _experiments(runs: list[Manifest]) -> dict[str, list[Manifest]]:
+    """By title. Experiments that have one name get their files too."""
+    found: dict[str, list[Manifest]] = {}
+    for name, namesakes in grouped(runs, lambda run: run.name).items():
+        first = [next((i for i, other in enumerate(namesakes) if other.is_of(run)), 0) for run in namesakes]
+        for i, run in zip(first, namesakes, strict=True):
+            title = f"{name} ({(namesakes[i].file or str(i + 1)).removeprefix('../')})" if any(first) else name
+            found.setdefault(title or EVALUATIONS, []).append(run)
+    return found
+
+
 def parts_of(results: Results) -> list[Part]:
     """A part has its own number of repeats, also where another has more. Controls that any run measured on the
     same data and protocol join its methods."""
     by_identity = grouped(results.rows, lambda row: row.config.identity)
     controls = grouped((row for row in results.rows if row.config.control and not row.config.tune), _stage)
     parts = []
-    for name, runs in grouped(results.runs, lambda run: run.name).items():
+    for title, runs in _experiments(results.runs).items():
         listed = grouped((config for run in runs for config in run.configurations), lambda config: config.identity)
         repeats = {key: max(len(config.tasks) for config in same) for key, same in listed.items()}
         rows = [row.limited(count) for key, count in repeats.items() for row in by_identity[key]]
@@ -49,7 +60,7 @@ def parts_of(results: Results) -> list[Part]:
                 most = max(len(row.results) for row in own)
                 rows += [row.limited(most) for row in plain if row.config.rank in ranks]
         if rows:
-            parts.append(Part(name or EVALUATIONS, runs[-1].description, rows, score_tables(rows)))
+            parts.append(Part(title, runs[-1].description, rows, score_tables(rows)))
     return parts
 
 
@@ -124,6 +135,8 @@ def _provenance(results: Results) -> Section:
     common = settings_text(
         {k: v for k, v in wording.USUAL.items() if v is not None and k not in ("solver", "distance")}
     )
+    present = {data.kind for data in sets}
+    kinds = [f"For {kind}: {settings_text(own)}." for kind, own in KIND_DEFAULTS.items() if own and kind in present]
     tables = [
         Table("Data", ["data set", "content", "hash"], data, text_columns=3),
         Table(
@@ -131,7 +144,7 @@ def _provenance(results: Results) -> Section:
             ["method", "settings"],
             [[Entry(text) for text in pair] for pair in defaults],
             text_columns=2,
-            notes=[f"All methods: {common}. For video: {settings_text(VIDEO_DEFAULTS)}."],
+            notes=[f"All methods: {common}.", *kinds],
         ),
         Table("Software and hardware", ["part", "version"], versions, text_columns=2),
     ]

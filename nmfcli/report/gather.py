@@ -7,8 +7,9 @@ from typing import Any
 from nmfcli.core.errors import InputError
 from nmfcli.report import wording
 from nmfcli.report.rows import Row, rows_of
-from nmfcli.runner.manifest import Manifest, current
+from nmfcli.runner.manifest import Manifest
 from nmfcli.runner.store import Store
+from nmfcli.runner.superseding import current
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def gather(folder: Path) -> Results:
         )
     if counts["superseded"]:
         notes.append(
-            f"{counts['superseded']} result(s) are left out, superseded by a newer run or by data prepared again."
+            f"{counts['superseded']} result(s) are left out, superseded by a newer experiment, data set or method."
         )
     notes += dict.fromkeys(f"{note}." for run in runs if run.configurations for note in run.notes)
     skipped: dict[str, list[str]] = {}

@@ -142,6 +142,7 @@ def table_of(table: ScoreTable, commands: list[str]) -> Table:
         if counts != "1"
         else "In percent, from one split, so there is no ±."
     ]
+    notes.append(f"S{wording.scaling_text(table.rows)[1:]}.")
     if table.shared:
         notes.append(f"All methods: {settings_text(table.shared)}.")
     if tests := {s.test for column in table.standings for s in column.values() if s.test}:
@@ -156,7 +157,8 @@ def table_of(table: ScoreTable, commands: list[str]) -> Table:
     if not any(row.config.control for row in table.rows):
         notes.append("No control was run under this protocol; add raw and pca to see what the methods gain.")
     metric = first.metric_title
-    caption = f"{metric[0].upper()}{metric[1:]} on {table.title}: {first.splitter.describe(first.protocol)}"
+    protocol = first.splitter.describe(first.protocol, [row.config.shares for row in table.rows])
+    caption = f"{metric[0].upper()}{metric[1:]} on {table.title}: {protocol}"
     header = [
         "method",
         *([] if table.across == "rank" else ["rank"]),

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from nmfcli.data.dataset import VIDEO_DEFAULTS
-from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
+from nmfcli.data.dataset import KIND_DEFAULTS
+from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions, scaling
 from nmfcli.options.record import as_text, settings_text
 from nmfcli.report.rows import Row
 from nmfcli.runner.manifest import TUNED
@@ -21,7 +21,9 @@ def counted(count: int, noun: str) -> str:
 def departures(row: Row) -> dict[str, Any]:
     """The settings in which a row differs from its method's defaults."""
     config = row.config
-    usual = USUAL | config.defaults | (VIDEO_DEFAULTS if row.data.clips else {})
+    usual = USUAL | KIND_DEFAULTS[row.data.kind] | config.defaults
+    if usual["encoder"] == "pinv":
+        usual["encoder"] = KIND_DEFAULTS[row.data.kind].get("encoder", "pinv")
     values = config.params | {name: value for name, value in config.flat.items() if name not in ("rank", "tune")}
     return {name: value for name, value in values.items() if value not in (None, TUNED) and value != usual.get(name)}
 
@@ -34,6 +36,15 @@ def label(row: Row, without: dict[str, Any] | None = None) -> str:
 
 def with_rank(name: str, row: Row) -> str:
     return f"{name} at rank {row.config.rank}" if row.config.rank else name
+
+
+def scaling_text(rows: list[Row]) -> str:
+    """Of the rows whose names say nothing else."""
+    usual = {row.data.title: (USUAL | KIND_DEFAULTS[row.data.kind])["normalize"] for row in rows}
+    if len(used := {row.config.normalize for row in rows}) == 1:
+        return f"samples {scaling(used.pop())}"
+    texts = dict.fromkeys(f"samples of {title} {scaling(how)}" for title, how in usual.items())
+    return "; ".join(texts) + ", unless a name says otherwise"
 
 
 def score_text(row: Row) -> str:
@@ -75,6 +86,8 @@ def fit_notes(rows: list[Row]) -> list[str]:
         notes.append(f"{which} stopped at the iteration cap; --max-iter raises it.")
     if dead:
         notes.append(f"{counted(dead.total(), 'result')} of {', '.join(dead)} had components that ended at zero.")
+    if most := max((result.clipped for _, result in fits), default=0):
+        notes.append(f"Up to {counted(most, 'test value')} in a split lay below the training side's least, and got 0.")
     seen: dict[str, set[str]] = {}
     for _, result in fits:
         for name, value in result.provenance.items():

@@ -61,6 +61,7 @@ class Experiment:
     slurm: Mapping[str, Any] = field(default_factory=dict)
     targets: list[Any] = field(default_factory=list)
     published: list[Any] = field(default_factory=list)
+    document: Mapping[str, Any] = field(default_factory=dict)  # what it was parsed from
 
 
 @contextmanager
@@ -187,7 +188,12 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
     usual = list(tasks[-1].usual_methods)
     with blaming(path and "methods"):
         methods = [
-            (_located(name, folder) if plugins.is_file(name) else declaration(name).name, layer)
+            (
+                os.path.abspath(Path(folder or "", os.path.expanduser(name)))
+                if plugins.is_file(name)
+                else declaration(name).name,
+                layer,
+            )
             for name, layer in _entries(document.get("methods", document.get("method", usual)), "method", folder)
         ]
         listed, grids, count = [declaration(method).name for method, _ in methods], [], 0
@@ -210,8 +216,9 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         raise InputError("slurm must be a mapping")
     texts = {
         key: Param(key, None, kind=str, pattern="(?s).+").parse(document.get(key))
-        for key in ("name", "description", "out", "published")
+        for key in ("name", "description", "out")
     }
+    published = document.get("published") or []
     return Experiment(
         texts["name"] or (path.stem if path else None),
         points,
@@ -221,7 +228,8 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         JOBS.parse(document.get("jobs")),
         document.get("slurm") or {},
         document.get("targets") or [],
-        read_yaml(Path(folder or "", texts["published"])) if texts["published"] else [],
+        read_yaml(Path(folder or "", published)) if isinstance(published, str) else published,
+        document,
     )
 
 
@@ -235,12 +243,14 @@ def require_grid(tasks: int) -> None:
         raise InputError(f"the grid has {tasks:,} tasks or more; the limit is {limits.GRID_TASKS:,}")
 
 
+def with_repeats(experiment: Experiment, repeats: int | None) -> Experiment:
+    """`repeats` replaces the number wherever the experiment gives one, or everywhere if it gives none."""
+    for point in [point for point in experiment.points if "repeats" in point.typed] or experiment.points:
+        point.typed.update({"repeats": repeats} if repeats else {})
+    return experiment
+
+
 def read_experiment(path: Path, repeats: int | None = None) -> Experiment:
-    """`repeats` replaces the number wherever the file gives one."""
     document = read_yaml(path)
     with blaming(path):
-        experiment = parse(document, path)
-    for point in experiment.points:
-        if repeats and "repeats" in point.typed:
-            point.typed["repeats"] = repeats
-    return experiment
+        return with_repeats(parse(document, path), repeats)

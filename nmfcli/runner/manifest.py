@@ -1,12 +1,16 @@
-"""What a run set out to do, and which of all the runs in a store still count."""
+"""What a run set out to do."""
 
+import os
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+from nmfcli.core.hashing import digest
 from nmfcli.data.dataset import Dataset, Videos
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.protocol import ProtocolOptions
@@ -47,6 +51,8 @@ class ListedConfiguration(Settings):
     command: str  # the `nmf eval` that makes it alone
     model: str  # the hash of its first split's model
     tasks: list[str]
+    splits: list[str] = field(default_factory=list)  # the content of each split that is stored, not drawn
+    shares: dict[str, float] = field(default_factory=dict)  # what the protocol's shares came to in whole samples
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,13 @@ class ListedData:
     description: str
     classes: tuple[str, ...]
     clips: list[tuple[str, str, bool]]  # each one's name, its digest, and whether it is a mask
+
+    @property
+    def kind(self) -> str:
+        """As `Dataset.kind`."""
+        return (
+            "video" if self.clips else "images" if re.search(r"\d pixels\), values", self.description) else "matrices"
+        )
 
 
 @dataclass(frozen=True)
@@ -69,6 +82,21 @@ class Manifest:
     skipped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     published: list[Any] = field(default_factory=list)  # as the experiment's file of published figures has them
+    file: str | None = None  # the experiment's, from the folder of results; format 1 has it only in the command
+    version: str | None = None  # a hash of that file's content
+
+    def is_of(self, other: "Manifest") -> bool:
+        """Whether both ran one experiment: one name, and one file or the very same configurations."""
+        if self.name != other.name or self.name is None:
+            return False
+        if self.file and other.file:
+            alike = {own.identity for own in self.configurations} == {own.identity for own in other.configurations}
+            return self.file == other.file or alike
+        return _typed_file(self.command) == _typed_file(other.command)
+
+
+def _typed_file(command: str) -> str:
+    return os.path.normpath(next((word for word in shlex.split(command) if word.endswith((".yaml", ".yml"))), ""))
 
 
 def _settled(values: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -79,6 +107,8 @@ def _command(planned: Planned) -> str:
     point = planned.point
     words = ["nmf", "eval", "--data", point.data, "--method", point.method]
     for name, value in point.typed.items():
+        if name in planned.config.candidates.unused(point.typed):
+            continue
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
         else:
@@ -90,6 +120,7 @@ def _listed(planned: Planned) -> ListedConfiguration:
     data, candidates = planned.config.data, planned.config.candidates
     method = declaration(candidates.recipe.method)
     encoder, solver = (next(iter(names), None) for names in (method.encoders, method.solver_names))
+    own = {"encoder": encoder, "distance": method.distance, "solver": solver}
     return ListedConfiguration(
         **vars(replace(candidates.recipe, params=_settled([recipe.params for recipe in candidates.recipes]))),
         **_settled([scoring.values() for scoring in candidates.scorings]),
@@ -98,10 +129,12 @@ def _listed(planned: Planned) -> ListedConfiguration:
         protocol=planned.config.protocol,
         dataset=data.name,
         control=is_control(method),
-        defaults=method.resolve({}) | {"encoder": encoder, "distance": method.distance, "solver": solver},
+        defaults=method.resolve({}) | own | dict(candidates.defaults),
         command=_command(planned),
         model=planned.tasks[0].model_key,
         tasks=[task.key for task in planned.tasks],
+        splits=[split.content for split in planned.design.once if split.content],
+        shares=planned.design.shares,
     )
 
 
@@ -111,44 +144,22 @@ def _listed_data(data: Dataset) -> ListedData:
     return ListedData(data.title, data.digest, data.describe(), data.class_names, listed)
 
 
-def manifest_of(plan: Plan, command: list[str]) -> Manifest:
-    """It is stored before any task runs."""
+def manifest_of(plan: Plan, command: list[str], folder: Path) -> Manifest:
+    """It is stored in the results `folder` before any task runs."""
     sets = {planned.config.data.origin: planned.config.data for planned in plan.configurations}
-    words = zip(command, ["", *command], strict=False)
+    path, words = plan.experiment.path, zip(command, ["", *command], strict=False)
     return Manifest(
         plan.experiment.name,
         plan.experiment.description,
-        shlex.join(word for word, before in words if "--shard" not in (before, word.partition("=")[0])),
+        shlex.join(
+            word for word, before in words if "--shard" not in (before, word.partition("=")[0]) and word != "--frozen"
+        ),
         datetime.now(UTC).isoformat(timespec="microseconds"),
         {origin: _listed_data(data) for origin, data in sets.items()},
         [_listed(planned) for planned in plan.configurations],
         plan.skipped,
         plan.notes,
         plan.experiment.published,
+        os.path.relpath(path.resolve(), folder.resolve()) if path else None,
+        digest({**plan.experiment.document, "published": plan.experiment.published}) if path else None,
     )
-
-
-def current(manifests: list[Manifest]) -> tuple[list[Manifest], set[str]]:
-    """Of manifests, oldest first: those that still count, each cut to its configurations that do; and the tasks that
-    only the rest list.
-
-    A newer run replaces those of its name, the configurations on other content of its data sets, and those that it
-    has with other task hashes. Of a configuration's repeats, the most count.
-    """
-    latest = {run.name: run for run in manifests}
-    live = [run for run in manifests if run.name is None or latest[run.name] is run]
-    content = {origin: data.digest for run in live for origin, data in run.datasets.items()}
-    newest: dict[str, list[str]] = {}
-    for config in (config for run in live for config in run.configurations):
-        if newest.get(config.identity, [])[: len(config.tasks)] != config.tasks:
-            newest[config.identity] = config.tasks
-
-    def counts(run: Manifest, config: ListedConfiguration) -> bool:
-        same_data = run.datasets[config.origin].digest == content[config.origin]
-        return same_data and newest[config.identity][: len(config.tasks)] == config.tasks
-
-    def tasks_of(some: list[Manifest]) -> set[str]:
-        return {key for run in some for config in run.configurations for key in config.tasks}
-
-    runs = [replace(run, configurations=[own for own in run.configurations if counts(run, own)]) for run in live]
-    return runs, tasks_of(manifests) - tasks_of(runs)

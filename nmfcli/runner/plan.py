@@ -20,6 +20,7 @@ from nmfcli.evaluation.splitters import Design, Split
 from nmfcli.evaluation.tasks import Configuration, Task
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
+from nmfcli.pipelines.candidates import require_used
 from nmfcli.pipelines.tuning import FOLDS
 from nmfcli.runner.experiment import Experiment, Point, blaming, require_grid
 
@@ -30,6 +31,7 @@ Job = list[Task]
 class Planned:
     point: Point
     config: Configuration
+    design: Design
     tasks: list[Task]
 
 
@@ -58,7 +60,7 @@ def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
     designs: dict[object, Design] = {}
     found: dict[object, tuple[Point, Configuration, Design]] = {}
     skipped: dict[str, None] = {}
-    count = 0
+    count, chosen = 0, []
     with blaming(experiment.path):
         for point in experiment.points:
             try:
@@ -73,12 +75,14 @@ def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
                     raise
                 skipped[" ".join(str(error).split())] = None
                 continue
+            chosen.append((point.typed, candidates))
             config = Configuration(data, candidates, plan.protocol)
             _require_tunable(config, plan)
             same = (data.origin, config.key, plan.protocol)
             if same not in found or len(found[same][2]) < len(plan):
                 found[same] = (point, config, plan)
                 require_grid(count := count + len(plan))
+        require_used(chosen)
     for reason in skipped:
         log.warning("skipped in %s: %s", experiment.name, reason)
     notes = dict.fromkeys(f"{config.data.title}: {note}" for _, config, plan in found.values() for note in plan.notes)
@@ -94,7 +98,7 @@ def _with_tasks(found: Iterable[tuple[Point, Configuration, Design]]) -> list[Pl
     for point, config, plan in found:
         drawing = (config.data, plan.protocol.kind, plan.protocol.train)
         splits = [shared.setdefault((drawing, split.place), split) for split in plan.splits()]
-        planned.append(Planned(point, config, [Task(config, split, i == 0) for i, split in enumerate(splits)]))
+        planned.append(Planned(point, config, plan, [Task(config, split, i == 0) for i, split in enumerate(splits)]))
     return planned
 
 

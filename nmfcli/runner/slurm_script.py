@@ -33,11 +33,10 @@ def ranges(indices: list[int]) -> str:
     return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
-def script(name: str, arguments: list[str], logs: Path, indices: list[int], count: int, options: SlurmOptions) -> str:
-    """`arguments` are those of `nmf run`, without the shard."""
+def sbatch_options(name: str, logs: Path, indices: list[int], options: SlurmOptions) -> list[str]:
     asked = {
         "job-name": name,
-        "array": ranges(indices),
+        "array": ranges(indices) + "".join(options.array.partition("%")[1:]),
         "output": f"{str(logs).replace('%', '%%')}/%A_%a.log",
         "ntasks": 1,
         "cpus-per-task": options.cpus,
@@ -46,15 +45,26 @@ def script(name: str, arguments: list[str], logs: Path, indices: list[int], coun
         "time": options.time,
         "mem": options.mem,
     }
-    directives = [f"--{key}={value}" for key, value in asked.items() if value is not None] + list(options.sbatch)
-    command = shlex.join([sys.executable, "-m", "nmfcli", "run", *arguments])
+    return [f"--{key}={value}" for key, value in asked.items() if value is not None] + list(options.sbatch)
+
+
+def as_arguments(options: list[str]) -> list[str]:
+    """For sbatch's command line, where a short option is joined to its value without a mark."""
+    return [re.sub(r"^(--[\w-]+) |^(-\w+)[= ]", lambda m: f"{m[1]}=" if m[1] else m[2], own) for own in options]
+
+
+def script(directives: list[str], setup: tuple[str, ...], frozen: str, arguments: list[str], count: int) -> str:
+    """`arguments` are those of `nmf run`, without the shard."""
+    command = shlex.join([sys.executable, "-m", "nmfcli", "run", "--frozen", *arguments])
     lines = [
         "#!/bin/bash",
         *map(_directive, directives),
         "set -e",
-        *options.setup,
+        *setup,
         "# Data and weights were fetched before submission.",
         f"export NMF_OFFLINE=1 NMF_DATA_DIR={shlex.quote(os.path.abspath(settings.data_dir()))}",
+        "# The experiment as it was submitted, which --frozen reads instead of the file.",
+        f"exec <<'SUBMITTED'\n{frozen}\nSUBMITTED",
         f'exec {command} --shard "$SLURM_ARRAY_TASK_ID/{count}"',
     ]
     return "\n".join(lines) + "\n"

@@ -16,6 +16,7 @@ from nmfcli.core.progress import log
 from nmfcli.core.validation import validated
 from nmfcli.evaluation.results import DETAILS, Result
 from nmfcli.runner.manifest import Manifest
+from nmfcli.runner.superseding import current
 
 FORMAT = 1
 
@@ -50,7 +51,7 @@ class Store:
         head = json.dumps({"format": FORMAT, **facts}, allow_nan=False)[:-1]
         text = f"{head},\n{json.dumps(details, separators=(',', ':'))[1:-1]},"
         write_text(self._path("tasks", key), f'{text}"crc32":"{zlib.crc32(text.encode()):08x}"}}\n')
-        self._path("failures", key).unlink(missing_ok=True)
+        self.forget_failure(key)
 
     def get(self, key: str, details: bool = False) -> Result | None:
         """None where the file is missing, cut or otherwise damaged: the task is then still to do."""
@@ -69,6 +70,9 @@ class Store:
 
     def put_failure(self, key: str, failure: Failure) -> None:
         write_text(self._path("failures", key), json.dumps({"format": FORMAT, "task": key, **vars(failure)}))
+
+    def forget_failure(self, key: str) -> None:
+        self._path("failures", key).unlink(missing_ok=True)
 
     def failure(self, key: str) -> Failure | None:
         try:
@@ -89,8 +93,19 @@ class Store:
         require_folder(self.folder)
         stored = asdict(manifest)
         stored["cells"] = stored.pop("configurations")
-        name = f"{safe_name(manifest.name or 'eval')}-{digest(stored['cells'])[:12]}.json"
+        name = (
+            f"{safe_name(manifest.name or 'eval')}-{digest(stored['cells'], manifest.file, manifest.version)[:12]}.json"
+        )
         write_text(self.folder / "runs" / name, json.dumps({"format": FORMAT, **stored}))
+
+    def announce(self, manifest: Manifest) -> None:
+        """`put_manifest`, with a message on the finished results that it takes out of the report."""
+        earlier = self.manifests() if any(self.folder.glob("runs/*.json")) else []
+        self.put_manifest(manifest)
+        hidden = current([*earlier, manifest])[1] - current(earlier)[1]
+        if count := sum(self.get(key) is not None for key in hidden):
+            why = "an earlier version of this experiment, its data or its methods"
+            log.warning("this run supersedes %d result(s) of %s; they are kept, but not reported", count, why)
 
     def manifests(self) -> list[Manifest]:
         """Oldest first."""

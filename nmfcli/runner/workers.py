@@ -11,10 +11,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from nmfcli.core import progress
-from nmfcli.core.settings import use_one_thread
+from nmfcli.core.threads import use_one_thread
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,7 @@ def run_all(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Gen
                         holding[pipe] = waiting.pop()
                     except OSError:  # it died while idle
                         processes.pop(pipe).join()
-                for ready in wait(list(holding)):
-                    assert isinstance(ready, Connection)
+                for ready in cast(list[Connection], wait(list(holding))):  # on Windows, a PipeConnection
                     try:
                         answer = ready.recv()
                     except (EOFError, OSError):

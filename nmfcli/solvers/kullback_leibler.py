@@ -1,6 +1,7 @@
 """Factorization under the Kullback–Leibler divergence."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from nmfcli.solvers.starts import start
 BLOCK_ENTRIES = 2**18
 # Stands in for the zeros of X, so that x·log(x/y) needs no special case.
 TINY = 1e-18
+NEWTON_STEPS = 50  # at most; it takes two or three
 
 
 class Ratio:
@@ -72,8 +74,15 @@ class Ratio:
         return product
 
 
+@dataclass(frozen=True)
 class KullbackLeibler(Loss):
-    """KL(X ‖ HᵀW) plus penalties on H, with each row of W summing to 1."""
+    """KL(X ‖ HᵀW) plus penalties on H, with each row of W summing to 1.
+
+    Under that constraint an L1 term only shrinks H. So `sparsity` weighs the sum of the coefficients that a basis of
+    unit length would have (Le Roux, Weninger and Hershey 2015): √features·Σ_k ‖row k of W‖·Σ(row k of H).
+    """
+
+    sparsity: float = 0
 
     scaled_by = "sum"
     encode = staticmethod(nnls.kullback_leibler)
@@ -85,12 +94,36 @@ class KullbackLeibler(Loss):
         """The solver `emu`."""
         return _steps(self, None, extrapolate=True)
 
-    def code_step(self, H: Array, p: Array, cap: Array) -> Array:
+    def prices(self, W: Array) -> Array:
+        """Rank × 1: what the sparsity term charges for a unit of each component."""
+        return np.asarray(self.sparsity * np.sqrt(W.shape[1] * np.vecdot(W, W))[:, None])
+
+    def basis_step(self, W: Array, H: Array, p: Array) -> Array:
+        """Each row minimises −Σ p·log w + c·‖w‖²/2 among those that sum to 1, where c bounds the sparsity term.
+
+        Its entries are the roots of c·w² + λ·w − p, and Newton's method finds the λ that makes them sum to 1.
+        """
+        if self.sparsity:
+            squares = np.vecdot(W, W)[:, None]
+            c = self.prices(W) * H.sum(axis=1, keepdims=True) / squares
+            size = p.sum(axis=1, keepdims=True) + c * squares + 1e-30
+            p, c = p / size, c / size
+            wide, lam = 4 * c * p, p.sum(axis=1, keepdims=True) - c * squares
+            for _ in range(NEWTON_STEPS):
+                root = np.sqrt(lam * lam + wide) + 1e-30
+                w = 2 * p / (root + np.abs(lam)) + np.maximum(-lam, 0) / (c + 1e-30)
+                if np.abs(excess := w.sum(axis=1, keepdims=True) - 1).max() < 100 * np.finfo(w.dtype).eps:
+                    break
+                lam = lam + excess / ((w / root).sum(axis=1, keepdims=True) + 1e-30)
+            p = w
+        return _sum_to_one(p)
+
+    def code_step(self, W: Array, H: Array, p: Array, cap: Array) -> Array:
         """Each entry's minimiser under the penalties' bounds: the positive root of a·h² + b·h − p.
 
         With a penalty that is unbounded below, no entry may pass `cap`.
         """
-        a, b = added(0, 1, (penalty.slope(H) for penalty in self.on_codes))
+        a, b = added(0, 1 + self.prices(W) if self.sparsity else 1, (penalty.slope(H) for penalty in self.on_codes))
         capped = any(penalty.unbounded for penalty in self.on_codes)
         if not np.any(a) and not capped:
             return floored(p / b)
@@ -123,15 +156,16 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
     while True:
         size = momentum.size if extrapolate else 0
         old_W, old_H = stepped_W, stepped_H
-        W = stepped_W = _sum_to_one(best.basis * product)
+        W = stepped_W = objective.basis_step(best.basis, best.coefficients, best.basis * product)
         if size:
             W = _sum_to_one(_onward(stepped_W, old_W, size))
         H = best.coefficients
-        H = stepped_H = objective.code_step(H, H * ratio.for_codes(W, H), cap)
+        H = stepped_H = objective.code_step(W, H, H * ratio.for_codes(W, H), cap)
         if size:
             H = floored(_onward(stepped_H, old_H, size))
         trial, loss = ratio.for_basis(W, H)
         terms = (loss, *(penalty.value(H) for penalty in penalties))
+        terms += (inner(objective.prices(W).T, H.sum(axis=1)),) if objective.sparsity else ()
         success = not size or sum(terms) <= sum(best.terms)
         momentum.record(success)
         if success:

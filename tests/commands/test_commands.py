@@ -33,7 +33,7 @@ COMMANDS = (
 def test_fit_saves_a_model_that_plain_numpy_opens(nmf, tmp_path):
     done = nmf("fit", "--method", "dsnmf", "--plot", "basis.png", "--json")
     facts = json.loads(done.stdout)
-    assert "digits" in done.stderr and (facts["method"], facts["rank"], facts["converged"]) == ("dsnmf", 36, True)
+    assert "digits" in done.stderr and (facts["method"], facts["rank"], facts["converged"]) == ("dsnmf", 16, True)
     assert len(facts["objective"]) == facts["iterations"] and facts["model"].startswith("results/models/")
     X = load_digits().data
     X /= np.linalg.norm(X, axis=1, keepdims=True)
@@ -41,7 +41,7 @@ def test_fit_saves_a_model_that_plain_numpy_opens(nmf, tmp_path):
         error = np.linalg.norm(X - model["coefficients"] @ model["basis"]) / np.linalg.norm(X)
     assert error == pytest.approx(facts["relative_error"], rel=1e-4) and Image.open(tmp_path / "basis.png").width > 500
     assert "can be negative" in nmf("transform", facts["model"], "digits", "-o", "codes.npy").stderr
-    assert np.load(tmp_path / "codes.npy").shape == (1797, 36)
+    assert np.load(tmp_path / "codes.npy").shape == (1797, 16)
 
 
 def test_predict_labels_samples_that_the_fit_has_not_seen(nmf, tmp_path):
@@ -116,7 +116,7 @@ def test_evals_json_and_the_note_on_the_cap(nmf, tmp_path):
     ]
     assert (rows[4]["params"]["lam"], rows[4]["encoder"], rows[4]["iterations"], rows[4]["converged"]) == (
         0.1,
-        "pinv",
+        "regression",
         5,
         0,
     )

@@ -2,6 +2,7 @@ import hashlib
 import http.server
 import shutil
 import threading
+import zipfile
 from dataclasses import replace
 from functools import partial
 
@@ -113,6 +114,17 @@ def test_a_download_from_loopback_is_checked_and_kept(tmp_path, monkeypatch):
             fetch.obtain(replace(KNOWN["orl"], downloads={address: "0" * 64}))
         assert not list((tmp_path / "data/downloads/orl").iterdir())
         path = fetch.obtain(replace(KNOWN["orl"], downloads={address: right}))
+        (tmp_path / "plain").touch()
+        assert path.stat().st_mode == (tmp_path / "plain").stat().st_mode
+        unknown = replace(KNOWN["orl"], name="unhashed", downloads={address: None})
+        (tmp_path / "set.zip").write_text("<!doctype html><title>Please log in</title>")
+        with pytest.raises(Unavailable, match="such as a web page"):
+            fetch.obtain(unknown)
+        assert not list((tmp_path / "data/downloads/unhashed").iterdir())
+        (tmp_path / "data/downloads/unhashed/set.zip").write_text("<html>")  # as an earlier release kept it
+        with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+            archive.writestr("a", "b")
+        assert zipfile.is_zipfile(fetch.obtain(unknown))
     finally:
         server.shutdown()
         server.server_close()

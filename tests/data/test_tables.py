@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -174,12 +175,12 @@ def test_new_rows_without_a_header_have_their_labels_where_the_models_had_them(r
         assert read_new([str(tmp_path / "new.csv")], layout, ReadOptions()).samples.tolist() == [[5, 6]]
 
 
-def test_negatives_are_clipped_or_shifted_and_new_rows_get_the_same(read, tmp_path):
+def test_negatives_are_clipped_in_new_rows_too_and_a_format_1_model_keeps_its_shift(read, tmp_path):
     (tmp_path / "new.csv").write_text("a,b\n-5,1\n")
-    for how, stored, new in (("clip", [[0, 1.5], [3, 4]], [[0, 1]]), ("shift", [[0, 3.5], [5, 6]], [[0, 3]])):
-        data = read("a,b\n-2,1.5\n3,4\n", negatives=how)
-        assert data.samples.tolist() == stored
-        assert read_new([str(tmp_path / "new.csv")], data.layout, ReadOptions()).samples.tolist() == new
+    data = read("a,b\n-2,1.5\n3,4\n", negatives="clip")
+    assert data.samples.tolist() == [[0, 1.5], [3, 4]]
+    for layout, new in ((data.layout, [[0, 1]]), (replace(data.layout, reading={"shift": 2}), [[0, 3]])):
+        assert read_new([str(tmp_path / "new.csv")], layout, ReadOptions()).samples.tolist() == new
 
 
 def test_the_leukaemia_table(raw):

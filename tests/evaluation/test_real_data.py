@@ -1,5 +1,6 @@
 """The evaluator's exact check, and a split or two for each family. The full targets are in experiments/accept."""
 
+import numpy as np
 import pytest
 
 from nmfcli.data import sources
@@ -40,13 +41,8 @@ def test_blocks_see_through_occlusion(raw):
     assert split > 87 and split > whole + 5
 
 
-def test_gnmf_clusters_coil20_with_cais_settings(raw):
-    assert (
-        scored(load("coil20"), "gnmf", {"lam": 100}, task="cluster", solver="mu", max_iter=100, tol=0)[0].result.scores[
-            "nmi"
-        ]
-        > 85
-    )
+def test_gnmf_clusters_coil20_as_its_paper_does(raw):
+    assert np.mean([one.result.scores["nmi"] for one in scored(load("coil20"), "gnmf", task="cluster", repeats=3)]) > 86
 
 
 def test_cais_rule_classifies_with_the_default_graph_weight(raw):

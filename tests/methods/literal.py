@@ -4,6 +4,7 @@ from itertools import permutations
 
 import numpy as np
 from numpy.linalg import norm, pinv
+from scipy.optimize import brentq
 from scipy.special import xlogy
 
 
@@ -62,10 +63,13 @@ class Plain:
 
 class Nmf(Plain):
     def penalty(self, W, H, inner):
-        return self.l1 * (W.sum() + H.sum()) + self.l2 * (norm(W) ** 2 + norm(H) ** 2)
+        (m, r), n = W.shape, H.shape[1]
+        return self.l1 * (n / (r * m**0.5) * W.sum() + H.sum()) + self.l2 * (n / r * norm(W) ** 2 + norm(H) ** 2)
 
     def step(self, W, H, inner):
-        W = W * (self.X @ H.T) / (W @ H @ H.T + self.l1 / 2 + self.l2 * W)
+        (m, r), n = W.shape, H.shape[1]
+        W = W * (self.X @ H.T) / (W @ H @ H.T + n / r * (self.l1 / (2 * m**0.5) + self.l2 * W))
+        W = unit(W) if self.l1 else W
         return W, H * (W.T @ self.X) / (W.T @ W @ H + self.l1 / 2 + self.l2 * H)
 
 
@@ -134,27 +138,39 @@ class DsnmfL1(Dsnmf):
         return H.sum(), 0.5
 
 
+def on_simplex(p, c):
+    """The z that sums to 1 and minimises −Σ p·log z + c·‖z‖²/2."""
+
+    def z(lam):
+        return (np.sqrt(lam**2 + 4 * c * p) - lam) / (2 * c)
+
+    return z(brentq(lambda lam: z(lam).sum() - 1, -2 * c, 2 * p.sum())) if c else p / p.sum()
+
+
 class KlNmf(Plain):
     cap = np.inf
 
     def J(self, W, H, inner):
-        return kl(self.X, W @ H) + self.penalty(W, H, inner)
+        return kl(self.X, W @ H) + self.penalty(W, H, inner) + self.prices(W) @ H.sum(axis=1)
+
+    def prices(self, W):
+        return vars(self).get("l1", vars(self).get("lam", 0)) * len(W) ** 0.5 * norm(W, axis=0)
 
     def penalty(self, W, H, inner):
-        return self.l1 * H.sum() + self.l2 * norm(H) ** 2
+        return self.l2 * norm(H) ** 2
 
     def a_and_b(self, H, j):
-        return 2 * self.l2, np.full(len(H), 1 + self.l1)
+        return 2 * self.l2, np.ones(len(H))
 
     def step(self, Z, H, inner):
         X = self.X
-        Z = Z * ((X / (Z @ H)) @ H.T) / H.sum(axis=1)
-        Z /= Z.sum(axis=0)
+        curvatures = self.prices(Z) * H.sum(axis=1) / norm(Z, axis=0) ** 2
+        Z = np.transpose([on_simplex(p, c) for p, c in zip((Z * ((X / (Z @ H)) @ H.T)).T, curvatures, strict=True)])
         p, new = H * (Z.T @ (X / (Z @ H))), H.copy()
         for j in range(H.shape[1]):
             a, b = self.a_and_b(H, j)
             for k in range(len(H)):
-                root = np.roots([a, b[k], -p[k, j]]).real.max()
+                root = np.roots([a, b[k] + self.prices(Z)[k], -p[k, j]]).real.max()
                 new[k, j] = min(root if root > 0 else np.inf, self.cap * X[:, j].sum())
         return Z, new
 
@@ -174,13 +190,13 @@ class Nedmf(KlNmf):
         pairs = [(j, m) for j, m in permutations(range(len(y)), 2) if y[j] == y[m]]
         within = sum(rat[y[j]] / (N[y[j]] * (N[y[j]] - 1)) * norm(H[:, j] - H[:, m]) ** 2 for j, m in pairs)
         between = sum(value * norm(mu[i] - mu[r]) ** 2 for (i, r), value in w.items()) / (c * (c - 1))
-        return self.gamma * within - self.delta * between + self.lam * H.sum()
+        return self.gamma * within - self.delta * between
 
     def a_and_b(self, H, j):
         (rat, w, c), mu, r = self.weights(), means(H, self.y), self.y[j]
         N = (self.y == r).sum()
         a, apart = (4 * self.gamma * rat[r] / (N - 1), sum(w[i, r] * (mu[r] - mu[i]) for i in range(c) if i != r))
-        return a, 1 + self.lam - a * mu[r] - 4 * self.delta / (N * c * (c - 1)) * apart
+        return a, 1 - a * mu[r] - 4 * self.delta / (N * c * (c - 1)) * apart
 
 
 class Dnmf(KlNmf):

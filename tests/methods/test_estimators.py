@@ -52,6 +52,11 @@ def test_nmf_reconstructs_in_the_datas_units():
     assert model.reconstruction_err_ == pytest.approx(error, rel=1e-2)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.dtype("float32"), np.float64, float])
+def test_a_dtype_may_be_numpys(dtype):
+    assert np.array_equal(*(nmfcli.NMF(3, dtype=own).fit(X).components_ for own in (dtype, np.dtype(dtype).name)))
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="lam must be"):
         nmfcli.GNMF(lam=-1).fit(X)

@@ -47,7 +47,14 @@ EVERY = [*CASES, "descriptors", *CLUSTERINGS, *ON_VIDEO]
 
 
 def clustered(name):
-    (task,) = tasks_of(pictures(noise=4), name, task="cluster", dtype="float64", max_iter=25)
+    (task,) = tasks_of(
+        pictures(noise=4),
+        name,
+        {"lam": 0.1, "neighbours": 5} if name == "gnmf" else {},
+        task="cluster",
+        dtype="float64",
+        max_iter=25,
+    )
     result = next(evaluate([task]))[0]
     return json.dumps(task.config.candidates.version), [*result.scores.values(), *result.predictions]
 
@@ -57,7 +64,9 @@ def on_video(name, params):
     rng, labels = np.random.default_rng(0), np.arange(12) % 3
     frames = rng.random((3, 1, LENGTH))[labels] + 6 * rng.random((12, 30, LENGTH))
     data = videos.clip_set({i: Clip(str(i)) for i in range(12)}, labels, np.arange(12) // 3)
-    with mock.patch("nmfcli.features.descriptors.descriptors", lambda clips, _: [frames[int(c.digest)] for c in clips]):
+    with mock.patch(
+        "nmfcli.features.descriptors.descriptors", lambda clips, *_: [frames[int(c.digest)] for c in clips]
+    ):
         task = tasks_of(data, name, params, rank=4, dtype="float64", max_iter=25)[0]
         result, model = next(evaluate([task]))
         chances = model.predictor.predict_proba(data.take(np.array(result.queries)))

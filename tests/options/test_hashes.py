@@ -28,6 +28,7 @@ CASES = {
     "repeats": ({}, 3),
     "split": ({"data": "t.csv", "split": "a.npz"}, "copy.npz"),
     "saliency": ({"data": "clips"}, False),
+    "fps": ({"data": "clips"}, 10),
     "size": ({}, "6x5"),
     "skip_damaged": ({"data": "photos", "skip_damaged": False}, True),
     "pages": ({"data": "pages", "groups": "none"}, "first"),

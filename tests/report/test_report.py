@@ -39,7 +39,7 @@ KINDS = ["html", "md", "csv", "tex", "json"]
 
 def run(folder, most=None, **options):
     plan, store = make_plan(parse({"rank": 3, "max_iter": 20} | options)), Store(folder)
-    store.put_manifest(manifest_of(plan, ["nmf", "run", str(options.get("name"))]))
+    store.put_manifest(manifest_of(plan, ["nmf", "run", str(options.get("name"))], folder))
     run_jobs(plan.jobs()[:most], store, 1)
 
 
@@ -192,7 +192,9 @@ def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
         run(tmp_path, data=str(tmp_path / "a.npz"), methods=["raw", "nmf"], **options)
     notes = [" ".join(table.notes) for table in tables(tmp_path)]
     for note, words in zip(
-        notes, ["bootstrap over the groups", "Nadeau–Bengio", "McNemar", "no test", "no test"], strict=True
+        notes,
+        ["sign-flip test over the groups;", "Nadeau–Bengio", "groups in the first", "no test", "no test"],
+        strict=True,
     ):
         assert words in note
     assert "no ±" in notes[2]

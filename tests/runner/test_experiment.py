@@ -106,7 +106,7 @@ def test_all_that_can_change_a_score_changes_the_hash_and_nothing_else_does(tmp_
         {"max_iter": 9},
         {"tol": 0},
         {"dtype": "float64"},
-        {"normalize": "none"},
+        {"normalize": "l2"},
         {"encoder": "nnls"},
         {"knn": 3},
         {"distance": "cosine"},

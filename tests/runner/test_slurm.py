@@ -49,7 +49,8 @@ def test_the_script_takes_options_from_the_file_and_the_command(nmf, grid, tmp_p
     grid.write_text(
         grid.read_text()
         + "name: $(touch x); y\n"
-        + "slurm: {partition: slow, time: 1:30:00, array: 3, sbatch: [--qos=short], setup: [module load a]}\n"
+        + "slurm: {partition: slow, time: 1:30:00, array: 3%2, "
+        + "sbatch: [--qos=short, --wait-all-nodes=1], setup: [module load a]}\n"
     )
     text = nmf(
         "run",
@@ -68,7 +69,7 @@ def test_the_script_takes_options_from_the_file_and_the_command(nmf, grid, tmp_p
         "it's 50%",
     ).stdout
     for line in (
-        "--array=0-2",
+        "--array=0-2%2",
         "--partition=fast",
         "--time=1:30:00",
         "--mem=2G",
@@ -77,7 +78,11 @@ def test_the_script_takes_options_from_the_file_and_the_command(nmf, grid, tmp_p
         '--comment="a #b"',
     ):
         assert f"#SBATCH {line}\n" in text
-    assert "\nmodule load a\n" in text and "$(" not in text and "50%%/slurm/" in text
+    assert (
+        "\nmodule load a\n" in text
+        and "$(" not in re.sub(r"(?s)<<'SUBMITTED'.*\nSUBMITTED", "", text)
+        and "50%%/slurm/" in text
+    )
     assert shlex.split(text.splitlines()[-1])[-4:] == [
         "--out",
         str(tmp_path / "it's 50%"),
@@ -93,7 +98,10 @@ def test_the_script_takes_options_from_the_file_and_the_command(nmf, grid, tmp_p
     [
         ("slurm: {partiton: x}", [], "Did you mean 'partition'"),
         ("", ["--account", "a\nrm x"], "account must be"),
-        ("", ["--sbatch=--array=1-2"], "runner's own"),
+        *(
+            ("", [f"--sbatch={option}"], "runner's own")
+            for option in ("--array=1-2", "--arr=1", "-a1-2", "-Ha1", "-Jx", "--cluster=x", "-M x", "--test-only", "-Q")
+        ),
         ("", ["--shard", "0/2"], "makes the shards itself"),
     ],
 )
@@ -151,10 +159,23 @@ def test_running_again_submits_only_what_is_neither_done_nor_queued(slurm, nmf, 
     assert json.loads(nmf("status", grid, "--json").stdout)["done"] == 20
 
 
+def test_the_environment_neither_beats_an_option_nor_hides_a_job(slurm, nmf, grid, tmp_path):
+    env = {"SBATCH_PARTITION": "absent", "SBATCH_ARRAY_INX": "7", "SBATCH_WAIT": "1", "SBATCH_TIMELIMIT": "9"}
+    env |= {"SQUEUE_STATES": "RUNNING", "SQUEUE_PARTITION": "absent", "SQUEUE_FORMAT2": "name"}
+    line = ("run", grid, "--backend", "slurm", "--partition", "test", "--time", 5, "--array", "3%2", "--detach")
+    line += ("--sbatch=-H", "--sbatch=--comment a b", "--sbatch=-c 1")
+    job = nmf(*line, env=env).stdout.strip()
+    assert shell(f"squeue -h -j {job} -o '%i|%P|%l|%k'", tmp_path) == f"{job}_[0-2%2]|test|5:00|a b\n"
+    assert "nothing to submit" in nmf(*line, env=env).stderr
+    grid.write_text("edited while the job waits")
+    shell(f"scontrol release {job}", tmp_path)
+    until(lambda: len(list(tmp_path.glob("results/tasks/*/*.json"))) == 20, "the submitted experiment's results")
+
+
 def test_a_job_that_ends_without_results_is_a_failure(slurm, nmf, grid):
     assert (
         "ended without a result"
-        in nmf("run", grid, "--backend", "slurm", "--array", 1, "--setup", "false", code=1).stderr
+        in nmf("run", grid, "--backend", "slurm", "--array", 1, "--setup", "false", "--grace", 1, code=1).stderr
     )
     assert "sbatch failed" in nmf("run", grid, "--backend", "slurm", "--partition", "absent", code=1).stderr
 

@@ -113,7 +113,7 @@ def test_eval_and_report_on_video(torch, nmf, simple, tmp_path):
         "classifier"
     ] == "logistic"
     nmf("report", "--format", "md")
-    assert "bootstrap over the groups" in (tmp_path / "results/report/report.md").read_text()
+    assert "sign-flip test over the groups" in (tmp_path / "results/report/report.md").read_text()
     assert {"eval-saliency-1.png", "eval-timeline-1.png"} <= {
         path.name for path in (tmp_path / "results/report/figures").iterdir()
     }

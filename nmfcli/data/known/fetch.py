@@ -1,10 +1,13 @@
 """Where a known set's files come from: NMF_RAW_DIR, an earlier download, or the network."""
 
+import os
 import re
+import zipfile
 from pathlib import Path
+from typing import Any
 
 from nmfcli.core import settings
-from nmfcli.core.errors import Unavailable
+from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.core.files import walk
 from nmfcli.core.progress import log
 from nmfcli.data.known import KnownSet
@@ -36,7 +39,7 @@ def obtain(known: KnownSet) -> Path:
     if not paths:
         raise Unavailable(f"{known.name} is not here, and is never downloaded (its terms: {known.terms}).\n{how}")
     for address, path in paths.items():
-        if path.exists():
+        if path.exists() and (known.downloads[address] or _is_sound(path, path.suffix)):
             continue
         if settings.offline():
             raise Unavailable(f"{known.name} is not here, and NMF_OFFLINE forbids downloading it.\n{how}")
@@ -44,8 +47,17 @@ def obtain(known: KnownSet) -> Path:
             _download(address, known.downloads[address], path)
         except (OSError, ValueError) as error:
             cause = "its checksum is wrong" if "does not match" in str(error) else type(error).__name__
+            cause = str(error) if isinstance(error, InputError) else cause
             raise Unavailable(f"{known.name} could not be downloaded ({cause}).\n{how}") from error
     return next(iter(paths.values()))
+
+
+def _is_sound(path: Path, suffix: str) -> bool:
+    """For a file with no known hash. A login page or an error page is often served in its place."""
+    with path.open("rb") as file:
+        start = file.read(1024)
+    kinds = {".zip": zipfile.is_zipfile(path), ".mat": start.startswith(b"MATLAB")}
+    return kinds.get(suffix, bool(start) and not re.match(rb"\W*<", start))
 
 
 def _download(address: str, sha256: str | None, path: Path) -> None:
@@ -55,4 +67,13 @@ def _download(address: str, sha256: str | None, path: Path) -> None:
     log.info("downloading %s", address)
     pooch.get_logger().setLevel("ERROR")
     path.parent.mkdir(parents=True, exist_ok=True)
-    pooch.retrieve(address, sha256, path.name, path.parent, downloader=pooch.HTTPDownloader(timeout=TIMEOUT))
+
+    def fetch(url: str, partial: str, caller: Any) -> None:
+        os.unlink(partial)  # it is readable by its owner alone, and is made again under the user's umask
+        pooch.HTTPDownloader(timeout=TIMEOUT)(url, partial, caller)
+        if not sha256 and not _is_sound(Path(partial), path.suffix):
+            raise InputError(f"the server sent something that is no {path.suffix} file, such as a web page")
+
+    if path.exists() and not _is_sound(path, path.suffix):
+        path.unlink(missing_ok=True)
+    pooch.retrieve(address, sha256, path.name, path.parent, downloader=fetch)

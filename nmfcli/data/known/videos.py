@@ -101,9 +101,10 @@ def composed(parts: Dataset) -> Dataset:
                 first = int(rng.integers(len(frames) - length + 1))
                 pieces.append(frames[first : first + length])
                 recipe.append((clip.digest, first, length))
-            chains[f"{person}_{len(chains) + 1}"] = videos.store(
-                digest(recipe), partial(chain, *pieces), "native", clip.mask
-            )
+            joined = videos.store(digest(recipe), partial(chain, *pieces), "native", clip.mask)
+            if clip.times is not None:
+                joined = replace(joined, times=np.arange(sum(map(len, pieces))) * np.diff(clip.times).mean())
+            chains[f"{person}_{len(chains) + 1}"] = joined
             labels.append("-".join(actions))
             people.append(person)
     return replace(videos.clip_set(chains, labels, people), variant=parts.variant)
@@ -136,9 +137,9 @@ def kth(path: Path, options: ReadOptions) -> Dataset:
             part = frames[int(first) - 1 : int(last)]
             if len(part) < 2:
                 raise InputError(f"{name} has {len(frames)} frames, but {listing} lists {first}-{last}")
-            clips[f"{stem}_{first}-{last}"] = videos.store(
-                digest(video.digest, first, last), partial(iter, part), "native"
-            )
+            clip = videos.store(digest(video.digest, first, last), partial(iter, part), "native")
+            times = None if video.times is None else video.times[int(first) - 1 : int(last)]
+            clips[f"{stem}_{first}-{last}"] = replace(clip, times=times)
     if not clips:
         raise InputError(f"{listing} lists none of the videos in {folder}")
     people, actions = zip(*(name.split("_")[:2] for name in clips), strict=True)

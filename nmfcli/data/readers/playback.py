@@ -8,7 +8,7 @@ import struct
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Display:
     aspect: float  # a pixel's width over its height
     mirrored: bool
     turns: int  # quarter turns, anticlockwise
+    times: tuple[float, ...] = ()  # when it shows each frame, in seconds
 
     @property
     def departures(self) -> list[object]:
@@ -109,12 +110,15 @@ def probe(member: Member) -> Display:
         stream, display = container.streams.video[0], None
         (promised, of_picture), rate = _promised_end(member, container, stream), float(stream.average_rate or 25)
         start, reached = float((stream.start_time or 0) * stream.time_base), 0.0
+        times = set()
         try:
             for packet in container.demux():
                 picture, time = packet.stream is stream, packet.dts if packet.pts is None else packet.pts
                 if time is not None and (picture or not of_picture):
                     length = float((packet.duration or 0) * packet.time_base) or 1 / rate
                     reached = max(reached, float(time * packet.time_base) + length)
+                if time is not None and picture and packet.size and not packet.is_discard:
+                    times.add(float(time * packet.time_base))
                 for frame in packet.decode() if picture and not display else ():
                     display = _display(stream, frame)
         except av.FFmpegError as error:
@@ -128,7 +132,7 @@ def probe(member: Member) -> Display:
             for _ in _stored_frames(member):
                 count += 1
         raise Damaged(member.name, f"it is cut short: {count} of {(promised - start) * rate:.0f} frames decode")
-    return display
+    return replace(display, times=tuple(sorted(times)))
 
 
 def _stored_frames(member: Member) -> Iterator[Any]:

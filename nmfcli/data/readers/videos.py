@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
@@ -103,8 +104,14 @@ def store_files(files: Sequence[Member], options: ReadOptions, whites: Whites) -
         except OSError as error:
             raise Damaged(member.name, error.strerror) from error
     first_page = options.pages == "first"
-    shown = playback.probe(files[0]).departures if is_video(files[0]) else [whites, first_page]
-    return store(digest([*hashes, *filter(None, shown)]), lambda: decode(files, whites, first_page), options.size)
+    display = playback.probe(files[0]) if is_video(files[0]) else None
+    shown = display.departures if display else [whites, first_page]
+    clip = store(digest([*hashes, *filter(None, shown)]), lambda: decode(files, whites, first_page), options.size)
+    if not display or len(display.times) < 2:
+        return clip
+    # A packet is nearly always one frame. Where it is not, the frames are spread over the packets' times.
+    places = np.linspace(0, len(display.times) - 1, len(clip.frames()))
+    return replace(clip, times=np.interp(places, np.arange(len(display.times)), display.times))
 
 
 def store_all(

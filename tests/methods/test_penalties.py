@@ -1,0 +1,55 @@
+"""A weight does what its help says, and means the same at any size."""
+
+import numpy as np
+import pytest
+
+from nmfcli.core.hashing import stream
+from nmfcli.methods.fitting import factorize
+from nmfcli.methods.registry import METHODS
+from nmfcli.options.fitting import SolverOptions
+from nmfcli.solvers.problem import Training
+from tests.methods.test_contract import BY_NAME, STRONG
+from tests.support import blobs
+
+X, Y = blobs(classes=4, each=15, features=30)
+
+
+def fit(name, params, solver="auto", samples=X, labels=Y, start=None, max_iter=300):
+    solving = SolverOptions(solver, max_iter=max_iter, tol=0, dtype="float64")
+    return factorize(BY_NAME[name], Training(samples, labels), 6, params, solving, stream(0), start)
+
+
+SPARSITY = {
+    "nmf": ("l1", (0, 0.01, 0.03, 0.1)),
+    "kl-nmf": ("l1", (0, 0.01, 0.1, 1)),
+    "nedmf": ("lam", (0, 0.01, 0.1, 1)),
+    "dsnmf-l1": ("mu", (0, 0.01, 0.1, 0.3)),
+}
+
+
+@pytest.mark.parametrize(("name", "solver"), [(name, solver) for name in SPARSITY for solver in BY_NAME[name].solvers])
+def test_sparseness_rises_with_a_sparsity_weight(name, solver):
+    key, weights = SPARSITY[name]
+    found = [fit(name, {key: weight}, solver).summary.coefficient_sparseness for weight in weights]
+    assert np.diff(found).min() > 0 and found[-1] > found[0] + 0.05
+
+
+def test_every_weight_that_claims_sparsity_is_checked():
+    claims = {(m.name, p.name) for m in METHODS for p in m.params if "spars" in p.help or "L1" in p.help}
+    assert claims == {(name, key) for name, (key, _) in SPARSITY.items()}
+
+
+@pytest.mark.parametrize("name", ["nmf", "kl-nmf", "gnmf", "dsnmf", "dsnmf-l1", "nedmf", "dnmf", "ndmf"])
+def test_repeating_the_features_changes_no_fit(name):
+    W, H = stream(1).random((6, 30)) / 3, stream(2).random((60, 6))
+    narrow = fit(name, STRONG.get(name, {}), "mu", start=(W, H), max_iter=30)
+    wide = fit(name, STRONG.get(name, {}), "mu", np.tile(X, 4), start=(np.tile(W, 4) / 2, 2 * H), max_iter=30)
+    assert wide.summary.objective == pytest.approx(narrow.summary.objective, rel=1e-3)  # dsnmf estimates its unit
+
+
+@pytest.mark.parametrize("name", ["nmf", "kl-nmf"])
+def test_repeating_the_samples_changes_no_fit(name):
+    W, H = stream(1).random((6, 30)), stream(2).random((60, 6))
+    few = fit(name, STRONG[name], "mu", start=(W, H), max_iter=30)
+    many = fit(name, STRONG[name], "mu", np.tile(X, (5, 1)), None, (W, np.tile(H, (5, 1))), max_iter=30)
+    np.testing.assert_allclose(many.basis, few.basis, atol=1e-7)
