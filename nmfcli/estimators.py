@@ -155,7 +155,7 @@ def estimator_for(method: Method) -> type[Factorizer]:
 
     initialise.__signature__ = signature  # type: ignore[attr-defined]
     params = "".join(f"{p.name} : {p.allowed}, default={p.default!r}\n    {p.help}\n" for p in declared)
-    rank = f"The rank. None takes {DEFAULT_RANK}, or a quarter of full rank if that is less."
+    rank = f"The rank. None takes {DEFAULT_RANK}, or well below full rank where X is small."
     if method.rank == "classes":
         rank = "The width of the inner factor; None takes the number of classes. There is one component for each class."
     doc = DOCSTRING.format(method=method, params=params, rank=rank)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from nmfcli.core.arrays import is_sparse
 from nmfcli.core.params import Param
 from nmfcli.data.dataset import Dataset
 from nmfcli.methods.method import Method
@@ -38,8 +39,8 @@ def cai(problem: Problem) -> Iterator[Iterate]:
 
 
 def for_clustering(data: Dataset) -> dict[str, Any]:
-    """Cai's settings on sets like his. They need long chains of near neighbours, and elsewhere smooth clusters away."""
-    if data.kind == "images" and len(data) >= max(200, 30 * len(data.class_names)):
+    """Cai's settings on large sets of images or documents, as his were. Elsewhere they smooth the clusters away."""
+    if (data.kind == "images" or is_sparse(data.samples)) and len(data) >= max(200, 30 * len(data.class_names)):
         return {"lam": 100.0, "solver": "mu", "max_iter": 100, "tol": 0.0}
     return {"lam": 1.0, "neighbours": 3, "solver": "hals"}
 
@@ -51,7 +52,11 @@ METHOD = Method(
     objective="‖X − WH‖² + lam·tr(HLHᵀ), L from a label-free graph of nearest neighbours",
     source="Cai, He, Han and Huang, IEEE TPAMI 33, 2011. Ours: hals keeps W's columns at length 1.",
     params=(
-        Param("lam", 0.1, "weight of the graph term; in clustering 1, or 100 with Cai's solver on large image sets"),
+        Param(
+            "lam",
+            0.1,
+            "weight of the graph term; in clustering 1, or 100 with Cai's solver on large image or sparse sets",
+        ),
         Param("neighbours", 5, "neighbours of each sample; 3 in clustering other sets", low=1, high=1000),
     ),
     solvers={"hals": fast, "mu": cai},

@@ -13,11 +13,12 @@ DISTANCES = ("euclidean", "cosine")
 
 
 def usual_rank(samples: int, features: int, images: bool = False) -> int:
-    """Near full rank a factorization only copies the features or the samples. It is 2 at least, where that fits.
-
-    Faces need components for each person, so images may have one for every two samples, as in the papers.
+    """A quarter of full rank, near which a factorization only copies the features or the samples. A small table needs
+    more: half, up to 8, and 2 at least. Faces need components for each person, so images may have one for two samples.
     """
-    return min(DEFAULT_RANK, max(-(-min(samples * (1 + images), features) // 4), min(samples, features, 2)))
+    full = min(samples, features)
+    quarter = -(-min(samples * (1 + images), features) // 4)
+    return min(DEFAULT_RANK, max(quarter, min(full // 2, 8), min(full, 2)))
 
 
 def scaling(normalize: str) -> str:
@@ -41,7 +42,7 @@ class Recipe(Record):
 
     method: str
     rank: int | None = option(
-        None, "R", "The number of components.", low=1, usual=f"{DEFAULT_RANK}, or a quarter of full rank if less"
+        None, "R", "The number of components.", low=1, usual=f"{DEFAULT_RANK}, less for small data"
     )
     params: dict[str, Any] = field(default_factory=dict)
     solving: SolverOptions | None = None

@@ -38,7 +38,14 @@ def test_gnmf_does_not_smooth_the_clusters_of_small_sets_or_of_tables_away(data)
 def test_images_keep_the_papers_protocol_and_no_rank_is_near_full():
     image, table = (tasks_of(data, "nmf")[0].config.candidates for data in (pictures(), build(*blobs())))
     assert (image.recipe.normalize, image.scorings[0].encoder, table.recipe.normalize) == ("l2", "pinv", "none")
-    assert [usual_rank(*shape) for shape in ((200, 1024), (900, 64), (75, 4), (38, 5000), (9, 1))] == [36, 16, 2, 10, 1]
+    assert [usual_rank(*shape) for shape in ((200, 1024), (900, 64), (75, 4), (38, 5000), (9, 1), (89, 13))] == [
+        36,
+        16,
+        2,
+        10,
+        1,
+        6,
+    ]
     assert [usual_rank(*shape, images=True) for shape in ((75, 1024), (900, 64), (30, 1024))] == [36, 16, 15]
     large = build(sparse.eye_array(5000, format="csr"), np.arange(5000) % 2)
     assert [own.scorings[0].encoder for own in (table, tasks_of(large, "nmf")[0].config.candidates)] == [

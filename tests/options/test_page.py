@@ -11,7 +11,7 @@ PAGE = ROOT / "docs/options.md"
 TOP = """# Options
 
 Each is also a key of an [experiment file](clusters.md#the-experiment-file). In `eval`, commas make a list
-of any but `--set`, `--tol`, paths and columns. A switch such as `--tune` has the opposite `--no-tune`.
+of any but `--tol`, paths and columns. A switch such as `--tune` has the opposite `--no-tune`.
 """
 GROUPS = {
     "Fitting": (

@@ -1,6 +1,7 @@
 """The frame rate of a file is no feature."""
 
 import json
+import zipfile
 from fractions import Fraction
 
 import av
@@ -56,3 +57,9 @@ def test_a_model_keeps_its_rate_and_tells_slow_from_fast_at_any_other(nmf, tmp_p
         done = nmf("fit", "--data", "set", "--method", "raw", "--no-saliency", *fps, "-o", "m.npz", "--json")
         assert json.loads(done.stdout)["fps"] == stored
         assert nmf("predict", "m.npz", "new").stdout.split()[1::2] == labels
+
+
+def test_empty_packets_at_the_start_of_a_real_avi_do_not_stretch_its_time(raw, tmp_path):
+    with zipfile.ZipFile(raw / "ut-interaction_segmented_set1.zip") as archive:
+        path = archive.extract(next(name for name in archive.namelist() if name.endswith(".avi")), tmp_path)
+    assert np.diff(sources.find(path, ReadOptions()).clips[0].times) == pytest.approx(1 / 30)

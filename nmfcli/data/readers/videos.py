@@ -109,9 +109,10 @@ def store_files(files: Sequence[Member], options: ReadOptions, whites: Whites) -
     clip = store(digest([*hashes, *filter(None, shown)]), lambda: decode(files, whites, first_page), options.size)
     if not display or len(display.times) < 2:
         return clip
-    # A packet is nearly always one frame. Where it is not, the frames are spread over the packets' times.
-    places = np.linspace(0, len(display.times) - 1, len(clip.frames()))
-    return replace(clip, times=np.interp(places, np.arange(len(display.times)), display.times))
+    # A packet is one frame, but for the few empty ones that start some AVIs. Otherwise frames are spread evenly.
+    count, packets = len(clip.frames()), len(display.times)
+    places = np.linspace(packets - count if 0 < packets - count <= playback.HEADER_SLACK else 0, packets - 1, count)
+    return replace(clip, times=np.interp(places, np.arange(packets), display.times))
 
 
 def store_all(
