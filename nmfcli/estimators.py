@@ -18,7 +18,7 @@ from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms, stor
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
-from nmfcli.core.threads import THREADED_FROM, threads
+from nmfcli.core.threads import threads
 from nmfcli.learners.encoders import make_encoder
 from nmfcli.methods import plugins, registry
 from nmfcli.methods.fitting import factorize
@@ -105,7 +105,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         solving = SolverOptions.of(vars(self) | {"dtype": _dtype_name(self.dtype)})
         training = Training(X, labels)
         params = {param.name: getattr(self, param.name) for param in method.params}
-        with threads(None if stored_values(X).size * rank >= THREADED_FROM else 1):
+        with threads(stored_values(X).size * rank):
             found = factorize(method, training, rank, params, solving, self._stream())
             self.encoder_ = make_encoder(encoder, found.basis, found.coefficients, training, method.loss)
         summary = found.summary

@@ -8,7 +8,7 @@ from nmfcli.cli import output
 from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import printable
-from nmfcli.core.threads import THREADED_FROM, threads, use_one_thread
+from nmfcli.core.threads import threads, use_one_thread
 from nmfcli.options.fitting import FITTING, SUBJECT, scaling
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import READING, ReadOptions
@@ -28,7 +28,8 @@ def fit(
         str, typer.Option(metavar="given|all", help="Of data that comes divided: its training side, or all of it.")
     ] = "given",
     jobs: Annotated[
-        int | None, typer.Option(min=1, max=4096, metavar="N", help="Threads. [default: 1, or all for a large fit]")
+        int | None,
+        typer.Option(min=1, max=4096, metavar="N", help="Threads. [default: 1, or the idle CPUs for a large fit]"),
     ] = None,
     force: Force = False,
     as_json: Json = False,
@@ -74,9 +75,9 @@ def fit(
         output.message(f"fitting the {len(data):,} training samples; --split all adds the test side")
     candidates = choose(point.method, point.typed, point.params, data, len(data))
     require_used([(point.typed, candidates)])
-    large = stored_values(data.samples).size * (candidates.recipe.rank or min(data.samples.shape)) >= THREADED_FROM
+    size = stored_values(data.samples).size * (candidates.recipe.rank or min(data.samples.shape))
     began = time.perf_counter()
-    with threads(jobs or (allowed if large else None)):
+    with threads(size, allowed, jobs):
         model = fit_model(data, candidates, point.typed.get("seed", 0))
     seconds = time.perf_counter() - began
     recipe, scoring, summary = model.about.recipe, model.about.scoring, model.about.summary

@@ -1,8 +1,9 @@
 """How many threads the numerical libraries get. Theirs spin while they wait, so on a busy machine a second thread can
-multiply a fit's CPU time, and it pays only where each product is long."""
+multiply a fit's CPU time, and it pays only for a large fit on idle CPUs."""
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,6 +13,7 @@ from nmfcli.core.settings import allowed_cpus
 
 VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 THREADED_FROM = 1e9  # samples × features × rank
+PROBE_SECONDS = 0.05
 
 
 def use_one_thread() -> int:
@@ -19,7 +21,6 @@ def use_one_thread() -> int:
     asked = [int(value) for name in VARIABLES if (value := os.environ.get(name, "")).isdigit() and int(value)]
     if asked != [1] * len(VARIABLES):
         os.environ.update(dict.fromkeys(VARIABLES, "1"))
-        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # an idle thread sleeps after 2**16 cycles, not 2**28
         if "numpy" in sys.modules:
             _controller().limit(limits=1)
     return min([allowed_cpus(), *asked])
@@ -38,7 +39,25 @@ def _controller_of(modules: int) -> Any:
 
 
 @contextmanager
-def threads(count: int | None) -> Iterator[None]:
-    """None leaves them as they are."""
+def threads(size: float, most: int | None = None, exactly: int | None = None) -> Iterator[None]:
+    """For a fit of this size: one thread, or if it is large, as many up to `most` as really get a CPU each.
+
+    Without `most`, that is what the libraries have now.
+    """
+    count = exactly or 1
+    if not exactly and size >= THREADED_FROM:
+        count = most or max((library["num_threads"] for library in _controller().info()), default=1)
+        while count > 1 and _cpus_used(count) < 0.8 * count:
+            count //= 2
     with _controller().limit(limits=count):
         yield
+
+
+def _cpus_used(count: int) -> float:
+    import numpy as np
+
+    square, began, used = np.ones((512, 512), np.float32), time.perf_counter(), time.process_time()
+    with _controller().limit(limits=count):
+        while (seconds := time.perf_counter() - began) < PROBE_SECONDS:
+            square @ square
+    return (time.process_time() - used) / seconds

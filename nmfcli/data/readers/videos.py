@@ -27,6 +27,7 @@ from nmfcli.options.reading import ReadOptions
 SUFFIXES = {".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv", ".flv", ".ogv"}
 SUFFIXES |= {".3gp", ".mts", ".m2ts", ".mxf", ".y4m"}
 WORKING_HEIGHT = 120
+EMPTY_PACKETS = 4
 Sources = dict[PurePosixPath, list[Member]]  # each clip's video, or its frames
 
 
@@ -111,7 +112,7 @@ def store_files(files: Sequence[Member], options: ReadOptions, whites: Whites) -
         return clip
     # A packet is one frame, but for the few empty ones that start some AVIs. Otherwise frames are spread evenly.
     count, packets = len(clip.frames()), len(display.times)
-    places = np.linspace(packets - count if 0 < packets - count <= playback.HEADER_SLACK else 0, packets - 1, count)
+    places = np.linspace(packets - count if 0 < packets - count <= EMPTY_PACKETS else 0, packets - 1, count)
     return replace(clip, times=np.interp(places, np.arange(packets), display.times))
 
 
