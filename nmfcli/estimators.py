@@ -14,19 +14,21 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms, stored_values
+from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
 from nmfcli.core.threads import threads
-from nmfcli.learners.encoders import make_encoder
+from nmfcli.learners.encoders import basis_encoder, regression_encoder
 from nmfcli.methods import plugins, registry
-from nmfcli.methods.fitting import factorize
+from nmfcli.methods.fitting import factorize, require_loss_defined
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions, usual_rank
+from nmfcli.solvers.entries import weighed
 from nmfcli.solvers.problem import Training
 
 RANK = Param("n_components", None, low=1, kind=int)
+MISSING = Param("missing", None, "ignore leaves NaN out of fits and codes", choices=("ignore",), kind=str)
 DOCSTRING = """{method.title}.
 
 Minimises {method.objective}.
@@ -62,24 +64,46 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = not self.method.signed
+        tags.input_tags.allow_nan = self._ignores_gaps
         tags.input_tags.sparse = self.method.sparse
         tags.target_tags.required = self.method.supervised
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    @property
+    def _ignores_gaps(self) -> bool:
+        return bool(getattr(self, "missing", None) == "ignore")
+
+    def _weighed(self, X: Matrix, weights: Any) -> tuple[Matrix, Array | None]:
+        if weights is None:
+            return X, None
+        weights = check_array(weights, input_name="weights")
+        if weights.shape != X.shape or weights.min() < 0 or weights.max() > 1:
+            raise InputError(f"weights must have X's shape, {X.shape}, and lie between 0 and 1")
+        return weighed(X, weights)
 
     def _checked(self, X: Any, y: Any = "no_validation", reset: bool = False) -> tuple[Matrix, Any]:
         from scipy.sparse import csr_array
 
         sparse = "csr" if self.method.sparse else False
         checked = validate_data(
-            self, X, y, reset=reset, accept_sparse=sparse, dtype=[np.float64, np.float32], order="C"
+            self,
+            X,
+            y,
+            reset=reset,
+            accept_sparse=sparse,
+            dtype=[np.float64, np.float32],
+            order="C",
+            ensure_all_finite="allow-nan" if self._ignores_gaps else True,
         )
         X, y = checked if isinstance(checked, tuple) else (checked, None)
         if is_sparse(X):
             X = csr_array(X, copy=not X.has_canonical_format)
             X.sum_duplicates()
         if not self.method.signed:
-            check_non_negative(X, f"{type(self).__name__} (input X)")
+            check_non_negative(
+                np.nan_to_num(stored_values(X)) if self._ignores_gaps else X, f"{type(self).__name__} (input X)"
+            )
         return X, y
 
     def _stream(self) -> np.random.Generator:
@@ -88,9 +112,13 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             state = check_random_state(state).randint(2**31 - 1)
         return stream("start", *map(int, state if isinstance(state, tuple) else [state]))
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """X is samples × features. A supervised method needs a class for each sample in `y`; the others ignore it."""
+    def fit(self, X: Any, y: Any = None, weights: Any = None) -> Self:
+        """X is samples × features. A supervised method needs a class for each sample in `y`; the others ignore it.
+
+        `weights` has X's shape, and says from 0 to 1 how much each entry counts.
+        """
         method, labels = self.method, None
+        MISSING.parse(getattr(self, "missing", None))
         X, y = self._checked(X, y if method.supervised else "no_validation", reset=True)
         if method.supervised:
             check_classification_targets(y)
@@ -103,11 +131,17 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             )
         encoder = Param("encoder", "", choices=method.encoders).parse(self.encoder)
         solving = SolverOptions.of(vars(self) | {"dtype": _dtype_name(self.dtype)})
-        training = Training(X, labels)
+        X, weights = self._weighed(X, weights)
+        training = Training(X, labels, weights=weights)
         params = {param.name: getattr(self, param.name) for param in method.params}
         with threads(stored_values(X).size * rank):
             found = factorize(method, training, rank, params, solving, self._stream())
-            self.encoder_ = make_encoder(encoder, found.basis, found.coefficients, training, method.loss)
+            self.completion_ = found.completion
+            if encoder == "regression":
+                whole = self.completion_(X, weights)
+                self.encoder_ = regression_encoder(training if whole is X else Training(whole), found.coefficients)
+            else:
+                self.encoder_ = basis_encoder(encoder, found.basis, self.completion_.loss)
         summary = found.summary
         if solving.tol and not summary.converged:
             warnings.warn(
@@ -117,14 +151,22 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.coefficients_: Array = found.coefficients.astype(X.dtype)
         self.n_components_ = self._n_features_out = len(found.basis)
         self.n_iter_, self.objective_ = summary.iterations, np.array(summary.objective)
-        self.reconstruction_err_ = (summary.relative_error or 0.0) * float(np.sqrt(squared_row_norms(X).sum()))
+        size = np.nansum(stored_values(X).astype(np.float64) ** 2 * (1 if weights is None else weights))
+        self.reconstruction_err_ = (summary.relative_error or 0.0) * float(np.sqrt(size))
         return self
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Any, weights: Any = None) -> Array:
         """The codes, samples × rank, of X, samples × features."""
         check_is_fitted(self)
-        X = self._checked(X)[0]
-        return np.asarray(self.encoder_(X), X.dtype)
+        X, weights = self._weighed(self._checked(X)[0], weights)
+        require_loss_defined(self.completion_.loss, X)
+        if self.encoder == "nnls":
+            return np.asarray(self.completion_.codes(X, weights), X.dtype)
+        return np.asarray(self.encoder_(self.completion_(X, weights)), X.dtype)
+
+    def fit_transform(self, X: Any, y: Any = None, weights: Any = None) -> Array:
+        """`fit`, and then `transform`."""
+        return self.fit(X, y, weights).transform(X, weights)
 
     def inverse_transform(self, X: Any) -> Array:
         """The reconstructions, samples × features, of the codes X, samples × rank."""
@@ -135,9 +177,8 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 @cache
 def estimator_for(method: Method) -> type[Factorizer]:
     """The estimator class of a method, also of one that another package declares."""
-    encoder = "regression" if method.encoders[0] == "regression" or "nnls" not in method.encoders else "nnls"
-    declared = (*method.params, *SolverOptions.options().values())
-    defaults = {p.name: p.default for p in declared} | {"encoder": encoder, "random_state": 0}
+    declared = (*method.params, *SolverOptions.options().values(), *[MISSING] * method.weighted)
+    defaults = {p.name: p.default for p in declared} | {"encoder": method.plain_encoder, "random_state": 0}
     Parameter = inspect.Parameter
     signature = inspect.Signature(
         [

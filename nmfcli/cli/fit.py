@@ -9,7 +9,7 @@ from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import printable
 from nmfcli.core.threads import threads, use_one_thread
-from nmfcli.options.fitting import FITTING, SUBJECT, scaling
+from nmfcli.options.fitting import FITTING, SUBJECT
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import READING, ReadOptions
 
@@ -22,7 +22,8 @@ def fit(
         Path | None, typer.Option("--output", "-o", help="[default: a new file in results/models/]")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(help="Draw the basis and the convergence into this PNG, PDF or SVG.")
+        Path | None,
+        typer.Option(help="Draw the basis, the coefficients and the convergence into this PNG, PDF or SVG."),
     ] = None,
     split: Annotated[
         str, typer.Option(metavar="given|all", help="Of data that comes divided: its training side, or all of it.")
@@ -51,6 +52,7 @@ def fit(
     from nmfcli.data.dataset import GIVEN
     from nmfcli.pipelines.candidates import choose, require_used
     from nmfcli.pipelines.model import fit_model
+    from nmfcli.report.components import facts_of
     from nmfcli.runner.experiment import parse
 
     point, *more = parse(typed | {"method": method}).points
@@ -78,13 +80,13 @@ def fit(
     size = stored_values(data.samples).size * (candidates.recipe.rank or min(data.samples.shape))
     began = time.perf_counter()
     with threads(size, allowed, jobs):
-        model = fit_model(data, candidates, point.typed.get("seed", 0))
+        model = fit_model(data, candidates, point.typed.get("seed", 0), any_encoder="encoder" not in typed)
     seconds = time.perf_counter() - began
     recipe, scoring, summary = model.about.recipe, model.about.scoring, model.about.summary
     path = path or unused_name(Path("results", "models"), f"{data.name}-{recipe.method}", ".npz")
     model.save(path)
     if plot:
-        from nmfcli.report.pictures import draw_model
+        from nmfcli.report.model_page import draw_model
 
         draw_model(model, plot)
     if not summary.converged and recipe.solving and recipe.solving.tol:
@@ -99,6 +101,7 @@ def fit(
         output.document(facts | solving | {"seconds": seconds, "model": str(path)})
         return
     parts = [f"rank {recipe.rank}"] if recipe.rank else []
+    parts += [f"{recipe.solving.loss} loss"] if recipe.solving and recipe.solving.loss else []
     if summary.relative_error is not None:
         parts += [f"{summary.iterations} iterations", f"relative error {summary.relative_error:.4f}"]
     settings = " ".join(
@@ -107,7 +110,7 @@ def fit(
     lines = [
         f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",
         f"{'chosen by tuning' if candidates.tune else 'settings'}: {settings}",
-        f"samples: {'shifted to a least value of 0, ' * recipe.shift}{scaling(recipe.normalize)}",
+        f"samples: {facts_of(model.about)['samples']}",
         f"model: {path}",
         *([f"picture: {plot}"] if plot else []),
     ]

@@ -36,13 +36,15 @@ def _describe(method: dict[str, Any]) -> None:
         "source": method["source"],
         "labels": "needed" if method["supervised"] else "not needed",
         "solvers": ", ".join(method["solvers"]),
+        "losses": ", ".join(method["losses"]),
+        "missing values": "can be ignored" if method["takes_gaps"] else "",
         "encoders": ", ".join(method["encoders"]),
         "distance": method["distance"],
         "--tune tries": "; ".join(grid),
     }
     output.result(
         "\n".join(
-            [f"{method['name']}: {method['title']}", *(f"  {key:13} {text}" for key, text in lines.items() if text)]
+            [f"{method['name']}: {method['title']}", *(f"  {key:14} {text}" for key, text in lines.items() if text)]
         )
     )
     if method["params"]:

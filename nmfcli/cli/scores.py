@@ -26,8 +26,8 @@ def print_rows(rows: list[Row]) -> None:
                 id(config),
                 {
                     "method": wording.label(row, without=dict.fromkeys(("encoder", "classifier", "knn", "distance"))),
-                    "rank": str(config.rank or "–"),
-                    "encoder": config.encoder or "–",
+                    "rank": wording.rank_text(row),
+                    "encoder": (row.splitter.test and config.encoder) or "–",
                     "classifier": classifier or "–",
                     "n": str(len(row.done)),
                 },
@@ -49,4 +49,4 @@ def print_run(rows: list[Row], tally: Tally, as_json: bool, tables: bool = True)
         print_rows(rows)
     for note in wording.fit_notes(rows) + wording.failure_notes(tally.causes):
         output.message(note)
-    output.message("tasks: " + ", ".join(f"{count} {name}" for name, count in tally.counts.items()))
+    output.message(f"tasks: {tally}")

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +7,7 @@ import typer
 from nmfcli.cli import output
 from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
 from nmfcli.core.threads import use_one_thread
+from nmfcli.options.fitting import ScoringOptions
 from nmfcli.options.reading import READING, ReadOptions
 from nmfcli.options.record import Trait
 
@@ -14,7 +16,12 @@ ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nm
 Inputs = Annotated[list[str], typer.Argument(metavar="DATA...", help="Data set names, files or folders.")]
 
 
-@with_options(NEW_SAMPLES)
+ENCODER = replace(
+    ScoringOptions.options()["encoder"], usual="nnls, unless the fit named one or lives on its regression"
+)
+
+
+@with_options([ENCODER], NEW_SAMPLES)
 def transform(
     typed: Options,
     model_path: ModelPath,
@@ -39,6 +46,8 @@ def transform(
     from nmfcli.core.files import NPY_MARK, write_npy, write_text
     from nmfcli.core.outputs import Outputs, marked, require_suffix, starts_with
     from nmfcli.core.text import csv_text
+    from nmfcli.learners.encoders import NON_NEGATIVE
+    from nmfcli.pipelines.matrix import MatrixModel
     from nmfcli.pipelines.model import load_model
 
     def holds_codes(file: Path) -> bool:
@@ -54,16 +63,16 @@ def transform(
         require_suffix(path, "-o", (".csv", ".npy"))
         outputs.add(path, holds_codes if as_array else starts_with("sample,code_1[,\n]"))
     outputs.require([model_path, *typed_paths(typed, *inputs)])
-    model = load_model(model_path)
+    model = load_model(model_path).with_encoder(ENCODER.parse(typed.get("encoder")))
     data = model.read(inputs, ReadOptions.of(typed))
     with model.applying() as predictor:
         found = predictor.encode(data)
     limits.require_memory(32 * found.shape[0] * found.shape[1], "writing these codes")
     codes, encoder = dense(found), model.about.scoring.encoder
     outputs.require(data.inputs, model.about.inputs)
-    signs = "non-negative" if model.non_negative else "can be negative"
-    if model.offers_nnls and not model.non_negative:
-        signs += "; fit with --encoder nnls for non-negative ones"
+    signs = "non-negative" if encoder in NON_NEGATIVE else "can be negative"
+    if encoder not in (None, *NON_NEGATIVE) and isinstance(model.predictor, MatrixModel):
+        signs += "; --encoder nnls gives non-negative ones"
     output.message(f"encoder {encoder or model.about.recipe.method}: {codes.shape[1]} values a sample, {signs}")
 
     def as_csv() -> str:

@@ -69,3 +69,8 @@ def clipped(matrix: Matrix) -> tuple[Matrix, int]:
         matrix = matrix.copy()
         np.maximum(stored_values(matrix), 0, out=stored_values(matrix))
     return matrix, count
+
+
+def has_gaps(matrix: Matrix) -> bool:
+    """Whether a value is missing, which NaN stands for."""
+    return bool(np.isnan(stored_values(matrix).min(initial=0)))

@@ -173,3 +173,7 @@ def is_model(path: Path) -> bool:
 
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
         return bool(json.loads(str(stored["meta"]))["kind"] == "model")
+
+
+def own_page(title: str) -> IsOwn:
+    return unedited(f"<!doctype html>.{{,400}}<title>{title}</title>")

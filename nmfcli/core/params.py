@@ -3,6 +3,7 @@
 import math
 import pkgutil
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,7 @@ class Param:
     example: str = ""
     kind: type | None = None
     registry: str = ""  # module:NAME of a mapping whose keys are the choices; it is imported only to check a value
+    spell: Callable[[str], Any] | None = None  # checks text that no range or pattern describes, and gives its one form
     version: int = 1  # of a weight: raise it when its meaning changes, which leaves results without it valid
 
     @property
@@ -34,6 +36,8 @@ class Param:
 
     @property
     def allowed(self) -> str:
+        if self.spell:
+            return "text"
         if self.choices:
             return " or ".join(self.choices)
         if self.type is bool:
@@ -50,6 +54,8 @@ class Param:
             return None
         text = str(value).strip()
         refusal = InputError(f"{self.name} must be {self.allowed}, not {value!r}")
+        if self.spell:
+            return self.spell(text)
         if self.type is bool:
             if text.lower() not in ("true", "false"):
                 raise refusal

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
+from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.memo import Memo
@@ -70,7 +70,7 @@ class Layout:
 @stored("dataset")
 @dataclass(frozen=True, eq=False)
 class Dataset(Memo):
-    """Finite samples in rows, which are images if the layout has a shape. Other kinds of samples are subclasses."""
+    """Samples in rows, with NaN where a value is missing; images if the layout has a shape. Video is a subclass."""
 
     name: str  # as reports show it
     samples: Matrix
@@ -128,10 +128,14 @@ class Dataset(Memo):
     def extremes(self) -> tuple[float, float]:
         """The least and the greatest value."""
         values = stored_values(self.samples)
-        ends = [float(values.min()), float(values.max())] if values.size else []
+        ends = [float(np.nanmin(values)), float(np.nanmax(values))] if values.size else []
         if not ends or values.size < len(self) * self.layout.features:
             ends.append(0.0)
         return min(ends), max(ends)
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return has_gaps(self.samples)
 
     def take(self, rows: Array) -> Self:
         """The samples at these indices."""
@@ -206,7 +210,7 @@ class Dataset(Memo):
         values = stored_values(self.samples)
         raise InputError(
             f"{method} needs non-negative data, but {self.name} has {int((values < 0).sum())} negative "
-            f"value(s), down to {values.min():g}; the first is in {self.place(values < 0)}.\n"
+            f"value(s), down to {self.extremes[0]:g}; the first is in {self.place(values < 0)}.\n"
             "Use --negatives clip or --negatives shift, or --method semi-nmf, which takes signed data."
         )
 

@@ -1,18 +1,18 @@
-"""A table's feature columns as a matrix of finite numbers, or an error that points at the cell."""
+"""A table's feature columns as a matrix of numbers, or an error that points at the cell."""
 
 import re
 import shlex
 
 import numpy as np
 
-from nmfcli.core.arrays import Matrix, is_sparse, stored_values
+from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import NO_NUMBER
 
 
 def features(table: Table, places: list[int], kept: list[int], missing: str | None) -> tuple[Matrix, list[str]]:
-    """These columns as finite numbers, and notes. A table of cells gives up its memory for them."""
+    """These columns as numbers, and notes. A table of cells gives up its memory for them."""
     notes: list[str] = []
     if not places and table.width:
         raise InputError(f"{table.source} has no numeric columns")
@@ -38,10 +38,15 @@ def features(table: Table, places: list[int], kept: list[int], missing: str | No
     with np.errstate(all="ignore"):
         if np.isfinite(stored.sum()):
             return values, notes
+    bad = np.isinf(stored) if missing else ~np.isfinite(stored)
     if missing and (gaps := np.isnan(stored)).any():
-        stored[gaps] = 0
-        notes.append(f"set {int(gaps.sum()):,} missing value(s) to 0")
-    if (bad := ~np.isfinite(stored)).any():
+        stored[gaps] = 0 if missing == "zero" else np.nan  # one bit pattern, for the hash
+        notes.append(f"{int(gaps.sum()):,} missing value(s), {'set to 0' if missing == 'zero' else 'ignored'}")
+    if missing == "ignore" and len(empty := np.flatnonzero(_gaps_by_row(values) == len(places))):
+        raise InputError(
+            f"{table.source}: all values are missing from {table.place(empty[0], places[0])} on; remove it"
+        )
+    if bad.any():
         first = int(bad.argmax())
         row, column = (
             (int(np.searchsorted(values.indptr, first, "right")) - 1, int(values.indices[first]))
@@ -50,6 +55,12 @@ def features(table: Table, places: list[int], kept: list[int], missing: str | No
         )
         raise _fault(table, row, places[column], float(stored.flat[first]), int(bad.sum()))
     return values, notes
+
+
+def _gaps_by_row(values: Matrix) -> Array:
+    if not is_sparse(values):
+        return np.asarray(np.isnan(values).sum(axis=1))
+    return np.asarray(np.diff(np.append(0, np.cumsum(np.isnan(values.data)))[values.indptr]))
 
 
 def _fault(table: Table, row: int, place: int, value: float = np.nan, count: int = 1) -> InputError:
@@ -65,7 +76,9 @@ def _fault(table: Table, row: int, place: int, value: float = np.nan, count: int
         fault, remedy = f"'{value}' is not a finite number", f"correct it, or use --drop {name}"
     else:
         fault = f"{cell!r} is not a number" if cell else "the cell is empty" if table.lines else "the value is NaN"
-        remedy = f"fill it in, or use --drop {name}, or --missing zero if gaps mean 0"
+        remedy = (
+            f"fill it in, or use --drop {name}, --missing ignore to fit without it, or --missing zero if gaps mean 0"
+        )
     title = f" ({table.names[place]!r})" if table.names else ""
     more = f" ({count:,} such values in all)" if count > 1 else ""
     return InputError(f"{table.source}, {table.place(row, place)}{title}: {fault}{more}; {remedy}")

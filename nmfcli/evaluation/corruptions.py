@@ -1,4 +1,5 @@
-"""Corrupted copies of test images. What covers an image depends on the seed and on its index alone, so every
+"""Corrupted copies of test images, and of whole data sets. What covers a
+test image depends on the seed and on its index alone, so every
 method meets the same occlusions, and their features are computed once."""
 
 from collections.abc import Callable
@@ -7,10 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from nmfcli.core.arrays import Array
+from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
+from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.options.protocol import ProtocolOptions, percent
+from nmfcli.solvers.entries import hidden
 
 
 @dataclass(frozen=True)
@@ -75,3 +78,61 @@ def _cloth(image: Array, rng: np.random.Generator) -> None:
 
 
 DISGUISES = {"none": None, "eyes": Corruption("eyes covered", _dark_band), "mouth": Corruption("mouth covered", _cloth)}
+
+
+@dataclass(frozen=True)
+class Damage:
+    """For --corrupt. `apply` gets the data, the size, the darkest and the brightest value, and a random stream."""
+
+    apply: Callable[[Dataset, float, tuple[float, float], np.random.Generator], Matrix]
+    needs_images: bool = False
+    makes_gaps: bool = False  # only such a one leaves sparse data sparse
+
+
+def _salt_and_pepper(data: Dataset, share: float, ends: tuple[float, float], rng: np.random.Generator) -> Array:
+    struck = np.isnan(hidden(np.zeros(data.samples.shape, np.float32), share, rng))
+    return np.asarray(np.where(struck, rng.choice(ends, struck.shape), data.samples))
+
+
+def _gaussian(data: Dataset, size: float, ends: tuple[float, float], rng: np.random.Generator) -> Array:
+    """Non-negative data stays so."""
+    noisy = data.samples + size * max(-ends[0], ends[1]) * rng.standard_normal(data.samples.shape)
+    return np.asarray(noisy if ends[0] < 0 else np.maximum(noisy, 0))
+
+
+def _block(data: Dataset, share: float, ends: tuple[float, float], rng: np.random.Generator) -> Array:
+    samples, pixels = data.samples.copy(), data.layout.pixels
+    for sample in samples:
+        _noise_square(share, square := np.full(pixels.shape, -1.0), rng)
+        sample[pixels[square >= 0]] = ends[0] + (ends[1] - ends[0]) * square[square >= 0]
+    return np.asarray(samples)
+
+
+DAMAGES = {
+    "salt-pepper": Damage(_salt_and_pepper),
+    "missing": Damage(lambda data, share, ends, rng: hidden(data.samples, share, rng), makes_gaps=True),
+    "block": Damage(_block, needs_images=True),
+    "gaussian": Damage(_gaussian),
+}
+
+
+def damage_of(protocol: ProtocolOptions) -> Damage | None:
+    return DAMAGES.get(protocol.corrupt.partition(":")[0])
+
+
+def require_applicable(data: Dataset, protocol: ProtocolOptions) -> None:
+    damage = damage_of(protocol)
+    if (of(protocol) or (damage and damage.needs_images)) and not data.layout.shape:
+        raise InputError(f"occlusions and blocks need images, and {data.name} has none; a matrix's shape is --shape")
+    if damage and (not data.layout.features or (is_sparse(data.samples) and not damage.makes_gaps)):
+        raise InputError(f"--corrupt {protocol.corrupt} needs images or a dense matrix, and {data.name} is neither")
+
+
+def damaged(data: Dataset, train: Array, protocol: ProtocolOptions, seed: tuple[object, ...]) -> Dataset:
+    """All samples under --corrupt, alike for every method. The range of values is the training side's."""
+    if not (damage := damage_of(protocol)):
+        return data
+    values, size = stored_values(data.samples[train]), float(protocol.corrupt.partition(":")[2])
+    ends = float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=0))
+    samples = damage.apply(data, size, ends, stream("corrupt", *seed))
+    return replace(data, samples=samples.astype(data.samples.dtype, copy=False))

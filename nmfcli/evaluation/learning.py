@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, peak
+from nmfcli.core import limits
+from nmfcli.core.arrays import Array, Matrix, dense, peak
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation import corruptions, splitters
 from nmfcli.evaluation.sampling import hide_labels
-from nmfcli.options.fitting import ScoringOptions
+from nmfcli.methods.method import Method
+from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import flag
-from nmfcli.pipelines.candidates import Candidates, choose
+from nmfcli.pipelines.candidates import Candidates, choose, require_rank_choice
 from nmfcli.pipelines.catalogue import declaration
-from nmfcli.pipelines.interface import Fitted, Predictor, Seed
+from nmfcli.pipelines.interface import Fitted, Pipeline, Predictor, Seed
+from nmfcli.pipelines.rank_choice import held_out
 
 KMEANS_RESTARTS = 20
 
@@ -29,14 +32,18 @@ class Trial:
 
     fitted: Fitted
     predictor: Callable[[], Predictor]
-    data: Dataset
+    recipe: Recipe
+    clean: Dataset
+    data: Dataset  # after --corrupt
     test: Array
     protocol: ProtocolOptions
     seed: Seed
 
 
 class Classify:
-    usual_methods = ("raw", "nmf", "dsnmf")
+    usual_methods: tuple[str, ...] = ("raw", "nmf", "dsnmf")
+    needs_labels = True
+    keeps_models = False  # of every split, and not of the first alone
 
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
         return splitters.with_splitter(data, protocol)
@@ -49,27 +56,37 @@ class Classify:
     def training_set(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Dataset:
         return hide_labels(data.training_part(*sides), protocol.labelled, stream("labelled", *seed))
 
-    def predict(self, trial: Trial) -> Array:
-        """A class for each test sample."""
-        return trial.predictor().predict(corruptions.queries(trial.data, trial.test, trial.protocol))
+    def outcome(self, trial: Trial) -> tuple[Array, Array]:
+        """For each test sample, the truth and the prediction, from which the task's metrics follow."""
+        assert trial.data.labels is not None
+        queries = corruptions.queries(trial.data, trial.test, trial.protocol)
+        return trial.data.labels[trial.test], trial.predictor().predict(queries)
 
 
-class Cluster(Classify):
-    usual_methods = ("raw", "nmf", "gnmf")
+class OnAllSamples(Classify):
+    kind: str  # its splitter
+    takes: tuple[str, ...]  # the options of a protocol that it uses
+    does: str
 
-    def _refuse(self, idle: list[str]) -> None:
+    def _refuse(self, idle: list[str], task: str) -> None:
         if idle:
-            raise InputError(f"--task cluster runs k-means on a fit of all samples, so it takes no {flag(idle[0])}")
+            raise InputError(f"--task {task} {self.does}, so it takes no {flag(idle[0])}")
 
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
-        usual = ProtocolOptions(task=protocol.task, seed=protocol.seed).values()
-        self._refuse([name for name, value in protocol.values().items() if value != usual[name]])
-        return replace(protocol, kind="all", split="all")
+        usual = ProtocolOptions().values()
+        given = (name for name, value in protocol.values().items() if value != usual[name])
+        self._refuse([name for name in given if name not in self.takes], protocol.task)
+        return replace(protocol, kind=self.kind, split="all")
+
+
+class Cluster(OnAllSamples):
+    usual_methods = ("raw", "nmf", "gnmf")
+    kind, takes, does = "all", ("task", "seed", "corrupt"), "runs k-means on a fit of all samples"
 
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
-        self._refuse([name for name in ("tune", *ScoringOptions.options()) if typed.get(name)])
+        self._refuse([name for name in ("tune", *ScoringOptions.options()) if typed.get(name)], "cluster")
         if (found := declaration(method)).supervised:
             raise InputError(f"{found.name} is supervised, and --task cluster lets no label reach a fit; try gnmf")
         own = found.for_clustering(data)
@@ -86,7 +103,7 @@ class Cluster(Classify):
     def training_set(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Dataset:
         return data.unlabelled()
 
-    def predict(self, trial: Trial) -> Array:
+    def outcome(self, trial: Trial) -> tuple[Array, Array]:
         """The clusters, renamed by their best one-to-one match with the classes."""
         from scipy.optimize import linear_sum_assignment
 
@@ -95,10 +112,63 @@ class Cluster(Classify):
         clusters = kmeans(trial.fitted.codes(), count, stream("k-means", *trial.seed))[trial.test]
         counts = np.zeros((max(truth.max(), clusters.max()) + 1,) * 2)
         np.add.at(counts, (clusters, truth), 1)
-        return np.asarray(linear_sum_assignment(counts, maximize=True)[1][clusters])
+        return truth, np.asarray(linear_sum_assignment(counts, maximize=True)[1][clusters])
 
 
-TASKS = {"classify": Classify(), "cluster": Cluster()}
+class Reconstruct(OnAllSamples):
+    """A result's truth and predictions hold, for each sample, its squared length and its squared error."""
+
+    usual_methods: tuple[str, ...] = ("raw", "pca", "nmf")
+    needs_labels, is_dense = False, True
+    kind, does = "whole", "fits all samples"
+    takes: tuple[str, ...] = ("task", "seed", "corrupt")
+
+    def candidates(
+        self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
+    ) -> Candidates:
+        self._refuse([name for name in ("tune", "blocks", *ScoringOptions.options()) if typed.get(name)], typed["task"])
+        if isinstance(found := declaration(method), Pipeline) or not data.layout.features:
+            raise InputError(
+                f"--task {typed['task']} needs one factorization of a matrix, not {found.name} on {data.kind}"
+            )
+        limits.require_memory(32 * len(data) * data.layout.features * self.is_dense, f"reconstructing {data.name}")
+        encoder = "nnls" if "nnls" in found.encoders else next(iter(found.encoders), None)
+        return replace(
+            choose(method, typed, params, data, samples), scorings=(ScoringOptions(encoder, None, None, None),)
+        )
+
+    def training_set(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Dataset:
+        return data
+
+    def outcome(self, trial: Trial) -> tuple[Array, Array]:
+        """Over the entries that the corruption hid, if it hid any."""
+        assert trial.fitted.reconstruction
+        clean, seen = dense(trial.clean.samples).astype(np.float64), dense(trial.data.samples)
+        scored = hid if (hid := np.isnan(seen) & ~np.isnan(clean)).any() else ~np.isnan(clean)
+        sizes, errors = (np.sum(own**2, axis=1, where=scored) for own in (clean, clean - trial.fitted.reconstruction()))
+        return sizes, errors
+
+
+class Rank(Reconstruct):
+    """One start of `nmf rank`: a fit of all entries, whose model is kept, and one with some held out."""
+
+    usual_methods = ("nmf",)
+    keeps_models, is_dense = True, False
+    kind, takes = "entries", ("task", "seed")
+
+    def candidates(
+        self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
+    ) -> Candidates:
+        require_rank_choice(declaration(method), data)
+        return super().candidates(method, typed, params, data, samples)
+
+    def outcome(self, trial: Trial) -> tuple[Array, Array]:
+        method = declaration(trial.recipe.method)
+        assert isinstance(method, Method)
+        return held_out(method, trial.recipe, trial.data, trial.seed)
+
+
+TASKS = {"classify": Classify(), "cluster": Cluster(), "reconstruct": Reconstruct(), "rank": Rank()}
 
 
 def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmfcli.core.arrays import Array
+from nmfcli.pipelines.rank_choice import relative_error
 
 Score = Callable[[Array, Array], float]
 
@@ -16,6 +17,7 @@ class Metric:
     tasks: Sequence[str]
     tabled: bool  # it has tables and figures of its own, and is not only a field of the JSON and CSV output
     share: Score
+    sign: int = 1  # −1 where lower is better
 
     def __call__(self, truth: Array, predicted: Array) -> float:
         """In percent."""
@@ -25,12 +27,14 @@ class Metric:
 METRICS: dict[str, Metric] = {}
 
 
-def metric(title: str, tasks: Sequence[str] = ("classify", "cluster"), tabled: bool = True) -> Callable[[Score], Score]:
+def metric(
+    title: str, tasks: Sequence[str] = ("classify", "cluster"), tabled: bool = True, sign: int = 1
+) -> Callable[[Score], Score]:
     """Register a function under its own name. It takes the true and the predicted class index of each test sample,
-    and gives a score of at most 1, where higher is better."""
+    and gives a score of at most 1, where higher is better unless `sign` is −1."""
 
     def register(score: Score) -> Score:
-        METRICS[score.__name__] = Metric(title, tasks, tabled, score)
+        METRICS[score.__name__] = Metric(title, tasks, tabled, score, sign)
         return score
 
     return register
@@ -57,3 +61,9 @@ def nmi(truth: Array, predicted: Array) -> float:
     from sklearn.metrics import normalized_mutual_info_score
 
     return float(normalized_mutual_info_score(truth, predicted, average_method="max"))
+
+
+@metric("error", tasks=["reconstruct", "rank"], sign=-1)
+def error(sizes: Array, errors: Array) -> float:
+    """These tasks give each sample's squared length and squared error in place of classes."""
+    return relative_error(sizes, errors)

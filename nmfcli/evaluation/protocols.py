@@ -17,18 +17,18 @@ from nmfcli.options.protocol import ProtocolOptions
 
 def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
     """From the parsed options that were given. Whatever can't work is refused here."""
-    checks.require_scorable(data)
     protocol = ProtocolOptions.of(typed)
-    protocol = TASKS[protocol.task].with_splitter(data, protocol)
-    if corruptions.of(protocol) and not data.layout.shape:
-        raise InputError(f"--occlude and --disguise need images, and {data.name} has none; a matrix's shape is --shape")
+    if (task := TASKS[protocol.task]).needs_labels:
+        checks.require_scorable(data)
+    protocol = task.with_splitter(data, protocol)
+    corruptions.require_applicable(data, protocol)
     if protocol.train and protocol.train >= 1:
         if protocol.train % 1:
             raise InputError(f"--train must be a share below 1 or a whole count, not {protocol.train}")
         protocol = replace(protocol, train=int(protocol.train))
     found, count = SPLITTERS[protocol.kind].design(data, protocol, typed.get("repeats")), np.sum(data.labels == HIDDEN)
     note = f"{count:,} sample(s) have no label; they take part in fits, and are never scored"
-    return replace(found, notes=(note, *found.notes)) if count else found
+    return replace(found, notes=(note, *found.notes)) if count and task.needs_labels else found
 
 
 def describe(protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:

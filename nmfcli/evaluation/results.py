@@ -21,8 +21,8 @@ class Result(Summary):
     chosen: Mapping[str, Any] | None = None  # by tuning
     provenance: Mapping[str, str] = field(default_factory=dict)
     queries: Sequence[int] = ()
-    truth: Sequence[int] = ()
-    predictions: Sequence[int] = ()
+    truth: Sequence[float] = ()
+    predictions: Sequence[float] = ()
     groups: Sequence[int] = ()
 
     def as_json(self) -> dict[str, Any]:

@@ -34,9 +34,11 @@ class Split:
 
     def sides(self, data: Dataset, protocol: ProtocolOptions) -> Sides:
         """A sample with no label may train, and is never tested."""
+        if isinstance(splitter := SPLITTERS[protocol.kind], Unscored):
+            return np.arange(len(data)), np.arange(len(data))
         assert data.labels is not None
         rng = stream("split", protocol.seed, *self.place)
-        train, test = SPLITTERS[protocol.kind].draw(self, data, data.labels, protocol.train, rng)
+        train, test = splitter.draw(self, data, data.labels, protocol.train, rng)
         tested = data.labels[test] != HIDDEN
         if self.originals is not None:
             tested &= ~np.isin(self.originals[test], self.originals[train])
@@ -183,15 +185,24 @@ class AllSamples(Splitter):
         return Design(protocol, *self.once(data, "", repeats), len(data))
 
 
+class Unscored(AllSamples):
+    """For tasks that score entries, not labels."""
+
+    def __init__(self, wording: str) -> None:
+        self.wording = wording
+
+
 SPLITTERS: dict[str, Splitter] = {
     "random": RandomSplits(),
     "groups": LeaveOneGroupOut(),
     "named": NamedSplit(),
     "stored": StoredSplits(),
     "all": AllSamples(),
+    "whole": Unscored("a fit of all samples"),
+    "entries": Unscored("held-out entries"),
 }
 # The splitters that --split does not name: they follow from a split's own name, or from the task.
-UNNAMED = ("named", "stored", "all")
+UNNAMED = ("named", "stored", "all", "whole", "entries")
 
 
 def with_splitter(data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:

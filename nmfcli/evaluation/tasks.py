@@ -4,10 +4,12 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
+from typing import Any
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import digest
 from nmfcli.data.dataset import Dataset
+from nmfcli.evaluation.corruptions import damaged
 from nmfcli.evaluation.learning import TASKS, Trial
 from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.evaluation.results import Result
@@ -67,23 +69,27 @@ class Task:
 
     @property
     def model_key(self) -> str:
-        return digest(self.config.model_key, self.split.place)
+        every = TASKS[self.config.protocol.task].keeps_models
+        return self.key if every else digest(self.config.model_key, self.split.place)
 
 
 @lru_cache(maxsize=1)
-def _training_set(data: Dataset, protocol: ProtocolOptions, split: Split) -> tuple[Dataset, Array]:
-    """Kept for the next job, which is often another rank or method on the same split, with the same graph."""
-    sides = split.sides(data, protocol)
-    return TASKS[protocol.task].training_set(data, sides, protocol, (protocol.seed, *split.place)), sides[1]
+def _training_set(data: Dataset, protocol: ProtocolOptions, split: Split) -> tuple[Dataset, Dataset, Array]:
+    """All samples after --corrupt, those that the fit sees, and the test indices.
+
+    They are kept for the next job, which is often another rank or method on the same split, with the same graph.
+    """
+    sides, seed = split.sides(data, protocol), (protocol.seed, *split.place)
+    data = damaged(data, sides[0], protocol, seed)
+    return data, TASKS[protocol.task].training_set(data, sides, protocol, seed), sides[1]
 
 
 def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
     """For each task in turn. Only a configuration's first split gives its model."""
     config, split = job[0].config, job[0].split
     data, seed, tune = config.data, (config.protocol.seed, *split.place), config.candidates.tune
-    train, test = _training_set(data, config.protocol.without(Trait.QUERY), split)
-    assert data.labels is not None
-    truth, began = data.labels[test], time.perf_counter()
+    seen, train, test = _training_set(data, config.protocol.without(Trait.QUERY), split)
+    began, learning = time.perf_counter(), TASKS[config.protocol.task]
     recipe, best = tuned(config.candidates, train, seed)
     fitted = catalogue.fit(recipe, train, seed)
     fitting, training = time.perf_counter() - began, {}
@@ -94,13 +100,16 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
         predictor, training[scoring] = fitted.predictor(scoring), time.perf_counter() - began
         return predictor
 
+    chosen: dict[str, Any] = (
+        {"params": recipe.params, "encoder": best.encoder, "distance": best.distance} if tune else {}
+    )
+    chosen |= {"params": recipe.params, "rank": recipe.rank} if recipe.auto_rank else {}
     objective = tuple(float(f"{value:.8g}") for value in fitted.summary.objective)
     for task in job:
         protocol, scoring = task.config.protocol, best if tune else task.config.candidates.scorings[0]
         with counting_clipped() as clipped:
-            predicted = TASKS[protocol.task].predict(
-                Trial(fitted, partial(trained, scoring), data, test, protocol, seed)
-            )
+            trial = Trial(fitted, partial(trained, scoring), recipe, data, seen, test, protocol, seed)
+            truth, predicted = learning.outcome(trial)
         result = Result(
             **vars(replace(fitted.summary, seconds=fitting + training.get(scoring, 0), objective=objective)),
             task=task.key,
@@ -109,10 +118,11 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
             group=split.group,
             clipped=sum(clipped),
             scores={name: score(truth, predicted) for name, score in metrics_of(protocol.task).items()},
-            chosen={"params": recipe.params, "encoder": best.encoder, "distance": best.distance} if tune else None,
+            chosen=chosen or None,
             queries=test.tolist(),
             truth=truth.tolist(),
             predictions=predicted.tolist(),
             groups=() if data.groups is None else data.groups[test].tolist(),
         )
-        yield result, Model(trained(scoring), about(train, recipe, scoring, fitted.summary)) if task.first else None
+        facts = about(train, recipe, scoring, fitted.summary) if task.first or learning.keeps_models else None
+        yield result, Model(trained(scoring), facts) if facts else None

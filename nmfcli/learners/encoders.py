@@ -7,9 +7,10 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.serialization import stored
+from nmfcli.learners.completion import Completion
 from nmfcli.learners.ridge import labelled_ridge, ridge
+from nmfcli.options.losses import ROBUST
 from nmfcli.solvers import nnls
-from nmfcli.solvers.losses import LOSSES
 from nmfcli.solvers.problem import Training
 
 NON_NEGATIVE = ("nnls", "robust")
@@ -43,7 +44,8 @@ class NonNegative:
     loss: str
 
     def __call__(self, samples: Matrix) -> Array:
-        return LOSSES[self.loss].encode(samples, self.basis)
+        """Of whole samples. Gaps and outliers have been replaced by then, which leaves the same minimiser."""
+        return Completion(self.basis, "frobenius" if self.loss in ROBUST else self.loss).codes(samples)
 
 
 @stored("robust")
@@ -56,20 +58,15 @@ class Robust:
         return nnls.robust(samples, self.basis, self.shape)
 
 
-def make_encoder(
-    name: str,
-    basis: Array,
-    codes: Array,
-    training: Training,
-    loss: str,
-    shape: tuple[int, int] | None = None,
-    supervised: bool = False,
-) -> Encoder:
-    """The encoder `name` for a fit of `training` that gave `basis` (rank × features) and `codes` (samples × rank)."""
+def basis_encoder(name: str, basis: Array, loss: str, shape: tuple[int, int] | None = None) -> Encoder:
+    """`pinv`, `nnls` or `robust`, for a basis of rank × features. `shape` is that of images as their pixels lie."""
     if name == "pinv":
         W = basis.astype(np.float64)
         return Affine(W.T @ np.linalg.pinv(W @ W.T, 1e-11, hermitian=True), np.zeros(len(W)))
-    if name == "regression":
-        fit = (labelled_ridge if supervised else ridge)(training, codes)
-        return Affine(fit.weights, fit.offset)
     return Robust(basis, shape) if name == "robust" else NonNegative(basis, loss)
+
+
+def regression_encoder(training: Training, codes: Array, supervised: bool = False) -> Encoder:
+    """The ridge map from the training samples to their fitted `codes`, samples × rank."""
+    fit = (labelled_ridge if supervised else ridge)(training, codes)
+    return Affine(fit.weights, fit.offset)

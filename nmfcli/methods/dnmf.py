@@ -29,6 +29,7 @@ METHOD = Method(
     ),
     supervised=True,
     loss="kl",
+    weighted=True,
     solvers={"mu": lambda problem: objective(problem).multiplicative()},
     monotone=("mu",),
     grid=({"gamma": 0.1}, {"gamma": 10.0}),

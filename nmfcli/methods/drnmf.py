@@ -65,6 +65,7 @@ METHOD = Method(
     encoders=REGRESSION_FIRST,
     distance="cosine",
     unit_basis=False,
+    weighted=True,
     solvers={"mu": solve},
     grid=({"alpha": 0.1}, {"alpha": 10.0}),
 )

@@ -34,7 +34,7 @@ def objective(problem: Problem, sparsity: Callable[[float], Sweepable]) -> Frobe
 
 
 def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
-    if solver == "mu" and params["beta"] and params["scatter"] == "data":
+    if solver != "hals" and params["beta"] and params["scatter"] == "data":
         require_dense_scatter(features)
 
 
@@ -60,6 +60,8 @@ def declare(
             Param("scatter", "data", "whose scatter matrices", choices=("data", "codes")),
         ),
         supervised=True,
+        weighted=True,
+        penalised=lambda problem: objective(problem, sparsity),
         solvers={
             "hals": lambda problem: hals(objective(problem, sparsity)),
             "mu": lambda problem: multiplicative(objective(problem, sparsity)),

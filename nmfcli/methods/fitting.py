@@ -1,24 +1,31 @@
 """One fit of a matrix method, under the same conditions for all."""
 
+import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, is_sparse
-from nmfcli.core.errors import InputError
+from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, stored_values
+from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.serialization import stored
+from nmfcli.learners.completion import Completion
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import SolverOptions
+from nmfcli.options.losses import ROBUST, beta_of
 from nmfcli.solvers import diagnostics
+from nmfcli.solvers.beta import beta_divergence
+from nmfcli.solvers.entries import like
 from nmfcli.solvers.loop import iterate
 from nmfcli.solvers.losses import LOSSES
-from nmfcli.solvers.problem import Problem, Training
+from nmfcli.solvers.problem import Iterate, Problem, Training
+from nmfcli.solvers.reweighting import Reweighted, reweighted
 
 # The version of the numerics that all methods share. Raise it when they change any result.
 NUMERICS = 2
+BETA_SOLVERS = ("emu", "mu")
 
 
 @stored("summary")
@@ -41,14 +48,34 @@ class Factorization:
     basis: Array  # rank × features
     coefficients: Array  # samples × rank, in the data's units
     summary: Summary
+    completion: Completion
 
 
-def solver_of(method: Declaration, asked: str) -> str:
-    if asked == "auto":
-        return method.solver_names[0]
-    if asked not in method.solver_names:
-        raise InputError(f"{method.name} has no solver {asked!r}; use auto or {' or '.join(method.solver_names)}")
-    return asked
+def settled(method: Declaration, solving: SolverOptions) -> SolverOptions:
+    """With the solver that `auto` means, and with no loss if it is the method's own. Refuses what it doesn't have."""
+    loss = None if solving.loss in method.losses[:1] else solving.loss
+    if loss and loss.partition(":")[0] not in method.losses:
+        raise InputError(
+            f"{method.name} can't take the loss {loss}; it has {', '.join(method.losses) or 'its own only'}"
+        )
+    names, under = (BETA_SOLVERS, f" under {loss}") if loss and beta_of(loss) != 2 else (method.solver_names, "")
+    if solving.solver not in ("auto", *names):
+        raise InputError(f"{method.name} has no solver {solving.solver!r}{under}; use auto or {' or '.join(names)}")
+    return replace(solving, solver=names[0] if solving.solver == "auto" else solving.solver, loss=loss)
+
+
+def require_gaps_allowed(method: Declaration) -> None:
+    if not method.takes_gaps:
+        raise InputError(
+            f"{method.name} can't leave out missing values; nmf, gnmf and dsnmf can, or use --missing zero"
+        )
+
+
+def require_loss_defined(loss: str | None, samples: Matrix, zeros: str = "zero(s); add a small constant") -> None:
+    if loss and beta_of(loss) <= 0 and (count := math.prod(samples.shape) - np.count_nonzero(stored_values(samples))):
+        raise InputError(
+            f"the loss {loss} is infinite at 0, and the data has {count:,} {zeros}, or use a positive β, as in beta:0.2"
+        )
 
 
 def pose(
@@ -60,10 +87,29 @@ def pose(
     rng: np.random.Generator,
 ) -> tuple[Problem, float]:
     """The problem on scaled data, and the scale. Parameters refer to that scale, so units change nothing."""
-    if is_sparse(training.samples) and not method.sparse:
+    if is_sparse(X := training.samples) and not method.sparse:
         raise InputError(f"{method.name} needs dense data")
+    if is_sparse(X) and solving.loss in ROBUST and 2 * np.count_nonzero(X.data) >= math.prod(X.shape):
+        lacking = None if training.weights is None else dense(like(X, 1 - training.weights))  # dense is the smaller
+        training = replace(training, samples=dense(X), weights=None if lacking is None else 1 - lacking)
+    if (training := training.completed()).weights is not None:
+        require_gaps_allowed(method)
+    require_loss_defined(solving.loss, X)
+    require_loss_defined(solving.loss, training.samples, "cell(s) in features that have no value; drop those")
     X, scale = training.scaled(LOSSES[method.loss].scaled_by, solving.dtype)
-    return Problem(training, X, rank, method.resolve(params), solving.init, rng), scale
+    return Problem(
+        training, X, rank, method.resolve(params), solving.init, rng, loss=solving.loss or method.loss
+    ), scale
+
+
+def solve(method: Method, problem: Problem, solving: SolverOptions) -> tuple[Iterator[Iterate], Reweighted | None]:
+    """The iterations under `settled` options, and what reweights them, if anything does."""
+    loss = problem.loss
+    if solving.loss and method.penalised and beta_of(loss) != 2:
+        return beta_divergence(method.penalised(problem), beta_of(loss), solving.solver == "emu"), None
+    if beta_of(loss) == 2 and (loss in ROBUST or problem.weights is not None):
+        return reweighted(problem, loss, method.solvers[solving.solver])
+    return method.solvers[solving.solver](problem), None
 
 
 def factorize(
@@ -75,23 +121,36 @@ def factorize(
     rng: np.random.Generator,
     start: tuple[Array, Array] | None = None,
 ) -> Factorization:
-    """Fit `training.samples` (samples × features). Raises FitError if the factors diverge or collapse.
+    """Fit `training.samples` (samples × features, with NaN for missing values), and keep the best of the restarts.
 
     `start` is a basis (rank × features) and coefficients (samples × rank), in the data's units, to use instead of
-    `solving.init`.
+    `solving.init`. Raises FitError if the factors diverge or collapse from every start.
     """
-    began = time.perf_counter()
+    began, solving = time.perf_counter(), settled(method, solving)
     problem, scale = pose(method, training, rank, params, solving, rng)
     if start:
         problem = replace(problem, given=(start[0], start[1].T / scale))
-    solver = solver_of(method, solving.solver)
     if method.check:
-        method.check(problem.params, solver, problem.X.shape[1])
+        method.check(problem.params, solving.solver, problem.X.shape[1])
+    best = None
+    for left in range(solving.restarts)[::-1]:
+        try:
+            found = _fit_once(method, problem, solving, scale)
+            best = found if not best or found.summary.objective[-1] < best.summary.objective[-1] else best
+        except FitError:
+            if not best and not left:
+                raise
+    assert best
+    return replace(best, summary=replace(best.summary, seconds=time.perf_counter() - began))
+
+
+def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: float) -> Factorization:
     # Overflow is not warned of, since the result is checked.
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        outcome = iterate(method.solvers[solver](problem), solving.max_iter, solving.tol)
+        steps, filling = solve(method, problem, solving)
+        outcome = iterate(steps, solving.max_iter, solving.tol)
         basis, codes = outcome.last.basis, np.ascontiguousarray(outcome.last.coefficients.T)
-        diagnostics.require_sound(problem.X, basis, codes, rank)
+        diagnostics.require_sound(filling.problem.X if filling else problem.X, basis, codes, problem.rank)
     live = diagnostics.live_components(basis, codes)
     basis, codes = basis * live[:, None], codes * live
     codes[np.asarray(abs(problem.X).sum(axis=1)) == 0] = 0
@@ -102,10 +161,13 @@ def factorize(
         iterations=len(outcome.objective),
         converged=outcome.converged,
         objective=tuple(outcome.objective),
-        relative_error=diagnostics.relative_error(problem.X, basis, codes),
+        relative_error=diagnostics.relative_error(problem.X, basis, codes, problem.weights),
         basis_sparseness=diagnostics.sparseness(basis),
         coefficient_sparseness=diagnostics.sparseness(codes),
         dead_components=int((~live).sum()),
-        seconds=time.perf_counter() - began,
     )
-    return Factorization(basis, codes.astype(np.float64) * scale, summary)
+    robustness = filling.robustness if filling else None
+    if robustness:
+        robustness = replace(robustness, scale=robustness.scale * scale, centre=robustness.centre * np.float64(scale))
+    completion = Completion(basis, problem.loss, robustness)
+    return Factorization(basis, codes.astype(np.float64) * scale, summary, completion)

@@ -59,6 +59,8 @@ METHOD = Method(
         ),
         Param("neighbours", 5, "neighbours of each sample; 3 in clustering other sets", low=1, high=1000),
     ),
+    weighted=True,
+    penalised=lambda problem: objective(problem, unit=True),
     solvers={"hals": fast, "mu": cai},
     monotone=("hals", "mu"),
     for_clustering=for_clustering,

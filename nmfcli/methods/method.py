@@ -9,7 +9,9 @@ from nmfcli.core.params import Param
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import ENCODERS
-from nmfcli.solvers.problem import Solver, Training
+from nmfcli.options.losses import ROBUST
+from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.problem import Problem, Solver, Training
 
 REGRESSION_FIRST = ("regression", "pinv", "nnls", "robust")
 
@@ -43,6 +45,22 @@ class Declaration:
         """The first is what `auto` takes."""
         return ()
 
+    @property
+    def takes_gaps(self) -> bool:
+        return False
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        """The first is its own."""
+        return ()
+
+    @property
+    def plain_encoder(self) -> str | None:
+        """For codes that people read: non-negative ones, unless the method lives on its regression."""
+        return (
+            "nnls" if "nnls" in self.encoders and self.encoders[0] != "regression" else next(iter(self.encoders), None)
+        )
+
     def param(self, name: str) -> Param:
         for param in self.params:
             if param.name == name:
@@ -61,6 +79,8 @@ class Declaration:
             "encoders",
             "distance",
             "grid",
+            "losses",
+            "takes_gaps",
         )
         params = [{"name": p.name, "default": p.default, "allowed": p.allowed, "help": p.help} for p in self.params]
         return {name: getattr(self, name) for name in plain} | {"solvers": self.solver_names, "params": params}
@@ -78,7 +98,12 @@ class Method(Declaration):
     estimator: str  # the name of its scikit-learn class
     solvers: Mapping[str, Solver] = field(default_factory=dict)  # the first is what `auto` takes
     monotone: tuple[str, ...] = ()  # the solvers whose objective never rises, in theory
-    loss: str = "frobenius"  # in `solvers.losses.LOSSES`; it decides how X is scaled and what `nnls` minimises
+    loss: str = "frobenius"  # in `solvers.losses.LOSSES`; it decides how X is scaled and samples are encoded
+    # Whether it takes missing values and, under least squares, the robust losses. A least-squares solver of your own
+    # does if it gets all that depends on X from the problem in each iteration, and starts with the squared error.
+    weighted: bool = False
+    # Its penalties in a `Frobenius`. With this it takes any β-divergence in place of the squared error.
+    penalised: Callable[[Problem], Frobenius] | None = None
     signed_basis: bool = False
     # Whether to scale the final basis rows to length 1. Off where the coefficients' own scale has a meaning.
     unit_basis: bool = True
@@ -86,6 +111,15 @@ class Method(Declaration):
     @property
     def solver_names(self) -> tuple[str, ...]:
         return tuple(self.solvers)
+
+    @property
+    def takes_gaps(self) -> bool:
+        return self.weighted
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        robust = ROBUST if self.weighted and self.loss == "frobenius" else ()
+        return (self.loss, *(("kl", "is", "beta") if self.penalised else ()), *robust)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -96,6 +130,10 @@ class Control(Declaration):
     encoders: tuple[str, ...] = ()
     signed: bool = True
     rank: str = "none"
+
+    @property
+    def takes_gaps(self) -> bool:
+        return True
 
 
 def widths(text: str) -> list[int]:

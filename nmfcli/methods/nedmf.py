@@ -59,6 +59,7 @@ METHOD = Method(
     ),
     supervised=True,
     loss="kl",
+    weighted=True,
     solvers={"mu": lambda problem: objective(problem).multiplicative()},
     monotone=("mu",),
     grid=({"gamma": 2.0}, {"gamma": 100.0}),

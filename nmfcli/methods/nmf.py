@@ -32,6 +32,8 @@ METHOD = Method(
         Param("l1", 0.0, "weight of the L1 penalty on both factors", version=2),
         Param("l2", 0.0, "weight of the L2 penalty on both factors", version=2),
     ),
+    weighted=True,
+    penalised=objective,
     solvers={"hals": lambda p: exchanging(objective(p)), "mu": lambda p: multiplicative(objective(p))},
     monotone=("hals", "mu"),  # mu only without l1
     grid=({"l2": 0.03},),

@@ -41,6 +41,7 @@ METHOD = Method(
     source="Ding, Li and Jordan, IEEE TPAMI 32, 2010. Ours: the shared start instead of k-means.",
     signed=True,
     signed_basis=True,
+    weighted=True,
     solvers={"mu": solve},
     monotone=("mu",),
 )

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
+from nmfcli.options.losses import loss_name
 from nmfcli.options.record import Option, Record, Trait, option
 
 DEFAULT_RANK = 36
+AUTO = "auto"
 INITS = ("random", "nndsvd")
 ENCODERS = ("pinv", "nnls", "regression", "robust")
 DISTANCES = ("euclidean", "cosine")
@@ -21,8 +24,18 @@ def usual_rank(samples: int, features: int, images: bool = False) -> int:
     return min(DEFAULT_RANK, max(quarter, min(full // 2, 8), min(full, 2)))
 
 
-def scaling(normalize: str) -> str:
-    return {"l2": "scaled to length 1", "none": "not scaled"}.get(normalize, f"scaled by {normalize}")
+def scaling(normalize: str, preprocess: str | None = None) -> str:
+    words = {"l2": "scaled to length 1", "none": "not scaled"}.get(normalize, f"scaled by {normalize}")
+    return f"through {preprocess}, then {words}" if preprocess else words
+
+
+def _rank(text: str) -> int | str:
+    return AUTO if text.lower() == AUTO else int(Param("rank", 1, low=1).parse(text))
+
+
+def _steps(text: str) -> str:
+    step = Param("step", "", registry="nmfcli.learners.steps:STEPS")
+    return "none" if text.lower() == "none" else "+".join(map(step.parse, text.split("+")))
 
 
 @stored("solving")
@@ -33,6 +46,14 @@ class SolverOptions(Record):
     max_iter: int = option(300, "N", "The iteration cap.", low=1, high=1e7)
     tol: float = option(1e-4, "X", "Stop below this relative change an iteration; 0 never does.", Trait.WHOLE, high=1)
     dtype: str = option("float32", "", "The solver's precision.", choices=("float32", "float64"))
+    loss: str | None = option(
+        None,
+        "NAME",
+        "frobenius, kl, is, beta:0.5, huber, cauchy or correntropy.",
+        spell=loss_name,
+        usual="the method's",
+    )
+    restarts: int = option(1, "N", "Keep the lowest objective of this many starts.", low=1, high=10_000)
 
 
 @stored("recipe")
@@ -42,7 +63,11 @@ class Recipe(Record):
 
     method: str
     rank: int | None = option(
-        None, "R", "The number of components.", low=1, usual=f"{DEFAULT_RANK}, less for small data"
+        None,
+        "R|auto",
+        "The number of components; auto is what nmf rank suggests.",
+        spell=_rank,
+        usual=f"{DEFAULT_RANK}, less for small data",
     )
     params: dict[str, Any] = field(default_factory=dict)
     solving: SolverOptions | None = None
@@ -59,6 +84,8 @@ class Recipe(Record):
         None, "N", "The frame rate at which video is described; 0 takes frames as they come.", high=1000, usual="30"
     )
     shift: bool = False  # for --negatives shift
+    preprocess: str | None = option(None, "STEP+STEP", "Before --normalize: log1p, tfidf or scale.", spell=_steps)
+    auto_rank: bool = False  # for --rank auto. Each fit then chooses its own `rank`
 
 
 @stored("scoring")

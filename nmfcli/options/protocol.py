@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from nmfcli.core.params import Param
 from nmfcli.options.record import Option, Record, Trait, option, settings_text
 
 
@@ -10,11 +11,22 @@ def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
 
 
+def _corruption(text: str) -> str:
+    if text.lower() == "none":
+        return "none"
+    kind, _, size = text.partition(":")
+    kind = Param("corruption", "", registry="nmfcli.evaluation.corruptions:DAMAGES").parse(kind)
+    share = Param(f"the size in {kind}:SIZE", 0.0, high=1, open_high=True).parse(size)
+    return f"{kind}:{share:.10g}" if share else "none"
+
+
 @dataclass(frozen=True)
 class ProtocolOptions(Record):
     """What is learnt, on which samples, and what is done to the test samples."""
 
-    task: str = option("classify", "NAME", "classify or cluster.", registry="nmfcli.evaluation.learning:TASKS")
+    task: str = option(
+        "classify", "NAME", "classify, cluster or reconstruct.", registry="nmfcli.evaluation.learning:TASKS"
+    )
     kind: str = "random"  # the splitter that `task` and `split` come to
     split: str | None = option(
         None,
@@ -50,6 +62,13 @@ class ProtocolOptions(Record):
         "Cover each test image: eyes is a dark band, and mouth a texture over the lower half.",
         Trait.QUERY,
         registry="nmfcli.evaluation.corruptions:DISGUISES",
+    )
+    corrupt: str = option(
+        "none",
+        "KIND:SIZE",
+        "Damage all samples: salt-pepper:0.2 or missing:0.3 (of entries), block:0.1 (of area), gaussian:0.1 (of peak).",
+        spell=_corruption,
+        caption=lambda text: "" if text == "none" else f"corrupted by {text}",
     )
 
     def captions(self, shares: Sequence[Mapping[str, float]] = ()) -> list[str]:

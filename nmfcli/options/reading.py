@@ -57,7 +57,14 @@ class ReadOptions(Record):
     feature_names: str | None = option(
         None, "FILE", "A name on each line: genes, words, bands.", COLUMN | Trait.PATH | Trait.UNHASHED
     )
-    missing: str | None = option(None, "", "Read empty cells and NaN as 0.", KEPT, choices=("zero",), usual="refuse")
+    missing: str | None = option(
+        None,
+        "",
+        "Leave empty cells and NaN out of fits, or read them as 0.",
+        KEPT,
+        choices=("ignore", "zero"),
+        usual="refuse",
+    )
     unlabelled: str | None = option(
         None, "A,B|none", "The labels that mean no label.", COLUMNS | LABELLING, usual="NA, NaN, null, ? and the like"
     )

@@ -14,9 +14,9 @@ from nmfcli.core.params import pair
 from nmfcli.core.progress import log
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.methods import plugins
-from nmfcli.methods.fitting import NUMERICS, solver_of
-from nmfcli.methods.method import Declaration
-from nmfcli.options.fitting import DISTANCES, Recipe, ScoringOptions, SolverOptions, usual_rank
+from nmfcli.methods.fitting import NUMERICS, require_gaps_allowed, require_loss_defined, settled
+from nmfcli.methods.method import Declaration, Method
+from nmfcli.options.fitting import AUTO, DISTANCES, Recipe, ScoringOptions, SolverOptions, usual_rank
 from nmfcli.options.record import flag
 from nmfcli.pipelines.blocks import WHOLE, regions
 from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration
@@ -47,11 +47,8 @@ class Candidates:
         """The typed options that this method, classifier or kind of data has no use for."""
         solver = self.recipe.solving.values() if self.recipe.solving else dict.fromkeys(SolverOptions.options())
         values = self.recipe.values() | self.scorings[0].values() | solver
-        return [
-            name
-            for name in typed
-            if values.get(name, "") is None and (name, typed[name]) not in (("blocks", "none"), ("fps", 0))
-        ]
+        values |= {"loss": self.recipe.solving, "rank": self.recipe.rank or self.recipe.auto_rank or None}
+        return [name for name in typed if values.get(name, "") is None and str(typed[name]) not in ("none", "0.0")]
 
     def load_method(self) -> None:
         """For a worker that was not forked, and so reads a plug-in anew."""
@@ -89,19 +86,31 @@ def choose(
     blocks = _blocks(typed.get("blocks"), data)
     layout = Layout(min(map(np.size, regions(data.layout, blocks)))) if blocks else data.layout
     rows, features = front_end.shape(samples, layout)
-    solving = SolverOptions.of(typed)
+    solving, auto = SolverOptions.of(typed), typed.get("rank") == AUTO and method.rank != "none"
+    if auto and blocks:
+        raise InputError("--rank auto is for whole samples; give --blocks a rank")
+    if auto:
+        require_rank_choice(method, data)
     recipe = Recipe.of(
         {name: value for name, value in data.defaults.items() if value is not None} | dict(typed),
         method=method.name,
-        rank=_rank(method, typed.get("rank"), data, rows, features, rank),
+        rank=None if auto else _rank(method, typed.get("rank"), data, rows, features, rank),
+        auto_rank=auto,
+        preprocess=None if typed.get("preprocess") == "none" else typed.get("preprocess"),
         params=method.resolve(params),
-        solving=replace(solving, solver=solver_of(method, solving.solver)) if method.solver_names else None,
+        solving=settled(method, solving) if method.solver_names else None,
         blocks=blocks,
         saliency=data.defaults.get("saliency") and typed.get("saliency", True),
         fps=typed.get("fps", usual) or None if (usual := data.defaults.get("fps")) else None,
         shift=_shifts(data),
     )
     _check(method, recipe, features)
+    if recipe.solving:
+        require_loss_defined(recipe.solving.loss, data.samples)
+    if data.has_gaps:
+        require_gaps_taken(recipe)
+    if "log1p" in (recipe.preprocess or "") and not recipe.shift:
+        data.require_non_negative("log1p")
     recipes = [recipe]
     for more in method.grid if tune else ():
         other = replace(recipe, params=method.resolve({**more, **params}))
@@ -127,6 +136,20 @@ def choose(
 
 def _shifts(data: Dataset) -> bool:
     return bool(data.layout.reading.get("negatives") == "shift")
+
+
+def require_gaps_taken(recipe: Recipe) -> None:
+    if recipe.blocks:
+        raise InputError("--blocks can't leave out missing values; fit whole samples, or use --missing zero")
+    require_gaps_allowed(declaration(recipe.method))
+
+
+def require_rank_choice(method: Declaration, data: Dataset) -> None:
+    if not (isinstance(method, Method) and method.weighted and method.rank == "fixed" and data.layout.features):
+        raise InputError(
+            f"a rank is chosen by leaving entries of a matrix out of a factorization, which {method.name} on "
+            f"{data.kind} can't do; nmf, kl-nmf, gnmf and dsnmf can"
+        )
 
 
 def _check(method: Declaration, recipe: Recipe, features: int) -> None:

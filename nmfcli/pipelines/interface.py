@@ -30,6 +30,7 @@ class Fitted:
     summary: Summary
     predictor: Callable[[ScoringOptions], Predictor]
     codes: Callable[[], Matrix]  # of the training samples, as the fit left them
+    reconstruction: Callable[[], Array] | None = None  # of the training samples, in their own units
 
 
 Fit = Callable[[Recipe, Dataset, Seed], Fitted]

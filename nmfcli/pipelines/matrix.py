@@ -1,23 +1,26 @@
 """The single-layer pipeline: preprocess, factorize, encode, classify."""
 
 import time
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix
+from nmfcli.core import limits
+from nmfcli.core.arrays import Array, Matrix, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.learners.classifiers import Classifier, make_classifier
-from nmfcli.learners.encoders import Encoder, make_encoder
-from nmfcli.learners.steps import Preprocessed, Step, fit_steps
+from nmfcli.learners.completion import Completion, MeanFill
+from nmfcli.learners.encoders import Encoder, Identity, basis_encoder, regression_encoder
+from nmfcli.learners.steps import Preprocessed, Step, fit_steps, through
 from nmfcli.methods.fitting import Summary, factorize
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
+from nmfcli.solvers.entries import feature_means
 from nmfcli.solvers.problem import Training
 
 
@@ -62,10 +65,36 @@ class Classifying:
 class MatrixModel(Classifying):
     basis: Array | None  # rank × features; None for a control
     coefficients: Array | None  # training samples × rank
-    encoder: Encoder
+    encoder: Preprocessed  # a method's last step is its Completion
 
     def encode(self, data: Dataset) -> Matrix:
         return self.encoder(data.samples)
+
+    @property
+    def takes_gaps(self) -> bool:
+        """All but the controls of format 1 do."""
+        return any(isinstance(step, Completion | MeanFill) for step in self.encoder.steps)
+
+    @property
+    def _completion(self) -> Completion:
+        last = self.encoder.steps[-1]
+        assert isinstance(last, Completion)
+        return last
+
+    def with_encoder(self, name: str, layout: Layout) -> "MatrixModel":
+        """One of those that need nothing but the basis. Its codes are no longer the classifier's."""
+        own = basis_encoder(name, self._completion.basis, self._completion.loss, _stored_shape(layout))
+        return replace(self, classifier=None, encoder=replace(self.encoder, encoder=own))
+
+    def reconstruct(self, data: Dataset) -> Array:
+        """Samples × features, in the data's own units."""
+        limits.require_memory(48 * len(data) * data.layout.features, "these reconstructions")
+        return through(self.encoder.steps[:-1], data.samples, lambda X: self._completion.codes(X) @ self.basis)
+
+
+def _stored_shape(layout: Layout | None) -> tuple[int, int] | None:
+    shape = layout.shape if layout else None
+    return (shape[1], shape[0]) if layout and shape and layout.by_columns else shape
 
 
 @dataclass(frozen=True)
@@ -73,32 +102,43 @@ class Representation:
     """One fit of a method or a control, from which any of its encoders can be made."""
 
     method: Method | Control
-    steps: tuple[Step, ...]
-    training: Training  # after the steps
+    steps: tuple[Step, ...]  # the last one fills gaps
+    seen: Training  # what the method was given
     summary: Summary
     basis: Array | None = None
     coefficients: Array | None = None
     encoders: dict[str | None, Encoder] = field(default_factory=dict)
 
-    def encoder(self, name: str | None, layout: Layout | None = None) -> Preprocessed:
-        return Preprocessed(self.steps, self._encoder(name, layout))
+    @cached_property
+    def training(self) -> Training:
+        """After all the steps, as an encoder gets it."""
+        samples = self.steps[-1](self.seen.samples)
+        return self.seen if samples is self.seen.samples else replace(self.seen, samples=samples)
 
-    def _encoder(self, name: str | None, layout: Layout | None) -> Encoder:
-        if isinstance(self.method, Control):
-            return self.encoders[None]
-        assert self.basis is not None and self.coefficients is not None
-        if name not in self.encoders:
-            shape = layout.shape if layout else None
-            if layout and shape and layout.by_columns:
-                shape = (shape[1], shape[0])
-            method, factors = self.method, (self.basis, self.coefficients)
-            self.encoders[name] = make_encoder(
-                name or method.encoders[0], *factors, self.training, method.loss, shape, method.supervised
+    def encoder(self, name: str | None, layout: Layout | None = None) -> Preprocessed:
+        if isinstance(method := self.method, Control):
+            return Preprocessed(self.steps, self.encoders[None])
+        own = self.steps[-1]
+        assert self.coefficients is not None and isinstance(own, Completion)
+        if (name := name or method.encoders[0]) not in self.encoders:
+            self.encoders[name] = (
+                regression_encoder(self.training, self.coefficients, method.supervised)
+                if name == "regression"
+                else basis_encoder(name, own.basis, own.loss, _stored_shape(layout))
             )
-        return self.encoders[name]
+        return Preprocessed(self.steps, self.encoders[name])
 
     def codes(self) -> Matrix:
-        return self.encoders[None](self.training.samples) if self.coefficients is None else self.coefficients
+        return self.encoders[None](self.seen.samples) if self.coefficients is None else self.coefficients
+
+    def fitted(self) -> Array:
+        """The preprocessed training samples as their codes give them; for a control, by least squares."""
+        if self.basis is not None:
+            return np.asarray(self.coefficients @ self.basis)
+        if isinstance(self.encoders[None], Identity):
+            return dense(self.seen.samples)
+        codes = np.column_stack([own := self.codes(), np.full(len(own), np.abs(own).max() or 1)])
+        return np.asarray(codes @ (np.linalg.pinv(codes) @ self.seen.samples))
 
 
 def represent(
@@ -111,13 +151,13 @@ def represent(
     steps, training = fit_steps(recipe, training) if preprocess else ((), training)
     rank = min(recipe.rank or 1, *training.samples.shape)
     if isinstance(method, Control):
-        began = time.perf_counter()
-        encoder = method.fit(training, rank, method.resolve(recipe.params))
+        began, fill = time.perf_counter(), training.once("means", lambda: MeanFill(feature_means(training.samples)))
+        encoder = method.fit(whole := training.completed(), rank, method.resolve(recipe.params))
         return Representation(
-            method, steps, training, Summary(seconds=time.perf_counter() - began), encoders={None: encoder}
+            method, (*steps, fill), whole, Summary(seconds=time.perf_counter() - began), encoders={None: encoder}
         )
     found = factorize(method, training, rank, recipe.params, recipe.solving or SolverOptions(), stream("start", *seed))
-    return Representation(method, steps, training, found.summary, found.basis, found.coefficients)
+    return Representation(method, (*steps, found.completion), training, found.summary, found.basis, found.coefficients)
 
 
 def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
@@ -128,10 +168,14 @@ def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: S
         return found.encoder(name, train.layout).encoder(found.training.samples)
 
     def predictor(scoring: ScoringOptions) -> MatrixModel:
-        classifier = None if train.labels is None else classifier_for(gallery(scoring.encoder), train.labels, scoring)
+        labels = train.labels if scoring.classifier else None
+        classifier = None if labels is None else classifier_for(gallery(scoring.encoder), labels, scoring)
         return MatrixModel(classifier, found.basis, found.coefficients, found.encoder(scoring.encoder, train.layout))
 
-    return Fitted(found.summary, predictor, found.codes)
+    def reconstruction() -> Array:
+        return through(found.steps[:-1], train.samples, lambda _: found.fitted())
+
+    return Fitted(found.summary, predictor, found.codes, reconstruction)
 
 
 FRONT_END = FrontEnd(fit_matrix, lambda samples, layout: (samples, layout.features))

@@ -3,8 +3,9 @@
 from typing import Any
 
 from nmfcli.core.serialization import Fields
+from nmfcli.learners.completion import Completion
 from nmfcli.learners.encoders import Encoder
-from nmfcli.learners.steps import Preprocessed, UnitLength
+from nmfcli.learners.steps import Preprocessed, Step, UnitLength
 from nmfcli.pipelines.clips import FrameCoder
 from nmfcli.pipelines.deep_drnmf import StackModel
 from nmfcli.pipelines.matrix import MatrixModel
@@ -14,7 +15,7 @@ def from_format_1(kind: str, fields: Fields) -> Any:
     """Three kinds held the word l2 or none, where their encoders now hold fitted steps."""
     if kind not in ("matrix", "frames", "stack"):
         return None
-    steps = (UnitLength(),) if fields.pop("normalize") == "l2" else ()
+    steps: tuple[Step, ...] = (UnitLength(),) if fields.pop("normalize") == "l2" else ()
 
     def behind(encoder: Encoder) -> Encoder:
         return Preprocessed(steps, encoder)
@@ -22,5 +23,7 @@ def from_format_1(kind: str, fields: Fields) -> Any:
     if kind == "stack":
         first, *others = fields.pop("layers")
         return StackModel(**fields, layers=(tuple(map(behind, first)), *others))
+    if fields.get("basis") is not None:
+        steps += (Completion(fields["basis"], getattr(fields["encoder"], "loss", "frobenius")),)
     fields["encoder"] = behind(fields["encoder"])
     return MatrixModel(**fields) if kind == "matrix" else FrameCoder(**fields)

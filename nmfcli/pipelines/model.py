@@ -16,14 +16,14 @@ from nmfcli.core.outputs import place_of
 from nmfcli.core.progress import log
 from nmfcli.core.serialization import flatten, restore, stored
 from nmfcli.data.dataset import Dataset, Layout, Videos
-from nmfcli.learners.encoders import NON_NEGATIVE
 from nmfcli.learners.steps import counting_clipped
-from nmfcli.methods.fitting import Summary
+from nmfcli.methods.fitting import Summary, require_loss_defined
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.candidates import Candidates
 from nmfcli.pipelines.interface import Predictor
+from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.pipelines.migrations import from_format_1
 from nmfcli.pipelines.tuning import tuned
 
@@ -43,6 +43,8 @@ class About:
     masks: bool  # its clips were silhouettes
     sample_names: tuple[str, ...] = ()  # of the rows of its coefficients
     inputs: tuple[str, ...] = ()  # `outputs.place_of` each file that its data was read from
+    seed: int | None = None
+    transform: str | None = None  # the encoder of `nmf transform`, if that is not the classifier's
 
 
 def about(data: Dataset, recipe: Recipe, scoring: ScoringOptions, summary: Summary) -> About:
@@ -56,14 +58,21 @@ class Model:
     predictor: Predictor
     about: About
 
-    @property
-    def non_negative(self) -> bool:
-        """Whether its codes always are."""
-        return self.about.scoring.encoder in NON_NEGATIVE
+    def factorization(self, purpose: str) -> MatrixModel:
+        if not isinstance(self.predictor, MatrixModel) or self.predictor.basis is None:
+            what = self.about.recipe.method + " in blocks" * bool(self.about.recipe.blocks)
+            raise InputError(f"this model of {what} is not one factorization of a matrix, so it can't {purpose}")
+        return self.predictor
 
-    @property
-    def offers_nnls(self) -> bool:
-        return any(m.name == self.about.recipe.method and "nnls" in m.encoders for m in catalogue.BUILT_IN)
+    def with_encoder(self, name: str | None) -> "Model":
+        """For giving codes. None takes the one that it has for that."""
+        if not (name := name or self.about.transform) or name == self.about.scoring.encoder:
+            return self
+        matrix = self.factorization("change its encoder")
+        if name == "regression":
+            raise InputError("the regression encoder is learnt from the training samples; give it to nmf fit")
+        facts = replace(self.about, scoring=replace(self.about.scoring, encoder=name))
+        return Model(matrix.with_encoder(name, self.about.layout), facts)
 
     def read(self, inputs: Sequence[str], options: ReadOptions) -> Dataset:
         """New samples, with the preprocessing that the model's own had."""
@@ -75,6 +84,10 @@ class Model:
             raise InputError(
                 f"the model was fitted on {kinds[self.about.masks]}, so it can't take {kinds[not self.about.masks]}"
             )
+        if data.has_gaps and not (isinstance(self.predictor, MatrixModel) and self.predictor.takes_gaps):
+            raise InputError("this model can't leave out missing values; fill them in, or use --missing zero")
+        if self.about.recipe.solving:
+            require_loss_defined(self.about.recipe.solving.loss, data.samples)
         if not (self.about.signed or self.about.recipe.shift):
             data.require_non_negative(self.about.recipe.method)
         return data
@@ -97,12 +110,15 @@ class Model:
         write_arrays(path, "model", FORMAT, meta, arrays)
 
 
-def fit_model(data: Dataset, candidates: Candidates, seed: int) -> Model:
-    """A fit of all the samples."""
+def fit_model(data: Dataset, candidates: Candidates, seed: int, any_encoder: bool = False) -> Model:
+    """A fit of all the samples. With `any_encoder`, as when none was typed, its codes for users are non-negative."""
     catalogue.warm(candidates.recipe, data)
     recipe, scoring = tuned(candidates, data, (seed,))
     fitted = catalogue.fit(recipe, data, (seed,))
-    return Model(fitted.predictor(scoring), about(data, recipe, scoring, fitted.summary))
+    predictor, method = fitted.predictor(scoring), catalogue.declaration(recipe.method)
+    plain = any_encoder and isinstance(predictor, MatrixModel) and method.plain_encoder == "nnls"
+    facts = replace(about(data, recipe, scoring, fitted.summary), seed=seed, transform="nnls" if plain else None)
+    return Model(predictor, facts)
 
 
 def load_model(path: Path) -> Model:

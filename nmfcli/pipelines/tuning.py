@@ -1,4 +1,6 @@
-"""Choosing parameters, encoder and distance by cross-validation. It is given the training samples and no others."""
+"""Choosing the rank, parameters, encoder and distance. It is given the training samples and no others."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,16 +10,21 @@ from nmfcli.core.progress import track
 from nmfcli.data import checks
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.folds import folds
+from nmfcli.methods.method import Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.candidates import Candidates
 from nmfcli.pipelines.interface import Seed
+from nmfcli.pipelines.rank_choice import auto_rank
 
 FOLDS = 3
 
 
 def tuned(candidates: Candidates, train: Dataset, seed: Seed) -> tuple[Recipe, ScoringOptions]:
     """What got the most validation samples right. Ties go to the earlier candidate, and so to the default."""
+    if candidates.recipe.auto_rank and isinstance(method := catalogue.declaration(candidates.recipe.method), Method):
+        rank = auto_rank(method, candidates.recipe, train, seed)
+        candidates = replace(candidates, recipes=tuple(replace(own, rank=rank) for own in candidates.recipes))
     if not candidates.tune or len(candidates.recipes) * len(candidates.scorings) == 1:
         return candidates.recipe, candidates.scorings[0]
     assert train.labels is not None

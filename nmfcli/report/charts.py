@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from nmfcli.evaluation import corruptions, protocols, statistics
+from nmfcli.evaluation.learning import TASKS
 from nmfcli.report import style, wording
 from nmfcli.report.pictures import show_objective
 from nmfcli.report.rows import Row
@@ -56,7 +57,7 @@ def _bars_text(row: Row) -> str:
 
 def _line(axes: Axes, places: Sequence[float], rows: Sequence[Row], dashes: Any = "-") -> Any:
     means, errors = np.array([row.mean for row in rows], float), np.array([_interval(row) for row in rows])
-    reach = [np.minimum(errors, means), np.maximum(np.minimum(errors, 100 - means), 0)]
+    reach = [np.minimum(errors, means), np.where(means > 100, errors, np.minimum(errors, 100 - means))]
     axes.grid(True)
     return axes.errorbar(places, means, reach, linestyle=dashes, elinewidth=0.6, **style.look(rows[0].config.method))[0]
 
@@ -188,7 +189,7 @@ def times(rows: list[Row]) -> Iterator[Chart]:
     else:
         axes.set_xlim(0, 1.1 * max(seconds))
     names = list(map(short_name, timed))
-    controls = sorted((row for row in whole if row.config.control), key=lambda row: row.mean or 0)[-1:]
+    controls = sorted((row for row in whole if row.config.control), key=lambda row: row.merit)[-1:]
     for row in controls:
         handles.append(axes.axhline(row.mean or 0, color=style.look(row.config.method)["color"], linestyle="--"))
         names.append(f"best control: {short_name(row)}")
@@ -199,7 +200,7 @@ def times(rows: list[Row]) -> Iterator[Chart]:
 
 def confusion(rows: list[Row]) -> Iterator[Chart]:
     """Of the first control and of the two last methods."""
-    picked = [row for row in one_each(rows) if row.complete]
+    picked = [row for row in one_each(rows) if row.complete and TASKS[row.protocol.task].needs_labels]
     picked = [row for row in picked if row.config.control][:1] + [row for row in picked if not row.config.control][-2:]
     names = rows[0].data.classes
     if not picked or len(names) > 500:
@@ -210,7 +211,7 @@ def confusion(rows: list[Row]) -> Iterator[Chart]:
     for axes, row in zip(every, picked, strict=True):
         counts = np.zeros((len(names), len(names)))
         for task in row.details(100):
-            np.add.at(counts, (task.truth, task.predictions), 1)
+            np.add.at(counts, (np.array(task.truth, int), np.array(task.predictions, int)), 1)
         shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100), interpolation="nearest")
         ticks = range(0, len(names), math.ceil(len(names) / (12 if named else 8)))

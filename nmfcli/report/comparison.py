@@ -30,7 +30,7 @@ def standings(column: list[Row]) -> dict[Row, Standing]:
     found = dict.fromkeys(column, Standing())
     if len(whole) < 2:
         return found
-    best = max(whole, key=lambda row: row.mean or 0)
+    best = max(whole, key=lambda row: row.merit)
     if not (usual := best.splitter.test):
         return found | {row: Standing(best=True) for row in whole if row.mean == best.mean}
     others = [row for row in whole if row is not best and _same_test_sets(best, row)]

@@ -64,6 +64,6 @@ def timelines(rows: list[Row]) -> Iterator[Chart]:
         clips = {i: Clip(*row.data.clips[task.queries[i]][1:]) for i in places}
         with suppress(InputError):
             found = model.predictor.timelines(clip_set(clips, None))
-            figure = pictures.timeline_figure([row.data.classes[task.truth[i]] for i in places], found)
+            figure = pictures.timeline_figure([row.data.classes[int(task.truth[i])] for i in places], found)
             caption = f"{row.data.title}: ptl-ltm's simple actions in a first-split test clip of each class."
             yield caption + conditions([row]), figure

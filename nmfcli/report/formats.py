@@ -1,12 +1,15 @@
 """A document as HTML, Markdown or LaTeX. Each escapes all text, so a name stays text."""
 
 import base64
+import io
 import re
 from collections.abc import Callable
 
 import jinja2
 
+from nmfcli.core.outputs import sealed
 from nmfcli.core.text import printable
+from nmfcli.report import style
 from nmfcli.report.document import Document, Entry, Picture, Table
 
 
@@ -21,6 +24,16 @@ def html(document: Document, png: Callable[[Picture], bytes]) -> str:
     return environment.get_template("report.html.j2").render(
         document=document, image=lambda picture: base64.b64encode(png(picture)).decode()
     )
+
+
+def page(document: Document) -> str:
+    """As HTML with its pictures, sealed so that an edit shows."""
+
+    def png(picture: Picture) -> bytes:
+        style.render(picture.figure, buffer := io.BytesIO(), "png")
+        return buffer.getvalue()
+
+    return sealed(html(document, png), "<!-- {} -->")
 
 
 def _md(text: str) -> str:

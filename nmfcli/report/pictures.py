@@ -60,32 +60,6 @@ def show_objective(axes: Axes, objective: Sequence[float], method: str) -> None:
     axes.grid(True)
 
 
-def draw_model(model: Model, path: Path) -> None:
-    about, images, basis = model.about, basis_images(model), getattr(model.predictor, "basis", None)
-    figure = style.canvas(4, 8.5 if images is not None or basis is not None else 5)
-    figure.suptitle(literal(f"{about.recipe.method} on {about.dataset}"))
-    *left, right = figure.subplots(1, 1 + (images is not None or basis is not None), squeeze=False)[0]
-    if images is not None:
-        show_tiles(left[0], images[:100], math.ceil(math.sqrt(len(images[:100]) * images.shape[1] / images.shape[2])))
-        left[0].set_title(f"100 of {len(images)} basis images" if len(images) > 100 else "basis images")
-    elif basis is not None:
-        scaled = basis / np.maximum(np.abs(basis).max(axis=1, keepdims=True), 1e-30)
-        left[0].imshow(
-            scaled,
-            aspect="auto",
-            cmap="RdBu_r" if basis.min() < 0 else "gray_r",
-            vmin=-float(basis.min() < 0),
-            vmax=1,
-            extent=(0.5, basis.shape[1] + 0.5, len(basis) + 0.5, 0.5),
-        )
-        left[0].set(title="basis, each row scaled to its peak", xlabel="feature", ylabel="component")
-        for axis in (left[0].xaxis, left[0].yaxis):
-            axis.get_major_locator().set_params(integer=True)
-    show_objective(right, about.summary.objective, about.recipe.method)
-    right.set(title="convergence", xlabel="iteration", ylabel="objective")
-    style.save(figure, path)
-
-
 def saliency_figure(stills: Sequence[Still]) -> Figure:
     height, width = stills[0].frame.shape
     figure = style.canvas(0.3 + len(stills) * min(2.2 * height / width + 0.08, 2.2))

@@ -60,6 +60,11 @@ class Row:
             return None
         return self._score(self.details()) if self.splitter.pooled else float(np.mean(self.scores))
 
+    @property
+    def merit(self) -> float:
+        """The higher the better, under any metric."""
+        return METRICS[self.metric].sign * (self.mean or 0)
+
     @cached_property
     def std(self) -> float | None:
         return float(np.std(self.scores, ddof=1)) if len(self.done) > 1 else None
@@ -75,7 +80,11 @@ class Row:
     @cached_property
     def measures(self) -> dict[str, float | None]:
         """Over the finished tasks: the metrics that have no rows, and the mean of all that a fit records."""
-        found = {name: replace(self, metric=name).mean for name, own in METRICS.items() if not own.tabled}
+        found = {
+            name: replace(self, metric=name).mean if self.protocol.task in own.tasks else None
+            for name, own in METRICS.items()
+            if not own.tabled
+        }
         for name in (own.name for own in fields(Summary) if own.name != "objective"):
             values = [value for result in self.done if (value := getattr(result, name)) is not None]
             found[name] = sum(values) / len(values) if values else None
@@ -105,7 +114,7 @@ class Row:
             "params": config.params,
             "protocol": vars(self.protocol),
             "scores": self.scores,
-            "chosen": self.chosen if config.tune else None,
+            "chosen": self.chosen if config.tune or config.auto_rank else None,
             "data": {"title": self.data.title, "origin": config.origin, "digest": self.data.digest},
             "command": config.command,
         }

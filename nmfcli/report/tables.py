@@ -132,7 +132,7 @@ def _heading(table: ScoreTable, column: Any) -> str:
 def table_of(table: ScoreTable, commands: list[str]) -> Table:
     first, lines = table.rows[0], []
     for line in table.lines:
-        each = [str(row.config.rank or "–") for row in line if row]
+        each = [wording.rank_text(row) for row in line if row]
         ranks = " / ".join(each if len(set(each)) > 1 else each[:1])
         scores = [_entry(row, standing) for row, standing in zip(line, table.standings, strict=True)]
         lines.append([Entry(table.name(line)), *([] if table.across == "rank" else [Entry(ranks)]), *scores])
@@ -196,7 +196,7 @@ def average_ranks(found: list[ScoreTable]) -> list[Table]:
             continue
         ranks = np.array(
             [
-                np.mean([statistics.ranks([c[name].mean or 0 for name in common]) for c in own], axis=0)
+                np.mean([statistics.ranks([c[name].merit for name in common]) for c in own], axis=0)
                 for own in by_set.values()
             ]
         )

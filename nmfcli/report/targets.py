@@ -6,6 +6,7 @@ from typing import Any
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.core.validation import validated
+from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.options.record import settings_text
 from nmfcli.report.rows import Row
 
@@ -13,22 +14,25 @@ Where = dict[str, Any]  # settings by name, which may be given as text
 
 
 def matches(row: Row, wanted: Where) -> bool:
-    """The metric is accuracy unless said."""
+    """The metric is the task's first unless said."""
     facts = vars(row.protocol) | vars(row.config) | row.config.flat | row.config.params
     facts |= {"data": row.config.dataset, "title": row.data.title, "metric": row.metric}
+
+    first = next(iter(metrics_of(row.protocol.task)))
 
     def equal(value: Any, text: Any) -> bool:
         if isinstance(value, int | float) and not isinstance(value, bool) and text != "none":
             return bool(value == Param("a target's value", 0.0).parse(text))
         return str(value).lower() == str(text).lower()
 
-    return all(name in facts and equal(facts[name], text) for name, text in ({"metric": "accuracy"} | wanted).items())
+    return all(name in facts and equal(facts[name], text) for name, text in ({"metric": first} | wanted).items())
 
 
 @dataclass(frozen=True)
 class Target:
     of: Where  # settings that single out one row
     at_least: float | None = None
+    at_most: float | None = None
     above: Where | None = None  # what differs in the row to beat
     by: float | None = None  # the least margin; without it, any
 
@@ -46,6 +50,9 @@ class Target:
         if self.at_least is not None:
             met = round(means[0], 9) >= self.at_least
             parts.append(f"target {self.at_least:g}")
+        if self.at_most is not None:
+            met &= round(means[0], 9) <= self.at_most
+            parts.append(f"target {self.at_most:g} or less")
         if self.above:
             margin = round(means[0] - means[1], 9)
             met &= margin > 0 if self.by is None else margin >= self.by
@@ -59,6 +66,6 @@ class Target:
 def read_targets(entries: Any) -> list[Target]:
     form = "a target looks like {of: {method: dsnmf}, at_least: 93, above: {method: nmf}, by: 2}"
     targets = validated(list[Target], entries, form) if entries else []
-    if not all((own.above or own.at_least) and 0 <= (own.at_least or 0) <= 100 for own in targets):
+    if not all((own.above or own.at_least or own.at_most) and 0 <= (own.at_least or 0) <= 100 for own in targets):
         raise InputError(form)
     return targets

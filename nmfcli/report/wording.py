@@ -24,6 +24,8 @@ def departures(row: Row) -> dict[str, Any]:
     usual = USUAL | KIND_DEFAULTS[row.data.kind] | config.defaults
     if usual["encoder"] == "pinv":
         usual["encoder"] = KIND_DEFAULTS[row.data.kind].get("encoder", "pinv")
+    if not row.splitter.test:  # no sample is encoded
+        usual["encoder"] = config.encoder
     values = config.params | {name: value for name, value in config.flat.items() if name not in ("rank", "tune")}
     return {name: value for name, value in values.items() if value not in (None, TUNED) and value != usual.get(name)}
 
@@ -31,7 +33,15 @@ def departures(row: Row) -> dict[str, Any]:
 def label(row: Row, without: dict[str, Any] | None = None) -> str:
     """The method and its departures, but for those that a caption states."""
     own = {name: value for name, value in departures(row).items() if name not in (without or {})}
-    return " ".join(filter(None, [row.config.method, "tuned" if row.config.tune else "", settings_text(own)]))
+    return " ".join(
+        filter(
+            None, [row.config.method, "tuned" * row.config.tune, "rank=auto" * row.config.auto_rank, settings_text(own)]
+        )
+    )
+
+
+def rank_text(row: Row) -> str:
+    return "auto" if row.config.auto_rank else str(row.config.rank or "–")
 
 
 def with_rank(name: str, row: Row) -> str:
@@ -41,8 +51,8 @@ def with_rank(name: str, row: Row) -> str:
 def scaling_text(rows: list[Row]) -> str:
     """Of the rows whose names say nothing else."""
     usual = {row.data.title: (USUAL | KIND_DEFAULTS[row.data.kind])["normalize"] for row in rows}
-    if len(used := {row.config.normalize for row in rows}) == 1:
-        return f"samples {scaling(used.pop())}"
+    if len(used := {(row.config.normalize, row.config.preprocess) for row in rows}) == 1:
+        return f"samples {scaling(*used.pop())}"
     texts = dict.fromkeys(f"samples of {title} {scaling(how)}" for title, how in usual.items())
     return "; ".join(texts) + ", unless a name says otherwise"
 
@@ -57,7 +67,7 @@ def chosen_text(row: Row) -> str:
     """How often tuning chose each value, such as `lam 1 ×12, 0.3 ×8`."""
     config, parts = row.config, []
     for name, value in (config.params | config.flat).items():
-        if value == TUNED and row.chosen:
+        if (value == TUNED or (name == "rank" and config.auto_rank)) and row.chosen:
             counts = Counter(as_text((choice["params"] | choice)[name]) for choice in row.chosen)
             parts.append(f"{name} {', '.join(f'{text} ×{count}' for text, count in counts.most_common())}")
     return "; ".join(parts)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from nmfcli.core.files import atomic, write_text
-from nmfcli.core.outputs import FIGURE, Outputs, marked, sealed, starts_with, unedited
+from nmfcli.core.outputs import FIGURE, Outputs, marked, own_page, sealed, starts_with, unedited
 from nmfcli.core.text import csv_text
 from nmfcli.report import wording
 from nmfcli.report.comparison import Standing
@@ -19,7 +19,7 @@ OWN_TEXTS = {
     "results.json": starts_with(r'\{\n "results": \[(\]|\n  \{\n   "dataset": )'),
     "results.csv": starts_with("configuration,dataset,method,rank,encoder,metric,"),
     "scores.csv": starts_with("configuration,dataset,method,rank,label,metric,"),
-    "report.html": unedited(r"<!doctype html>.{,400}<title>NMF results</title>"),
+    "report.html": own_page("NMF results"),
     "report.md": unedited(r"# NMF results\n\n[\d,]+ results? of "),
     "report.tex": unedited(r"\\documentclass.{,400}\\section\*\{NMF results\}\n[\d,]+ results? of "),
 }

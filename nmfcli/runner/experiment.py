@@ -15,7 +15,7 @@ from nmfcli.core.params import Param
 from nmfcli.data import sources
 from nmfcli.data.dataset import GIVEN
 from nmfcli.evaluation.learning import TASKS
-from nmfcli.evaluation.splitters import SPLITTERS
+from nmfcli.evaluation.splitters import SPLITTERS, UNNAMED
 from nmfcli.methods import plugins
 from nmfcli.options.fitting import FITTING
 from nmfcli.options.protocol import PROTOCOL
@@ -91,7 +91,7 @@ def _located(text: str, folder: Path | None) -> str:
 
 
 def _path_or_name(key: str, text: str | None, folder: Path | None) -> str | None:
-    if text is None or text in ("none", GIVEN, *SPLITTERS):
+    if text is None or text in ("none", GIVEN, *(SPLITTERS.keys() - set(UNNAMED))):
         return text
     located, (file, _, column) = _located(text, folder), text.rpartition(":")
     if located == text and file and os.path.isfile(_located(file, folder)):

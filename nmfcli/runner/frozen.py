@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from nmfcli.core.errors import InputError
@@ -24,7 +25,8 @@ def freeze(plan: Plan) -> str:
     }
     document = dict(plan.experiment.document)
     document |= {"published": plan.experiment.published} if "published" in document else {}
-    return json.dumps({"experiment": document, "methods": sources, "tasks": digest(keys(plan.jobs()))}, indent=1)
+    named, tasks = plan.experiment.name is not None, digest(keys(plan.jobs()))
+    return json.dumps({"experiment": document, "methods": sources, "named": named, "tasks": tasks}, indent=1)
 
 
 def thawed(text: str, path: Path, repeats: int | None, skip_unavailable: bool) -> Plan:
@@ -40,6 +42,7 @@ def thawed(text: str, path: Path, repeats: int | None, skip_unavailable: bool) -
         copy.write_bytes(source.encode("latin-1"))
     with blaming(path):
         experiment = with_repeats(parse(frozen["experiment"], path), repeats)
+    experiment = experiment if frozen["named"] else replace(experiment, name=None, path=None)
     if digest(keys((plan := make_plan(experiment, skip_unavailable)).jobs())) != frozen["tasks"]:
         raise InputError(f"the data or the code of {path} has changed since it was submitted; submit it again")
     return plan

@@ -33,6 +33,9 @@ class Tally:
         self.cached += other.cached
         self.causes += other.causes
 
+    def __str__(self) -> str:
+        return ", ".join(f"{count} {name}" for name, count in self.counts.items())
+
     @property
     def counts(self) -> dict[str, int]:
         return {"computed": self.computed, "cached": self.cached, "failed": self.causes.total()}

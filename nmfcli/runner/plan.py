@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +13,7 @@ from nmfcli.core.hashing import digest
 from nmfcli.core.progress import log
 from nmfcli.data import sources
 from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.evaluation.corruptions import damage_of
 from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.protocols import design
 from nmfcli.evaluation.sampling import of_each_class
@@ -20,7 +21,7 @@ from nmfcli.evaluation.splitters import Design, Split
 from nmfcli.evaluation.tasks import Configuration, Task
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
-from nmfcli.pipelines.candidates import require_used
+from nmfcli.pipelines.candidates import require_gaps_taken, require_used
 from nmfcli.pipelines.tuning import FOLDS
 from nmfcli.runner.experiment import Experiment, Point, blaming, require_grid
 
@@ -55,8 +56,12 @@ class Plan:
         return sorted(found, key=lambda job: order[job[0].split])
 
 
-def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
-    sets: dict[tuple[str, ReadOptions], Dataset | Unavailable] = {}
+def make_plan(
+    experiment: Experiment,
+    skip_unavailable: bool = False,
+    loaded: Mapping[tuple[str, ReadOptions], Dataset] | None = None,
+) -> Plan:
+    sets: dict[tuple[str, ReadOptions], Dataset | Unavailable] = dict(loaded or {})
     designs: dict[object, Design] = {}
     found: dict[object, tuple[Point, Configuration, Design]] = {}
     skipped: dict[str, None] = {}
@@ -78,6 +83,8 @@ def make_plan(experiment: Experiment, skip_unavailable: bool = False) -> Plan:
             chosen.append((point.typed, candidates))
             config = Configuration(data, candidates, plan.protocol)
             _require_tunable(config, plan)
+            if (damage := damage_of(plan.protocol)) and damage.makes_gaps:
+                require_gaps_taken(candidates.recipe)
             same = (data.origin, config.key, plan.protocol)
             if same not in found or len(found[same][2]) < len(plan):
                 found[same] = (point, config, plan)

@@ -44,7 +44,7 @@ def draft(plan: Plan, store: Store, options: SlurmOptions, passed: dict[str, Any
 
     `passed` holds the options of `nmf run` that each shard gets too.
     """
-    arguments = [os.path.abspath(plan.experiment.path or ""), "--out", os.path.abspath(store.folder)]
+    arguments = [os.path.abspath(plan.experiment.path or "experiment"), "--out", os.path.abspath(store.folder)]
     arguments += [flag(name) + ("" if value is True else f"={value}") for name, value in passed.items() if value]
     try:
         in_queue, limit = queued(store), array_limit()  # the queue first, or a job could finish unseen in between

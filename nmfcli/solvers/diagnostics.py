@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms
+from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms, stored_values
 from nmfcli.core.errors import FitError
+from nmfcli.solvers.entries import fitted_at
 from nmfcli.solvers.spectrum import top_singular
 
 # A direction weaker than this share of the strongest is rounding noise, or too faint to encode with.
 FAINT = 1e-4
 
 
-def relative_error(X: Matrix, basis: Array, codes: Array) -> float:
-    """‖X − codes·basis‖ / ‖X‖."""
+def relative_error(X: Matrix, basis: Array, codes: Array, weights: Array | None = None) -> float:
+    """‖X − codes·basis‖ / ‖X‖, under the `weights` at X's entries."""
     total = float(squared_row_norms(X).sum())
     if is_sparse(X):
         basis, codes = basis.astype(np.float64), codes.astype(np.float64)
@@ -19,6 +20,10 @@ def relative_error(X: Matrix, basis: Array, codes: Array) -> float:
     else:
         blocks = (slice(first, first + 256) for first in range(0, len(X), 256))
         error = sum(float(squared_row_norms(X[rows] - codes[rows] @ basis).sum()) for rows in blocks)
+    if weights is not None:
+        values = stored_values(X).astype(np.float64)
+        error -= float(np.sum((1 - weights) * (values - fitted_at(X, basis, codes.T)) ** 2))
+        total -= float(np.sum((1 - weights) * values**2))
     return float(np.sqrt(max(error, 0) / total))
 
 

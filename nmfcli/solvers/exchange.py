@@ -27,7 +27,7 @@ MOST_TO_SETTLE = 30
 def exchanging(objective: Frobenius) -> Iterator[Iterate]:
     """`hals`, with an exchange as an iteration now and then. Each failure makes the next wait four times longer."""
     problem, steps = objective.problem, hals(objective)
-    if problem.product_cost == math.prod(problem.X.shape):
+    if problem.changing or problem.product_cost == math.prod(problem.X.shape):
         yield from steps
     for best in _until_stalled(steps):
         yield best

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.solvers import nnls
 from nmfcli.solvers.multiplicative import added, floored, update
 from nmfcli.solvers.objective import Loss
 from nmfcli.solvers.problem import Iterate, Problem, inner
@@ -16,12 +15,13 @@ class Frobenius(Loss):
     """‖X − HᵀW‖² plus penalties. Both `multiplicative` and `hals` solve it."""
 
     scaled_by = "norm"
-    encode = staticmethod(nnls.least_squares)
 
     def terms(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[float, ...]:
         """The objective's terms from WXᵀ and WWᵀ, which costs no product with X."""
+        return squared_error(self.problem, H, projected, gram), *self.penalties(W, H, projected, gram)
+
+    def penalties(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[float, ...]:
         return (
-            squared_error(self.problem, H, projected, gram),
             *(penalty.value(W) for penalty in self.on_basis),
             *(penalty.value(H) for penalty in self.on_codes),
             *(penalty.value(H, projected, gram) for penalty in self.on_both),

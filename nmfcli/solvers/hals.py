@@ -58,6 +58,9 @@ def hals(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> It
     momentum, stepped, ahead = Momentum(steady=objective.plain), W, H
     while True:
         size = momentum.size
+        if problem.changing and best.terms[0] < math.inf:
+            projected = problem.project(W := best.basis)
+            best = best._replace(terms=objective.terms(W, best.coefficients, projected, W @ W.T))
         previous, stepped = stepped, _basis_step(objective, best.basis, ahead, projected, basis_sweeps)
         W = _extrapolate(stepped, previous, size, objective.unit)
         trial, gram = problem.project(W), W @ W.T

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, is_sparse
-from nmfcli.solvers import nnls
+from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
+from nmfcli.solvers.entries import fitted_at, like, rows_of
 from nmfcli.solvers.hals import Momentum
 from nmfcli.solvers.multiplicative import added, floored
 from nmfcli.solvers.objective import Loss, refuse
@@ -20,58 +20,64 @@ NEWTON_STEPS = 50  # at most; it takes two or three
 
 
 class Ratio:
-    """Products with R = X / HᵀW. Dense X goes through the cache in blocks; sparse X touches its entries only."""
+    """Products with R = X / HᵀW. Dense X goes through the cache in blocks; sparse X touches its entries only.
+
+    Under weights w, R is that of w∘X + (1 − w)∘HᵀW, and the divergence is the weighted one.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        X = problem.X.copy()
+        X, weights = problem.X.copy(), problem.weights
         self._sparse, self._X = is_sparse(X), X
+        values = np.maximum(stored_values(X), TINY, out=stored_values(X))
+        self._weights, self._weighted = weights, values if weights is None else values * weights
+        self._lacking = None if weights is None else 1 - weights
         if self._sparse:
-            np.maximum(X.data, TINY, out=X.data)
-            self._ratio, self._rows = X.copy(), np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+            self._rows = rows_of(X)
         else:
-            np.maximum(X, TINY, out=X)
             self._step = max(128, BLOCK_ENTRIES // X.shape[1])
-            self._buffer = np.empty_like(X[: self._step])
+            self._buffers = np.empty((2, *X[: self._step].shape), X.dtype)
         self.sums: Array = np.asarray(X.sum(axis=1, dtype=np.float64))
-        self._total = float(self.sums.sum())
+        self._total = float(self.sums.sum() if weights is None else self._weighted.sum(dtype=np.float64))
 
-    def _blocks(self, W: Array, H: Array) -> Iterator[tuple[slice, Array]]:
-        for first in range(0, H.shape[1], self._step):
-            rows = slice(first, first + self._step)
-            X = self._X[rows]
-            block = np.matmul(H[:, rows].T, W, out=self._buffer[: len(X)])
-            yield rows, np.divide(X, block, out=block)
-
-    def _fill_sparse(self, W: Array, H: Array) -> None:
-        X, Wt, Ht = self._X, np.ascontiguousarray(W.T), np.ascontiguousarray(H.T)
-        for first in range(0, X.nnz, 2**12):
-            some = slice(first, first + 2**12)
-            fitted = np.einsum("ij,ij->i", Ht.take(self._rows[some], 0), Wt.take(X.indices[some], 0))
-            np.divide(X.data[some], fitted, out=self._ratio.data[some])
+    def _blocks(self, W: Array, H: Array, measured: bool = False) -> Iterator[tuple[slice, Matrix, float]]:
+        """Rows, their part of R and, if `measured`, their part of Σ w·x·log(x/y) − Σ (1 − w)·y."""
+        for first in [0] if self._sparse else range(0, H.shape[1], self._step):
+            if self._sparse:
+                rows, X, fitted = slice(None), self._X.data, fitted_at(self._X, W, H, self._rows)
+                spare = np.empty_like(fitted)
+            else:
+                X = self._X[rows := slice(first, first + self._step)]
+                fitted, spare = self._buffers[:, : len(X)]
+                np.matmul(H[:, rows].T, W, out=fitted)
+            lacking = None if self._lacking is None else self._lacking[rows]
+            part = -_sum(lacking, fitted) if measured and lacking is not None else 0.0
+            ratio = np.divide(X, fitted, out=fitted)
+            if measured:
+                part += _sum(self._weighted[rows], np.log(ratio, out=spare))
+            if self._weights is not None:
+                ratio *= self._weights[rows]
+                ratio += lacking
+            yield rows, like(self._X, ratio) if self._sparse else ratio, part
 
     def for_basis(self, W: Array, H: Array) -> tuple[Array, float]:
         """HR, and the divergence at (W, H)."""
-        if self._sparse:
-            self._fill_sparse(W, H)
-            product = np.ascontiguousarray(H @ self._ratio)
-            logs = float((self._X.data * np.log(self._ratio.data)).sum(dtype=np.float64))
-        else:
-            product, logs = np.zeros_like(W), 0.0
-            for rows, block in self._blocks(W, H):
-                product += H[:, rows] @ block
-                logs += inner(self._X[rows], np.log(block, out=block))
+        product, logs = np.zeros_like(W), 0.0
+        for rows, ratio, part in self._blocks(W, H, measured=True):
+            product += H[:, rows] @ ratio
+            logs += part
         fitted = float(W.sum(axis=1).astype(np.float64) @ H.sum(axis=1))
         return product, max(logs - self._total + fitted, 0.0)
 
     def for_codes(self, W: Array, H: Array) -> Array:
         """WRᵀ."""
-        if self._sparse:
-            self._fill_sparse(W, H)
-            return np.ascontiguousarray((self._ratio @ W.T).T)
         product = np.empty_like(H)
-        for rows, block in self._blocks(W, H):
-            product[:, rows] = (block @ W.T).T
+        for rows, ratio, _ in self._blocks(W, H):
+            product[:, rows] = (ratio @ W.T).T
         return product
+
+
+def _sum(left: Array, right: Array) -> float:
+    return inner(left, right) if left.ndim == 2 else float((left * right).sum(dtype=np.float64))
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,6 @@ class KullbackLeibler(Loss):
     sparsity: float = 0
 
     scaled_by = "sum"
-    encode = staticmethod(nnls.kullback_leibler)
 
     def multiplicative(self, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
         return _steps(self, factors, extrapolate=False)
@@ -158,11 +163,11 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
         old_W, old_H = stepped_W, stepped_H
         W = stepped_W = objective.basis_step(best.basis, best.coefficients, best.basis * product)
         if size:
-            W = _sum_to_one(_onward(stepped_W, old_W, size))
+            W = _sum_to_one(onward(stepped_W, old_W, size))
         H = best.coefficients
         H = stepped_H = objective.code_step(W, H, H * ratio.for_codes(W, H), cap)
         if size:
-            H = floored(_onward(stepped_H, old_H, size))
+            H = floored(onward(stepped_H, old_H, size))
         trial, loss = ratio.for_basis(W, H)
         terms = (loss, *(penalty.value(H) for penalty in penalties))
         terms += (inner(objective.prices(W).T, H.sum(axis=1)),) if objective.sparsity else ()
@@ -173,5 +178,5 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
         yield best
 
 
-def _onward(new: Array, old: Array, size: float) -> Array:
+def onward(new: Array, old: Array, size: float) -> Array:
     return np.asarray(new * np.exp(size * np.log(new / old).clip(-1, 1)))

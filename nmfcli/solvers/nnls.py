@@ -30,6 +30,22 @@ def least_squares(X: Matrix, basis: Array) -> Array:
     return solve_gram(basis @ basis.T, np.asarray(X @ basis.T))
 
 
+def weighted(X: Array, weights: Array, basis: Array) -> Array:
+    """Least squares with a weight for each entry of dense X. A sample's cost grows with its weights below 1."""
+    gram, cross, codes = basis @ basis.T, (X * weights) @ basis.T, np.empty((len(X), len(basis)))
+    whole = (weights == 1).all(axis=1)
+    codes[whole] = solve_gram(gram, cross[whole])
+    for i in np.flatnonzero(~whole):
+        if 2 * len(lacking := np.flatnonzero(weights[i] < 1)) < X.shape[1]:
+            part = basis[:, lacking] * np.sqrt(1 - weights[i, lacking])
+            own = gram - part @ part.T + 1e-12 * np.diag(gram.diagonal())
+        else:
+            part = basis * np.sqrt(weights[i])
+            own = part @ part.T
+        codes[i] = solve_gram(own, cross[i : i + 1])[0]
+    return codes
+
+
 def kullback_leibler(X: Matrix, basis: Array) -> Array:
     """Multiplicative steps from the least-squares code, on each sample's non-zero features."""
     basis = basis.astype(np.float64)

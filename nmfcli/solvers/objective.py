@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from nmfcli.core.arrays import Array, Matrix
+from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.solvers.penalties import JointPenalty, Penalty
 from nmfcli.solvers.problem import Iterate, Problem
@@ -26,11 +26,6 @@ class Loss(ABC):
     @property
     def plain(self) -> bool:
         return not (self.on_basis or self.on_codes or self.on_both)
-
-    @staticmethod
-    @abstractmethod
-    def encode(X: Matrix, basis: Array) -> Array:
-        """Samples × rank: the non-negative codes that minimise the loss under a basis of rank × features."""
 
     @abstractmethod
     def multiplicative(self, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:

@@ -1,16 +1,17 @@
 """What a solver is given, and what it yields."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms, stored_values
+from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, peak, squared_row_norms, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.core.memo import Memo
 from nmfcli.solvers.classes import Classes
+from nmfcli.solvers.entries import by_feature, feature_means, feature_sums, filled
 
 SPARSE_COST = 12  # of an entry in a sparse product, against a dense one
 
@@ -22,6 +23,20 @@ class Training(Memo):
     samples: Matrix
     labels: Array | None = None  # negative where hidden
     clips: Array | None = None  # for frames in time order: the clip that each belongs to
+    weights: Array | None = None  # from 0 to 1, at the entries of `stored_values(samples)`
+
+    def completed(self) -> "Training":
+        """With its feature's mean and the weight 0 for each missing value. A feature with no value at all is 0."""
+
+        def complete() -> Training:
+            if not has_gaps(X := self.samples):
+                return self
+            gaps = np.isnan(stored_values(X))
+            gaps &= by_feature(X, feature_sums(X, gaps) < X.shape[0])
+            weights = np.where(np.isnan(stored_values(X)), 1, 1 if self.weights is None else self.weights) * ~gaps
+            return replace(self, samples=filled(X, feature_means(X)), weights=weights)
+
+        return self.once("completed", complete)
 
     def scaled(self, by: str, dtype: str) -> tuple[Matrix, float]:
         """The samples over one scalar, their RMS length (`norm`) or mean `sum`, and that scalar."""
@@ -57,6 +72,16 @@ class Problem:
     init: str
     rng: np.random.Generator
     given: tuple[Array, Array] | None = None  # a start (W, H) to use instead of `init`
+    loss: str = "frobenius"  # as --loss names it
+    changing: bool = False  # X is filled in anew after each iteration, so nothing that depends on it may be kept
+
+    @cached_property
+    def weights(self) -> Array | None:
+        """At X's entries."""
+        return None if self.training.weights is None else self.training.weights.astype(self.X.dtype)
+
+    def changed(self) -> None:
+        vars(self).pop("squared_norm", None)
 
     @cached_property
     def squared_norm(self) -> float:

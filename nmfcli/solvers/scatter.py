@@ -81,6 +81,11 @@ class CodeScatter(JointPenalty):
     """
 
     def __init__(self, problem: Problem, beta: float) -> None:
+        if beta and (problem.loss != "frobenius" or problem.weights is not None):
+            raise InputError(
+                "the scatter of the codes can grow without bound unless every entry has a squared error, so it takes "
+                "no other loss and no missing values; dsnmf's own scatter=data does"
+            )
         self.classes, self.beta = problem.classes, beta
 
     def contrast(self, H: Array) -> Array:

@@ -22,6 +22,9 @@ COMMANDS = (
     "fit",
     "transform",
     "predict",
+    "inspect",
+    "reconstruct",
+    "rank",
     "eval",
     "run",
     "status",
@@ -40,8 +43,10 @@ def test_fit_saves_a_model_that_plain_numpy_opens(nmf, tmp_path):
     with np.load(tmp_path / facts["model"], allow_pickle=False) as model:
         error = np.linalg.norm(X - model["coefficients"] @ model["basis"]) / np.linalg.norm(X)
     assert error == pytest.approx(facts["relative_error"], rel=1e-4) and Image.open(tmp_path / "basis.png").width > 500
-    assert "can be negative" in nmf("transform", facts["model"], "digits", "-o", "codes.npy").stderr
-    assert np.load(tmp_path / "codes.npy").shape == (1797, 16)
+    transform = ("transform", facts["model"], "digits", "-o", "codes.npy")
+    assert "non-negative" in nmf(*transform).stderr and np.load(tmp_path / "codes.npy").min() == 0
+    assert "can be negative" in nmf(*transform, "--encoder", "pinv").stderr
+    assert np.load(tmp_path / "codes.npy").shape == (1797, 16) and np.load(tmp_path / "codes.npy").min() < 0
 
 
 def test_predict_labels_samples_that_the_fit_has_not_seen(nmf, tmp_path):

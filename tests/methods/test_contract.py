@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.hashing import stream
-from nmfcli.learners.encoders import make_encoder
+from nmfcli.learners.encoders import basis_encoder, regression_encoder
 from nmfcli.methods import dmnmf
 from nmfcli.methods.fitting import factorize, pose
 from nmfcli.methods.registry import METHODS
@@ -166,7 +166,10 @@ def test_awkward_data_gives_a_finite_fit_and_finite_codes(method, solver, kind):
     found = fit(method, samples, solver=solver, max_iter=300)
     assert np.isfinite(found.summary.objective).all() and found.summary.relative_error < 1
     for name in method.encoders:
-        codes = make_encoder(name, found.basis, found.coefficients, Training(samples), method.loss)(samples)
+        if name == "regression":
+            codes = regression_encoder(Training(samples), found.coefficients)(samples)
+        else:
+            codes = basis_encoder(name, found.basis, method.loss)(samples)
         assert np.isfinite(codes).all()
         if kind.startswith("zero") and name != "regression":
             assert not codes[4].any() and not found.coefficients[4].any()

@@ -1,5 +1,7 @@
 """A weight does what its help says, and means the same at any size."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -35,7 +37,9 @@ def test_sparseness_rises_with_a_sparsity_weight(name, solver):
 
 
 def test_every_weight_that_claims_sparsity_is_checked():
-    claims = {(m.name, p.name) for m in METHODS for p in m.params if "spars" in p.help or "L1" in p.help}
+    claims = {
+        (m.name, p.name) for m in METHODS for p in m.params if re.search("sparsity|coefficients sparse|L1", p.help)
+    }
     assert claims == {(name, key) for name, (key, _) in SPARSITY.items()}
 
 

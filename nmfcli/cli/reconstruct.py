@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
+from nmfcli.cli.transform import NEW_SAMPLES, Inputs, ModelPath
+from nmfcli.core.text import printable
+from nmfcli.core.threads import use_one_thread
+from nmfcli.options.reading import ReadOptions
+
+
+@with_options(NEW_SAMPLES)
+def reconstruct(
+    typed: Options,
+    model_path: ModelPath,
+    inputs: Inputs,
+    path: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .npy file, or for images a folder.")
+    ],
+    everything: Annotated[
+        bool, typer.Option("--all", help="Of data with gaps, replace the known values by the fit too.")
+    ] = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Fill the gaps of a table, or give samples as the model sees them, without their noise.
+
+    \b
+    Example:
+      nmf reconstruct model.npz gaps.csv -o filled.csv
+      nmf reconstruct faces.npz noisy/ -o denoised/
+    """
+    use_one_thread()
+    import numpy as np
+
+    from nmfcli.core.arrays import dense
+    from nmfcli.core.outputs import Outputs
+    from nmfcli.pipelines.model import load_model
+    from nmfcli.report.reconstructions import destination
+
+    model, outputs = load_model(model_path), Outputs(force)
+    matrix, write = model.factorization("reconstruct samples"), destination(path, model.about.layout, outputs)
+    outputs.require([model_path, *typed_paths(typed, *inputs)])
+    data = model.read(inputs, ReadOptions.of({"missing": "ignore"} | typed))
+    outputs.require(data.inputs, model.about.inputs)
+    with model.applying():
+        fitted, given = matrix.reconstruct(data), dense(data.samples)
+    gaps = np.isnan(given)
+    error = 100 * float(np.linalg.norm((given - fitted)[~gaps]) / (np.linalg.norm(given[~gaps]) or 1))
+    kept = gaps.any() and not everything
+    write(data, np.where(gaps, fitted, given) if kept else fitted)
+    if as_json:
+        output.document({"output": str(path), "samples": len(data), "filled": int(gaps.sum()), "error": error})
+    else:
+        what = f"{gaps.sum():,} gap(s) filled, and the known values kept" if kept else f"{len(data):,} sample(s) fitted"
+        output.result(printable(f"{path}: {what}; the fit is {error:.2f}% from the known values"))

@@ -1,0 +1,91 @@
+"""Samples under a fitted basis and the model's own loss: their codes, with each sample's own missing entries left out,
+and the samples with their gaps and outliers replaced by the fit. Rows never affect each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix, dense, has_gaps, stored_values
+from nmfcli.core.serialization import stored
+from nmfcli.options.losses import beta_of
+from nmfcli.solvers import beta, nnls
+from nmfcli.solvers.entries import filled, fitted_at, like
+from nmfcli.solvers.reweighting import ROBUST_LOSSES, Robustness, scale_of
+
+BLOCK = 64
+BETA_STEPS = 400
+ROBUST_ROUNDS = 12
+stored("robustness")(Robustness)
+
+
+@stored("means")
+@dataclass(frozen=True)
+class MeanFill:
+    """A control's step: the training means stand in for missing values."""
+
+    means: Array
+
+    def __call__(self, samples: Matrix) -> Matrix:
+        return filled(samples, self.means) if has_gaps(samples) else samples
+
+
+@stored("completion")
+@dataclass(frozen=True)
+class Completion:
+    """A method's last step. It lets every encoder work on samples with gaps or outliers."""
+
+    basis: Array  # rank × features
+    loss: str
+    robustness: Robustness | None = None  # in the samples' units
+
+    def __call__(self, samples: Matrix, weights: Array | None = None) -> Matrix:
+        """`weights`, like all weights here, are at the entries of `stored_values(samples)`."""
+        if weights is None and not self.robustness and not has_gaps(samples):
+            return samples
+        values = stored_values(samples)
+        fitted = fitted_at(samples, self.basis.astype(np.float64), self.codes(samples, weights).T)
+        residual = np.nan_to_num(values - fitted) * (1 if weights is None else weights)
+        kept = self._trust(values, residual, self.robustness.scale) if self.robustness else 1
+        return like(
+            samples, np.where(np.isnan(values) | (kept * residual != values - fitted), fitted + kept * residual, values)
+        )
+
+    def codes(self, samples: Matrix, weights: Array | None = None) -> Array:
+        """Samples × rank: the non-negative minimisers of the loss."""
+        power, basis = beta_of(self.loss), self.basis.astype(np.float64)
+        if weights is None and not self.robustness and not has_gaps(samples) and power in (1, 2):
+            return (nnls.least_squares if power == 2 else nnls.kullback_leibler)(samples, basis)
+        lacking, blocks = None if weights is None else like(samples, 1 - weights), []
+        for rows in (slice(first, first + BLOCK) for first in range(0, samples.shape[0], BLOCK)):
+            X = dense(samples[rows]).astype(np.float64)
+            given = ~np.isnan(X) * (1.0 if lacking is None else 1 - dense(lacking[rows]))
+            X = np.nan_to_num(X)
+            codes = self._robust(X, given, basis) if self.robustness else nnls.weighted(X, given, basis)
+            blocks.append(codes if power == 2 else _beta_codes(X, given, basis, codes, power))
+        return np.concatenate(blocks)
+
+    def _trust(self, values: Array, residual: Array, scale: Array | float) -> Array:
+        assert self.robustness
+        weights = ROBUST_LOSSES[self.loss].weight((residual / scale) ** 2)
+        return np.where(values == 0, 1, weights) if self.robustness.trusts_zeros else weights
+
+    def _robust(self, X: Array, given: Array, basis: Array) -> Array:
+        """While a sample's residuals are wider than the fit's were, they set its scale."""
+        assert self.robustness
+        residual, own = X - self.robustness.centre, self.robustness
+        used = (given > 0) & (X != 0 if own.trusts_zeros else True)
+        for _ in range(ROBUST_ROUNDS):
+            scales = np.array([scale_of(row[mask], own.scale) for row, mask in zip(residual, used, strict=True)])
+            codes = nnls.weighted(X, given * self._trust(X, residual, scales[:, None]), basis)
+            residual = X - codes @ basis
+        return codes
+
+
+def _beta_codes(X: Array, weights: Array, basis: Array, codes: Array, power: float) -> Array:
+    """Multiplicative steps from the least-squares codes."""
+    unit = np.maximum(X.max(axis=1, keepdims=True), 1e-300)
+    X, codes = X / unit, (codes + 0.1 * codes.mean(axis=1, keepdims=True)) / unit
+    for _ in range(BETA_STEPS):
+        pull, push = beta.parts(X, codes @ basis + 1e-30, power, weights)
+        codes *= (pull @ basis.T / (push @ basis.T + 1e-300)) ** beta.exponent(power)
+    return np.asarray(codes * unit)
