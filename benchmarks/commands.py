@@ -1,6 +1,7 @@
 """Whole commands, start-up included."""
 
 import json
+import shutil
 import sys
 import tempfile
 from functools import partial
@@ -18,6 +19,10 @@ WITHOUT_COMPILED_SWEEP = (
 PEAK_MEMORY = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+R_SURVEY = """suppressMessages(library(NMF))
+X <- as.matrix(read.table(commandArgs(TRUE)[1]))
+cat(nmfEstimateRank(X, 2:6, method="brunet", nrun=20, seed=1, .options="p2")$measures$cophenetic)"""
 
 
 def whole_command(out: Path) -> str:
@@ -54,6 +59,26 @@ def whole_command(out: Path) -> str:
     start_up = median_time(partial(call, *NMF, "--version"), 5)
     header = ["program", "seconds", "against nmf eval", "accuracy"]
     return f"{table(header, rows)}\n\n`nmf --version` takes {start_up:.2f} s."
+
+
+def rank_survey(out: Path) -> str:
+    """Ranks 2 to 6 with 20 starts each, on two cores. R makes no held-out fits, and so half as many."""
+    path = raw_file("ALL_AML_data.txt")
+
+    def survey() -> list[float]:
+        with tempfile.TemporaryDirectory() as folder:
+            options = ["--samples", "columns", "--method", "kl-nmf", "--rank", "2-6", "--jobs", 2, "--json"]
+            found = json.loads(call(*NMF, "rank", "--data", path, *options, "--out", folder))
+        return [line["cophenetic"] for line in found["ranks"]]
+
+    runs = {"nmf rank": sorted(timed(survey) for _ in range(RUNS))[RUNS // 2]}
+    if shutil.which("Rscript") and "TRUE" in call("Rscript", "-e", 'cat(requireNamespace("NMF"))'):
+        seconds, printed = timed(partial(call, "Rscript", "-e", R_SURVEY, path, OPENBLAS_NUM_THREADS="1"))
+        runs["R's NMF package"] = seconds, list(map(float, printed.split()[-5:]))
+    rows = [
+        [name, f"{seconds:.1f}", ", ".join(f"{own:.3f}" for own in found)] for name, (seconds, found) in runs.items()
+    ]
+    return table(["program", "seconds", "cophenetic correlations"], rows)
 
 
 def runner(out: Path) -> str:

@@ -12,14 +12,15 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 import numpy as np
+from scipy.io import loadmat
 from scipy.special import kl_div
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
-from benchmarks.common import DENSE, RUNS, load, median_time, table, timed
+from benchmarks.common import DENSE, RUNS, load, median_time, raw_file, table, timed
 from nmfcli.core.arrays import Array, Matrix, squared_row_norms
 from nmfcli.core.hashing import stream
-from nmfcli.methods.fitting import Factorization, factorize, pose
+from nmfcli.methods.fitting import Factorization, factorize, pose, settled, solve
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.report import style
@@ -41,6 +42,11 @@ def kl_error(X: Array, basis: Array, codes: Array) -> float:
     return float(kl_div(X, np.maximum(codes.astype(np.float64) @ basis.astype(np.float64), 1e-300)).sum())
 
 
+def is_error(X: Array, basis: Array, codes: Array) -> float:
+    ratio = X / (codes.astype(np.float64) @ basis.astype(np.float64))
+    return float(np.sum(ratio - np.log(ratio) - 1))
+
+
 def start_of(X: Matrix, rank: int, seed: int) -> Start:
     """Drawn as scikit-learn draws its random start."""
     rng, size = np.random.default_rng(seed), math.sqrt(X.mean() / rank)
@@ -57,6 +63,7 @@ def ours(
     start: Start | None = None,
     labels: Array | None = None,
     solver: str = "auto",
+    loss: str | None = None,
 ) -> Factorization:
     """A whole fit: scaling, graphs, iterations and the final checks."""
     return factorize(
@@ -64,7 +71,7 @@ def ours(
         Training(X, labels),
         rank,
         {},
-        SolverOptions(solver, max_iter=iterations, tol=0),
+        SolverOptions(solver, max_iter=iterations, tol=0, loss=loss),
         stream(0),
         start,
     )
@@ -72,12 +79,13 @@ def ours(
 
 def time_to(name: str, X: Matrix, start: Start, target: float, error: Error) -> float:
     """Seconds for the shortest fit whose error, recomputed in float64, is no more than `target`."""
-    problem, scale = pose(BY_NAME[name], Training(X), len(start[0]), {}, SolverOptions(), stream(0))
-    steps = next(iter(BY_NAME[name].solvers.values()))(replace(problem, given=(start[0], start[1].T / scale)))
+    solving = settled(BY_NAME[name], SolverOptions(loss="is" if error is is_error else None))
+    problem, scale = pose(BY_NAME[name], Training(X), len(start[0]), {}, solving, stream(0))
+    steps = solve(BY_NAME[name], replace(problem, given=(start[0], start[1].T / scale)), solving)[0]
     for count, step in enumerate(islice(steps, PATIENCE), 1):
-        near = step.terms[0] * scale ** (1 if error is kl_error else 2) <= 1.0001 * target
+        near = error is is_error or step.terms[0] * scale ** (1 if error is kl_error else 2) <= 1.0001 * target
         if near and error(X, step.basis, scale * step.coefficients.T) <= target:
-            seconds, fit = timed(partial(ours, name, X, len(start[0]), count, start))
+            seconds, fit = timed(partial(ours, name, X, len(start[0]), count, start, loss=solving.loss))
             if error(X, fit.basis, fit.coefficients) <= target:
                 return seconds
     return math.inf
@@ -215,6 +223,15 @@ def divergence(out: Path) -> str:
         ["data, rank", "kl-nmf against KL mu", "a nedmf iteration over kl-nmf's mu", "over its emu"],
         [*rows, ["geometric mean", *means]],
     )
+
+
+@threadpool_limits.wrap(1)
+def itakura_saito(out: Path) -> str:
+    X, rows = np.ascontiguousarray(loadmat(raw_file("piano_Mary.mat"))["X"].T), []
+    peer = partial(peers.scikit_learn, solver="mu", beta_loss="itakura-saito", max_iter=200)
+    for rank in (3, 4, 6, 8, 12):
+        rows.append([rank, *(_shown(race("nmf", X, rank, peer, own, is_error, 9)) for own in (np.float64, np.float32))])
+    return table(["rank", "against mu in float64", "in float32"], rows)
 
 
 @threadpool_limits.wrap(1)

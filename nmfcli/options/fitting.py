@@ -26,7 +26,7 @@ def usual_rank(samples: int, features: int, images: bool = False) -> int:
 
 def scaling(normalize: str, preprocess: str | None = None) -> str:
     words = {"l2": "scaled to length 1", "none": "not scaled"}.get(normalize, f"scaled by {normalize}")
-    return f"through {preprocess}, then {words}" if preprocess else words
+    return f"through {preprocess}" + f", then {words}" * (normalize != "none") if preprocess else words
 
 
 def _rank(text: str) -> int | str:

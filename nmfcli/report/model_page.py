@@ -48,7 +48,7 @@ def _panels(parts: Components, columns: int, panel: Callable[[Any, int], None], 
     shown = np.sort(np.argsort(-parts.shares)[:MOST_PANELS])
     for place, i in enumerate(shown, 1):
         axes = figure.add_subplot(math.ceil(len(shown) / columns), columns, place)
-        axes.set_title(f"component {i + 1} ({parts.shares[i]:.0%})")
+        axes.set_title(f"component {i + 1} ({parts.shares[i]:.0%})", loc="right")
         panel(axes, i)
 
 

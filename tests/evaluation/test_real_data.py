@@ -1,5 +1,7 @@
 """The evaluator's exact check, and a split or two for each family. The full targets are in experiments/accept."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,31 @@ def test_cais_rule_classifies_with_the_default_graph_weight(raw):
 
 def test_the_largest_beta_does_not_collapse_the_basis(raw):
     assert accuracy(load("coil20"), "dsnmf", {"beta": 0.99, "lam": 0}) > 95
+
+
+@pytest.mark.parametrize(
+    ("corrupt", "loss", "most"),
+    [("salt-pepper:0.2", "cauchy", 12.2), ("salt-pepper:0.4", "cauchy", 13), ("missing:0.3", "frobenius", 12.2)],
+)
+def test_damaged_faces_are_restored(raw, corrupt, loss, most):
+    typed = {"task": "reconstruct", "normalize": "none", "rank": 40, "corrupt": corrupt, "loss": loss}
+    assert scored(load(raw / "mat/ORL_32x32.mat"), "nmf", **typed)[0].result.scores["error"] <= most
+
+
+def test_the_leukaemias_part_at_rank_two(raw, nmf, tmp_path):
+    data = ("--data", raw / "text/ALL_AML_data.txt", "--samples", "columns")
+    found = json.loads(nmf("rank", *data, "--method", "kl-nmf", "--rank", 2, "-o", ".", "--json").stdout)
+    clusters = np.loadtxt(tmp_path / "clusters.csv", int, delimiter=",", skiprows=1, usecols=1)
+    agreeing = np.sum((clusters == 1) == (np.arange(38) < 27))
+    assert found["ranks"][0]["cophenetic"] >= 0.98 and max(agreeing, 38 - agreeing) >= 36
+
+
+def test_the_swimmer_has_sixteen_limbs_and_a_torso(raw, nmf):
+    found = nmf("rank", "--data", raw / "applied/Swimmer.mat", "--samples", "columns", "--rank", "13-20", "--json")
+    assert json.loads(found.stdout)["suggested"] in (16, 17)
+
+
+def test_blood_cells_show_their_marker_genes(raw, nmf):
+    nmf("fit", "--data", raw / "applied/pbmc3k", "--preprocess", "log1p", "--rank", 12, "-o", "m.npz")
+    tops = {gene for own in json.loads(nmf("inspect", "m.npz", "--json").stdout)["components"] for gene in own["top"]}
+    assert {"CD79A", "S100A8", "GNLY", "PPBP"} <= tops
