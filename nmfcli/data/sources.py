@@ -76,6 +76,8 @@ def shifted(data: Dataset, shift: float) -> Dataset:
 
 def _load_named(text: str, options: ReadOptions) -> Dataset:
     name = text if text in KNOWN or prepared.latest(text) else text.removeprefix(PREFIX)
+    if options.missing == "ignore":  # as a prepared set does with any gap that it has
+        options = replace(options, missing=None)
     able = options.values(Trait.ADJUSTS)
     adjusting = {key: value for key, value in options.given.items() if key in able or (key, value) == ("shape", "none")}
     allowed = KNOWN_OPTIONS if name in KNOWN else ("size", "skip_damaged")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, has_gaps, stored_values
+from nmfcli.core.arrays import Array, Matrix, dense, has_gaps, is_sparse, stored_values
 from nmfcli.core.serialization import stored
 from nmfcli.options.losses import beta_of
 from nmfcli.solvers import beta, nnls
 from nmfcli.solvers.entries import filled, fitted_at, like
 from nmfcli.solvers.reweighting import ROBUST_LOSSES, Robustness, scale_of
 
-BLOCK = 64
+BLOCK = 32
 BETA_STEPS = 400
 ROBUST_ROUNDS = 12
 stored("robustness")(Robustness)
@@ -56,12 +56,20 @@ class Completion:
         if weights is None and not self.robustness and not has_gaps(samples) and power in (1, 2):
             return (nnls.least_squares if power == 2 else nnls.kullback_leibler)(samples, basis)
         lacking, blocks = None if weights is None else like(samples, 1 - weights), []
+        gram = basis @ basis.T
+        zeros_are_plain = is_sparse(samples) and power == 2 and (not self.robustness or self.robustness.trusts_zeros)
         for rows in (slice(first, first + BLOCK) for first in range(0, samples.shape[0], BLOCK)):
-            X = dense(samples[rows]).astype(np.float64)
-            given = ~np.isnan(X) * (1.0 if lacking is None else 1 - dense(lacking[rows]))
-            X = np.nan_to_num(X)
-            codes = self._robust(X, given, basis) if self.robustness else nnls.weighted(X, given, basis)
-            blocks.append(codes if power == 2 else _beta_codes(X, given, basis, codes, power))
+            own = samples[rows]
+            used = np.unique(own.indices) if zeros_are_plain else slice(None)
+            X = dense(own[:, used]).astype(np.float64)
+            given = ~np.isnan(X) * (1.0 if lacking is None else 1 - dense(lacking[rows][:, used]))
+            X, part = np.nan_to_num(X), basis[:, used]
+            if zeros_are_plain:  # so the other features count only by their Gram matrix, and its root stands for them
+                values, vectors = np.linalg.eigh(gram - part @ part.T)
+                part, more = np.hstack([part, vectors * np.sqrt(np.maximum(values, 0))]), ((0, 0), (0, len(basis)))
+                X, given = np.pad(X, more), np.pad(given, more, constant_values=1)
+            codes = self._robust(X, given, part) if self.robustness else nnls.weighted(X, given, part)
+            blocks.append(codes if power == 2 else _beta_codes(X, given, part, codes, power))
         return np.concatenate(blocks)
 
     def _trust(self, values: Array, residual: Array, scale: Array | float) -> Array:
@@ -72,7 +80,8 @@ class Completion:
     def _robust(self, X: Array, given: Array, basis: Array) -> Array:
         """While a sample's residuals are wider than the fit's were, they set its scale."""
         assert self.robustness
-        residual, own = X - self.robustness.centre, self.robustness
+        own = self.robustness
+        residual = X if own.trusts_zeros else X - own.centre
         used = (given > 0) & (X != 0 if own.trusts_zeros else True)
         for _ in range(ROBUST_ROUNDS):
             scales = np.array([scale_of(row[mask], own.scale) for row, mask in zip(residual, used, strict=True)])

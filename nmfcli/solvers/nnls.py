@@ -33,16 +33,16 @@ def least_squares(X: Matrix, basis: Array) -> Array:
 def weighted(X: Array, weights: Array, basis: Array) -> Array:
     """Least squares with a weight for each entry of dense X. A sample's cost grows with its weights below 1."""
     gram, cross, codes = basis @ basis.T, (X * weights) @ basis.T, np.empty((len(X), len(basis)))
-    whole = (weights == 1).all(axis=1)
+    whole, ridge = (weights == 1).all(axis=1), 1e-10 * np.diag(gram.diagonal())  # well above a difference's rounding
     codes[whole] = solve_gram(gram, cross[whole])
     for i in np.flatnonzero(~whole):
         if 2 * len(lacking := np.flatnonzero(weights[i] < 1)) < X.shape[1]:
             part = basis[:, lacking] * np.sqrt(1 - weights[i, lacking])
-            own = gram - part @ part.T + 1e-12 * np.diag(gram.diagonal())
+            own = gram - part @ part.T
         else:
             part = basis * np.sqrt(weights[i])
             own = part @ part.T
-        codes[i] = solve_gram(own, cross[i : i + 1])[0]
+        codes[i] = solve_gram(own + ridge, cross[i : i + 1])[0]
     return codes
 
 

@@ -92,6 +92,8 @@ def test_the_page_suits_the_data_and_keeps_text_as_text(nmf, tmp_path):
         nmf("inspect", "m.npz", "-o", "model")
         assert title in (tmp_path / "model/model.html").read_text()
     assert "'=1+1" in (tmp_path / "model/basis.csv").read_text()
+    nmf("fit", "--data", "digits", "-o", "m.npz")
+    assert json.loads(nmf("reconstruct", "m.npz", "digits", "-o", "x.npy", "--json").stdout)["error"] < 30
     nmf("fit", "--data", "digits", "--method", "lda", "-o", "m.npz")
     assert "method: lda" in nmf("inspect", "m.npz", "-o", "control").stdout
 
@@ -110,6 +112,11 @@ def test_reconstruct_fills_gaps_and_keeps_what_is_known(nmf, tmp_path, steps):
     filled = pd.read_csv(tmp_path / "filled.csv", index_col=0, float_precision="round_trip").to_numpy()
     assert np.array_equal(filled[~gaps], truth[~gaps]) and off(filled[gaps], truth[gaps]) < 0.02
     nmf("reconstruct", "m.npz", "gaps.csv", "-o", "gaps.csv", "--force", code=2)
+    row = int(gaps.any(axis=1).argmax())
+    lines = (tmp_path / "gaps.csv").read_text().splitlines()
+    (tmp_path / "one.csv").write_text(f"{lines[0]}\n{lines[row + 1]}\n")
+    nmf("reconstruct", "m.npz", "one.csv", "-o", "one.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "one.npy")[0], filled[row], rtol=1e-5)
     nmf("transform", "m.npz", "gaps.csv", "--missing", "ignore", "-o", "codes.npy")
     assert np.load(tmp_path / "codes.npy").min() >= 0
 
