@@ -17,30 +17,44 @@ from nmfcli.pipelines.model import load_model
 from nmfcli.report.gather import gather
 from nmfcli.report.write import write_report
 
-FIRST = Path(__file__).with_name("1")
-EXPECTED = json.loads((FIRST / "expected.json").read_text())
+HERE = Path(__file__).parent
+EXPECTED = {version: json.loads((HERE / version / "expected.json").read_text()) for version in "12"}
 
 
-@pytest.fixture(autouse=True)
-def data_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("NMF_DATA_DIR", str(shutil.copytree(FIRST / "data", tmp_path / "data")))
+def every(kind):
+    return pytest.mark.parametrize(("version", "name"), [(v, name) for v in EXPECTED for name in EXPECTED[v][kind]])
 
 
-@pytest.mark.parametrize("name", EXPECTED["sets"])
-def test_a_prepared_set(name):
+@pytest.fixture
+def folder(version, tmp_path, monkeypatch):
+    monkeypatch.setenv("NMF_DATA_DIR", str(shutil.copytree(HERE / version / "data", tmp_path / "data")))
+    return HERE / version
+
+
+@every("sets")
+def test_a_prepared_set(folder, version, name):
     data = sources.find(name, ReadOptions())
-    assert [data.describe(), data.digest, list(data.sample_names)] == EXPECTED["sets"][name]
+    assert [data.describe(), data.digest, list(data.sample_names)] == EXPECTED[version]["sets"][name]
     assert all(len(clip.frames()) == 8 for clip in getattr(data, "clips", ()))
 
 
-@pytest.mark.parametrize("name", EXPECTED["models"])
-def test_a_model(name, request):
+@pytest.mark.parametrize("version", ["2"])
+def test_names_unused_columns_and_a_division(folder):
+    data = sources.find("divided", ReadOptions(groups="batch"))
+    assert data.layout.feature_names == tuple(f"gene{i}" for i in range(6)) and list(data.splits) == ["given"]
+    assert list(data.groups[:4]) == [0, 2, 2, 0]
+    about = load_model(folder / "models/steps.npz").about
+    assert about.layout.feature_names == data.layout.feature_names and set(about.sample_names) == set(data.sample_names)
+
+
+@every("models")
+def test_a_model(folder, version, name, request):
     if name in ("lstm", "network"):
         request.getfixturevalue("torch")
-    model, expected = load_model(FIRST / "models" / f"{name}.npz"), EXPECTED["models"][name]
+    model, expected = load_model(folder / "models" / f"{name}.npz"), EXPECTED[version]["models"][name]
     predictor = model.predictor
     if name == "network":
-        predictor = replace(predictor, network=replace(predictor.network, name=str(FIRST / "network")))
+        predictor = replace(predictor, network=replace(predictor.network, name=str(folder / "network")))
     data = model.read([expected["set"]], ReadOptions())
     assert [model.about.class_names[i] for i in predictor.predict(data)] == expected["labels"]
     np.testing.assert_allclose(
@@ -48,9 +62,10 @@ def test_a_model(name, request):
     )
 
 
-def test_results(tmp_path):
-    results = gather(FIRST / "results")
-    assert [row.scores for row in results.rows] == EXPECTED["scores"] and results.counts["failed"] == 1
+@pytest.mark.parametrize(("version", "failed"), [("1", 1), ("2", 0)])
+def test_results(folder, version, failed, tmp_path):
+    results = gather(folder / "results")
+    assert [row.scores for row in results.rows] == EXPECTED[version]["scores"] and results.counts["failed"] == failed
     assert write_report(results, ["html"], tmp_path)[0].stat().st_size > 10_000
 
 
