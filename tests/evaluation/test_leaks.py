@@ -35,7 +35,9 @@ def changed(rows):
 
 @pytest.mark.parametrize(
     ("method", "typed"),
-    [(name, {"tune": tune}) for name in NAMES for tune in (False, True)] + [("drnmf", {"blocks": "2x2+whole"})],
+    [(name, {"tune": tune}) for name in NAMES for tune in (False, True)]
+    + [("drnmf", {"blocks": "2x2+whole"}), ("nmf", {"rank": "auto"}), ("pca", {"preprocess": "log1p+tfidf+scale"})]
+    + [("dsnmf", {"loss": "cauchy", "restarts": 2})],
 )
 def test_other_queries_and_query_labels_leave_the_model_and_the_tuning_unchanged(method, typed):
     first, second = outcome(DATA, method, **typed), outcome(changed(TEST), method, **typed)

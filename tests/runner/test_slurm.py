@@ -191,3 +191,11 @@ def test_the_documented_parallel_line(nmf, grid, scores, tmp_path):
     nmf("run", grid, "--out", "local")
     shell(documented("parallel"), tmp_path)
     assert scores() == scores("local")
+
+
+def test_a_choice_of_rank_on_the_cluster_is_the_local_one(slurm, nmf, grid):
+    command = ("rank", "--data", "toy.npz", "--rank", "2-4", "--restarts", 3, "--json")
+    local, queued = (
+        json.loads(nmf(*command, *more).stdout) for more in (("--out", "local"), ("--backend", "slurm", "--array", 2))
+    )
+    assert queued == local and local["tasks"]["computed"] == 9
