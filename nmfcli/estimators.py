@@ -198,7 +198,7 @@ def estimator_for(method: Method) -> type[Factorizer]:
     params = "".join(f"{p.name} : {p.allowed}, default={p.default!r}\n    {p.help}\n" for p in declared)
     rank = f"The rank. None takes {DEFAULT_RANK}, or well below full rank where X is small."
     if method.rank == "classes":
-        rank = "The width of the inner factor; None takes the number of classes. There is one component for each class."
+        rank = "None takes the number of classes, and there is never more than one component for each class."
     doc = DOCSTRING.format(method=method, params=params, rank=rank)
     return type(
         method.estimator,

@@ -17,7 +17,9 @@ def print_rows(rows: list[Row]) -> None:
         protocol = group[0].protocol
         setting = protocols.describe(protocol, [group[0].config.shares])
         output.result(printable(f"{group[0].data.title}: {setting}"))
-        output.result(printable(f"in percent, {group[0].splitter.spread}; {wording.scaling_text(group)}"))
+        output.result(
+            printable(f"in percent, {group[0].splitter.spread_under(protocol)}; {wording.scaling_text(group)}")
+        )
         lines: dict[int, dict[str, str]] = {}
         for row in group:
             config = row.config

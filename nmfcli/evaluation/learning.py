@@ -1,6 +1,5 @@
 """What `--task` names: what a fit sees, and how its codes become predictions."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core import limits
-from nmfcli.core.arrays import Array, Matrix, dense, peak
+from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
-from nmfcli.data.dataset import Dataset
+from nmfcli.data.dataset import HIDDEN, Dataset
 from nmfcli.evaluation import corruptions, splitters
 from nmfcli.evaluation.sampling import hide_labels
+from nmfcli.learners.clusters import kmeans
 from nmfcli.methods.method import Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
@@ -23,7 +23,7 @@ from nmfcli.pipelines.catalogue import declaration
 from nmfcli.pipelines.interface import Fitted, Pipeline, Predictor, Seed
 from nmfcli.pipelines.rank_choice import held_out
 
-KMEANS_RESTARTS = 20
+Sets = tuple[Dataset, Array]  # what the fit sees, and the indices that are scored
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Trial:
     recipe: Recipe
     clean: Dataset
     data: Dataset  # after --corrupt
+    train: Array
     test: Array
     protocol: ProtocolOptions
     seed: Seed
@@ -53,8 +54,8 @@ class Classify:
     ) -> Candidates:
         return choose(method, typed, params, data, samples)
 
-    def training_set(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Dataset:
-        return hide_labels(data.training_part(*sides), protocol.labelled, stream("labelled", *seed))
+    def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
+        return hide_labels(data.training_part(*sides), protocol.labelled, stream("labelled", *seed)), sides[1]
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
         """For each test sample, the truth and the prediction, from which the task's metrics follow."""
@@ -81,14 +82,21 @@ class OnAllSamples(Classify):
 
 class Cluster(OnAllSamples):
     usual_methods = ("raw", "nmf", "gnmf")
-    kind, takes, does = "all", ("task", "seed", "corrupt"), "runs k-means on a fit of all samples"
+    kind, takes, does = (
+        "all",
+        ("task", "seed", "corrupt", "classes", "labelled"),
+        "runs k-means on a fit of all samples",
+    )
 
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
         self._refuse([name for name in ("tune", *ScoringOptions.options()) if typed.get(name)], "cluster")
-        if (found := declaration(method)).supervised:
-            raise InputError(f"{found.name} is supervised, and --task cluster lets no label reach a fit; try gnmf")
+        if (found := declaration(method)).supervised and typed.get("labelled", 1) == 1:
+            raise InputError(
+                f"{found.name} is supervised, and --task cluster lets no label reach a fit; give it some with "
+                "--labelled 0.1, or try gnmf"
+            )
         own = found.for_clustering(data)
         if typed.get("solver", "auto") not in (
             "auto",
@@ -97,19 +105,27 @@ class Cluster(OnAllSamples):
             own = {}
         typed = {name: value for name, value in typed.items() if (name, value) != ("solver", "auto")}
         params = {param.name: own[param.name] for param in found.params if param.name in own} | dict(params)
-        chosen = choose(method, {**own, **typed}, params, data, samples, rank=len(data.class_names))
+        chosen = choose(
+            method, {**own, **typed}, params, data, samples, rank=typed.get("classes") or len(data.class_names)
+        )
         return replace(chosen, scorings=(ScoringOptions(None, None, None, None),), defaults=own)
 
-    def training_set(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Dataset:
-        return data.unlabelled()
+    def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
+        """A sample whose label the fit may see is not scored."""
+        part = data.take(sides[0]) if protocol.classes else data
+        if protocol.labelled == 1:
+            return part.unlabelled(), sides[1]
+        part = hide_labels(part, protocol.labelled, stream("labelled", *seed))
+        return part, np.intersect1d(sides[1], sides[0][part.labels == HIDDEN])
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
         """The clusters, renamed by their best one-to-one match with the classes."""
         from scipy.optimize import linear_sum_assignment
 
         assert trial.data.labels is not None
-        count, truth = len(trial.data.class_names), trial.data.labels[trial.test]
-        clusters = kmeans(trial.fitted.codes(), count, stream("k-means", *trial.seed))[trial.test]
+        count, truth = trial.protocol.classes or len(trial.data.class_names), trial.data.labels[trial.test]
+        clusters = kmeans(trial.fitted.codes(), count, stream("k-means", *trial.seed))
+        clusters = clusters[np.searchsorted(trial.train, trial.test)]
         counts = np.zeros((max(truth.max(), clusters.max()) + 1,) * 2)
         np.add.at(counts, (clusters, truth), 1)
         return truth, np.asarray(linear_sum_assignment(counts, maximize=True)[1][clusters])
@@ -137,8 +153,8 @@ class Reconstruct(OnAllSamples):
             choose(method, typed, params, data, samples), scorings=(ScoringOptions(encoder, None, None, None),)
         )
 
-    def training_set(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Dataset:
-        return data
+    def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
+        return data, sides[1]
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
         """Over the entries that the corruption hid, if it hid any."""
@@ -169,14 +185,3 @@ class Rank(Reconstruct):
 
 
 TASKS = {"classify": Classify(), "cluster": Cluster(), "reconstruct": Reconstruct(), "rank": Rank()}
-
-
-def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator) -> Array:
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-
-    codes, seed = codes / (peak(codes) or 1), int(rng.integers(2**31))
-    if hasattr(codes, "indptr"):  # scikit-learn takes 32-bit indices only
-        codes.indices, codes.indptr = codes.indices.astype(np.int32), codes.indptr.astype(np.int32)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct codes than clusters
-        return np.asarray(KMeans(clusters, n_init=KMEANS_RESTARTS, random_state=seed).fit_predict(codes))

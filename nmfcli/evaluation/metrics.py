@@ -63,6 +63,19 @@ def nmi(truth: Array, predicted: Array) -> float:
     return float(normalized_mutual_info_score(truth, predicted, average_method="max"))
 
 
+@metric("ARI", tasks=["cluster"])
+def ari(truth: Array, predicted: Array) -> float:
+    from sklearn.metrics import adjusted_rand_score
+
+    return float(adjusted_rand_score(truth, predicted))
+
+
+@metric("purity", tasks=["cluster"])
+def purity(truth: Array, predicted: Array) -> float:
+    """The share of samples that are of their cluster's commonest class."""
+    return float(sum(np.bincount(truth[predicted == own]).max() for own in np.unique(predicted)) / len(truth))
+
+
 @metric("error", tasks=["reconstruct", "rank"], sign=-1)
 def error(sizes: Array, errors: Array) -> float:
     """These tasks give each sample's squared length and squared error in place of classes."""

@@ -27,8 +27,21 @@ def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
             raise InputError(f"--train must be a share below 1 or a whole count, not {protocol.train}")
         protocol = replace(protocol, train=int(protocol.train))
     found, count = SPLITTERS[protocol.kind].design(data, protocol, typed.get("repeats")), np.sum(data.labels == HIDDEN)
+    if protocol.classes:
+        return _in_subsets(data, found, protocol.classes)
     note = f"{count:,} sample(s) have no label; they take part in fits, and are never scored"
     return replace(found, notes=(note, *found.notes)) if count and task.needs_labels else found
+
+
+def _in_subsets(data: Dataset, found: Design, count: int) -> Design:
+    """Samples with no label are in no subset."""
+    assert data.labels is not None
+    if found.protocol.kind not in ("random", "all"):
+        raise InputError("--classes draws anew in each repeat, so it needs --split random or --task cluster")
+    if count > len(data.class_names):
+        raise InputError(f"--classes {count} is more than the {len(data.class_names)} classes of {data.name}")
+    labels = data.labels[found.once[0].sides(data, found.protocol)[0]]
+    return replace(found, samples=int(np.sort(np.bincount(labels[labels != HIDDEN]))[:count].sum()))
 
 
 def describe(protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:

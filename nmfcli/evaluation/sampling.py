@@ -26,6 +26,12 @@ def of_each_class(labels: Array, amount: float, rng: np.random.Generator, spare:
     return np.asarray(places < _quota(sizes, amount, spare)[labels])
 
 
+def of_some_classes(data: Dataset, count: int, rng: np.random.Generator) -> Array:
+    """A mask of the samples of this many random classes."""
+    assert data.labels is not None
+    return np.isin(data.labels, rng.permutation(len(data.class_names))[:count])
+
+
 def hide_labels(train: Dataset, share: float, rng: np.random.Generator) -> Dataset:
     """Keep the labels of a share of each class, one at least. The rest are gone from the copy that fits see."""
     assert train.labels is not None

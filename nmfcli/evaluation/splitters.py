@@ -75,6 +75,10 @@ class Splitter(ABC):
         what = self.wording.format(split=protocol.split, file=PurePath(protocol.split or "").name)
         return ", ".join(filter(None, [what, *protocol.captions(shares)]))
 
+    def spread_under(self, *protocols: ProtocolOptions) -> str:
+        subsets = any(protocol.classes for protocol in protocols)
+        return "mean ± standard deviation over the draws of classes" if subsets else self.spread
+
     @abstractmethod
     def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         """The splits of one repeat, and the number of repeats."""
@@ -172,7 +176,7 @@ class StoredSplits(Splitter):
 
 
 class AllSamples(Splitter):
-    """Its repeats are seeds, not samples, so it has no test."""
+    """Its repeats reuse the same samples, so it has no test."""
 
     wording = "k-means on all samples"
     spread = NamedSplit.spread
@@ -182,7 +186,11 @@ class AllSamples(Splitter):
         return [Split((), fixed=(np.arange(len(data)),) * 2)], repeats or DEFAULT_REPEATS
 
     def design(self, data: Dataset, protocol: ProtocolOptions, repeats: int | None) -> Design:
-        return Design(protocol, *self.once(data, "", repeats), len(data))
+        once, repeats = self.once(data, "", repeats)
+        shares = self._shares(data, protocol, once[0]) if protocol.labelled < 1 else {}
+        if shares.get("labelled") == 1:
+            raise InputError(f"--labelled {protocol.labelled:g} leaves no sample of {data.name} to score")
+        return Design(protocol, once, repeats, len(data), shares=shares)
 
 
 class Unscored(AllSamples):

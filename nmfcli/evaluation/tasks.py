@@ -4,15 +4,16 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.hashing import digest
+from nmfcli.core.hashing import digest, stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation.corruptions import damaged
 from nmfcli.evaluation.learning import TASKS, Trial
 from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.evaluation.results import Result
+from nmfcli.evaluation.sampling import of_some_classes
 from nmfcli.evaluation.splitters import Split
 from nmfcli.learners.steps import counting_clipped
 from nmfcli.options.fitting import ScoringOptions
@@ -73,22 +74,30 @@ class Task:
         return self.key if every else digest(self.config.model_key, self.split.place)
 
 
-@lru_cache(maxsize=1)
-def _training_set(data: Dataset, protocol: ProtocolOptions, split: Split) -> tuple[Dataset, Dataset, Array]:
-    """All samples after --corrupt, those that the fit sees, and the test indices.
+class Staged(NamedTuple):
+    data: Dataset  # all samples, after --corrupt
+    seen: Dataset  # what the fit gets
+    train: Array  # the indices of those
+    test: Array
 
-    They are kept for the next job, which is often another rank or method on the same split, with the same graph.
-    """
+
+@lru_cache(maxsize=1)
+def staged(data: Dataset, protocol: ProtocolOptions, split: Split) -> Staged:
+    """It is kept for the next job, which is often another rank or method on the same split, with the same graph."""
     sides, seed = split.sides(data, protocol), (protocol.seed, *split.place)
+    if protocol.classes:
+        inside = of_some_classes(data, protocol.classes, stream("classes", *seed))
+        sides = sides[0][inside[sides[0]]], sides[1][inside[sides[1]]]
     data = damaged(data, sides[0], protocol, seed)
-    return data, TASKS[protocol.task].training_set(data, sides, protocol, seed), sides[1]
+    seen, test = TASKS[protocol.task].sets(data, sides, protocol, seed)
+    return Staged(data, seen, sides[0], test)
 
 
 def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
     """For each task in turn. Only a configuration's first split gives its model."""
     config, split = job[0].config, job[0].split
     data, seed, tune = config.data, (config.protocol.seed, *split.place), config.candidates.tune
-    seen, train, test = _training_set(data, config.protocol.without(Trait.QUERY), split)
+    seen, train, rows, test = staged(data, config.protocol.without(Trait.QUERY), split)
     began, learning = time.perf_counter(), TASKS[config.protocol.task]
     recipe, best = tuned(config.candidates, train, seed)
     fitted = catalogue.fit(recipe, train, seed)
@@ -108,7 +117,7 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
     for task in job:
         protocol, scoring = task.config.protocol, best if tune else task.config.candidates.scorings[0]
         with counting_clipped() as clipped:
-            trial = Trial(fitted, partial(trained, scoring), recipe, data, seen, test, protocol, seed)
+            trial = Trial(fitted, partial(trained, scoring), recipe, data, seen, rows, test, protocol, seed)
             truth, predicted = learning.outcome(trial)
         result = Result(
             **vars(replace(fitted.summary, seconds=fitting + training.get(scoring, 0), objective=objective)),

@@ -11,6 +11,7 @@ from nmfcli.learners.completion import Completion
 from nmfcli.learners.ridge import labelled_ridge, ridge
 from nmfcli.options.losses import ROBUST
 from nmfcli.solvers import nnls
+from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.problem import Training
 
 NON_NEGATIVE = ("nnls", "robust")
@@ -46,6 +47,18 @@ class NonNegative:
     def __call__(self, samples: Matrix) -> Array:
         """Of whole samples. Gaps and outliers have been replaced by then, which leaves the same minimiser."""
         return Completion(self.basis, "frobenius" if self.loss in ROBUST else self.loss).codes(samples)
+
+
+@stored("lookup")
+@dataclass(frozen=True)
+class Lookup:
+    """Gives a sample the code of its nearest training sample."""
+
+    samples: Matrix
+    codes: Array
+
+    def __call__(self, samples: Matrix) -> Array:
+        return self.codes if samples is self.samples else self.codes[nearest(samples, self.samples, 1)[:, 0]]
 
 
 @stored("robust")

@@ -28,6 +28,7 @@ class Declaration:
     aliases: tuple[str, ...] = ()
     version: int = 1  # raise it whenever results change, so that stored ones are not reused
     supervised: bool = False
+    only_clusters: bool = False  # its codes serve --task cluster alone
     signed: bool = False  # takes negative data
     sparse: bool = True  # takes a sparse matrix, and keeps it sparse
     # Its default number of components: `fixed` (36, less for small data), one per `classes`, or `none` for no rank.

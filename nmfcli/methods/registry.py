@@ -2,6 +2,7 @@
 
 from nmfcli.methods import (
     cf,
+    constrained_nmf,
     controls,
     deep_semi_nmf,
     dmnmf,
@@ -9,13 +10,21 @@ from nmfcli.methods import (
     drnmf,
     dsnmf,
     gnmf,
+    graph_controls,
     kl_nmf,
     l21_nmf,
+    lccf,
+    lnmf,
     lwnmf,
     ndmf,
     nedmf,
     nmf,
+    nsnmf,
+    onmf,
+    pnmf,
     semi_nmf,
+    sparse_nmf,
+    symnmf,
 )
 
 METHODS = (
@@ -35,5 +44,20 @@ METHODS = (
     cf.METHOD,
     semi_nmf.METHOD,
     deep_semi_nmf.METHOD,
+    onmf.METHOD,
+    pnmf.METHOD,
+    lnmf.METHOD,
+    sparse_nmf.METHOD,
+    nsnmf.METHOD,
+    lccf.METHOD,
+    constrained_nmf.METHOD,
+    symnmf.METHOD,
 )
-CONTROLS = (controls.RAW, controls.PCA, controls.LDA, controls.RIDGE)
+CONTROLS = (
+    controls.RAW,
+    controls.PCA,
+    controls.LDA,
+    controls.RIDGE,
+    graph_controls.SPECTRAL,
+    graph_controls.LABEL_SPREADING,
+)

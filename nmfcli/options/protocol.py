@@ -48,10 +48,19 @@ class ProtocolOptions(Record):
     labelled: float = option(
         1.0,
         "SHARE",
-        "Keep the labels of only this share of the training samples.",
+        "Keep the labels of only this share of the training samples. Clustering has none unless it is below 1.",
         open_low=True,
         high=1,
         caption=lambda share: f"{percent(share)} of them labelled" * (share < 1),
+    )
+    classes: int | None = option(
+        None,
+        "N",
+        "Each repeat draws this many classes at random.",
+        low=2,
+        kind=int,
+        usual="all",
+        caption=lambda count: count and f"{count} classes at a time",
     )
     occlude: float = option(
         0.0, "SHARE", "Cover this share of each test image with a noise square.", Trait.QUERY, high=1, open_high=True

@@ -81,6 +81,10 @@ def choose(
     """
     method, tune, front_end = declaration(reference), bool(typed.get("tune")), FRONT_ENDS[type(data)]
     _require_fitting_data(method, data)
+    if method.only_clusters and typed.get("task") != "cluster":
+        raise InputError(f"{method.name} only clusters the samples that it is fitted on; use nmf eval --task cluster")
+    if method.rank == "classes" and data.labels is not None:
+        rank = typed.get("classes") or len(data.class_names)
     if tune and data.labels is None:
         raise InputError(f"--tune needs labels, and {data.name} has none")
     blocks = _blocks(typed.get("blocks"), data)
@@ -184,10 +188,8 @@ def _rank(
 ) -> int | None:
     if method.rank == "none":
         return None
-    limit, by_classes = min(samples, features), method.rank == "classes" and data.labels is not None
-    rank = typed or min(
-        limit, len(data.class_names) if by_classes else usual or usual_rank(samples, features, data.kind == "images")
-    )
+    limit = samples if method.only_clusters else min(samples, features)  # a graph's rank is that of its samples
+    rank = typed or min(limit, usual or usual_rank(samples, features, data.kind == "images"))
     if rank > limit:
         raise InputError(
             f"rank {rank} is impossible for {data.name}: a fit has {samples:,} samples of {features:,} features, "

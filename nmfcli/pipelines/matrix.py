@@ -149,7 +149,7 @@ def represent(
     The rank is cut to what these samples allow, since a fold or a block is smaller than what was planned for.
     """
     steps, training = fit_steps(recipe, training) if preprocess else ((), training)
-    rank = min(recipe.rank or 1, *training.samples.shape)
+    rank = min(recipe.rank or 1, *training.samples.shape[: 1 if method.only_clusters else 2])
     if isinstance(method, Control):
         began, fill = time.perf_counter(), training.once("means", lambda: MeanFill(feature_means(training.samples)))
         encoder = method.fit(whole := training.completed(), rank, method.resolve(recipe.params))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, peak
+from nmfcli.core.arrays import Array, Matrix, dense, peak, squared_row_norms
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.nnls import solve_gram
 
@@ -47,6 +47,23 @@ def knn_graph(X: Matrix, k: int, labels: Array | None = None) -> Matrix:
         X.shape[0],
     )
     return graph.maximum(graph.T)
+
+
+def self_tuned_graph(X: Matrix, k: int) -> Matrix:
+    """`knn_graph` with the weights exp(−d²/(s_i·s_j)), where s is a sample's distance to its k-th neighbour."""
+    X = X.astype(np.float64) / (peak(X) or 1)
+    near = nearest(X, X, min(k, X.shape[0] - 1), own=True) if X.shape[0] > 1 else np.zeros((1, 1), int)
+    squares = np.column_stack([squared_row_norms(X - X[column]) for column in near.T])
+    scales = np.sqrt(np.maximum(squares[:, -1], 1e-12))
+    weights = np.exp(-np.minimum(squares / scales[:, None] / scales[near], 20))
+    graph = _graph([(np.repeat(np.arange(len(near)), near.shape[1]), near, weights)], len(near))
+    return graph.maximum(graph.T)
+
+
+def normalised(graph: Matrix) -> Matrix:
+    """D^(−1/2)·S·D^(−1/2), for a graph S in which every sample has a neighbour."""
+    roots = graph.sum(axis=1) ** -0.5
+    return (graph * roots[:, None] * roots).tocsr()
 
 
 def coded_graph(X: Matrix, labels: Array) -> Matrix:

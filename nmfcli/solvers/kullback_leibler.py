@@ -121,7 +121,7 @@ class KullbackLeibler(Loss):
                     break
                 lam = lam + excess / ((w / root).sum(axis=1, keepdims=True) + 1e-30)
             p = w
-        return _sum_to_one(p)
+        return sum_to_one(p)
 
     def code_step(self, W: Array, H: Array, p: Array, cap: Array) -> Array:
         """Each entry's minimiser under the penalties' bounds: the positive root of a·h² + b·h − p.
@@ -138,7 +138,7 @@ class KullbackLeibler(Loss):
         return floored(np.fmin(new, cap) if capped else new)
 
 
-def _sum_to_one(W: Array) -> Array:
+def sum_to_one(W: Array) -> Array:
     W /= W.sum(axis=1, keepdims=True) + 1e-30
     return floored(W)
 
@@ -154,7 +154,7 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
     ratio = Ratio(problem)
     W, H = factors or start(problem, fitted=False)
     H = H * W.sum(axis=1, keepdims=True)
-    W, cap = _sum_to_one(W.copy()), ratio.sums.astype(W.dtype)
+    W, cap = sum_to_one(W.copy()), ratio.sums.astype(W.dtype)
     H = floored(H * (cap / np.maximum(H.sum(axis=0), 1e-30)))
     momentum, best = Momentum(), Iterate(W, H, (np.inf,))
     product, stepped_W, stepped_H = ratio.for_basis(W, H)[0], W, H
@@ -163,7 +163,7 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
         old_W, old_H = stepped_W, stepped_H
         W = stepped_W = objective.basis_step(best.basis, best.coefficients, best.basis * product)
         if size:
-            W = _sum_to_one(onward(stepped_W, old_W, size))
+            W = sum_to_one(onward(stepped_W, old_W, size))
         H = best.coefficients
         H = stepped_H = objective.code_step(W, H, H * ratio.for_codes(W, H), cap)
         if size:

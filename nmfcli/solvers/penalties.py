@@ -111,6 +111,22 @@ class L2(Sweepable):
 
 
 @dataclass(frozen=True)
+class Orthogonality(Sweepable):
+    """weight·Σ_{i≠j} f_i·f_j over F's rows, which is 0 once no two of them overlap."""
+
+    weight: float
+
+    def value(self, F: Array) -> float:
+        return self.weight * inner(F, F.sum(axis=0) - F)
+
+    def split(self, F: Array) -> tuple[Part, Part]:
+        return 0, self.weight * (F.sum(axis=0) - F)
+
+    def bound(self, F: Array, quadratic: Quadratic) -> None:
+        quadratic.gram = quadratic.gram + self.weight * (1 - np.eye(len(F), dtype=F.dtype))
+
+
+@dataclass(frozen=True)
 class L21(Sweepable):
     """weight·Σ‖row of F‖, the L2,1 norm, which switches whole components off."""
 

@@ -15,6 +15,7 @@ from tests.support import accuracy, arrays_of, pictures, scored, tasks_of
 DATA = pictures(noise=2.5)
 TRAIN, TEST = np.arange(0, 32, 2), np.arange(1, 32, 2)
 NAMES = [method.name for method in catalogue.BUILT_IN if "matrices" in getattr(method, "takes", ["matrices"])]
+NAMES = [name for name in NAMES if not catalogue.declaration(name).only_clusters]
 SMALL = {"rank": 4, "max_iter": 12, "split": "fixed"}
 
 

@@ -311,7 +311,95 @@ class Lwnmf(Plain):
         return X @ W, V.T
 
 
+def overlap(F):
+    return sum(F[i] @ F[j] for i, j in permutations(range(len(F)), 2))
+
+
+class Onmf(Plain):
+    def weights(self):
+        return (self.lam * self.X.shape[1] / self.rank**2, 0) if self.factor == "basis" else (0, self.lam)
+
+    def penalty(self, W, H, inner):
+        return self.weights()[0] * overlap(W.T) + self.weights()[1] * overlap(H)
+
+    def step(self, W, H, inner):
+        (a, b), off = self.weights(), 1 - np.eye(self.rank)
+        W = unit(W * (self.X @ H.T) / (W @ H @ H.T + a * W @ off))
+        return W, H * (W.T @ self.X) / (W.T @ W @ H + b * off @ H)
+
+
+class Pnmf(Plain):
+    def J(self, W, H, inner):
+        return norm(self.X - W @ W.T @ self.X) ** 2
+
+    def step(self, W, H, inner):
+        C = self.X @ self.X.T
+        W = W * 2 * (C @ W) / (W @ W.T @ C @ W + C @ W @ W.T @ W)
+        W = W * np.sqrt(np.trace(W.T @ C @ W) / np.trace(W @ W.T @ C @ W @ W.T))
+        return W, W.T @ self.X
+
+
+class Lnmf(Plain):
+    def J(self, W, H, inner):
+        return kl(self.X, W @ inner[0] ** 2)
+
+    def step(self, W, H, inner):
+        (H,) = inner
+        W = W * ((self.X / (W @ H)) @ H.T) / H.sum(axis=1)
+        W = W / W.sum(axis=0)
+        return W, np.sqrt(H * (W.T @ (self.X / (W @ H)))) ** 2
+
+
+class Nsnmf(Plain):
+    def J(self, W, H, inner):
+        S = (1 - self.theta) * np.eye(self.rank) + self.theta / self.rank * np.ones((self.rank, self.rank))
+        return norm(self.X - W @ S @ inner[0]) ** 2
+
+
+class Lccf(Plain):
+    def penalty(self, W, H, inner):
+        return self.lam * smoothness(H, knn(self.X, self.neighbours))
+
+    def step(self, U, H, inner):
+        K, W, V, S = self.X.T @ self.X, inner[0].T, H.T, knn(self.X, self.neighbours)
+        W = W * (K @ V) / (K @ W @ V.T @ V)
+        V = V * (K @ W + self.lam * S @ V) / (V @ W.T @ K @ W + self.lam * degrees(S) @ V)
+        return self.X @ W, V.T
+
+
+class Constrained(Plain):
+    def step(self, W, H, inner):
+        A = np.vstack([self.y == np.arange(self.y.max() + 1)[:, None], np.eye(len(self.y))[self.y < 0]])
+        Z = H @ pinv(A)
+        W = W * (self.X @ A.T @ Z.T) / (W @ Z @ A @ A.T @ Z.T)
+        return W, Z * (W.T @ self.X @ A.T) / (W.T @ W @ Z @ A @ A.T) @ A
+
+
+class Symnmf(Plain):
+    def A(self):
+        D = np.array([[norm(a - b) for a in self.X.T] for b in self.X.T])
+        scales = np.sort(D)[:, self.neighbours]
+        S = knn(self.X, self.neighbours) * np.exp(-(D**2) / np.outer(scales, scales))
+        return S / np.sqrt(np.outer(S.sum(axis=0), S.sum(axis=0)))
+
+    def J(self, W, H, inner):
+        return norm(self.A() - inner[0].T @ inner[0]) ** 2
+
+    def step(self, W, H, inner):
+        """Its basis takes no part in the rule."""
+        (H,) = inner
+        return None, unit(H * (0.5 + H @ self.A() / (2 * H @ H.T @ H)))
+
+
 LITERAL = {
+    "onmf": Onmf,
+    "pnmf": Pnmf,
+    "lnmf": Lnmf,
+    "sparse-nmf": Plain,
+    "nsnmf": Nsnmf,
+    "lccf": Lccf,
+    "constrained-nmf": Constrained,
+    "symnmf": Symnmf,
     "nmf": Nmf,
     "kl-nmf": KlNmf,
     "gnmf": Gnmf,

@@ -30,7 +30,7 @@ def test_fit_transform_is_fit_then_transform_also_after_pickling(name):
     codes = estimator.fit_transform(X, Y)
     assert np.array_equal(codes, pickle.loads(pickle.dumps(estimator.fit(X, Y))).transform(X))
     assert estimator.encoder == "regression" or codes.min() >= 0
-    count = 3 if name == "DRNMF" else 5  # it has one for each class, as its docstring says
+    count = 3 if name in ("DRNMF", "ConstrainedNMF") else 5  # it has one for each class, as its docstring says
     assert (estimator.components_.shape, codes.shape, estimator.n_components_) == ((count, 12), (24, count), count)
     assert ("one component for each class" in estimator.__doc__) == (count == 3) and estimator.n_iter_ <= 20
 

@@ -55,7 +55,7 @@ def off(found, truth):
 @every_pair
 @pytest.mark.parametrize("samples", [X, HOLED], ids=["whole", "gaps"])
 def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
-    for solver in ("auto", "mu"):
+    for solver in ("auto", *{"mu"} & set(method.solvers)):
         solving = settled(method, SolverOptions(dtype="float64", loss=loss, solver=solver))
         params = STRONG.get(method.name, {})
         if method.name.startswith("dsnmf") and loss not in BETAS:

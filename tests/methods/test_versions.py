@@ -22,6 +22,7 @@ from tests.support import action_frames, pictures, tasks_of
 
 RECORD = Path(__file__).with_name("versions.json")
 MATRIX = [method for method in catalogue.BUILT_IN if "matrices" in getattr(method, "takes", ["matrices"])]
+MATRIX = [method for method in MATRIX if not method.only_clusters]
 CASES = (
     {f"{m.name} {solver}": (m.name, {"solver": solver}) for m in MATRIX for solver in m.solver_names or ["auto"]}
     | {
@@ -40,7 +41,7 @@ CASES = (
     | {"drnmf labelled": ("drnmf", {"labelled": 0.5})}
 )
 
-CLUSTERINGS = [f"cluster {name}" for name in ("raw", "nmf", "gnmf")]
+CLUSTERINGS = [f"cluster {name}" for name in ("raw", "nmf", "gnmf", "spectral", "symnmf")]
 ON_VIDEO = {"video raw": {}, "video deep-dmnmf": {"pretrain": 10}, "video ptl-ltm": {"pretrain": 10, "steps": 10}}
 ON_VIDEO["video ptl-ltm order-blind"] = {"pretrain": 10, "memory": "none"}
 EVERY = [*CASES, "descriptors", *CLUSTERINGS, *ON_VIDEO]
@@ -56,7 +57,12 @@ def clustered(name):
         max_iter=25,
     )
     result = next(evaluate([task]))[0]
-    return json.dumps(task.config.candidates.version), [*result.scores.values(), *result.predictions]
+    return json.dumps(task.config.candidates.version), [
+        result.scores["accuracy"],
+        result.scores["balanced_accuracy"],
+        result.scores["nmi"],
+        *result.predictions,
+    ]
 
 
 def on_video(name, params):

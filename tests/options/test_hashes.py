@@ -23,6 +23,7 @@ CASES = {
     "distance": ({}, "cosine"),
     "normalize": ({}, "none"),
     "task": ({}, "cluster"),
+    "classes": ({}, 2),
     "loss": ({}, "huber"),
     "preprocess": ({}, "log1p"),
     "corrupt": ({}, "gaussian:0.1"),

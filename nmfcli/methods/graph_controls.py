@@ -1,0 +1,73 @@
+"""Controls that show what the neighbour graph alone achieves."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix, unit_rows
+from nmfcli.core.params import Param
+from nmfcli.learners.encoders import Lookup
+from nmfcli.methods.method import Control
+from nmfcli.solvers.classes import Classes
+from nmfcli.solvers.graphs import normalised, self_tuned_graph
+from nmfcli.solvers.neighbours import nearest
+from nmfcli.solvers.problem import Training
+
+NEIGHBOURS = Param("neighbours", 3, "neighbours of each sample", low=1, high=1000)
+SPREADING_STEPS = 300
+
+
+def graph_of(training: Training, k: int) -> Matrix:
+    return training.once(("self-tuned graph", k), lambda: self_tuned_graph(training.samples, k))
+
+
+def embedding_of(training: Training, k: int, rank: int) -> Array:
+    """Samples × rank: the normalised graph's leading eigenvectors, with each sample's row at length 1."""
+
+    def embed() -> Array:
+        from sklearn.manifold import spectral_embedding
+
+        if 5 * rank >= (graph := graph_of(training, k)).shape[0]:  # too many for a sparse solver
+            return np.asarray(unit_rows(np.linalg.eigh(normalised(graph).toarray())[1][:, -rank:]))
+        graph.indices, graph.indptr = graph.indices.astype(np.int32), graph.indptr.astype(np.int32)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # a graph in pieces
+            return np.asarray(unit_rows(spectral_embedding(graph, n_components=rank, drop_first=False, random_state=0)))
+
+    return training.once(("embedding", k, rank), embed)
+
+
+def spread(training: Training, rank: int, params: Mapping[str, Any]) -> Lookup:
+    """A sample that no label reaches through the graph takes that of the nearest one that is reached."""
+    assert training.labels is not None
+    given, X = Classes(training.labels, np.float64).member, training.samples
+    graph, scores = params["alpha"] * normalised(graph_of(training, params["neighbours"])), given
+    for _ in range(SPREADING_STEPS):
+        scores = graph @ scores + given
+    scores = np.where(given.any(axis=1, keepdims=True), given, scores)
+    if len(lost := np.flatnonzero(~scores.any(axis=1))):
+        reached = np.flatnonzero(scores.any(axis=1))
+        scores[lost] = scores[reached[nearest(X[lost], X[reached], 1)[:, 0]]]
+    return Lookup(X, np.eye(given.shape[1])[scores.argmax(axis=1)])
+
+
+SPECTRAL = Control(
+    name="spectral",
+    title="Control: spectral clustering",
+    objective="the leading eigenvectors of the normalised, self-tuned graph of nearest neighbours",
+    source="Ng, Jordan and Weiss, NIPS 2001, with the local scales of Zelnik-Manor and Perona, NIPS 2004.",
+    params=(NEIGHBOURS,),
+    rank="fixed",
+    only_clusters=True,
+    fit=lambda training, rank, params: Lookup(training.samples, embedding_of(training, params["neighbours"], rank)),
+)
+LABEL_SPREADING = Control(
+    name="label-spreading",
+    title="Control: labels spread over the neighbour graph",
+    objective="the largest entry of (I − alpha·A)⁻¹Y, with A the normalised graph of spectral and Y the known labels",
+    source="Zhou, Bousquet, Lal, Weston and Schölkopf, NIPS 2003. Ours: a new sample is its nearest training sample.",
+    params=(NEIGHBOURS, Param("alpha", 0.99, "how far labels spread", high=1, open_low=True, open_high=True)),
+    supervised=True,
+    fit=spread,
+)

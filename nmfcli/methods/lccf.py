@@ -1,0 +1,34 @@
+"""Locally consistent concept factorization."""
+
+from collections.abc import Iterator
+
+from nmfcli.core.params import Param
+from nmfcli.methods.method import REGRESSION_FIRST, Method
+from nmfcli.solvers.concepts import concepts
+from nmfcli.solvers.graphs import knn_graph
+from nmfcli.solvers.penalties import GraphLaplacian
+from nmfcli.solvers.problem import Iterate, Problem
+
+
+def solve(problem: Problem) -> Iterator[Iterate]:
+    training, k = problem.training, problem.params["neighbours"]
+    graph = training.once(("graph", k), lambda: knn_graph(training.samples, k))
+    return concepts(problem, on_codes=[GraphLaplacian(problem.params["lam"], graph, problem.X)])
+
+
+METHOD = Method(
+    name="lccf",
+    estimator="LCCF",
+    title="Locally consistent concept factorization",
+    objective="‖X − XWVᵀ‖² + lam·tr(VᵀLV), L from a label-free graph of nearest neighbours",
+    source="Cai, He and Han, IEEE TKDE 23, 2011. Ours: the graph's weights are 0 or 1, and the start is cf's.",
+    params=(
+        Param("lam", 0.1, "weight of the graph term; 10 in clustering"),
+        Param("neighbours", 3, "neighbours of each sample", low=1, high=1000),
+    ),
+    solvers={"mu": solve},
+    monotone=("mu",),
+    encoders=REGRESSION_FIRST,
+    for_clustering=lambda data: {"lam": 10.0},
+    grid=({"lam": 0.01}, {"lam": 1.0}),
+)
