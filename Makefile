@@ -14,7 +14,8 @@ REPRODUCED := $(OUT)/quick
 REPEATS := --repeats 2
 else
 EXPERIMENTS := gsdnmf-paper gsdnmf-fast gsdnmf-ablation $(if $(FULL),full/tuned) lighting labels depth \
-	occlusion occlusion-encoders disguises network clustering actions actions-composed actions-ablation \
+	occlusion occlusion-encoders disguises network corrupted-faces comparators clustering subsets semi-supervised \
+	actions actions-composed actions-ablation \
 	yale digits digits-occlusion
 REPRODUCED := $(OUT)/reproduce
 endif

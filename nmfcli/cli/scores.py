@@ -11,7 +11,7 @@ from nmfcli.runner.local import Tally
 def print_rows(rows: list[Row]) -> None:
     """A table for each data set and protocol."""
     groups: dict[object, list[Row]] = {}
-    for row in rows:
+    for row in wording.compared(rows):
         groups.setdefault((row.config.origin, row.protocol), []).append(row)
     for group in groups.values():
         protocol = group[0].protocol

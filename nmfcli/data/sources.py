@@ -30,6 +30,11 @@ def find(text: str, options: ReadOptions) -> Dataset:
     return _load_named(text, options) if is_name(text) else _load_path(text, options)
 
 
+def at_hand(text: str, options: ReadOptions) -> bool:
+    """Whether `find` would have nothing to download or prepare."""
+    return text not in KNOWN or prepared.path_of(text, options.size or KNOWN[text].size).exists()
+
+
 def load(text: str, options: ReadOptions) -> Dataset:
     """`find`, and one line on what was understood."""
     data = find(text, options)

@@ -15,9 +15,10 @@ Score = Callable[[Array, Array], float]
 class Metric:
     title: str
     tasks: Sequence[str]
-    tabled: bool  # it has tables and figures of its own, and is not only a field of the JSON and CSV output
+    tabled: bool  # it has tables of its own, and is not only a field of the JSON and CSV output
     share: Score
     sign: int = 1  # −1 where lower is better
+    charted: bool = True  # its tables get curves and diagrams
 
     def __call__(self, truth: Array, predicted: Array) -> float:
         """In percent."""
@@ -28,13 +29,13 @@ METRICS: dict[str, Metric] = {}
 
 
 def metric(
-    title: str, tasks: Sequence[str] = ("classify", "cluster"), tabled: bool = True, sign: int = 1
+    title: str, tasks: Sequence[str] = ("classify", "cluster"), tabled: bool = True, sign: int = 1, charted: bool = True
 ) -> Callable[[Score], Score]:
     """Register a function under its own name. It takes the true and the predicted class index of each test sample,
     and gives a score of at most 1, where higher is better unless `sign` is −1."""
 
     def register(score: Score) -> Score:
-        METRICS[score.__name__] = Metric(title, tasks, tabled, score, sign)
+        METRICS[score.__name__] = Metric(title, tasks, tabled, score, sign, charted)
         return score
 
     return register
@@ -63,14 +64,14 @@ def nmi(truth: Array, predicted: Array) -> float:
     return float(normalized_mutual_info_score(truth, predicted, average_method="max"))
 
 
-@metric("ARI", tasks=["cluster"])
+@metric("ARI", tasks=["cluster"], charted=False)
 def ari(truth: Array, predicted: Array) -> float:
     from sklearn.metrics import adjusted_rand_score
 
     return float(adjusted_rand_score(truth, predicted))
 
 
-@metric("purity", tasks=["cluster"])
+@metric("purity", tasks=["cluster"], charted=False)
 def purity(truth: Array, predicted: Array) -> float:
     """The share of samples that are of their cluster's commonest class."""
     return float(sum(np.bincount(truth[predicted == own]).max() for own in np.unique(predicted)) / len(truth))

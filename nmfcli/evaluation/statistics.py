@@ -128,9 +128,23 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(p) for p in adjusted]
 
 
-def ranks(scores: Sequence[float]) -> Array:
+def ranks(scores: Sequence[float] | Array) -> Array:
     """1 for the highest; equal scores share the mean of their ranks."""
     values = np.round(scores, 9)
     return np.asarray(
         np.mean([np.searchsorted(np.sort(-values), -values, side) for side in ("left", "right")], axis=0) + 0.5
     )
+
+
+def friedman(table: Array) -> float:
+    """For ranks, data sets × methods. With few data sets the χ² form is off, so this shuffles each set's ranks."""
+    shuffled = stream("friedman").permuted(np.tile(table, (RESAMPLES, 1, 1)), axis=2)
+    spreads, seen = (np.sum(own.sum(axis=-2) ** 2, axis=-1) for own in (shuffled, table))
+    return float((1 + np.sum(spreads >= seen - 1e-9)) / (1 + RESAMPLES))
+
+
+def critical_difference(sets: int, methods: int) -> float:
+    """Nemenyi's, between two average ranks."""
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(1 - LEVEL, methods, np.inf) * np.sqrt(methods * (methods + 1) / (12 * sets)))

@@ -15,7 +15,7 @@ from nmfcli.solvers.graphs import normalised, self_tuned_graph
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.problem import Training
 
-NEIGHBOURS = Param("neighbours", 3, "neighbours of each sample", low=1, high=1000)
+NEIGHBOURS = Param("neighbours", 4, "neighbours of each sample", low=1, high=1000)
 SPREADING_STEPS = 300
 
 

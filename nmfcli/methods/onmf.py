@@ -20,7 +20,7 @@ METHOD = Method(
     objective="‖X − WH‖² + lam·Σ_{i≠j} f_i·f_j over the rows of H, or n/r² times that over the columns of W",
     source="Ding, Li, Peng and Park, KDD 2006. Ours: their constraint is a penalty, with W's columns at length 1.",
     params=(
-        Param("lam", 0.02, "weight of the overlap; 0.01 in clustering"),
+        Param("lam", 0.1, "weight of the overlap; 0.01 in clustering"),
         Param("factor", "basis", "the orthogonal factor; codes in clustering", choices=("basis", "codes")),
     ),
     weighted=True,
@@ -28,5 +28,5 @@ METHOD = Method(
     solvers={"hals": lambda p: hals(objective(p)), "mu": lambda p: multiplicative(objective(p))},
     monotone=("hals",),
     for_clustering=lambda data: {"factor": "codes", "lam": 0.01},
-    grid=({"lam": 0.005}, {"lam": 0.3}),
+    grid=({"lam": 0.01}, {"lam": 1.0}),
 )

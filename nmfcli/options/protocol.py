@@ -11,6 +11,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
 
 
+def is_off(real: float, typed: object) -> bool:
+    """Whether a share came to something a tenth from it, in whole samples."""
+    return isinstance(typed, float) and abs(real / typed - 1) > 0.1
+
+
 def _corruption(text: str) -> str:
     if text.lower() == "none":
         return "none"
@@ -90,7 +95,7 @@ class ProtocolOptions(Record):
             value, real = getattr(self, name), sorted(share[name] for share in shares if name in share)
             if not own.caption:
                 found += [settings_text({name: value})] if value != own.default and name not in worded else []
-            elif isinstance(value, float) and any(abs(share / value - 1) > 0.1 for share in real):
+            elif any(is_off(share, value) for share in real):
                 span = " to ".join(dict.fromkeys(f"{100 * share:.3g}%" for share in (real[0], real[-1])))
                 found.append(f"{own.caption(value).replace(percent(value), span)} ({name}={value:g}, in whole samples)")
             else:

@@ -11,17 +11,18 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from nmfcli.evaluation import corruptions, protocols, statistics
+from nmfcli.evaluation import protocols, statistics
 from nmfcli.evaluation.learning import TASKS
 from nmfcli.report import style, wording
+from nmfcli.report.axes import OCCLUSION, Axis
 from nmfcli.report.pictures import show_objective
 from nmfcli.report.rows import Row
 from nmfcli.report.style import literal
-from nmfcli.report.tables import ScoreTable, grouped, severity
+from nmfcli.report.tables import ScoreTable, grouped
 
 Chart = tuple[str, Figure]
 # More lines or panels than this can't be read; the tables hold everything.
-MOST = 16
+MOST, MOST_LINES = 16, 10
 
 
 def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
@@ -45,7 +46,7 @@ def _interval(row: Row) -> float:
     )
 
 
-def _bars_text(row: Row) -> str:
+def bars_text(row: Row) -> str:
     if row.std is None:
         return ""
     return (
@@ -55,88 +56,84 @@ def _bars_text(row: Row) -> str:
     )
 
 
-def _line(axes: Axes, places: Sequence[float], rows: Sequence[Row], dashes: Any = "-") -> Any:
+def line(axes: Axes, places: Sequence[float], rows: Sequence[Row], dashes: Any = "-", look: Any = None) -> Any:
     means, errors = np.array([row.mean for row in rows], float), np.array([_interval(row) for row in rows])
-    reach = [np.minimum(errors, means), np.where(means > 100, errors, np.minimum(errors, 100 - means))]
+    reach = [np.minimum(errors, np.abs(means)), np.where(means > 100, errors, np.minimum(errors, 100 - means))]
+    look = look or style.look(rows[0].config.method)
     axes.grid(True)
-    return axes.errorbar(places, means, reach, linestyle=dashes, elinewidth=0.6, **style.look(rows[0].config.method))[0]
+    return axes.errorbar(places, means, reach, linestyle=dashes, elinewidth=0.6, **look)[0]
+
+
+def featured(rows: list[Row], most: int) -> list[Row]:
+    """As many as a figure has room for, in their own order. The best comes first, then the best of each of the user's
+    own methods, the best control, and the best of each other method."""
+    ranked = sorted(rows, key=lambda row: (row.complete, row.merit), reverse=True)
+    each = [own[0] for own in grouped(ranked, lambda row: row.config.method).values()]
+    wanted = [*ranked[:1], *(r for r in each if r.is_own), *[r for r in each if r.config.control][:1], *each, *ranked]
+    chosen = list(dict.fromkeys(wanted))[:most]
+    return [row for row in rows if row in chosen]
 
 
 def sweeps(table: ScoreTable) -> Iterator[Chart]:
-    """The score against the rank, or against the occluded share."""
-    if table.across == "data" or len(table.lines) > MOST:
-        return
-    places = {
-        i: column if table.across == "rank" else 100 * column.occlude
-        for i, column in enumerate(table.columns)
-        if table.across == "rank" or len(corruptions.of(column)) == bool(column.occlude)
-    }
-    if len(places) < 2:
-        return
-    figure, seen, handles, names = style.canvas(3.2), Counter[str](), [], []
-    axes, span = figure.subplots(), max(places.values()) - min(places.values())
-    for number, line in enumerate(table.lines):
-        points = {x: row for i, x in places.items() if (row := line[i]) and row.complete}
-        if not points:
-            continue
+    """The score against the rank, or against an option of the protocol."""
+    if isinstance(table.across, Axis):
+        curves = table.across.curves(table.columns)
+    else:
+        curves = {"rank": dict(enumerate(table.columns))} if table.across == "rank" else {}
+    for what, places in curves.items():
+        found = [{x: row for i, x in places.items() if (row := own[i]) and row.complete} for own in table.lines]
+        lines = {table.name(own): points for own, points in zip(table.lines, found, strict=True) if points}
+        if len(places) > 1 and lines:
+            yield _curves(table, what, lines)
+
+
+def _curves(table: ScoreTable, what: str, lines: dict[str, dict[float, Row]]) -> Chart:
+    places = sorted({x for points in lines.values() for x in points})
+    columns = [featured([own[x] for own in lines.values() if x in own], MOST_LINES) for x in places]
+    winners = [max(column, key=lambda row: row.merit) for column in columns]
+    first = {row: name for name, points in lines.items() for row in points.values()}
+    ordered = [*winners, *(row for most in range(MOST_LINES) for row in featured(max(columns, key=len), most + 1))]
+    names = list(dict.fromkeys([*map(first.get, ordered), *lines]))[:MOST_LINES]
+    shown = {name: points for name, points in lines.items() if name in names}
+    looks = style.looks(row.config.method for points in shown.values() for row in points.values())
+    figure, seen, handles = style.canvas(3.2), Counter[str](), []
+    axes, span = figure.subplots(), places[-1] - places[0]
+    for number, points in enumerate(shown.values()):
         row = next(iter(points.values()))
         dashes = style.DASHES[(seen[row.config.method] + row.config.control) % len(style.DASHES)]
         seen[row.config.method] += 1
+        look: Any = looks[row.config.method] | ({"zorder": 3, "markersize": 7} if row.is_own else {})
         if len(points) > 1 and len(set(points.values())) == 1:
-            handles.append(
-                axes.plot(
-                    list(points), [row.mean or 0] * len(points), linestyle=dashes, **style.look(row.config.method)
-                )[0]
-            )
+            handles.append(axes.plot(list(points), [row.mean or 0] * len(points), linestyle=dashes, **look)[0])
         else:
-            nudge = (number - (len(table.lines) - 1) / 2) * span / 250  # so that bars don't hide each other
-            handles.append(_line(axes, [x + nudge for x in points], list(points.values()), dashes))
-        names.append(literal(table.name(line), 44))
-    if not handles:
-        return
-    metric, what = (table.rows[0].metric_title, "rank" if table.across == "rank" else "occluded share (%)")
-    axes.set(xlabel=what, ylabel=f"{metric} (%)", **({"xticks": list(places.values())} if len(places) <= 10 else {}))
-    figure.legend(handles, names, loc="outside right upper", handlelength=3)
-    yield f"{table.title}: {metric} against {what.removesuffix(' (%)')}.{_bars_text(table.rows[0])}", figure
-
-
-def sensitivity(rows: list[Row]) -> Iterator[Chart]:
-    """A panel for each parameter that takes three values or more while all else stays the same."""
-    series: dict[Any, list[Row]] = {}
-    for row in rows:
-        for name, value in row.config.params.items():
-            if row.complete and isinstance(value, int | float):
-                rest = (wording.label(row, {name: None}), row.config.rank, row.metric, row.protocol)
-                series.setdefault((name, row.data.title, rest), []).append(row)
-    swept = [
-        (key, sorted(own, key=lambda row: row.config.params[key[0]])) for key, own in series.items() if len(own) > 2
-    ]
-    if not swept:
-        return
-    figure, every = panels(len(swept[:MOST]), 3, 1.9)
-    for axes, ((name, title, rest), own) in zip(every, swept, strict=False):
-        _line(axes, range(len(own)), own)
-        step = math.ceil(len(own) / 7)
-        axes.set_xticks(range(0, len(own), step), [f"{row.config.params[name]:g}" for row in own[::step]])
-        covered = corruptions.describe(own[0].protocol)
-        axes.set(
-            xlabel=literal(name),
-            ylabel=f"{own[0].metric_title} (%)",
-            title=f"{literal(rest[0], 32)}\n{literal(', '.join(filter(None, [title, covered])), 32)}",
-        )
-    yield f"Parameter sensitivity; values are spaced evenly.{_bars_text(swept[0][1][0])}", figure
+            nudge = (number - (len(shown) - 1) / 2) * span / 250  # so that bars don't hide each other
+            handles.append(line(axes, [x + nudge for x in points], list(points.values()), dashes, look))
+    metric = table.rows[0].metric_title
+    axes.set(xlabel=what, ylabel=f"{metric} (%)", **({"xticks": places} if len(places) <= 10 else {}))
+    figure.legend(handles, [literal(name, 44) for name in shown], loc="outside right upper", handlelength=3)
+    rest = f" The table has all {len(lines)} lines." * (len(lines) > len(shown))
+    protocol = f" Protocol: {protocols.describe(table.protocol)}."
+    return (
+        f"{table.title}: {metric} against {what.removesuffix(' (%)')}.{bars_text(winners[0])}{rest}{protocol}",
+        figure,
+    )
 
 
 def one_each(rows: list[Row]) -> list[Row]:
-    """Of a data set's rows, one for each method: the nearest to its defaults, at its highest rank. All are of one
-    protocol: that with the most methods, and then the least occlusion."""
+    """Of a data set's rows, one for each method: the nearest to its defaults, at its highest rank. The best of all
+    stands for its own method. All are of one metric and one protocol: that with most methods, and least damage."""
     alike = min(
-        grouped((row for row in rows if row.done), lambda row: row.protocol).values(),
-        key=lambda own: (-len({row.config.method for row in own}), severity(own[0].protocol)),
+        grouped((row for row in rows if row.done), lambda row: (row.protocol, row.metric)).values(),
+        key=lambda own: (
+            -len({row.config.method for row in own}),
+            own[0].protocol.corrupt != "none",
+            OCCLUSION.order(own[0].protocol),
+        ),
         default=[],
     )
+    best = featured(alike, 1)
     return [
-        min(own, key=lambda row: (len(wording.departures(row)), -(row.config.rank or 0)))
+        min(own, key=lambda row: (row not in best, len(wording.departures(row)), -(row.config.rank or 0)))
         for own in grouped(alike, lambda row: row.config.method).values()
     ]
 
@@ -157,7 +154,8 @@ def short_name(row: Row) -> str:
 
 
 def convergence(rows: list[Row]) -> Iterator[Chart]:
-    traces = [(row, task.objective) for row in one_each(rows) for task in row.details(1) if task.objective][:MOST]
+    shown = featured([row for row in one_each(rows) if row.config.solving], MOST)
+    traces = [(row, task.objective) for row in shown for task in row.details(1) if task.objective]
     if not traces:
         return
     figure, every = panels(len(traces), 4, 1.55)
@@ -173,12 +171,13 @@ def convergence(rows: list[Row]) -> Iterator[Chart]:
 def times(rows: list[Row]) -> Iterator[Chart]:
     """A control's time is mostly work that it shares with other fits, so the best one stands as a level."""
     whole = [row for row in one_each(rows) if row.complete]
-    timed = [row for row in whole if row.config.solving][:MOST]
+    timed = featured([row for row in whole if row.config.solving], MOST_LINES)
     if len(timed) < 2:
         return
     figure = style.canvas(max(2.4, 0.6 + 0.19 * len(timed)))
     axes = figure.subplots()
-    handles = [_line(axes, [row.measures["seconds"] or 0], [row], "") for row in timed]
+    looks = style.looks(row.config.method for row in timed)
+    handles = [line(axes, [row.measures["seconds"] or 0], [row], "", looks[row.config.method]) for row in timed]
     axes.set(xlabel="seconds of training, on one thread", ylabel=f"{timed[0].metric_title} (%)")
     seconds = [row.measures["seconds"] or 0 for row in timed]
     if max(seconds) > 10 * min(seconds) > 0:
@@ -194,14 +193,14 @@ def times(rows: list[Row]) -> Iterator[Chart]:
         handles.append(axes.axhline(row.mean or 0, color=style.look(row.config.method)["color"], linestyle="--"))
         names.append(f"best control: {short_name(row)}")
     figure.legend(handles, names, loc="outside right upper")
-    caption = f"{rows[0].data.title}: time against {timed[0].metric_title}.{_bars_text(timed[0])}"
+    caption = f"{rows[0].data.title}: time against {timed[0].metric_title}.{bars_text(timed[0])}"
     yield caption + conditions(timed + controls), figure
 
 
 def confusion(rows: list[Row]) -> Iterator[Chart]:
-    """Of the first control and of the two last methods."""
+    """Of the three rows that matter most."""
     picked = [row for row in one_each(rows) if row.complete and TASKS[row.protocol.task].needs_labels]
-    picked = [row for row in picked if row.config.control][:1] + [row for row in picked if not row.config.control][-2:]
+    picked = featured(picked, 3)
     names = rows[0].data.classes
     if not picked or len(names) > 500:
         return

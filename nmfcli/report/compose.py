@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from nmfcli.core.files import safe_name
 from nmfcli.data.dataset import KIND_DEFAULTS
+from nmfcli.evaluation.metrics import METRICS
 from nmfcli.options.record import settings_text
 from nmfcli.report import published, wording
 from nmfcli.report.document import Document, Entry, Picture, Section, Table
 from nmfcli.report.gather import Results
+from nmfcli.report.rankings import Ranking, rankings
 from nmfcli.report.rows import Row
-from nmfcli.report.tables import ScoreTable, average_ranks, choices_of, grouped, score_tables, table_of
+from nmfcli.report.tables import ScoreTable, choices_of, grouped, score_tables, table_of
 from nmfcli.runner.manifest import Manifest
 
 EVALUATIONS = "Evaluations"
 # Of one kind, in one section.
-MOST_FIGURES = 6
+MOST_FIGURES, MOST_CURVES = 6, 16
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Part:
     description: str
     rows: list[Row]
     tables: list[ScoreTable]
+    rankings: list[Ranking]
 
 
 def _stage(row: Row) -> tuple[object, ...]:
@@ -59,8 +63,9 @@ def parts_of(results: Results) -> list[Part]:
                 plain = [row for row in controls.get(stage, []) if not wording.departures(row)]
                 most = max(len(row.results) for row in own)
                 rows += [row.limited(most) for row in plain if row.config.rank in ranks]
-        if rows:
-            parts.append(Part(title, runs[-1].description, rows, score_tables(rows)))
+        if rows := wording.compared(rows):
+            tables = score_tables(rows)
+            parts.append(Part(title, runs[-1].description, rows, tables, list(rankings(tables))))
     return parts
 
 
@@ -84,7 +89,7 @@ def _tables(part: Part, runs: list[Manifest], made_by: dict[str, dict[int, int]]
         yield table_of(table, _commands(table, runs, made_by))
         if (choices := choices_of(table)).rows:
             yield choices
-    yield from average_ranks(part.tables)
+    yield from (ranking.table() for ranking in part.rankings)
 
 
 def _showcases(parts: list[Part]) -> dict[str, list[list[Row]]]:
@@ -99,21 +104,27 @@ def _showcases(parts: list[Part]) -> dict[str, list[list[Row]]]:
 
 
 def _pictures(part: Part, sets: list[list[Row]], with_data: bool) -> Iterator[Picture]:
-    from nmfcli.report import charts, exhibits
+    from nmfcli.report import charts, differences, exhibits, grids, samples
 
-    shown = sets if with_data else []
+    shown, by_set = sets if with_data else [], grouped(part.rows, lambda row: row.config.origin)
+    charted = [name for name, own in METRICS.items() if own.charted]
     kinds = {
-        "sweep": (chart for table in part.tables for chart in charts.sweeps(table)),
-        "sensitivity": charts.sensitivity(part.rows),
+        "sweep": (chart for table in part.tables if table.rows[0].metric in charted for chart in charts.sweeps(table)),
+        "sensitivity": grids.sensitivity(part.rows),
+        "ranks": (
+            chart for ranking in part.rankings if ranking.metric in charted for chart in differences.diagram(ranking)
+        ),
         "time": (chart for rows in sets for chart in charts.times(rows)),
         "convergence": (chart for rows in sets for chart in charts.convergence(rows)),
         "confusion": (chart for rows in sets for chart in charts.confusion(rows)),
+        "tsne": (chart for rows in sets for chart in samples.tsne(rows)),
+        "restored": (chart for rows in by_set.values() if with_data for chart in samples.restorations(rows)),
         "basis": (chart for rows in shown for chart in exhibits.bases(rows)),
         "saliency": (chart for rows in shown for chart in exhibits.saliency(rows)),
         "timeline": (chart for rows in sets for chart in exhibits.timelines(rows)),
     }
     for kind, found in kinds.items():
-        for number, (caption, figure) in zip(range(1, MOST_FIGURES + 1), found, strict=False):
+        for number, (caption, figure) in enumerate(islice(found, MOST_CURVES if kind == "sweep" else MOST_FIGURES), 1):
             yield Picture(
                 f"{safe_name('eval' if part.title == EVALUATIONS else part.title)}-{kind}-{number}", caption, figure
             )
@@ -152,7 +163,7 @@ def _provenance(results: Results) -> Section:
 
 
 def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
-    """`with_data` allows the pictures that show the data: basis images and video frames."""
+    """`with_data` allows the pictures that show the data: basis images, samples and video frames."""
     made_by: dict[str, dict[int, int]] = {}
     for i, run in enumerate(results.runs):
         for config in run.configurations:

@@ -13,11 +13,11 @@ from nmfcli.features.saliency import windows
 from nmfcli.pipelines.actions import ActionModel
 from nmfcli.pipelines.model import Model, load_model
 from nmfcli.report import pictures
-from nmfcli.report.charts import MOST, Chart, conditions, one_each, panels, short_name
+from nmfcli.report.charts import MOST, Chart, conditions, featured, one_each, panels, short_name
 from nmfcli.report.rows import Row
 
 
-def _model(row: Row) -> Model | None:
+def model_of(row: Row) -> Model | None:
     try:
         return load_model(row.store.model_path(row.config.model))
     except InputError:
@@ -25,10 +25,9 @@ def _model(row: Row) -> Model | None:
 
 
 def bases(rows: list[Row]) -> Iterator[Chart]:
-    models = [(row, _model(row)) for row in one_each(rows) if not row.config.control]
-    found = [(row, images) for row, model in models if model and (images := pictures.basis_images(model)) is not None][
-        :MOST
-    ]
+    models = [(row, model_of(row)) for row in one_each(rows) if not row.config.control]
+    drawn = {row: images for row, model in models if model and (images := pictures.basis_images(model)) is not None}
+    found = [(row, drawn[row]) for row in featured(list(drawn), MOST)]
     if not found:
         return
     figure, every = panels(
@@ -57,7 +56,7 @@ def saliency(rows: list[Row]) -> Iterator[Chart]:
 def timelines(rows: list[Row]) -> Iterator[Chart]:
     candidates = [row for row in rows if row.config.method == "ptl-ltm" and row.results[0]]
     for row in sorted(candidates, key=lambda row: row.config.params["simple"] == "none")[:1]:
-        model, (task,) = _model(row), row.details(1)
+        model, (task,) = model_of(row), row.details(1)
         if model is None or not isinstance(model.predictor, ActionModel):
             return
         places = np.unique(task.truth, return_index=True)[1][:12]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nmfcli.core.validation import validated
+from nmfcli.evaluation.metrics import METRICS
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.report import wording
 from nmfcli.report.document import Entry, Section, Table
@@ -69,7 +70,7 @@ def _table(study: Study, rows: list[Row]) -> Table | None:
                 line += [Entry("not measured"), Entry("")]
                 continue
             gap = round(row.mean, decimals) - figure.value
-            verdicts.append(reached := gap > -1e-9)
+            verdicts.append(reached := METRICS[row.metric].sign * gap > -1e-9)
             text = f"{gap:+z.{decimals}f}".replace("-", "−") + ("" if reached else " not reached")
             line += [Entry(wording.score_text(row), aside=f"n = {len(row.done)}"), Entry(text, bold=not reached)]
         lines.append(line)

@@ -12,6 +12,7 @@ from nmfcli.evaluation.results import Result
 from nmfcli.evaluation.splitters import SPLITTERS, Splitter
 from nmfcli.methods.fitting import Summary
 from nmfcli.options.protocol import ProtocolOptions
+from nmfcli.pipelines.catalogue import BUILT_IN
 from nmfcli.runner.manifest import ListedConfiguration, ListedData, Manifest
 from nmfcli.runner.store import Store
 
@@ -23,6 +24,7 @@ class Row:
     metric: str
     results: list[Result | None]  # in split order; None where a task isn't done
     store: Store = field(repr=False)
+    varied: frozenset[str] = frozenset()  # the settings that its name shows even where they have their defaults
 
     @cached_property
     def done(self) -> list[Result]:
@@ -31,6 +33,11 @@ class Row:
     @property
     def complete(self) -> bool:
         return len(self.done) == len(self.results)
+
+    @property
+    def is_own(self) -> bool:
+        """Of the user's own method."""
+        return all(method.name != self.config.method for method in BUILT_IN)
 
     @property
     def protocol(self) -> ProtocolOptions:

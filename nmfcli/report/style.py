@@ -1,6 +1,7 @@
-"""How every figure looks. A method has one colour and marker wherever it appears."""
+"""How every figure looks. A method keeps its marker wherever it appears, and its colour where that is free."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -8,7 +9,6 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from nmfcli.core.files import atomic
-from nmfcli.core.hashing import digest
 from nmfcli.core.outputs import FIGURE
 from nmfcli.core.text import printable
 
@@ -16,6 +16,7 @@ from nmfcli.core.text import printable
 BLUE, ORANGE, GREEN, RED, SKY, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
 INDIGO, WINE, OLIVE, TEAL = "#332288", "#882255", "#999933", "#44AA99"
 PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, INDIGO, WINE, OLIVE, TEAL)
+OWN = "#EE3377"  # of the user's method
 LOOKS = {
     "nmf": (BLUE, "o"),
     "gnmf": (GREEN, "s"),
@@ -36,6 +37,16 @@ LOOKS = {
     "dmnmf": (GREEN, "^"),
     "deep-dmnmf": (RED, "v"),
     "ptl-ltm": (INDIGO, "*"),
+    "onmf": (ORANGE, "^"),
+    "pnmf": (SKY, "v"),
+    "lnmf": (OLIVE, "<"),
+    "sparse-nmf": (WINE, ">"),
+    "nsnmf": (TEAL, "p"),
+    "lccf": (INDIGO, "h"),
+    "constrained-nmf": (ORANGE, "P"),
+    "symnmf": (RED, "X"),
+    "spectral": ("#555555", "4"),
+    "label-spreading": ("#AAAAAA", "3"),
     "raw": ("#000000", "x"),
     "pca": ("#888888", "+"),
     "lda": ("#555555", "1"),
@@ -67,8 +78,19 @@ matplotlib.rcParams.update(
 
 
 def look(method: str) -> dict[str, Any]:
-    colour, marker = LOOKS.get(method) or (PALETTE[int(digest(method), 16) % len(PALETTE)], "8")
+    colour, marker = LOOKS.get(method) or (OWN, "*")
     return {"color": colour, "marker": marker}
+
+
+def looks(methods: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """For one figure. Where two methods have one colour, the later takes a free one."""
+    found = {method: look(method) for method in methods}
+    taken: set[str] = set()
+    free = [colour for colour in PALETTE if all(own["color"] != colour for own in found.values())]
+    for own in found.values():
+        own["color"] = free.pop(0) if own["color"] in taken and free else own["color"]
+        taken.add(own["color"])
+    return found
 
 
 def literal(text: str, most: int = 60) -> str:

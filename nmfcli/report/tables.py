@@ -1,18 +1,17 @@
 """Rows arranged for tables: methods down, and ranks, occlusions or data sets across."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-import numpy as np
-
-from nmfcli.evaluation import corruptions, statistics
+from nmfcli.evaluation import corruptions, protocols, statistics
 from nmfcli.options.fitting import SolverOptions
-from nmfcli.options.protocol import ProtocolOptions
-from nmfcli.options.record import Trait, settings_text
+from nmfcli.options.protocol import ProtocolOptions, is_off
+from nmfcli.options.record import settings_text
 from nmfcli.report import wording
+from nmfcli.report.axes import AXES, OCCLUSION, Axis
 from nmfcli.report.comparison import Standing, standings
 from nmfcli.report.document import Entry, Table
 from nmfcli.report.rows import Row
@@ -27,20 +26,9 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[
     return groups
 
 
-def setting(row: Row) -> tuple[str, ProtocolOptions]:
-    """What rows must share to stand in one table: the metric, and the protocol but for its corruptions."""
-    return row.metric, row.protocol.without(Trait.QUERY)
-
-
-def severity(protocol: ProtocolOptions) -> list[tuple[bool, Any]]:
-    """Puts the clean protocol first, and then the growing shares."""
-    clean = ProtocolOptions().values(Trait.QUERY)
-    return [(value != clean[name], value) for name, value in protocol.values(Trait.QUERY).items()][::-1]
-
-
 @dataclass(frozen=True, eq=False)
 class ScoreTable:
-    across: str  # rank, occlusion or data
+    across: str | Axis  # rank, data, or options of the protocol
     columns: list[Any]
     lines: list[list[Row | None]]  # a row with no rank stands under every rank
 
@@ -71,11 +59,16 @@ class ScoreTable:
         return f"{label} (rank {row.config.rank})" if spanning else label
 
     @property
+    def protocol(self) -> ProtocolOptions:
+        """What its columns share."""
+        return self.across.rest(self.columns[0]) if isinstance(self.across, Axis) else self.rows[0].protocol
+
+    @property
     def title(self) -> str:
         return ", ".join(dict.fromkeys(row.data.title for row in self.rows))
 
 
-def _arranged(across: str, rows: list[Row], columns: list[Any], place: Callable[[Row], Any]) -> ScoreTable:
+def _arranged(across: str | Axis, rows: list[Row], columns: list[Any], place: Callable[[Row], Any]) -> ScoreTable:
     """Where ranks aren't the columns, a method gets a line for each, unless each column has just one of them."""
     crowded = {label for (label, _), count in Counter((wording.label(r), place(r)) for r in rows).items() if count > 1}
 
@@ -92,25 +85,58 @@ def _arranged(across: str, rows: list[Row], columns: list[Any], place: Callable[
     return ScoreTable(across, columns, lines)
 
 
+def _sweep(rows: list[Row]) -> list[Row]:
+    """Of rows under several protocols, those of one table. What stands only in its fullest column is for a table of
+    that column, such as a grid of ranks or of parameters."""
+    sizes = Counter(row.protocol for row in rows).most_common()
+    if len(sizes) < 2 or sizes[0][1] == sizes[1][1]:
+        return rows
+    others = [row for row in rows if row.protocol != sizes[0][0]]
+    ranks = {label: {row.config.rank for row in own} for label, own in grouped(others, wording.label).items()}
+    fullest = grouped((row for row in rows if row.protocol == sizes[0][0]), wording.label)
+    return [
+        row
+        for row in rows
+        if (label := wording.label(row)) in ranks
+        and (row.config.rank in ranks[label] or len(fullest.get(label, ())) < 2)
+    ]
+
+
+def _rest(axis: Axis, row: Row) -> ProtocolOptions:
+    return axis.rest(row.protocol)
+
+
+def _along_axes(rows: list[Row]) -> Iterator[ScoreTable]:
+    """Of one data set and metric. The longest axis comes first, and others only if they show something new."""
+    found = [
+        (axis, own, sorted({row.protocol for row in own}, key=axis.order))
+        for axis in AXES
+        for own in map(_sweep, grouped(rows, partial(_rest, axis)).values())
+    ]
+    shown: set[Row] = set()
+    for axis, own, columns in sorted(found, key=lambda sweep: -len(sweep[2])):
+        if (len(columns) > 1 or (axis is OCCLUSION and corruptions.of(columns[0]))) and not shown.issuperset(own):
+            shown.update(own)
+            yield _arranged(axis, own, columns, lambda row: row.protocol)
+
+
 def score_tables(rows: list[Row]) -> list[ScoreTable]:
-    found = []
-    for alike in grouped(rows, setting).values():
+    sets = grouped(rows, lambda row: (row.metric, row.config.origin)).values()
+    found = [table for own in sets for table in _along_axes(own)]
+    shown = {row for table in found for row in table.rows}
+    for alike in grouped(rows, lambda row: (row.metric, row.protocol)).values():
         plain = []
         for own in grouped(alike, lambda row: row.config.origin).values():
-            occlusions = sorted({row.protocol for row in own}, key=severity)
             ranks = {row.config.rank for same in grouped(own, wording.label).values() if len(same) > 1 for row in same}
-            if any(map(corruptions.of, occlusions)):
-                found.append(_arranged("occlusion", own, occlusions, lambda row: row.protocol))
-            elif ranks:
+            if ranks and not shown.issuperset(own):
                 found.append(_arranged("rank", own, sorted(ranks), lambda row: row.config.rank))
-            else:
-                plain += own
-        if plain:
-            titles = list(dict.fromkeys(row.data.title for row in plain))
-            for some in (titles[first : first + 4] for first in range(0, len(titles), 4)):
-                found.append(
-                    _arranged("data", [r for r in plain if r.data.title in some], some, lambda row: row.data.title)
-                )
+            elif not shown.issuperset(alike):
+                plain += [] if ranks else own
+        titles = list(dict.fromkeys(row.data.title for row in plain)) if not shown.issuperset(plain) else []
+        for some in (titles[first : first + 4] for first in range(0, len(titles), 4)):
+            found.append(
+                _arranged("data", [r for r in plain if r.data.title in some], some, lambda row: row.data.title)
+            )
     return found
 
 
@@ -118,14 +144,16 @@ def _entry(row: Row | None, standing: dict[Row, Standing]) -> Entry:
     if row is None:
         return Entry("")
     p = standing[row].p
-    return Entry(
-        wording.score_text(row), standing[row].bold, "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-    )
+    return Entry(wording.score_text(row), standing[row].bold, "" if p is None else wording.p_text(p))
 
 
 def _heading(table: ScoreTable, column: Any) -> str:
-    if table.across == "occlusion":
-        return corruptions.describe(column) or "clean"
+    if isinstance(table.across, Axis):
+        real = next(row for row in table.rows if row.protocol == column).config.shares
+        off = [
+            real[name] for name in table.across.options if name in real and is_off(real[name], getattr(column, name))
+        ]
+        return table.across.heading(column) + "".join(f" ({100 * share:.3g}% in whole samples)" for share in off)
     return f"rank {column}" if table.across == "rank" else str(column)
 
 
@@ -138,7 +166,7 @@ def table_of(table: ScoreTable, commands: list[str]) -> Table:
         lines.append([Entry(table.name(line)), *([] if table.across == "rank" else [Entry(ranks)]), *scores])
     counts = " or ".join(map(str, sorted({len(row.results) for row in table.rows})))
     notes = [
-        f"In percent: {first.splitter.spread} (n = {counts})."
+        f"In percent: {first.splitter.spread_under(*(row.protocol for row in table.rows))} (n = {counts})."
         if counts != "1"
         else "In percent, from one split, so there is no ±."
     ]
@@ -153,11 +181,13 @@ def table_of(table: ScoreTable, commands: list[str]) -> Table:
         if any(s.test is statistics.CORRECTED_T and s.bold for column in table.standings for s in column.values()):
             notes.append("This test is cautious, so bold does not mean equal.")
     elif not first.splitter.test:
-        notes.append("Bold: a column's best. Repeats differ in their seed alone, so no test is made.")
+        notes.append("Bold: a column's best. Repeats reuse the same samples, so no test is made.")
     if not any(row.config.control for row in table.rows):
         notes.append("No control was run under this protocol; add raw and pca to see what the methods gain.")
     metric = first.metric_title
-    protocol = first.splitter.describe(first.protocol, [row.config.shares for row in table.rows])
+    varied = table.across.options if isinstance(table.across, Axis) else ()
+    shares = [{name: own for name, own in row.config.shares.items() if name not in varied} for row in table.rows]
+    protocol = protocols.describe(table.protocol, shares)
     caption = f"{metric[0].upper()}{metric[1:]} on {table.title}: {protocol}"
     header = [
         "method",
@@ -176,41 +206,3 @@ def choices_of(table: ScoreTable) -> Table:
     ]
     unique = [list(line) for line in dict.fromkeys(map(tuple, lines))]  # occlusions share their fits
     return Table("What tuning chose, and on how many splits", ["method", "choices"], unique, text_columns=2)
-
-
-def average_ranks(found: list[ScoreTable]) -> list[Table]:
-    """For each setting with several data sets, over the methods that are complete in all its columns."""
-    tables = []
-    for alike in grouped(found, lambda table: setting(table.rows[0])).values():
-        shared = alike[0].shared if all(table.shared == alike[0].shared for table in alike) else {}
-        columns, label = [], partial(wording.label, without=shared)
-        for table in alike:
-            names = Counter(label(next(filter(None, line))) for line in table.lines)
-            for column in zip(*table.lines, strict=True):
-                rows = {label(row): row for row in column if row and row.complete and names[label(row)] == 1}
-                if rows:
-                    columns.append(rows)
-        common = [name for name in (columns[0] if columns else ()) if all(name in column for column in columns)]
-        by_set = grouped(columns, lambda column: next(iter(column.values())).data.title)
-        if len(by_set) < 2 or len(common) < 2:
-            continue
-        ranks = np.array(
-            [
-                np.mean([statistics.ranks([c[name].merit for name in common]) for c in own], axis=0)
-                for own in by_set.values()
-            ]
-        )
-        lines = [
-            [Entry(common[i]), *(Entry(f"{rank:.2f}") for rank in (*ranks[:, i], ranks[:, i].mean()))]
-            for i in np.argsort(ranks.mean(axis=0), kind="stable")
-        ]
-        note = "1 is best. Ranks are averaged over a data set's columns first, and then over the data sets."
-        tables.append(
-            Table(
-                f"Average ranks by {alike[0].rows[0].metric_title}",
-                ["method", *by_set, "average"],
-                lines,
-                notes=[note, f"All methods: {settings_text(shared)}."] if shared else [note],
-            )
-        )
-    return tables

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from nmfcli.data.dataset import KIND_DEFAULTS
@@ -26,13 +27,29 @@ def departures(row: Row) -> dict[str, Any]:
         usual["encoder"] = KIND_DEFAULTS[row.data.kind].get("encoder", "pinv")
     if not row.splitter.test:  # no sample is encoded
         usual["encoder"] = config.encoder
-    values = config.params | {name: value for name, value in config.flat.items() if name not in ("rank", "tune")}
-    return {name: value for name, value in values.items() if value not in (None, TUNED) and value != usual.get(name)}
+    return {name: own for name, own in _settings(row).items() if own not in (None, TUNED) and own != usual.get(name)}
+
+
+def _settings(row: Row) -> dict[str, Any]:
+    return row.config.params | {name: own for name, own in row.config.flat.items() if name not in ("rank", "tune")}
+
+
+def compared(rows: list[Row]) -> list[Row]:
+    """Where a method's rows differ in a setting, each name shows it."""
+    varied: dict[tuple[str, str], set[str]] = {}
+    for row in rows:
+        varied.setdefault((row.config.method, row.protocol.task), set()).update(departures(row))
+    return [replace(row, varied=frozenset(varied[row.config.method, row.protocol.task])) for row in rows]
 
 
 def label(row: Row, without: dict[str, Any] | None = None) -> str:
     """The method and its departures, but for those that a caption states."""
-    own = {name: value for name, value in departures(row).items() if name not in (without or {})}
+    shown = {*row.varied, *departures(row)} - set(without or ())
+    own = {
+        name: row.config.defaults.get(name) or "none" if value is None else value
+        for name, value in _settings(row).items()
+        if name in shown and value != TUNED
+    }
     return " ".join(
         filter(
             None, [row.config.method, "tuned" * row.config.tune, "rank=auto" * row.config.auto_rank, settings_text(own)]
@@ -61,6 +78,10 @@ def score_text(row: Row) -> str:
     """An unfinished row says so wherever it is shown."""
     text = "–" if row.mean is None else f"{row.mean:.2f}" + (f" ± {row.std:.2f}" if row.std is not None else "")
     return text if row.complete else f"{text} (incomplete: {len(row.done)}/{len(row.results)})"
+
+
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def chosen_text(row: Row) -> str:

@@ -27,13 +27,17 @@ OWN_TEXTS = {
 
 def _summary_csv(results: Results, parts: list[Part]) -> str:
     """A line for each configuration and metric. Its standing is that in the first table column that has it."""
-    standing: dict[Row, Standing] = {}
+    standing: dict[object, Standing] = {}
+
+    def key(row: Row) -> object:
+        return row.config.identity, row.metric, len(row.results)
+
     for column in (column for part in parts for table in part.tables for column in table.standings):
-        standing |= {row: own for row, own in column.items() if row not in standing}
+        standing |= {key(row): own for row, own in column.items()} | standing
     lines = []
     for number, row in enumerate(results.rows, 1):
         line = {"configuration": number, **row.flat(), "params": json.dumps(row.config.params), **vars(row.protocol)}
-        line |= {"best": standing[row].best, "p_holm": standing[row].p, "data_title": row.data.title}
+        line |= {"best": standing[key(row)].best, "p_holm": standing[key(row)].p, "data_title": row.data.title}
         lines.append(line | {"data_digest": row.data.digest, "command": row.config.command})
     return csv_text([list(line) for line in lines[:1]] + [list(line.values()) for line in lines])
 
@@ -42,7 +46,7 @@ def _scores_csv(results: Results) -> str:
     lines: list[list[object]] = [
         ["configuration", "dataset", "method", "rank", "label", "metric", "split", "score", "tested", "chosen"]
     ]
-    for number, row in enumerate(results.rows, 1):
+    for number, row in enumerate(wording.compared(results.rows), 1):
         about = [number, row.config.dataset, row.config.method, row.config.rank, wording.label(row), row.metric]
         splits = [split for split, result in enumerate(row.results) if result]
         for split, score, result in zip(splits, row.scores, row.done, strict=True):

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from nmfcli.core.hashing import digest
-from nmfcli.data.dataset import Dataset, Videos
+from nmfcli.data.dataset import Videos
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.protocol import ProtocolOptions
+from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import flag
 from nmfcli.pipelines.catalogue import declaration, is_control
 from nmfcli.runner.plan import Plan, Planned
@@ -62,6 +63,8 @@ class ListedData:
     description: str
     classes: tuple[str, ...]
     clips: list[tuple[str, str, bool]]  # each one's name, its digest, and whether it is a mask
+    source: str = ""  # its name or path, and the reading options, by which a report finds it for its pictures
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
@@ -120,7 +123,9 @@ def _listed(planned: Planned) -> ListedConfiguration:
     data, candidates = planned.config.data, planned.config.candidates
     method = declaration(candidates.recipe.method)
     encoder, solver = (next(iter(names), None) for names in (method.encoders, method.solver_names))
-    own = {"encoder": encoder, "distance": method.distance, "solver": solver}
+    own = {"encoder": encoder, "distance": method.distance, "solver": solver} | (
+        {"loss": method.losses[0]} if method.losses[1:] else {}
+    )
     return ListedConfiguration(
         **vars(replace(candidates.recipe, params=_settled([recipe.params for recipe in candidates.recipes]))),
         **_settled([scoring.values() for scoring in candidates.scorings]),
@@ -138,15 +143,16 @@ def _listed(planned: Planned) -> ListedConfiguration:
     )
 
 
-def _listed_data(data: Dataset) -> ListedData:
+def _listed_data(planned: Planned) -> ListedData:
+    data, source, reading = planned.config.data, planned.point.data, ReadOptions.of(planned.point.typed).given
     clips = zip(data.sample_names, data.clips, strict=True) if isinstance(data, Videos) else ()
     listed = [(name, clip.digest, clip.mask) for name, clip in clips]
-    return ListedData(data.title, data.digest, data.describe(), data.class_names, listed)
+    return ListedData(data.title, data.digest, data.describe(), data.class_names, listed, source, reading)
 
 
 def manifest_of(plan: Plan, command: list[str], folder: Path) -> Manifest:
     """It is stored in the results `folder` before any task runs."""
-    sets = {planned.config.data.origin: planned.config.data for planned in plan.configurations}
+    sets = {planned.config.data.origin: planned for planned in plan.configurations}
     path, words = plan.experiment.path, zip(command, ["", *command], strict=False)
     return Manifest(
         plan.experiment.name,
@@ -155,7 +161,7 @@ def manifest_of(plan: Plan, command: list[str], folder: Path) -> Manifest:
             word for word, before in words if "--shard" not in (before, word.partition("=")[0]) and word != "--frozen"
         ),
         datetime.now(UTC).isoformat(timespec="microseconds"),
-        {origin: _listed_data(data) for origin, data in sets.items()},
+        {origin: _listed_data(planned) for origin, planned in sets.items()},
         [_listed(planned) for planned in plan.configurations],
         plan.skipped,
         plan.notes,

@@ -28,6 +28,7 @@ def fresh_store(tmp_path, monkeypatch):
     [
         ("digits", (1797, 64), 10),
         ("orl", (400, 1024), 40),
+        ("orl-crops", (400, 1024), 40),
         ("coil20", (1440, 1024), 20),
         ("yaleb", (2414, 1024), 38),
         ("yale", (165, 1024), 15),

@@ -22,7 +22,7 @@ from nmfcli.pipelines.model import fit_model
 from nmfcli.report import charts, exhibits, pictures, published, wording
 from nmfcli.report.compose import parts_of
 from nmfcli.report.gather import gather
-from nmfcli.report.tables import average_ranks, table_of
+from nmfcli.report.tables import table_of
 from nmfcli.report.write import write_report
 from nmfcli.runner.experiment import parse
 from nmfcli.runner.local import run_jobs
@@ -219,7 +219,7 @@ def test_controls_from_another_run_join_and_ranks_are_averaged(tmp_path):
     run(tmp_path, name="methods", data=sets, repeats=2, rank=1, methods=["nmf"])
     assert "No control" in " ".join(tables(tmp_path)[0].notes)
     run(tmp_path, data=sets, repeats=2, methods=["raw"])
-    (ranks,) = average_ranks(parts_of(gather(tmp_path))[0].tables)
+    (ranks,) = (ranking.table() for ranking in parts_of(gather(tmp_path))[0].rankings)
     assert [[entry.text for entry in line] for line in ranks.rows] == [
         ["raw", "1.00", "1.00", "1.00"],
         ["nmf max_iter=20", "2.00", "2.00", "2.00"],

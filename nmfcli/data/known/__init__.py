@@ -45,6 +45,14 @@ KNOWN = {
             {ORL: "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec"},
         ),
         KnownSet(
+            "orl-crops",
+            "the same 400 faces, aligned and cropped to 32 × 32",
+            "credit AT&T Laboratories Cambridge",
+            "Samaria and Harter 1994; prepared by Deng Cai",
+            r"orl_32x32\.mat",
+            home=f"{CAI} (ORL_32x32.mat)",
+        ),
+        KnownSet(
             "coil20",
             "1,440 views of 20 objects, 128 × 128",
             RESEARCH,

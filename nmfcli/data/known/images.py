@@ -24,6 +24,7 @@ from nmfcli.options.reading import ReadOptions
 # SHA-256 of the uint8 pixels, in numeric order.
 PIXELS = {
     "orl": "2e4844a9f4fa4397058f69d6208047170f2e9d399cda18b55c1e8d28f0a83431",
+    "orl-crops": "3be446f583ec97543046994280f480cf0dd132ac203f91d61b21e7767011e17c",
     "coil20": "7274cbacb79ea6c57340827c9f9301745a8e9b3173dea4aa828e00b49c42946c",
     "yaleb": "eca87bd8000d5bfd65e26e5ad709740b0bf29caa46addbd92c939989dd0377ae",
     "yale": "ecdb62fa7c5721180ad86f08931d7c81712797dbe89f5abde0d302a8c9c1e5a9",
@@ -92,6 +93,7 @@ def _cai(name: str, path: Path, options: ReadOptions) -> Dataset:
     return images.resized(replace(data, samples=data.samples.astype(np.float32)), options.image_size())
 
 
+orl_crops = partial(_cai, "orl-crops")
 yaleb = partial(_cai, "yaleb")
 pie = partial(_cai, "pie")
 
