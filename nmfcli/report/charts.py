@@ -74,6 +74,12 @@ def featured(rows: list[Row], most: int) -> list[Row]:
     return [row for row in rows if row in chosen]
 
 
+def fitted_name(name: str, row: Row, most: int) -> str:
+    """A name that is too long for a figure first loses the settings that have their defaults."""
+    usual = tuple(f"{own}=" for own in row.varied - wording.departures(row).keys()) if len(name) > most else ()
+    return literal(" ".join(word for word in name.split(" ") if not word.startswith(usual)), most)
+
+
 def sweeps(table: ScoreTable) -> Iterator[Chart]:
     """The score against the rank, or against an option of the protocol."""
     if isinstance(table.across, Axis):
@@ -95,14 +101,14 @@ def _curves(table: ScoreTable, what: str, lines: dict[str, dict[float, Row]]) ->
     ordered = [*winners, *(row for most in range(MOST_LINES) for row in featured(max(columns, key=len), most + 1))]
     names = list(dict.fromkeys([*map(first.get, ordered), *lines]))[:MOST_LINES]
     shown = {name: points for name, points in lines.items() if name in names}
-    looks = style.looks(row.config.method for points in shown.values() for row in points.values())
+    looks = style.looks(next(iter(points.values())).config.method for points in shown.values())
     figure, seen, handles = style.canvas(3.2), Counter[str](), []
     axes, span = figure.subplots(), places[-1] - places[0]
     for number, points in enumerate(shown.values()):
         row = next(iter(points.values()))
         dashes = style.DASHES[(seen[row.config.method] + row.config.control) % len(style.DASHES)]
         seen[row.config.method] += 1
-        look: Any = looks[row.config.method] | ({"zorder": 3, "markersize": 7} if row.is_own else {})
+        look: Any = looks[number] | ({"zorder": 3, "markersize": 7} if row.is_own else {})
         if len(points) > 1 and len(set(points.values())) == 1:
             handles.append(axes.plot(list(points), [row.mean or 0] * len(points), linestyle=dashes, **look)[0])
         else:
@@ -110,7 +116,12 @@ def _curves(table: ScoreTable, what: str, lines: dict[str, dict[float, Row]]) ->
             handles.append(line(axes, [x + nudge for x in points], list(points.values()), dashes, look))
     metric = table.rows[0].metric_title
     axes.set(xlabel=what, ylabel=f"{metric} (%)", **({"xticks": places} if len(places) <= 10 else {}))
-    figure.legend(handles, [literal(name, 44) for name in shown], loc="outside right upper", handlelength=3)
+    figure.legend(
+        handles,
+        [fitted_name(name, next(iter(own.values())), 44) for name, own in shown.items()],
+        loc="outside right upper",
+        handlelength=3,
+    )
     rest = f" The table has all {len(lines)} lines." * (len(lines) > len(shown))
     protocol = f" Protocol: {protocols.describe(table.protocol)}."
     return (
@@ -177,7 +188,9 @@ def times(rows: list[Row]) -> Iterator[Chart]:
     figure = style.canvas(max(2.4, 0.6 + 0.19 * len(timed)))
     axes = figure.subplots()
     looks = style.looks(row.config.method for row in timed)
-    handles = [line(axes, [row.measures["seconds"] or 0], [row], "", looks[row.config.method]) for row in timed]
+    handles = [
+        line(axes, [row.measures["seconds"] or 0], [row], "", own) for row, own in zip(timed, looks, strict=True)
+    ]
     axes.set(xlabel="seconds of training, on one thread", ylabel=f"{timed[0].metric_title} (%)")
     seconds = [row.measures["seconds"] or 0 for row in timed]
     if max(seconds) > 10 * min(seconds) > 0:

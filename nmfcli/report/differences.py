@@ -8,7 +8,7 @@ import numpy as np
 from nmfcli.core.arrays import Array
 from nmfcli.evaluation.statistics import LEVEL
 from nmfcli.report import style
-from nmfcli.report.charts import Chart
+from nmfcli.report.charts import Chart, fitted_name
 from nmfcli.report.rankings import Ranking
 
 
@@ -30,7 +30,7 @@ def diagram(ranking: Ranking) -> Iterator[Chart]:
         left, colour = place < half, style.OWN if row.is_own else "#333333"
         depth, edge = top + (place if left else count - 1 - place), 0.8 if left else count + 0.2
         axes.plot([mean, mean, edge], [0, depth, depth], color=colour, linewidth=0.8, clip_on=False)
-        text = f"{style.literal(name, 34)} ({mean:.2f})"
+        text = f"{fitted_name(name, row, 34)} ({mean:.2f})"
         axes.text(edge, depth, f" {text} ", ha="right" if left else "left", va="center", color=colour)
     for number, ends in enumerate(bars, 1):
         axes.plot(means[list(ends)], [0.5 * number] * 2, color=style.BLUE, linewidth=3, solid_capstyle="round")

@@ -11,7 +11,7 @@ from nmfcli.evaluation.metrics import METRICS, metrics_of
 from nmfcli.options.record import as_text
 from nmfcli.report import wording
 from nmfcli.report.axes import OCCLUSION
-from nmfcli.report.charts import MOST, Chart, bars_text, featured, line, panels
+from nmfcli.report.charts import MOST, Chart, bars_text, featured, fitted_name, line, panels
 from nmfcli.report.rows import Row
 from nmfcli.report.style import literal
 from nmfcli.report.tables import grouped
@@ -75,7 +75,7 @@ def _heat_maps(grids: list[Grid]) -> Chart:
         for axis, values in ((axes.xaxis, across), (axes.yaxis, down)):
             ticks = range(0, len(values), math.ceil(len(values) / 8))
             axis.set_ticks(ticks, [literal(as_text(values[i]), 12) for i in ticks])
-        title = "\n".join(literal(text, 44) for text in _title((names, rows)))
+        title = "\n".join(fitted_name(text, best, 44) for text in _title((names, rows)))
         axes.set(xlabel=literal(names[1]), ylabel=literal(names[0]), title=title)
     return (
         f"Parameter sensitivity. The bold cell was picked on test data, so it is no score.{_protocols(grids)}",
@@ -106,6 +106,6 @@ def sensitivity(rows: list[Row]) -> Iterator[Chart]:
         line(axes, range(len(own)), own)
         step = math.ceil(len(own) / 7)
         axes.set_xticks(range(0, len(own), step), [f"{row.config.params[name]:g}" for row in own[::step]])
-        title = "\n".join(literal(text, 36) for text in _title(((name,), own)))
+        title = "\n".join(fitted_name(text, own[0], 30) for text in _title(((name,), own)))
         axes.set(xlabel=literal(name), ylabel=f"{own[0].metric_title} (%)", title=title)
     yield f"Parameter sensitivity; values are spaced evenly.{bars_text(lone[0][1][0])}{_protocols(lone)}", figure

@@ -128,11 +128,11 @@ class Row:
 
 
 def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
-    """A configuration that several runs have comes once, with the most repeats."""
+    """A configuration that several runs have comes once, from the latest that has the most repeats."""
     found: dict[str, tuple[ListedConfiguration, ListedData]] = {}
     for run in runs:
         for config in run.configurations:
-            if config.identity not in found or len(config.tasks) > len(found[config.identity][0].tasks):
+            if config.identity not in found or len(config.tasks) >= len(found[config.identity][0].tasks):
                 found[config.identity] = config, run.datasets[config.origin]
     titles = Counter(title for _, title in {(config.origin, data.title) for config, data in found.values()})
     rows = []

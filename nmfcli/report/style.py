@@ -82,12 +82,12 @@ def look(method: str) -> dict[str, Any]:
     return {"color": colour, "marker": marker}
 
 
-def looks(methods: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """For one figure. Where two methods have one colour, the later takes a free one."""
-    found = {method: look(method) for method in methods}
+def looks(methods: Iterable[str]) -> list[dict[str, Any]]:
+    """For the lines of one figure. Where two have one colour, the later takes a free one."""
+    found = list(map(look, methods))
     taken: set[str] = set()
-    free = [colour for colour in PALETTE if all(own["color"] != colour for own in found.values())]
-    for own in found.values():
+    free = [colour for colour in PALETTE if all(own["color"] != colour for own in found)]
+    for own in found:
         own["color"] = free.pop(0) if own["color"] in taken and free else own["color"]
         taken.add(own["color"])
     return found

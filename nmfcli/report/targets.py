@@ -21,7 +21,7 @@ def matches(row: Row, wanted: Where) -> bool:
     first = next(iter(metrics_of(row.protocol.task)))
 
     def equal(value: Any, text: Any) -> bool:
-        if isinstance(value, int | float) and not isinstance(value, bool) and text != "none":
+        if isinstance(value, int | float) and not isinstance(value, bool) and text not in ("none", None):
             return bool(value == Param("a target's value", 0.0).parse(text))
         return str(value).lower() == str(text).lower()
 

@@ -92,6 +92,8 @@ def test_names_stay_text_in_the_page_and_in_markdown(report):
     assert all((report / link).exists() for link in page.links)
     assert {re.sub(r".*-(\w+)-\d+.png", r"\1", link) for link in page.links} == {
         "sweep",
+        "ranks",
+        "tsne",
         "sensitivity",
         "time",
         "convergence",
@@ -168,8 +170,8 @@ def test_bold_marks_the_best_and_what_cannot_be_told_from_it(tmp_path):
         repeats=8,
         methods=["raw", {"method": "pca", "rank": [1, 12]}],
     )
-    results = gather(tmp_path)
-    raw, poor, full = results.rows
+    (part,) = parts_of(gather(tmp_path))
+    raw, poor, full = part.rows
     (table,) = tables(tmp_path)
     assert table.header == ["method", "rank 1", "rank 12"]
     assert [[entry.bold for entry in line[1:]] for line in table.rows] == [
@@ -177,7 +179,7 @@ def test_bold_marks_the_best_and_what_cannot_be_told_from_it(tmp_path):
         [False, True],
     ] and raw.scores == full.scores
     p = statistics.corrected_t_test(np.subtract(raw.scores, poor.scores), 1)
-    assert parts_of(results)[0].tables[0].standings[0][poor].p == pytest.approx(p)
+    assert part.tables[0].standings[0][poor].p == pytest.approx(p)
 
 
 def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
@@ -186,14 +188,14 @@ def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
     for options in (
         {},
         {"split": "random", "repeats": 3},
-        {"split": "random", "repeats": 1, "train": 2},
+        {"split": "random", "repeats": 1, "train": 2, "seed": 1},
         {"task": "cluster", "repeats": 2},
     ):
         run(tmp_path, data=str(tmp_path / "a.npz"), methods=["raw", "nmf"], **options)
     notes = [" ".join(table.notes) for table in tables(tmp_path)]
     for note, words in zip(
         notes,
-        ["sign-flip test over the groups;", "Nadeau–Bengio", "groups in the first", "no test", "no test"],
+        ["sign-flip test over the groups;", "Nadeau–Bengio", "groups in the first", *["no test"] * 4],
         strict=True,
     ):
         assert words in note

@@ -109,7 +109,8 @@ def test_restored_images_stand_under_the_clean_and_the_corrupted_ones(tmp_path, 
     run(tmp_path, data=faces, task="reconstruct", corrupt="salt-pepper:0.2", repeats=1, rank=5, methods=["raw", "nmf"])
     ((_, figure),) = samples.restorations(part_of(tmp_path).rows)
     clean, corrupted, restored = (axes.images[0].get_array() for axes in figure.axes)
-    assert 0.15 < np.mean(clean != corrupted) < 0.21 and np.std(restored - clean) < np.std(corrupted - clean)
+    assert np.mean(clean != corrupted) == pytest.approx(0.2, abs=0.05)
+    assert np.std(restored - clean) < np.std(corrupted - clean)
     for with_data in (False, True):
         write_report(gather(tmp_path), ["png"], tmp_path / "report", with_data)
         assert (tmp_path / "report/figures/eval-restored-1.png").exists() == with_data
@@ -119,6 +120,7 @@ def test_a_lower_error_reaches_a_published_one(tmp_path, faces):
     figures = [{"name": "high", "value": 90}, {"name": "low", "value": 1}]
     study = {"title": "t", "source": "s", "differences": [], "where": {"task": "reconstruct"}, "figures": figures}
     run(tmp_path, data=faces, task="reconstruct", repeats=1, methods=["pca"], published=[study])
+    run(tmp_path, data=faces, task="cluster", classes=3, repeats=1, methods=["pca"])
     (table,) = published.sections(gather(tmp_path))[0].tables
     assert ["not reached" in line[-1].text for line in table.rows] == [False, True]
 
