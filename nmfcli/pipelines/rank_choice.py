@@ -58,7 +58,7 @@ def suggested(errors: Errors) -> int:
     best = np.array(errors[best_rank(errors)])
 
     def is_level(rank: int) -> bool:
-        gaps = np.array(errors[rank]) - best
+        gaps = np.array(errors[rank]) - np.where(np.isinf(best), np.nan, best)
         gaps = gaps[np.isfinite(gaps)] if 2 * np.isfinite(gaps).sum() > len(gaps) else np.ones(1)
         spread = 1.86 * np.median(np.abs(gaps - np.median(gaps))) / np.sqrt(len(gaps))  # of a median, from the MAD
         return bool(np.median(gaps) <= max(2 * spread, NEGLIGIBLE))

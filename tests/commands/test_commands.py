@@ -143,14 +143,12 @@ def test_the_reported_error_and_sparseness_are_the_stored_factors(nmf, tmp_path)
         assert row[name] == pytest.approx(np.mean(root - F.sum(axis=1) / np.linalg.norm(F, axis=1)) / (root - 1), 1e-4)
 
 
-def test_tuned_values_are_shown_and_clustering_has_two_metrics(nmf, tmp_path):
+def test_tuned_values_are_shown_and_clustering_has_four_metrics(nmf, tmp_path):
     base = ("eval", "--data", toy_file(tmp_path), "--repeats", 2)
     assert "gnmf tuned at rank 3 chose lam" in nmf(*base, "--method", "gnmf", "--rank", 3, "--tune").stdout
     rows = json.loads(nmf(*base, "--task", "cluster", "--json").stdout)["results"]
-    assert [(row["method"], row["rank"], row["metric"]) for row in rows][1:4] == [
-        ("raw", None, "nmi"),
-        ("nmf", 3, "accuracy"),
-        ("nmf", 3, "nmi"),
+    assert [(row["method"], row["rank"], row["metric"]) for row in rows][:8] == [
+        (*own, metric) for own in (("raw", None), ("nmf", 3)) for metric in ("accuracy", "nmi", "ari", "purity")
     ]
 
 

@@ -17,6 +17,7 @@ from tests.support import accuracy, blobs, pictures, scored
 
 DATA = pictures()
 NAMES = [method.name for method in catalogue.BUILT_IN if "matrices" in getattr(method, "takes", ["matrices"])]
+NAMES = [name for name in NAMES if not catalogue.declaration(name).only_clusters]
 
 
 def fitted(data, method, params=None, **typed):

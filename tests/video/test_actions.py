@@ -31,7 +31,7 @@ def chains(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("method", MATRIX)
+@pytest.mark.parametrize("method", [name for name in MATRIX if not catalogue.declaration(name).only_clusters])
 def test_any_matrix_method_or_control_classifies_clips(simple, method):
     assert accuracy(simple, method, **SMALL) > 80
 
