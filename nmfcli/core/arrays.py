@@ -71,6 +71,13 @@ def clipped(matrix: Matrix) -> tuple[Matrix, int]:
     return matrix, count
 
 
+def position(matrix: Matrix, index: int) -> tuple[int, int]:
+    """The row and the column of this one of its `stored_values`, flattened."""
+    if is_sparse(matrix):
+        return int(np.searchsorted(matrix.indptr, index, "right")) - 1, int(matrix.indices[index])
+    return divmod(index, int(matrix.shape[1]))
+
+
 def has_gaps(matrix: Matrix) -> bool:
     """Whether a value is missing, which NaN stands for."""
     return bool(np.isnan(stored_values(matrix).min(initial=0)))

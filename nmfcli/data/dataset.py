@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, stored_values
+from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, position, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.memo import Memo
@@ -194,12 +194,7 @@ class Dataset(Memo):
 
     def place(self, where: Array) -> str:
         """The first of the stored values for which `where` is true, counted from 1."""
-        first = int(np.argmax(where))
-        if is_sparse(self.samples):
-            row = int(np.searchsorted(self.samples.indptr, first, side="right")) - 1
-            column = int(self.samples.indices[first])
-        else:
-            row, column = divmod(first, self.samples.shape[1])
+        row, column = position(self.samples, int(np.argmax(where)))
         sample = f" ({self.sample_names[row]!r})" if self.sample_names else ""
         feature = f" ({self.layout.feature_names[column]!r})" if self.layout.feature_names else ""
         return f"row {row + 1}{sample}, column {column + 1}{feature} of the samples"

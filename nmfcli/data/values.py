@@ -5,7 +5,7 @@ import shlex
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
+from nmfcli.core.arrays import Array, Matrix, is_sparse, position, stored_values
 from nmfcli.core.errors import InputError
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import NO_NUMBER
@@ -48,11 +48,7 @@ def features(table: Table, places: list[int], kept: list[int], missing: str | No
         )
     if bad.any():
         first = int(bad.argmax())
-        row, column = (
-            (int(np.searchsorted(values.indptr, first, "right")) - 1, int(values.indices[first]))
-            if is_sparse(values)
-            else divmod(first, len(places))
-        )
+        row, column = position(values, first)
         raise _fault(table, row, places[column], float(stored.flat[first]), int(bad.sum()))
     return values, notes
 

@@ -117,7 +117,7 @@ DAMAGES = {
 
 
 def damage_of(protocol: ProtocolOptions) -> Damage | None:
-    return DAMAGES.get(protocol.corrupt.partition(":")[0])
+    return DAMAGES.get(protocol.damage[0])
 
 
 def require_applicable(data: Dataset, protocol: ProtocolOptions) -> None:
@@ -132,7 +132,7 @@ def damaged(data: Dataset, train: Array, protocol: ProtocolOptions, seed: tuple[
     """All samples under --corrupt, alike for every method. The range of values is the training side's."""
     if not (damage := damage_of(protocol)):
         return data
-    values, size = stored_values(data.samples[train]), float(protocol.corrupt.partition(":")[2])
+    values, size = stored_values(data.samples[train]), protocol.damage[1]
     ends = float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=0))
     samples = damage.apply(data, size, ends, stream("corrupt", *seed))
     return replace(data, samples=samples.astype(data.samples.dtype, copy=False))

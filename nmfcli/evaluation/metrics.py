@@ -45,6 +45,10 @@ def metrics_of(task: str) -> dict[str, Metric]:
     return {name: own for name, own in METRICS.items() if task in own.tasks}
 
 
+def main_metric(task: str) -> str:
+    return next(iter(metrics_of(task)))
+
+
 @metric("accuracy")
 def accuracy(truth: Array, predicted: Array) -> float:
     return float(np.mean(truth == predicted))

@@ -11,7 +11,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.methods.method import REGRESSION_FIRST, Method, widths, widths_param
 from nmfcli.solvers.concepts import concepts
-from nmfcli.solvers.graphs import knn_graph, time_graph
+from nmfcli.solvers.graphs import knn_graph, shared_graph, time_graph
 from nmfcli.solvers.layers import above, pretrain
 from nmfcli.solvers.penalties import L2, ColumnL21, GraphLaplacian, Penalty
 from nmfcli.solvers.problem import Iterate, Problem
@@ -23,7 +23,7 @@ SOURCE = "Tong, Bai, Yue and Bu, Neural Computing and Applications 32, 2020, doi
 
 def sample_graph(problem: Problem) -> Matrix:
     training, k = problem.training, problem.params["neighbours"]
-    graph = training.once(("graph", k), lambda: knn_graph(training.samples, k))
+    graph = shared_graph(training, k)
     return graph if training.clips is None else graph + time_graph(training.clips, SHORT_LAGS | MIDDLE_LAGS)
 
 

@@ -8,7 +8,7 @@ from nmfcli.core.params import Param
 from nmfcli.data.dataset import Dataset
 from nmfcli.methods.method import Method
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.graphs import knn_graph
+from nmfcli.solvers.graphs import shared_graph
 from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative, update
 from nmfcli.solvers.penalties import GraphLaplacian
@@ -16,10 +16,13 @@ from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import start
 
 
+def graph_term(problem: Problem) -> GraphLaplacian:
+    graph = shared_graph(problem.training, problem.params["neighbours"])
+    return GraphLaplacian(problem.params["lam"], graph, problem.X)
+
+
 def objective(problem: Problem, unit: bool) -> Frobenius:
-    training, k = problem.training, problem.params["neighbours"]
-    graph = training.once(("graph", k), lambda: knn_graph(training.samples, k))
-    return Frobenius(problem, on_codes=[GraphLaplacian(problem.params["lam"], graph, problem.X)], unit=unit)
+    return Frobenius(problem, on_codes=[graph_term(problem)], unit=unit)
 
 
 def fast(problem: Problem) -> Iterator[Iterate]:

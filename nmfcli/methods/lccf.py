@@ -1,20 +1,9 @@
 """Locally consistent concept factorization."""
 
-from collections.abc import Iterator
-
 from nmfcli.core.params import Param
+from nmfcli.methods.gnmf import graph_term
 from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.concepts import concepts
-from nmfcli.solvers.graphs import knn_graph
-from nmfcli.solvers.penalties import GraphLaplacian
-from nmfcli.solvers.problem import Iterate, Problem
-
-
-def solve(problem: Problem) -> Iterator[Iterate]:
-    training, k = problem.training, problem.params["neighbours"]
-    graph = training.once(("graph", k), lambda: knn_graph(training.samples, k))
-    return concepts(problem, on_codes=[GraphLaplacian(problem.params["lam"], graph, problem.X)])
-
 
 METHOD = Method(
     name="lccf",
@@ -26,7 +15,7 @@ METHOD = Method(
         Param("lam", 0.1, "weight of the graph term; 10 in clustering"),
         Param("neighbours", 3, "neighbours of each sample", low=1, high=1000),
     ),
-    solvers={"mu": solve},
+    solvers={"mu": lambda problem: concepts(problem, on_codes=[graph_term(problem)])},
     monotone=("mu",),
     encoders=REGRESSION_FIRST,
     for_clustering=lambda data: {"lam": 10.0},

@@ -85,6 +85,12 @@ class ProtocolOptions(Record):
         caption=lambda text: "" if text == "none" else f"corrupted by {text}",
     )
 
+    @property
+    def damage(self) -> tuple[str, float]:
+        """The kind and the size in `corrupt`."""
+        kind, _, size = self.corrupt.partition(":")
+        return kind, float(size or 0)
+
     def captions(self, shares: Sequence[Mapping[str, float]] = ()) -> list[str]:
         """Its options in words, the seed last. The splitter and the corruptions word their own.
 

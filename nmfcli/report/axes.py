@@ -39,8 +39,8 @@ def _occluded(protocol: ProtocolOptions) -> Place:
 
 
 def _damaged(protocol: ProtocolOptions) -> Place:
-    kind, _, size = protocol.corrupt.partition(":")
-    return (f"{kind} (%)", 100 * float(size)) if size else ("", 0)
+    kind, size = protocol.damage
+    return (f"{kind} (%)", 100 * size) if size else ("", 0)
 
 
 def _trained(protocol: ProtocolOptions) -> Place:

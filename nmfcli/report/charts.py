@@ -64,13 +64,17 @@ def line(axes: Axes, places: Sequence[float], rows: Sequence[Row], dashes: Any =
     return axes.errorbar(places, means, reach, linestyle=dashes, elinewidth=0.6, **look)[0]
 
 
-def featured(rows: list[Row], most: int) -> list[Row]:
-    """As many as a figure has room for, in their own order. The best comes first, then the best of each of the user's
-    own methods, the best control, and the best of each other method."""
+def _by_interest(rows: list[Row]) -> list[Row]:
+    """The best, then the best of each of the user's methods, the best control, and that of each other method."""
     ranked = sorted(rows, key=lambda row: (row.complete, row.merit), reverse=True)
     each = [own[0] for own in grouped(ranked, lambda row: row.config.method).values()]
     wanted = [*ranked[:1], *(r for r in each if r.is_own), *[r for r in each if r.config.control][:1], *each, *ranked]
-    chosen = list(dict.fromkeys(wanted))[:most]
+    return list(dict.fromkeys(wanted))
+
+
+def featured(rows: list[Row], most: int) -> list[Row]:
+    """As many as a figure has room for, in their own order."""
+    chosen = _by_interest(rows)[:most]
     return [row for row in rows if row in chosen]
 
 
@@ -95,11 +99,10 @@ def sweeps(table: ScoreTable) -> Iterator[Chart]:
 
 def _curves(table: ScoreTable, what: str, lines: dict[str, dict[float, Row]]) -> Chart:
     places = sorted({x for points in lines.values() for x in points})
-    columns = [featured([own[x] for own in lines.values() if x in own], MOST_LINES) for x in places]
-    winners = [max(column, key=lambda row: row.merit) for column in columns]
+    columns = [_by_interest([own[x] for own in lines.values() if x in own])[:MOST_LINES] for x in places]
+    winners = [column[0] for column in columns]
     first = {row: name for name, points in lines.items() for row in points.values()}
-    ordered = [*winners, *(row for most in range(MOST_LINES) for row in featured(max(columns, key=len), most + 1))]
-    names = list(dict.fromkeys([*map(first.get, ordered), *lines]))[:MOST_LINES]
+    names = list(dict.fromkeys([*map(first.get, [*winners, *max(columns, key=len)]), *lines]))[:MOST_LINES]
     shown = {name: points for name, points in lines.items() if name in names}
     looks = style.looks(next(iter(points.values())).config.method for points in shown.values())
     figure, seen, handles = style.canvas(3.2), Counter[str](), []

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from nmfcli.evaluation import protocols
-from nmfcli.evaluation.metrics import METRICS, metrics_of
+from nmfcli.evaluation.metrics import METRICS, main_metric
 from nmfcli.options.record import as_text
 from nmfcli.report import wording
 from nmfcli.report.axes import OCCLUSION
@@ -30,7 +30,7 @@ def _grids(rows: list[Row], count: int) -> list[Grid]:
         (
             (names, row)
             for row in rows
-            if row.complete and row.metric == next(iter(metrics_of(row.protocol.task))) and not row.config.tune
+            if row.complete and row.metric == main_metric(row.protocol.task) and not row.config.tune
             for names in combinations([name for name in row.config.params if name in row.varied], count)
         ),
         lambda own: (own[0], _title((own[0], [own[1]])), own[1].protocol),
@@ -48,7 +48,8 @@ def _title(grid: Grid) -> tuple[str, str]:
 
 def _chosen(grids: list[Grid], most: int) -> list[Grid]:
     bests = [featured(rows, 1)[0] for _, rows in grids]
-    return [grid for grid, best in zip(grids, bests, strict=True) if best in featured(bests, most)][:most]
+    shown = featured(bests, most)
+    return [grid for grid, best in zip(grids, bests, strict=True) if best in shown][:most]
 
 
 def _protocols(grids: list[Grid]) -> str:

@@ -33,7 +33,7 @@ class Ranking:
     def p(self) -> float | None:
         return statistics.friedman(self.ranks) if len(self.sets) >= TESTED_SETS else None
 
-    @property
+    @cached_property
     def critical(self) -> float:
         return statistics.critical_difference(*self.ranks.shape)
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, has_gaps, peak
+from nmfcli.core.arrays import Array, Matrix, dense, peak
 from nmfcli.core.errors import NmfError
 from nmfcli.core.hashing import stream
 from nmfcli.data import sources
@@ -13,6 +13,7 @@ from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation import corruptions
 from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.tasks import Staged, staged
+from nmfcli.learners.completion import MeanFill
 from nmfcli.learners.steps import UnitLength
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.matrix import MatrixModel
@@ -22,7 +23,7 @@ from nmfcli.report.exhibits import model_of
 from nmfcli.report.pictures import show_tiles
 from nmfcli.report.rows import Row
 from nmfcli.report.tables import grouped
-from nmfcli.solvers.entries import feature_means, filled
+from nmfcli.solvers.entries import feature_means
 
 MOST_POINTS, FEWEST_POINTS = 300, 10
 IMAGES = 10
@@ -80,7 +81,7 @@ def tsne(rows: list[Row]) -> Iterator[Chart]:
     if len(picked) < FEWEST_POINTS:
         return
     queries, fitted = corruptions.queries(stage.data, picked, protocol), np.isin(picked, stage.train).all()
-    raw = filled(queries.samples, feature_means(queries.samples)) if has_gaps(queries.samples) else queries.samples
+    raw = MeanFill(feature_means(queries.samples))(queries.samples)
     views = {"raw samples": UnitLength()(raw) if shown[0].config.normalize == "l2" else raw}
     for row in shown:
         own = models[row].coefficients
@@ -105,10 +106,10 @@ def tsne(rows: list[Row]) -> Iterator[Chart]:
 def restorations(rows: list[Row]) -> Iterator[Chart]:
     """For each kind of --corrupt, at its largest size; by the task `reconstruct`, if that was run."""
     damaged = [row for row in rows if row.protocol.corrupt != "none" and row.data.kind == "images" and row.done]
-    for alike in grouped(damaged, lambda row: row.protocol.corrupt.partition(":")[0]).values():
+    for alike in grouped(damaged, lambda row: row.protocol.damage[0]).values():
         own = max(
             grouped(alike, lambda row: (row.protocol, row.metric)).values(),
-            key=lambda own: (own[0].metric == "error", float(own[0].protocol.corrupt.partition(":")[2])),
+            key=lambda own: (own[0].metric == "error", own[0].protocol.damage[1]),
         )
         models = _models(own)
         if not (shown := featured(list(models), 4)) or not (first := _first_split(shown[0])):

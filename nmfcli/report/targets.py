@@ -6,7 +6,7 @@ from typing import Any
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.core.validation import validated
-from nmfcli.evaluation.metrics import metrics_of
+from nmfcli.evaluation.metrics import main_metric
 from nmfcli.options.record import settings_text
 from nmfcli.report.rows import Row
 
@@ -18,7 +18,7 @@ def matches(row: Row, wanted: Where) -> bool:
     facts = vars(row.protocol) | vars(row.config) | row.config.flat | row.config.params
     facts |= {"data": row.config.dataset, "title": row.data.title, "metric": row.metric}
 
-    first = next(iter(metrics_of(row.protocol.task)))
+    first = main_metric(row.protocol.task)
 
     def equal(value: Any, text: Any) -> bool:
         if isinstance(value, int | float) and not isinstance(value, bool) and text not in ("none", None):

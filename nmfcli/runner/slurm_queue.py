@@ -49,8 +49,8 @@ def _listing(cluster: str) -> list[list[str]]:
 def queued(store: Store) -> set[str]:
     """The tasks of the array elements that were submitted from this store and are still in the queue."""
     paths = list(store.folder.glob("slurm/job-*.json")) if shutil.which("squeue") else []
-    records = {path.stem.split("-", 2)[2]: json.loads(path.read_text()) for path in paths}
-    clusters = {json.loads(path.read_text()).get("cluster", "") for path in paths}
+    stored = [(path.stem.split("-", 2)[2], json.loads(path.read_text())) for path in paths]
+    records, clusters = dict(stored), {record.get("cluster", "") for _, record in stored}
     elements = [(name, index) for cluster in clusters for _, index, name in _listing(cluster) if name in records]
     return {key for name, index in elements for key in records[name]["shards"].get(index, [])}
 

@@ -7,6 +7,7 @@ import numpy as np
 from nmfcli.core.arrays import Array, Matrix, dense, peak, squared_row_norms
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.nnls import solve_gram
+from nmfcli.solvers.problem import Training
 
 Edges = tuple[Array, Array, Array]  # from, to, weight
 # A coded sample draws on its nearest classmates only, so that a huge class stays affordable.
@@ -47,6 +48,11 @@ def knn_graph(X: Matrix, k: int, labels: Array | None = None) -> Matrix:
         X.shape[0],
     )
     return graph.maximum(graph.T)
+
+
+def shared_graph(training: Training, k: int) -> Matrix:
+    """The label-free `knn_graph` of the samples, which all fits on them share."""
+    return training.once(("graph", k), lambda: knn_graph(training.samples, k))
 
 
 def self_tuned_graph(X: Matrix, k: int) -> Matrix:

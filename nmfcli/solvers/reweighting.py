@@ -30,10 +30,13 @@ class RobustLoss:
 
     loss: Callable[[Array], Array]
     weight: Callable[[Array], Array]
+    convex: bool = False  # in the residual
 
 
 ROBUST_LOSSES = {
-    "huber": RobustLoss(lambda u: np.where(u > 1, 2 * np.sqrt(u) - 1, u), lambda u: np.maximum(u, 1) ** -0.5),
+    "huber": RobustLoss(
+        lambda u: np.where(u > 1, 2 * np.sqrt(u) - 1, u), lambda u: np.maximum(u, 1) ** -0.5, convex=True
+    ),
     "cauchy": RobustLoss(np.log1p, lambda u: 1 / (1 + u)),
     "correntropy": RobustLoss(lambda u: -2 * np.expm1(-u / 2), lambda u: np.exp(-np.minimum(u, 80) / 2)),
 }
@@ -120,7 +123,7 @@ class Reweighted:
 
 def reweighted(problem: Problem, loss: str, solver: Solver) -> tuple[Iterator[Iterate], Reweighted]:
     """The solver's iterations under the weights and the loss, and what reweights them."""
-    if loss not in ("cauchy", "correntropy"):
+    if loss not in ROBUST_LOSSES or ROBUST_LOSSES[loss].convex:
         return (only := Reweighted(problem, loss)).steps(solver), only
     runs = Reweighted(problem, loss), Reweighted(problem, loss)
     steps = runs[0].steps(solver), runs[1].steps(solver, CONVEX_STEPS)
