@@ -35,7 +35,7 @@ def folder(version, tmp_path, monkeypatch):
 def test_a_prepared_set(folder, version, name):
     data = sources.find(name, ReadOptions())
     assert [data.describe(), data.digest, list(data.sample_names)] == EXPECTED[version]["sets"][name]
-    assert all(len(clip.frames()) == 8 for clip in getattr(data, "clips", ()))
+    assert [len(clip.frames()) for clip in getattr(data, "clips", ())] == ([8] * 4 if name == "clips" else [])
 
 
 @pytest.mark.parametrize("version", ["2"])
