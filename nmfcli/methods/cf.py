@@ -1,7 +1,7 @@
 """Concept factorization."""
 
 from nmfcli.methods.method import REGRESSION_FIRST, Method
-from nmfcli.solvers.concepts import concepts
+from nmfcli.solvers.concepts import both_ways, concepts
 
 METHOD = Method(
     name="cf",
@@ -9,7 +9,7 @@ METHOD = Method(
     title="Concept factorization: each basis vector is a mixture of samples",
     objective="‖X − XWVᵀ‖²",
     source="Xu and Gong, SIGIR 2004.",
-    solvers={"mu": concepts},
-    monotone=("mu",),
+    solvers=both_ways(concepts),
+    monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
 )

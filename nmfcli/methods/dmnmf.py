@@ -1,7 +1,7 @@
 """DMNMF_SC, dual-manifold concept factorization with sparsity; plain concept factorization; and the deep form."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from nmfcli.core.arrays import Matrix, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.methods.method import REGRESSION_FIRST, Method, widths, widths_param
-from nmfcli.solvers.concepts import concepts
+from nmfcli.solvers.concepts import both_ways, concepts
 from nmfcli.solvers.graphs import knn_graph, shared_graph, time_graph
 from nmfcli.solvers.layers import above, pretrain
 from nmfcli.solvers.penalties import L2, ColumnL21, GraphLaplacian, Penalty
@@ -37,19 +37,19 @@ def feature_penalty(problem: Problem) -> Penalty:
     )
 
 
-def solve(problem: Problem) -> Iterator[Iterate]:
+def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     mu1, mu2, mu3 = (problem.params[name] for name in ("mu1", "mu2", "mu3"))
     on_codes: Sequence[Penalty] = [GraphLaplacian(mu1, sample_graph(problem), problem.X)] if mu1 else []
-    return concepts(problem, feature_penalty(problem) if mu2 else None, [*on_codes, ColumnL21(mu3)])
+    return concepts(problem, feature_penalty(problem) if mu2 else None, [*on_codes, ColumnL21(mu3)], fast)
 
 
-def solve_deep(problem: Problem) -> Iterator[Iterate]:
+def solve_deep(problem: Problem, fast: bool) -> Iterator[Iterate]:
     """The hidden layers are fitted first. The iterations, and the objective, are those of the last layer."""
     hidden = widths(problem.params["widths"]) or [-(-4 * problem.rank // 3)]
-    layers = pretrain(problem, hidden, solve, problem.params["pretrain"])
+    layers = pretrain(problem, hidden, partial(solve, fast=fast), problem.params["pretrain"])
     below = reduce(np.matmul, [layer.basis for layer in layers[::-1]])
     top, scale = above(problem, layers[-1], problem.rank)
-    for last in solve(top):
+    for last in solve(top, fast):
         yield Iterate(scale * last.basis @ below, last.coefficients, last.terms, (scale * last.basis, below))
 
 
@@ -79,8 +79,8 @@ METHOD = Method(
     objective=OBJECTIVE,
     source=f"{SOURCE} Ours: how both graphs are built.",
     params=PARAMS,
-    solvers={"mu": solve},
-    monotone=("mu",),
+    solvers=both_ways(solve),
+    monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
     grid=GRID,
     check=check,
@@ -96,8 +96,8 @@ DEEP_METHOD = Method(
         widths_param("the layers before the last; auto is one, a third wider than the rank"),
         Param("pretrain", 100, "iterations of each layer before the last", low=1, high=10_000),
     ),
-    solvers={"mu": solve_deep},
-    monotone=("mu",),
+    solvers=both_ways(solve_deep),
+    monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
     grid=GRID,
     check=check,

@@ -3,7 +3,7 @@
 from nmfcli.core.params import Param
 from nmfcli.methods.gnmf import graph_term
 from nmfcli.methods.method import REGRESSION_FIRST, Method
-from nmfcli.solvers.concepts import concepts
+from nmfcli.solvers.concepts import both_ways, concepts
 
 METHOD = Method(
     name="lccf",
@@ -15,8 +15,8 @@ METHOD = Method(
         Param("lam", 0.1, "weight of the graph term; 10 in clustering"),
         Param("neighbours", 3, "neighbours of each sample", low=1, high=1000),
     ),
-    solvers={"mu": lambda problem: concepts(problem, on_codes=[graph_term(problem)])},
-    monotone=("mu",),
+    solvers=both_ways(lambda problem, fast: concepts(problem, on_codes=[graph_term(problem)], fast=fast)),
+    monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
     for_clustering=lambda data: {"lam": 10.0},
     grid=({"lam": 0.01}, {"lam": 1.0}),

@@ -8,9 +8,9 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, dense, is_sparse
 from nmfcli.solvers.entries import like
+from nmfcli.solvers.extrapolation import Onward, descend
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import Momentum
-from nmfcli.solvers.kullback_leibler import BLOCK_ENTRIES, TINY, Ratio, onward
+from nmfcli.solvers.kullback_leibler import BLOCK_ENTRIES, TINY, Ratio
 from nmfcli.solvers.multiplicative import added, floored
 from nmfcli.solvers.problem import Iterate, Problem, inner
 from nmfcli.solvers.starts import start
@@ -85,34 +85,28 @@ class Passes:
 def beta_divergence(penalised: Frobenius, beta: float, extrapolate: bool) -> Iterator[Iterate]:
     """The multiplicative rule for the β-divergence with the penalties of `penalised`.
 
-    With `extrapolate`, a step goes without the exponent and on along its last change. One that raises the objective
-    is thrown away, and a plain one follows.
+    An extrapolated step goes without the exponent.
     """
     problem, joint, passes = penalised.problem, penalised.on_both, Passes(penalised.problem, beta)
-    W, H = map(floored, start(problem))
-    momentum, best, gradient = Momentum(), Iterate(W, H, (np.inf,)), passes.for_basis(W, H)[:2]
-    stepped_W, stepped_H = W, H
-    while True:
-        size = momentum.size if extrapolate else 0
-        (W, H), old_W, old_H, power = best[:2], stepped_W, stepped_H, 1 if size and beta < 2 else exponent(beta)
-        pull, push = added(
-            *gradient, [*(p.split_basis(W, H) for p in joint), *(p.split(W) for p in penalised.on_basis)]
-        )
+
+    def step(last: Iterate, onward: Onward) -> Iterate:
+        (W, H), power = last[:2], 1 if onward.size and beta < 2 else exponent(beta)
+        own = [*(p.split_basis(W, H) for p in joint), *(p.split(W) for p in penalised.on_basis)]
+        pull, push = added(last.kept[0], last.kept[1], own)
         if penalised.unit:  # the gradient along the sphere (Le Roux, Weninger and Hershey 2015)
             pull, push = pull + W * np.vecdot(W, push + 0 * W)[:, None], push + W * np.vecdot(W, pull)[:, None]
-        W = stepped_W = _unit(floored(W * (pull / (push + 1e-30)) ** power), penalised.unit)
-        W = _unit(floored(onward(W, old_W, size)), penalised.unit) if size else W
+        W = onward("W", _unit(floored(W * (pull / (push + 1e-30)) ** power), penalised.unit))
+        W = _unit(W, penalised.unit and bool(onward.size))
         gram = W @ W.T
         own = [*(p.split_codes(H, gram) for p in joint), *(p.split(H) for p in penalised.on_codes)]
         pull, push = added(*passes.for_codes(W, H), own)
-        H = stepped_H = floored(np.ascontiguousarray(H * (pull / (push + 1e-30)) ** power))
-        H = floored(onward(H, old_H, size)) if size else H
+        H = onward("H", floored(np.ascontiguousarray(H * (pull / (push + 1e-30)) ** power)))
         pull, push, loss = passes.for_basis(W, H)
         terms = (loss, *penalised.penalties(W, H, problem.project(W) if joint else H, gram))
-        momentum.record(success := not size or sum(terms) <= sum(best.terms))
-        if success:
-            best, gradient = Iterate(W, H, terms), (pull, push)
-        yield best
+        return Iterate(W, H, terms, kept=(pull, push))
+
+    W, H = map(floored, start(problem))
+    return descend(step, Iterate(W, H, (), kept=passes.for_basis(W, H)[:2]), extrapolate)
 
 
 def _unit(W: Array, wanted: bool) -> Array:

@@ -1,30 +1,39 @@
 """Concept factorization, X ≈ Hᵀ(AX). The papers' W and V are Aᵀ and Hᵀ."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-import numpy as np
-
+from nmfcli.solvers.extrapolation import Onward, descend
 from nmfcli.solvers.frobenius import squared_error
-from nmfcli.solvers.multiplicative import update
+from nmfcli.solvers.hals import code_update
+from nmfcli.solvers.multiplicative import added, update
 from nmfcli.solvers.penalties import Penalty
-from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.problem import Iterate, Problem, Solver
 from nmfcli.solvers.starts import sample_weights
 
 
-def concepts(problem: Problem, on_basis: Penalty | None = None, on_codes: Sequence[Penalty] = ()) -> Iterator[Iterate]:
-    """The multiplicative rule, with the kernel XXᵀ applied as two thin products."""
-    A, H = sample_weights(problem)
-    basis = problem.mix(A)
-    projected = problem.project(basis)
-    while True:
-        pull = problem.mix(H)
+def concepts(
+    problem: Problem, on_basis: Penalty | None = None, on_codes: Sequence[Penalty] = (), fast: bool = False
+) -> Iterator[Iterate]:
+    """The multiplicative rule, with the kernel XXᵀ applied as two thin products. If `fast`, A's steps are
+    extrapolated and H's are sweeps."""
+
+    def step(last: Iterate, onward: Onward) -> Iterate:
+        H, (A,), (projected,) = last.coefficients, last.inner, last.kept
+        pull, overlap = problem.mix(H), H @ H.T
         if on_basis:
-            more_pull, more_push = on_basis.split(basis)
-            A = update(A, problem.project(pull + more_pull), problem.project(H @ H.T @ basis + np.asarray(more_push)))
-        else:
-            A = update(A, problem.project(pull), H @ H.T @ projected)
+            pull, push = added(pull, overlap @ last.basis, [on_basis.split(last.basis)])
+        A = onward("A", update(A, problem.project(pull), problem.project(push) if on_basis else overlap @ projected))
         basis = problem.mix(A)
         projected, gram = problem.project(basis), basis @ basis.T
-        H = update(H, projected, gram @ H, on_codes)
+        H = code_update(H, projected, gram, on_codes, bool(onward.size))
         terms = [squared_error(problem, H, projected, gram), *(penalty.value(H) for penalty in on_codes)]
-        yield Iterate(basis, H, (*terms, on_basis.value(basis) if on_basis else 0.0), (A,))
+        return Iterate(basis, H, (*terms, on_basis.value(basis) if on_basis else 0.0), (A,), (projected,))
+
+    A, H = sample_weights(problem)
+    return descend(step, Iterate(basis := problem.mix(A), H, (), (A,), (problem.project(basis),)), fast, steady=False)
+
+
+def both_ways(solve: Callable[..., Iterator[Iterate]]) -> dict[str, Solver]:
+    """A method's solvers, from one that takes the argument `fast`."""
+    return {"hals": partial(solve, fast=True), "mu": partial(solve, fast=False)}

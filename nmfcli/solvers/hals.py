@@ -11,7 +11,9 @@ from typing import cast
 import numpy as np
 
 from nmfcli.core.arrays import Array
+from nmfcli.solvers.extrapolation import Momentum
 from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.objective import refuse
 from nmfcli.solvers.penalties import Penalty, Quadratic, Sweepable
 from nmfcli.solvers.problem import Iterate
@@ -20,29 +22,6 @@ from nmfcli.solvers.sweeps import sweep
 
 SWEEP_SHARE = 0.5
 MOST_SWEEPS = 5
-
-
-class Momentum:
-    """The extrapolation's size: it grows while steps succeed, and stays under the last one that failed.
-
-    Without penalties a nearly steady size wastes fewest steps. With a graph term that gains nothing.
-    """
-
-    def __init__(self, steady: bool = True) -> None:
-        self._size, self._growth = (0.7, 1.01) if steady else (0.6, 1.05)
-        self._ceiling, self._resting = 1.0, True
-
-    @property
-    def size(self) -> float:
-        """0 for the first step and after a failure, when only a plain step is sure to succeed."""
-        return 0.0 if self._resting else self._size
-
-    def record(self, success: bool) -> None:
-        if not success and not self._resting:
-            self._size, self._ceiling = self._size / 1.5, self._size
-        elif success:
-            self._size, self._ceiling = min(self._ceiling, self._growth * self._size), min(1.0, 1.01 * self._ceiling)
-        self._resting = not success
 
 
 def hals(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
@@ -92,6 +71,13 @@ def _code_step(objective: Frobenius, H: Array, projected: Array, gram: Array, sw
     for penalty in objective.on_both:
         penalty.bound_codes(H, quadratic)
     return _swept(H, quadratic, objective.on_codes, sweeps)
+
+
+def code_update(H: Array, projected: Array, gram: Array, penalties: Sequence[Penalty], fast: bool) -> Array:
+    """A step on the coefficients under least squares: sweeps if `fast`, or else the multiplicative rule."""
+    if fast:
+        return _swept(H, Quadratic(gram, projected), penalties, MOST_SWEEPS)
+    return update(H, projected, gram @ H, penalties)
 
 
 def _swept(F: Array, quadratic: Quadratic, penalties: Sequence[Penalty], sweeps: int, unit: bool = False) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
 from nmfcli.solvers.entries import fitted_at, like, rows_of
-from nmfcli.solvers.hals import Momentum
+from nmfcli.solvers.extrapolation import Onward, descend
 from nmfcli.solvers.multiplicative import added, floored
 from nmfcli.solvers.objective import Loss, refuse
 from nmfcli.solvers.problem import Iterate, Problem, inner
@@ -144,11 +144,7 @@ def sum_to_one(W: Array) -> Array:
 
 
 def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extrapolate: bool) -> Iterator[Iterate]:
-    """Lee and Seung's step for W, which with its scaling minimises their bound among rows that sum to 1.
-
-    With `extrapolate`, each factor goes on along its last change, in proportion, so that it stays positive.
-    A step that raises the objective is thrown away.
-    """
+    """Lee and Seung's step for W, which with its scaling minimises their bound among rows that sum to 1."""
     problem, penalties = objective.problem, objective.on_codes
     refuse("the KL loss, whose basis sums to 1,", [*objective.on_basis, *objective.on_both])
     ratio = Ratio(problem)
@@ -156,27 +152,15 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
     H = H * W.sum(axis=1, keepdims=True)
     W, cap = sum_to_one(W.copy()), ratio.sums.astype(W.dtype)
     H = floored(H * (cap / np.maximum(H.sum(axis=0), 1e-30)))
-    momentum, best = Momentum(), Iterate(W, H, (np.inf,))
-    product, stepped_W, stepped_H = ratio.for_basis(W, H)[0], W, H
-    while True:
-        size = momentum.size if extrapolate else 0
-        old_W, old_H = stepped_W, stepped_H
-        W = stepped_W = objective.basis_step(best.basis, best.coefficients, best.basis * product)
-        if size:
-            W = sum_to_one(onward(stepped_W, old_W, size))
-        H = best.coefficients
-        H = stepped_H = objective.code_step(W, H, H * ratio.for_codes(W, H), cap)
-        if size:
-            H = floored(onward(stepped_H, old_H, size))
-        trial, loss = ratio.for_basis(W, H)
+
+    def step(last: Iterate, onward: Onward) -> Iterate:
+        (W, H), (product,) = last[:2], last.kept
+        W = onward("W", objective.basis_step(W, H, W * product))
+        W = sum_to_one(W) if onward.size else W
+        H = onward("H", objective.code_step(W, H, H * ratio.for_codes(W, H), cap))
+        product, loss = ratio.for_basis(W, H)
         terms = (loss, *(penalty.value(H) for penalty in penalties))
         terms += (inner(objective.prices(W).T, H.sum(axis=1)),) if objective.sparsity else ()
-        success = not size or sum(terms) <= sum(best.terms)
-        momentum.record(success)
-        if success:
-            best, product = Iterate(W, H, terms), trial
-        yield best
+        return Iterate(W, H, terms, kept=(product,))
 
-
-def onward(new: Array, old: Array, size: float) -> Array:
-    return np.asarray(new * np.exp(size * np.log(new / old).clip(-1, 1)))
+    return descend(step, Iterate(W, H, (), kept=ratio.for_basis(W, H)[:1]), extrapolate)

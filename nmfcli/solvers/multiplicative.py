@@ -1,6 +1,7 @@
 """Multiplicative rules: each entry times the ratio of its gradient's negative and positive parts."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def floored(F: Array) -> Array:
     return np.asarray(np.maximum(F, np.full(F.shape[-1], FLOOR, F.dtype), out=F))
 
 
-def added(first: Part, second: Part, pairs: Iterable[tuple[Part, Part]]) -> tuple[Part, Part]:
+def added(first: Any, second: Any, pairs: Iterable[tuple[Part, Part]]) -> tuple[Any, Any]:
     for more_first, more_second in pairs:
         first, second = first + more_first, second + more_second
     return first, second

@@ -3,26 +3,59 @@
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, dense
+from nmfcli.solvers.sweeps import sweep
 
+GUESS_SWEEPS, PIVOTS = 30, 12
+BLOCK_ENTRIES = 2**18
 KL_ITERATIONS = 100
 ROBUST_ROUNDS = 10
 
 
 def solve_gram(gram: Array, cross: Array) -> Array:
-    """For each row b of `cross`, the h ≥ 0 that minimises hᵀGh − 2bᵀh, by an exact active-set method."""
-    from scipy.linalg import solve_triangular
-    from scipy.optimize import nnls
+    """For each row b of `cross`, the exact h ≥ 0 that minimises hᵀGh − 2bᵀh.
 
+    Sweeps guess which entries are positive, and block principal pivoting (Júdice and Pires 1994) corrects the guess.
+    """
     size = len(gram)
-    # The ridge makes the factorization exist when basis rows repeat or are zero.
-    lower = np.linalg.cholesky(gram + np.eye(size) * (1e-10 * np.trace(gram) / size or 1))
-    targets = solve_triangular(lower, cross.T, lower=True, check_finite=False).T
-    upper = np.ascontiguousarray(lower.T)
-    codes = np.zeros_like(targets)
-    for code, target, length in zip(codes, targets, np.abs(targets).max(axis=1), strict=True):
-        if length > 0:
-            code[:] = nnls(upper, target / length, maxiter=50 * size)[0] * length
+    # The ridge makes the systems solvable when basis rows repeat or are zero.
+    gram = gram + np.eye(size) * (1e-10 * np.trace(gram) / size or 1)
+    lengths = np.sqrt(gram.diagonal())
+    gram, codes = gram / np.outer(lengths, lengths), cross / lengths
+    for first in range(0, len(codes), step := max(1, BLOCK_ENTRIES // size)):
+        block = codes[first : first + step]
+        peaks = np.maximum(np.abs(block).max(axis=1, keepdims=True), 1e-300)
+        block[:] = _pivoted(gram, block / peaks) * (peaks / lengths)
     return np.asarray(codes)
+
+
+def _pivoted(gram: Array, cross: Array) -> Array:
+    guess = np.zeros(cross.shape[::-1], np.float32)
+    sweep(guess, gram, cross.T, GUESS_SWEEPS)
+    codes, todo, free = np.zeros_like(cross), np.arange(len(cross)), guess.T > 0
+    for _ in range(PIVOTS):
+        codes[todo] = found = _on_supports(gram, cross[todo], free)
+        wrong = np.where(free, found < 0, found @ gram - cross[todo] < -1e-13)
+        left = wrong.any(axis=1)
+        todo, free = todo[left], (free ^ wrong)[left]
+        if not len(todo):
+            return codes
+    from scipy.optimize import nnls  # pivoting in blocks can cycle, and Lawson and Hanson's method can't
+
+    lower = np.linalg.cholesky(gram)
+    codes[todo] = [nnls(lower.T, row, maxiter=50 * len(gram))[0] for row in np.linalg.solve(lower, cross[todo].T).T]
+    return codes
+
+
+def _on_supports(gram: Array, cross: Array, free: Array) -> Array:
+    """The unconstrained minimisers over each row's `free` entries."""
+    codes, sizes = np.zeros_like(cross), free.sum(axis=1)
+    for size in np.unique(sizes[sizes > 0]):
+        alike = np.flatnonzero(sizes == size)
+        for rows in np.array_split(alike, -(-len(alike) * size**2 // BLOCK_ENTRIES)):
+            places = np.nonzero(free[rows])[1].reshape(-1, size)
+            systems = gram.take(places[:, :, None] * len(gram) + places[:, None, :])
+            codes[rows[:, None], places] = np.linalg.solve(systems, cross[rows[:, None], places, None])[..., 0]
+    return codes
 
 
 def least_squares(X: Matrix, basis: Array) -> Array:

@@ -22,7 +22,7 @@ class Quadratic:
     cross: Array
     shrink: float = 0
 
-    def stiffen(self, curvature: float) -> None:
+    def stiffen(self, curvature: Part) -> None:
         self.gram = self.gram + curvature * np.eye(len(self.gram), dtype=self.gram.dtype)
 
 
@@ -70,6 +70,19 @@ class Sweepable(Penalty):
     @abstractmethod
     def bound(self, F: Array, quadratic: Quadratic) -> None:
         """Add to `quadratic` a bound on this penalty that touches it at F."""
+
+
+class Smooth(Sweepable):
+    """A penalty that is bounded by its tangent plus curvature·‖change‖²."""
+
+    @abstractmethod
+    def curvature(self, F: Array) -> Part:
+        """One number, or one for each row in a column."""
+
+    def bound(self, F: Array, quadratic: Quadratic) -> None:
+        (pull, push), curvature = self.split(F), self.curvature(F)
+        quadratic.cross = quadratic.cross + (curvature * F - push + pull)
+        quadratic.stiffen(curvature)
 
 
 @dataclass(frozen=True)
@@ -143,7 +156,7 @@ class L21(Sweepable):
 
 
 @dataclass(frozen=True)
-class ColumnL21(Penalty):
+class ColumnL21(Smooth):
     """weight·Σ‖column of F‖, which shrinks whole samples."""
 
     weight: float
@@ -154,8 +167,12 @@ class ColumnL21(Penalty):
     def split(self, F: Array) -> tuple[Part, Part]:
         return 0, np.transpose(L21(self.weight).split(F.T)[1])
 
+    def curvature(self, F: Array) -> Part:
+        """That of a column a tenth as long as most. It is no bound for a shorter one, so the step must be checked."""
+        return self.weight / 2 / max(0.1 * (inner(F, F) / F.shape[1]) ** 0.5, SMALLEST_NORM)
 
-class GraphLaplacian(Sweepable):
+
+class GraphLaplacian(Smooth):
     """weight·tr(F·L·Fᵀ), with L = D − S the Laplacian of the graph S over F's columns.
 
     `graph` is sparse and symmetric, as `knn_graph` gives it, and `like` is any matrix of the factor's dtype.
@@ -183,10 +200,8 @@ class GraphLaplacian(Sweepable):
     def split(self, F: Array) -> tuple[Array, Array]:
         return (self._graph @ F.T).T, F * self._degrees
 
-    def bound(self, F: Array, quadratic: Quadratic) -> None:
-        pull, push = self.split(F)
-        quadratic.cross = quadratic.cross + (self._curvature * F - push + pull)
-        quadratic.stiffen(self._curvature)
+    def curvature(self, F: Array) -> Part:
+        return self._curvature
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,7 @@ class Iterate(NamedTuple):
     coefficients: Array  # H, rank × samples
     terms: tuple[float, ...]  # the data term, then each penalty; the objective is their sum
     inner: tuple[Array, ...] = ()  # the factors whose product is the basis, if there are several
+    kept: tuple[Array, ...] = ()  # products that the solver's next step can use
 
 
 Solver = Callable[[Problem], Iterator[Iterate]]

@@ -115,7 +115,7 @@ def test_objective_and_rule_equal_the_literal_ones(name, params, labels):
 def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
     rng, exact = stream(0), {"dtype": "float64", "tol": 0}
     lower, _ = pose(dmnmf.METHOD, Training(X), 4, {}, SolverOptions(**exact), rng)
-    first = list(islice(dmnmf.solve(lower), 100))[-1]
+    first = list(islice(dmnmf.solve(lower, fast=True), 100))[-1]
     lengths = np.linalg.norm(first.basis, axis=1, keepdims=True)
     first = first._replace(basis=first.basis / lengths, coefficients=first.coefficients * lengths)
     second = factorize(
