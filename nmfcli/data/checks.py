@@ -33,7 +33,7 @@ def _entropy(labels: Array) -> float:
 
 def require_real_features(data: Dataset, reference: Callable[[int], str] | None = None) -> None:
     """Refuse a feature that is an id or a copy of the labels. `reference` gives a feature's name for --drop."""
-    if data.kind != "matrices":
+    if data.kind != "matrices" or not data.layout.features:
         return
     names = data.layout.feature_names
     refer = reference or (lambda column: names[column] if names else str(column + 1))

@@ -59,12 +59,14 @@ class Layout:
     by_columns: bool = False  # its pixels run column by column, as in MATLAB, not row by row
     feature_names: tuple[str, ...] = ()
     reading: dict[str, Any] = field(default_factory=dict)  # what the reader did, to do it again
+    channels: int = 1  # of each cell, in a map of features
 
     @property
     def pixels(self) -> Array:
-        """Height × width: the feature that holds each pixel. `samples[:, pixels]` gives upright images."""
+        """Height × width (× channels): the feature that holds each pixel. `samples[:, pixels]` is upright."""
         assert self.shape is not None
-        return np.arange(self.features).reshape(self.shape, order="F" if self.by_columns else "C")
+        shape = (*self.shape, self.channels) if self.channels > 1 else self.shape
+        return np.arange(self.features).reshape(shape, order="F" if self.by_columns else "C")
 
 
 @stored("dataset")

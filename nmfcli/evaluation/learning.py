@@ -21,6 +21,7 @@ from nmfcli.options.record import flag
 from nmfcli.pipelines.candidates import Candidates, choose, require_rank_choice
 from nmfcli.pipelines.catalogue import declaration
 from nmfcli.pipelines.interface import Fitted, Pipeline, Predictor, Seed
+from nmfcli.pipelines.maps import steps_in
 from nmfcli.pipelines.rank_choice import held_out
 
 Sets = tuple[Dataset, Array]  # what the fit sees, and the indices that are scored
@@ -108,7 +109,7 @@ class Cluster(OnAllSamples):
         chosen = choose(
             method, {**own, **typed}, params, data, samples, rank=typed.get("classes") or len(data.class_names)
         )
-        return replace(chosen, scorings=(ScoringOptions(None, None, None, None),), defaults=own)
+        return replace(chosen, scorings=(ScoringOptions(None, None, None, None),), defaults={**chosen.defaults, **own})
 
     def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
         """A sample whose label the fit may see is not scored."""
@@ -147,6 +148,8 @@ class Reconstruct(OnAllSamples):
             raise InputError(
                 f"--task {typed['task']} needs one factorization of a matrix, not {found.name} on {data.kind}"
             )
+        if self.is_dense and (steps := steps_in(typed.get("preprocess"))):
+            raise InputError(f"the step {steps[0].name} can't be undone, so nothing can be reconstructed")
         limits.require_memory(32 * len(data) * data.layout.features * self.is_dense, f"reconstructing {data.name}")
         encoder = "nnls" if "nnls" in found.encoders else next(iter(found.encoders), None)
         return replace(

@@ -21,7 +21,7 @@ from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import ALWAYS_HASHED, Trait
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.candidates import Candidates
-from nmfcli.pipelines.interface import Pipeline, Predictor
+from nmfcli.pipelines.interface import Predictor
 from nmfcli.pipelines.model import Model, about
 from nmfcli.pipelines.tuning import tuned
 
@@ -43,8 +43,8 @@ class Configuration:
     def fit_key(self) -> str:
         """A hash of all that can change the fit, but for the split. What a path names is in the version by its
         content, so moving it changes no hash."""
-        own, method = self.candidates, catalogue.declaration(self.candidates.recipe.method)
-        paths = dict.fromkeys(method.paths if isinstance(method, Pipeline) else ())
+        own = self.candidates
+        paths = dict.fromkeys(catalogue.paths(own.recipe.method, own.recipe.preprocess))
         recipes = [replace(recipe, params=recipe.params | paths).hashed() for recipe in own.recipes]
         among = [scoring.hashed() for scoring in own.scorings] if own.tune else None
         return digest(self.data.digest, recipes, among, own.version, self._protocol(of_queries=False))

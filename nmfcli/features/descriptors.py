@@ -11,6 +11,7 @@ from nmfcli.core.settings import allowed_cpus
 from nmfcli.data.dataset import Clip
 from nmfcli.data.opencv import opencv
 from nmfcli.features import cache
+from nmfcli.features.local import pooling
 from nmfcli.features.pace import pace, resampled
 from nmfcli.features.regions import boxes
 from nmfcli.features.saliency import windows
@@ -21,9 +22,7 @@ LENGTH = 2 * CELLS * CELLS * BINS
 # Flow of this many pixels a step counts as full motion; less than a fifth of it is noise.
 MOVING = 0.5
 
-_centres = (np.arange(SIDE) + 0.5) * CELLS / SIDE - 0.5
-# Cells × pixels: each pixel is shared between its two nearest cells, so a small shift changes little.
-_POOL = np.maximum(1 - np.abs(_centres.clip(0, CELLS - 1) - np.arange(CELLS)[:, None]), 0).astype(np.float32)
+_POOL = pooling(SIDE, CELLS)
 
 
 def _histogram(x: Array, y: Array, weight: Array, turn: float) -> Array:

@@ -1,7 +1,8 @@
-"""The pooled, rectified activations of a pretrained network."""
+"""The rectified last activations of a pretrained network."""
 
 import hashlib
 import json
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +18,6 @@ from nmfcli.core.errors import InputError, Unavailable, require_extra
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.progress import log, track
 from nmfcli.core.serialization import stored
-from nmfcli.data.dataset import Dataset
 from nmfcli.features import cache as feature_cache
 
 DEFAULT_NETWORK = "facebook/dinov2-small"
@@ -149,13 +149,12 @@ class Network:
     weights: str  # their digest
     side: int
     inputs: Normalisation | None = None  # None in format 1, which took ImageNet's where none was stated
+    cells: int = 1  # the most rows and columns of its map
 
-    def features(self, data: Dataset) -> Array:
-        """A row for each image, computed once for any one content. Each image is stretched to its own range."""
-        images = data.samples[:, data.layout.pixels].astype(np.float32)
-        keys = [
-            digest("network", VERSION, self.weights, self.side, self.inputs, digest_arrays(image)) for image in images
-        ]
+    def __call__(self, images: Array) -> Array:
+        """A map for each image, computed once for any one content. Each image is stretched to its own range."""
+        images, own = images.astype(np.float32), (VERSION, self.weights, self.side, self.inputs, self.cells)
+        keys = [digest("network", *own, digest_arrays(image)) for image in images]
         found = {key: feature_cache.get(key) for key in keys}
         todo = list({key: i for i, key in enumerate(keys) if found[key] is None}.values())
         if todo:
@@ -190,8 +189,16 @@ class Network:
                 hidden = model(pixel_values=pixels, **more)
             except (ValueError, RuntimeError) as error:
                 raise InputError(f"network {self.name} fails at side={self.side}: {error}") from error
-            hidden = hidden.last_hidden_state.relu()
-            if hidden.ndim == 4:
-                return np.asarray(hidden.mean(dim=(2, 3)).cpu().numpy())
-            # A transformer: its class token, and the mean of its patch tokens.
-            return np.asarray(torch.cat([hidden[:, 0], hidden[:, 1:].mean(dim=1)], dim=1).cpu().numpy())
+            return np.asarray(self._pooled(hidden.last_hidden_state.relu()).cpu().numpy())
+
+    def _pooled(self, hidden: Any) -> Any:
+        """A transformer's patches are its last tokens. Pooled to one cell, it also gives its first, the class token."""
+        import torch
+
+        if hidden.ndim == 3 and self.cells == 1:
+            return torch.cat([hidden[:, 0], hidden[:, 1:].mean(dim=1)], dim=1)[:, None, None]
+        if hidden.ndim == 3:
+            side = math.isqrt(hidden.shape[1])
+            hidden = hidden[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
+        pooled = torch.nn.functional.adaptive_avg_pool2d(hidden.cpu(), min(self.cells, hidden.shape[2]))
+        return pooled.permute(0, 2, 3, 1).contiguous()

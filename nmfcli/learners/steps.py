@@ -137,7 +137,8 @@ def through(steps: tuple[Step, ...], samples: Matrix, function: Callable[[Matrix
     if not steps:
         return function(samples)
     if not (undo := getattr(steps[0], "undo", None)):
-        raise InputError(f"the step {type(steps[0]).__name__} can't be undone, so nothing can be reconstructed")
+        name = type(getattr(steps[0], "mapper", steps[0])).__name__.lower()
+        raise InputError(f"the step {name} can't be undone, so nothing can be reconstructed")
     return np.asarray(undo(through(steps[1:], steps[0](samples), function), samples))
 
 

@@ -34,7 +34,7 @@ def _rank(text: str) -> int | str:
 
 
 def _steps(text: str) -> str:
-    step = Param("step", "", registry="nmfcli.learners.steps:STEPS")
+    step = Param("step", "", registry="nmfcli.pipelines.maps:ALL_STEPS")
     return "none" if text.lower() == "none" else "+".join(map(step.parse, text.split("+")))
 
 
@@ -84,7 +84,9 @@ class Recipe(Record):
         None, "N", "The frame rate at which video is described; 0 takes frames as they come.", high=1000, usual="30"
     )
     shift: bool = False  # for --negatives shift
-    preprocess: str | None = option(None, "STEP+STEP", "Before --normalize: log1p, tfidf or scale.", spell=_steps)
+    preprocess: str | None = option(
+        None, "STEP+STEP", "Before --normalize: log1p, tfidf, scale; for images, local or network.", spell=_steps
+    )
     auto_rank: bool = False  # for --rank auto. Each fit then chooses its own `rank`
 
 
@@ -111,7 +113,7 @@ SUBJECT = (
     Option(
         "set",
         None,
-        "A method's parameter, such as lam=0.3 or gnmf.lam=100. Repeatable; see nmf methods NAME.",
+        "A parameter, such as lam=0.3, gnmf.lam=100 or local.cell=3. Repeatable; see nmf methods NAME.",
         metavar="NAME=VALUE",
         traits=Trait.LIST,
     ),

@@ -26,7 +26,8 @@ def regions(layout: Layout, tiling: str) -> list[Array]:
         raise InputError("--blocks needs images; give a matrix's image shape with --shape, such as --shape 42x30")
     height, width = layout.shape
     if rows > height or columns > width:
-        raise InputError(f"{rows}x{columns} blocks don't fit into images of {height} × {width}")
+        what = "maps" if layout.channels > 1 else "images"
+        raise InputError(f"{rows}x{columns} blocks don't fit into {what} of {height} × {width}")
     pixels = layout.pixels
     spans = product(np.array_split(np.arange(height), rows), np.array_split(np.arange(width), columns))
     blocks = [pixels[np.ix_(*span)] for span in spans]
@@ -35,10 +36,10 @@ def regions(layout: Layout, tiling: str) -> list[Array]:
 
 def crop(data: Dataset, region: Array) -> Dataset:
     def cropped() -> Dataset:
-        layout = Layout(region.size, (region.shape[0], region.shape[1]))
+        layout = Layout(region.size, (region.shape[0], region.shape[1]), channels=data.layout.channels)
         return replace(data, samples=data.samples.take(region.ravel(), axis=1), layout=layout)
 
-    return data.once(("crop", region.shape, int(region[0, 0])), cropped)
+    return data.once(("crop", region.shape, int(region.flat[0])), cropped)
 
 
 def lit_regions(train: Dataset, tiling: str) -> list[Array]:

@@ -19,8 +19,9 @@ from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import AUTO, DISTANCES, Recipe, ScoringOptions, SolverOptions, usual_rank
 from nmfcli.options.record import flag
 from nmfcli.pipelines.blocks import WHOLE, regions
-from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration
+from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration, map_step
 from nmfcli.pipelines.interface import Pipeline
+from nmfcli.pipelines.maps import steps_in
 
 # The robust encoder is slow and costs accuracy on clean images, so tuning on them would never gain by it.
 TUNED_ENCODERS = ("pinv", "regression")
@@ -81,6 +82,17 @@ def choose(
     """
     method, tune, front_end = declaration(reference), bool(typed.get("tune")), FRONT_ENDS[type(data)]
     _require_fitting_data(method, data)
+    preprocess = None if typed.get("preprocess") == "none" else typed.get("preprocess")
+    of_steps = {} if getattr(method, "maps", None) else {n: p for s in steps_in(preprocess) for n, p in s.typed.items()}
+    defaults: dict[str, Any] = {name: param.default for name, param in of_steps.items()}
+
+    def resolved(given: Mapping[str, Any]) -> dict[str, Any]:
+        own = method.resolve({name: value for name, value in given.items() if name not in of_steps})
+        return own | {name: param.parse(given.get(name, param.default)) for name, param in of_steps.items()}
+
+    step = map_step(Recipe(method.name, params=resolved(params), preprocess=preprocess))
+    if not (method.signed or step or _shifts(data)):
+        data.require_non_negative(method.name)
     if method.only_clusters and typed.get("task") != "cluster":
         raise InputError(f"{method.name} only clusters the samples that it is fitted on; use nmf eval --task cluster")
     if method.rank == "classes" and data.labels is not None:
@@ -88,7 +100,8 @@ def choose(
     if tune and data.labels is None:
         raise InputError(f"--tune needs labels, and {data.name} has none")
     blocks = _blocks(typed.get("blocks"), data)
-    layout = Layout(min(map(np.size, regions(data.layout, blocks)))) if blocks else data.layout
+    layout = step.layout(data) if step else data.layout
+    layout = Layout(min(map(np.size, regions(layout, blocks)))) if blocks else layout
     rows, features = front_end.shape(samples, layout)
     solving, auto = SolverOptions.of(typed), typed.get("rank") == AUTO and method.rank != "none"
     if auto and blocks:
@@ -100,8 +113,8 @@ def choose(
         method=method.name,
         rank=None if auto else _rank(method, typed.get("rank"), data, rows, features, rank),
         auto_rank=auto,
-        preprocess=None if typed.get("preprocess") == "none" else typed.get("preprocess"),
-        params=method.resolve(params),
+        preprocess=preprocess,
+        params=resolved(params),
         solving=settled(method, solving) if method.solver_names else None,
         blocks=blocks,
         saliency=data.defaults.get("saliency") and typed.get("saliency", True),
@@ -109,15 +122,15 @@ def choose(
         shift=_shifts(data),
     )
     _check(method, recipe, features)
-    if recipe.solving:
+    if recipe.solving and not step:
         require_loss_defined(recipe.solving.loss, data.samples)
     if data.has_gaps:
         require_gaps_taken(recipe)
-    if "log1p" in (recipe.preprocess or "") and not recipe.shift:
+    if "log1p" in ((step.before if step else recipe).preprocess or "") and not recipe.shift:
         data.require_non_negative("log1p")
     recipes = [recipe]
     for more in method.grid if tune else ():
-        other = replace(recipe, params=method.resolve({**more, **params}))
+        other = replace(recipe, params=resolved({**more, **params}))
         try:
             _check(method, other, features)
         except InputError:
@@ -132,10 +145,10 @@ def choose(
         NUMERICS,
         [method.version, weights] if weights else method.version,
         layer,
-        front_end.version(recipe, data),
+        step.step.version(step.mapper) if step else front_end.version(recipe, data),
         outside,
     )
-    return Candidates(tuple(recipes), _scorings(method, typed, data, samples, tune), tune, version, reference)
+    return Candidates(tuple(recipes), _scorings(method, typed, data, samples, tune), tune, version, reference, defaults)
 
 
 def _shifts(data: Dataset) -> bool:
@@ -145,6 +158,8 @@ def _shifts(data: Dataset) -> bool:
 def require_gaps_taken(recipe: Recipe) -> None:
     if recipe.blocks:
         raise InputError("--blocks can't leave out missing values; fit whole samples, or use --missing zero")
+    if step := map_step(recipe):
+        raise InputError(f"{step.step.name} features can't leave out missing values; use --missing zero")
     require_gaps_allowed(declaration(recipe.method))
 
 
@@ -170,8 +185,6 @@ def _require_fitting_data(method: Declaration, data: Dataset) -> None:
         raise InputError(f"{method.name} takes {' or '.join(method.takes)}, and {data.name} holds {data.kind}")
     if is_sparse(data.samples) and not method.sparse:
         raise InputError(f"{method.name} needs dense data, and {data.name} is sparse")
-    if not method.signed and not _shifts(data):
-        data.require_non_negative(method.name)
     if data.layout.features and data.extremes == (0, 0):
         raise InputError(f"every value in {data.name} is 0")
 

@@ -9,8 +9,8 @@ from nmfcli.data.dataset import Dataset, Videos
 from nmfcli.methods import plugins, registry
 from nmfcli.methods.method import Control, Declaration, Method
 from nmfcli.options.fitting import Recipe
-from nmfcli.pipelines import actions, clips, deep_drnmf, matrix, network
-from nmfcli.pipelines.blocks import crop, fit_blocks, regions
+from nmfcli.pipelines import actions, clips, deep_drnmf, maps, matrix, network
+from nmfcli.pipelines.blocks import fit_blocks
 from nmfcli.pipelines.interface import Fitted, FrontEnd, Pipeline, Seed
 
 BUILT_IN: tuple[Declaration, ...] = (
@@ -56,10 +56,30 @@ def is_control(method: Declaration) -> bool:
     return isinstance(method, Control) or method is network.CONTROL
 
 
+def map_step(recipe: Recipe) -> maps.Divided | None:
+    return maps.divided(recipe, getattr(declaration(recipe.method), "maps", None))
+
+
+def takes_negatives(recipe: Recipe) -> bool:
+    """A map is non-negative, whatever its image."""
+    return declaration(recipe.method).signed or map_step(recipe) is not None
+
+
+def paths(method: str, preprocess: str | None) -> list[str]:
+    """The parameters that may name a file or folder."""
+    found = declaration(method)
+    on_network = maps.NETWORK in maps.steps_in(f"{preprocess}+{getattr(found, 'maps', None)}")
+    return [*getattr(found, "paths", ()), *[maps.NETWORK.name] * on_network]
+
+
 def fit(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
+    return step.fit(_fit, train, seed) if (step := map_step(recipe)) else _fit(recipe, train, seed)
+
+
+def _fit(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     method = declaration(recipe.method)
     if recipe.blocks:
-        return fit_blocks(fit, recipe, train, seed)
+        return fit_blocks(_fit, recipe, train, seed)
     if isinstance(method, Pipeline):
         return method.fit(recipe, train, seed)
     assert isinstance(method, Method | Control)
@@ -67,12 +87,13 @@ def fit(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
 
 
 def warmers(recipe: Recipe, data: Dataset) -> list[Callable[[Recipe, Dataset], object]]:
-    method = declaration(recipe.method)
+    method, step = declaration(recipe.method), map_step(recipe)
+    if step and step.step is maps.NETWORK and step.is_first:
+        return [lambda recipe, data: step.mapper(data.samples[:, data.layout.pixels])]
     return list(filter(None, [method.warm if isinstance(method, Pipeline) else None, FRONT_ENDS[type(data)].warm]))
 
 
 def warm(recipe: Recipe, data: Dataset) -> None:
-    """Compute, once and with all CPUs, the features that involve no fitting."""
+    """Compute, once and with all CPUs, the features that are kept on disk."""
     for warmer in warmers(recipe, data):
-        for part in [crop(data, region) for region in regions(data.layout, recipe.blocks)] if recipe.blocks else [data]:
-            warmer(recipe, part)
+        warmer(recipe, data)

@@ -18,7 +18,7 @@ from nmfcli.learners.steps import Preprocessed
 from nmfcli.methods import drnmf
 from nmfcli.methods.method import widths, widths_param
 from nmfcli.options.fitting import Recipe, ScoringOptions
-from nmfcli.pipelines.blocks import WHOLE, crop, lit_regions
+from nmfcli.pipelines.blocks import WHOLE, Familiarity, crop, familiarity, lit_regions
 from nmfcli.pipelines.interface import Fitted, Pipeline, Seed, joint_summary
 from nmfcli.pipelines.matrix import Classifying, classifier_for, represent, training_of
 from nmfcli.solvers.problem import Training
@@ -27,9 +27,21 @@ from nmfcli.solvers.problem import Training
 SMALLEST_BLOCK = 4
 
 
-def _joined(codes: list[Array]) -> Array:
-    """What a layer hands on: its models' codes, rectified, side by side, at length 1."""
+def _joined(codes: list[Array], weights: list[Array] | None = None) -> Array:
+    """What a layer hands on: its models' codes, rectified, side by side, at length 1.
+
+    With `weights`, each model's code is first scaled to length 1, squared so that a clear class stands out, and
+    weighted. So an occluded block has little say in any later layer, however large its code.
+    """
+    if weights:
+        codes = [
+            np.maximum(unit_rows(own), 0) ** 2 * weight[:, None] for own, weight in zip(codes, weights, strict=True)
+        ]
     return np.asarray(unit_rows(np.maximum(np.hstack(codes), 0)), np.float32)
+
+
+def _weights(familiarities: tuple[Familiarity, ...], parts: list[Dataset]) -> list[Array]:
+    return [weight(part.samples) for weight, part in zip(familiarities, parts, strict=False)]
 
 
 @stored("stack")
@@ -37,23 +49,21 @@ def _joined(codes: list[Array]) -> Array:
 class StackModel(Classifying):
     regions: tuple[Array, ...]  # of the first layer; none where it is one model of the whole sample
     layers: tuple[tuple[Encoder, ...], ...]
-
-    def codes(self, data: Dataset) -> list[Array]:
-        parts = [crop(data, region) for region in self.regions] or [data]
-        codes = [encoder(part.samples) for part, encoder in zip(parts, self.layers[0], strict=True)]
-        for (encoder,) in self.layers[1:]:
-            codes = [encoder(_joined(codes))]
-        return codes
+    weights: tuple[Familiarity, ...] = ()  # of the regions
 
     def encode(self, data: Dataset) -> Matrix:
-        return np.hstack(self.codes(data))
+        parts = [crop(data, region) for region in self.regions] or [data]
+        codes = [encoder(part.samples) for part, encoder in zip(parts, self.layers[0], strict=True)]
+        for level, (encoder,) in enumerate(self.layers[1:]):
+            codes = [encoder(_joined(codes, None if level else _weights(self.weights, parts)))]
+        return np.hstack(codes)
 
 
 def _first_regions(train: Dataset, blocks: str) -> list[Array]:
     if not train.layout.shape:
         return []
     rows, columns = (
-        max(1, min(count, side // SMALLEST_BLOCK))
+        max(1, min(count, side // (1 if train.layout.channels > 1 else SMALLEST_BLOCK)))
         for count, side in zip(pair(blocks, "grid"), train.layout.shape, strict=True)
     )
     return lit_regions(train, f"{rows}x{columns}{WHOLE}")
@@ -67,8 +77,10 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     depth = params["depth"]
     sizes = widths(params["widths"]) or [len(np.unique(train.labels[train.labels >= 0]))] * depth
     own = {param.name: params[param.name] for param in drnmf.METHOD.params}
-    regions = _first_regions(train, params.get("grid", "1x1")) if depth > 1 else []
-    inputs = [training_of(part) for part in [crop(train, region) for region in regions] or [train]]
+    regions = _first_regions(train, params["grid"]) if depth > 1 else []
+    parts = [crop(train, region) for region in regions] or [train]
+    weights = tuple(familiarity(part.samples) for part in parts) if regions[1:] else ()
+    inputs = [training_of(part) for part in parts]
     layers, summaries = [], []
     with track("fitting layers", len(inputs) + depth - 1) as advance:
         for level, size in enumerate(sizes):
@@ -82,8 +94,8 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
                 summaries.append(found.summary)
                 advance()
             layers.append(tuple(layer))
-            inputs = [Training(_joined(held_out), train.labels)]
-    model = StackModel(None, tuple(regions), tuple(layers))
+            inputs = [Training(_joined(held_out, None if level else _weights(weights, parts)), train.labels)]
+    model = StackModel(None, tuple(regions), tuple(layers), weights)
     gallery = model.encode(train)
 
     def predictor(scoring: ScoringOptions) -> StackModel:
@@ -97,18 +109,15 @@ def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
         raise InputError(f"widths lists {count} layer(s), but depth is {params['depth']}; set depth={count}")
 
 
-LAYER_PARAMS = (
-    Param("depth", 2, "the number of layers", low=1, high=8),
-    widths_param("the width of Z in each layer; auto is the number of classes"),
-    *drnmf.METHOD.params,
-)
 PIPELINE = Pipeline(
     name="deep-drnmf",
     title="Layers of DRNMF_SLC, the first one on image blocks",
     objective="drnmf's, for each block of the first layer and for each later layer",
-    source="The paper of drnmf stacks layers. Ours: the blocks, and feeding a layer with leave-one-out codes.",
+    source="The paper of drnmf stacks layers. Ours: the weighted blocks, and feeding a layer with leave-one-out codes.",
     params=(
-        *LAYER_PARAMS,
+        Param("depth", 2, "the number of layers", low=1, high=8),
+        widths_param("the width of Z in each layer; auto is the number of classes"),
+        *drnmf.METHOD.params,
         Param(
             "grid",
             "4x4",
@@ -117,6 +126,7 @@ PIPELINE = Pipeline(
             example="4x4",
         ),
     ),
+    version=2,
     supervised=True,
     rank="none",
     encoders=("regression",),

@@ -59,6 +59,7 @@ class Pipeline(Declaration):
     # Fills the feature cache for these samples, so that workers find what they need.
     warm: Callable[[Recipe, Dataset], object] | None = None
     paths: tuple[str, ...] = ()  # the parameters that may name a file or folder
+    maps: str | None = None  # the map step that it is built on
 
     @property
     def solver_names(self) -> tuple[str, ...]:

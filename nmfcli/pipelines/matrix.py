@@ -93,7 +93,8 @@ class MatrixModel(Classifying):
 
 
 def _stored_shape(layout: Layout | None) -> tuple[int, int] | None:
-    shape = layout.shape if layout else None
+    """None for a map, whose neighbouring values are other channels."""
+    shape = layout.shape if layout and layout.channels == 1 else None
     return (shape[1], shape[0]) if layout and shape and layout.by_columns else shape
 
 

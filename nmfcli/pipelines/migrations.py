@@ -8,11 +8,14 @@ from nmfcli.learners.encoders import Encoder
 from nmfcli.learners.steps import Preprocessed, Step, UnitLength
 from nmfcli.pipelines.clips import FrameCoder
 from nmfcli.pipelines.deep_drnmf import StackModel
+from nmfcli.pipelines.maps import MapModel
 from nmfcli.pipelines.matrix import MatrixModel
 
 
 def from_format_1(kind: str, fields: Fields) -> Any:
     """Three kinds held the word l2 or none, where their encoders now hold fitted steps."""
+    if kind == "on-network":
+        return MapModel((), fields["network"], fields["rest"])
     if kind not in ("matrix", "frames", "stack"):
         return None
     steps: tuple[Step, ...] = (UnitLength(),) if fields.pop("normalize") == "l2" else ()

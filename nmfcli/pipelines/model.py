@@ -23,6 +23,7 @@ from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.candidates import Candidates
 from nmfcli.pipelines.interface import Predictor
+from nmfcli.pipelines.maps import fitted_layout
 from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.pipelines.migrations import from_format_1
 from nmfcli.pipelines.tuning import tuned
@@ -48,7 +49,7 @@ class About:
 
 
 def about(data: Dataset, recipe: Recipe, scoring: ScoringOptions, summary: Summary) -> About:
-    signed, masks = catalogue.declaration(recipe.method).signed, isinstance(data, Videos) and data.masks
+    signed, masks = catalogue.takes_negatives(recipe), isinstance(data, Videos) and data.masks
     origins = data.sample_names, tuple(map(place_of, data.inputs))
     return About(data.title, data.layout, data.class_names, recipe, scoring, summary, signed, masks, *origins)
 
@@ -72,7 +73,7 @@ class Model:
         if name == "regression":
             raise InputError("the regression encoder is learnt from the training samples; give it to nmf fit")
         facts = replace(self.about, scoring=replace(self.about.scoring, encoder=name))
-        return Model(matrix.with_encoder(name, self.about.layout), facts)
+        return Model(matrix.with_encoder(name, fitted_layout(matrix, self.about.layout)), facts)
 
     def read(self, inputs: Sequence[str], options: ReadOptions) -> Dataset:
         """New samples, with the preprocessing that the model's own had."""
@@ -84,9 +85,10 @@ class Model:
             raise InputError(
                 f"the model was fitted on {kinds[self.about.masks]}, so it can't take {kinds[not self.about.masks]}"
             )
-        if data.has_gaps and not (isinstance(self.predictor, MatrixModel) and self.predictor.takes_gaps):
+        mapped = fitted_layout(self.predictor, self.about.layout).channels > 1
+        if data.has_gaps and (mapped or not (isinstance(self.predictor, MatrixModel) and self.predictor.takes_gaps)):
             raise InputError("this model can't leave out missing values; fill them in, or use --missing zero")
-        if self.about.recipe.solving:
+        if self.about.recipe.solving and not mapped:
             require_loss_defined(self.about.recipe.solving.loss, data.samples)
         if not (self.about.signed or self.about.recipe.shift):
             data.require_non_negative(self.about.recipe.method)

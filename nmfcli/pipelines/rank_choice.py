@@ -14,6 +14,7 @@ from nmfcli.learners.steps import fit_steps
 from nmfcli.methods.method import Method
 from nmfcli.options.fitting import DEFAULT_RANK, Recipe
 from nmfcli.pipelines.interface import Seed
+from nmfcli.pipelines.maps import divided
 from nmfcli.pipelines.matrix import represent, training_of
 from nmfcli.solvers.entries import fitted_at, hidden, like, values_at
 
@@ -32,6 +33,8 @@ def held_out(method: Method, recipe: Recipe, data: Dataset, seed: Seed) -> tuple
 
     Of very sparse data it hides no more entries than are stored.
     """
+    if step := divided(recipe):
+        recipe, data = step.after, step.front(data).maps(data)
     training = fit_steps(recipe, training_of(data))[1]
     X = training.samples
     share = min(HELD_OUT, max(X.nnz, 1e6) / (X.shape[0] * X.shape[1])) if is_sparse(X) else HELD_OUT

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from nmfcli.core.arrays import Array
 from nmfcli.features.masks import Still
 from nmfcli.pipelines.blocks import BlockModel
+from nmfcli.pipelines.maps import fitted_layout
 from nmfcli.pipelines.model import Model
 from nmfcli.report import style
 from nmfcli.report.style import literal
@@ -20,8 +21,9 @@ Timeline = list[tuple[int, int, str]]
 
 
 def basis_images(model: Model) -> Array | None:
-    """Components × height × width, upright, each scaled to its own peak. Blocks are put back in their places."""
-    layout, predictor = model.about.layout, model.predictor
+    """Components × height × width, upright, each scaled to its own peak. Blocks are put back in their places, and
+    a map shows each cell's length over its channels."""
+    layout, predictor = fitted_layout(model.predictor, model.about.layout), model.predictor
     parts = list(zip(predictor.regions, predictor.parts, strict=True)) if isinstance(predictor, BlockModel) else []
     if not layout.shape:
         return None
@@ -32,7 +34,10 @@ def basis_images(model: Model) -> Array | None:
     whole = np.zeros((max(map(len, bases)), layout.features))
     for (region, _), basis in zip(parts, bases, strict=True):
         whole[: len(basis), region.ravel()] = basis / np.maximum(np.abs(basis).max(axis=1, keepdims=True), 1e-30)
-    return whole[:, layout.pixels]
+    if layout.channels == 1:
+        return whole[:, layout.pixels]
+    lengths = np.linalg.norm(whole[:, layout.pixels], axis=3)
+    return np.asarray(lengths / np.maximum(lengths.max(axis=(1, 2), keepdims=True), 1e-30))
 
 
 def show_tiles(axes: Axes, images: Array, columns: int) -> None:

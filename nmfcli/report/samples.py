@@ -16,6 +16,7 @@ from nmfcli.evaluation.tasks import Staged, staged
 from nmfcli.learners.completion import MeanFill
 from nmfcli.learners.steps import UnitLength
 from nmfcli.options.reading import ReadOptions
+from nmfcli.pipelines.maps import steps_in
 from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.report import style, wording
 from nmfcli.report.charts import Chart, conditions, featured, one_each, panels, short_name
@@ -111,7 +112,7 @@ def restorations(rows: list[Row]) -> Iterator[Chart]:
             grouped(alike, lambda row: (row.protocol, row.metric)).values(),
             key=lambda own: (own[0].metric == "error", own[0].protocol.damage[1]),
         )
-        models = _models(own)
+        models = _models([row for row in own if not steps_in(row.config.preprocess)])
         if not (shown := featured(list(models), 4)) or not (first := _first_split(shown[0])):
             continue
         data, stage = first

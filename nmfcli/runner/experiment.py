@@ -21,8 +21,8 @@ from nmfcli.options.fitting import FITTING
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
 from nmfcli.options.record import Trait
-from nmfcli.pipelines.catalogue import declaration
-from nmfcli.pipelines.interface import Pipeline
+from nmfcli.pipelines import maps
+from nmfcli.pipelines.catalogue import declaration, paths
 from nmfcli.runner.yaml_file import read_yaml
 
 OPTIONS = {param.name: param for param in (*READING, *FITTING, *PROTOCOL)}
@@ -146,7 +146,11 @@ def _params_for(method: str, shared: Axes, listed: list[str]) -> Axes:
     own = {}
     for key, values in shared.items():
         owner, _, name = key.rpartition(".")
-        if owner:
+        if owner in maps.MAPS and key not in maps.PARAMS:
+            raise unknown("parameter", key, maps.MAPS[owner].typed)
+        if key in maps.PARAMS:
+            owners, name = [method], key
+        elif owner:
             owners = [declaration(owner).name]
             if owners[0] not in listed:
                 raise InputError(f"{key} is set, but {owners[0]} is not among the methods")
@@ -168,8 +172,9 @@ def _params_for(method: str, shared: Axes, listed: list[str]) -> Axes:
 
 def _converted(method: str, params: Axes, folder: Path | None) -> Axes:
     found = declaration(method)
-    converted = {name: [*dict.fromkeys(map(found.param(name).parse, values))] for name, values in params.items()}
-    for name in set(found.paths if isinstance(found, Pipeline) else ()) & set(converted):
+    own = {name: maps.PARAMS.get(name) or found.param(name) for name in params}
+    converted = {name: [*dict.fromkeys(map(own[name].parse, values))] for name, values in params.items()}
+    for name in set(paths(method, maps.NETWORK.name)) & set(converted):
         converted[name] = [text if sources.is_name(text) else _located(text, folder) for text in converted[name]]
     return converted
 
@@ -207,11 +212,13 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         require_grid(count)
         grids.append((data if sources.is_name(data) else _located(data, folder), method, axes, params))
     points = [
-        Point(data, method, typed, given)
+        Point(data, method, typed, _applicable(given, method, typed))
         for data, method, axes, params in grids
         for typed in _corners(axes)
         for given in _corners(params)
     ]
+    if idle := {name for *_, params in grids for name in params} - {name for own in points for name in own.params}:
+        raise InputError(f"{min(idle)} is set, but nothing has --preprocess {min(idle).partition('.')[0]}")
     if not isinstance(document.get("slurm") or {}, dict):
         raise InputError("slurm must be a mapping")
     texts = {
@@ -231,6 +238,14 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         read_yaml(Path(folder or "", published)) if isinstance(published, str) else published,
         document,
     )
+
+
+def _applicable(params: dict[str, Any], method: str, typed: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the parameters of steps that this corner lacks."""
+    found = declaration(method)
+    steps = [] if getattr(found, "maps", None) else maps.steps_in(typed.get("preprocess"))
+    own = {*(param.name for param in found.params), *(name for step in steps for name in step.typed)}
+    return {name: value for name, value in params.items() if name in own}
 
 
 def _corners(axes: Axes) -> list[dict[str, Any]]:
