@@ -51,7 +51,7 @@ def fit(
     from nmfcli.data import sources
     from nmfcli.data.dataset import GIVEN
     from nmfcli.pipelines.candidates import choose, require_used
-    from nmfcli.pipelines.model import fit_model
+    from nmfcli.pipelines.model import fit_model, with_calibration
     from nmfcli.report.components import facts_of
     from nmfcli.runner.experiment import parse
 
@@ -77,11 +77,12 @@ def fit(
         output.message(f"fitting the {len(data):,} training samples; --split all adds the test side")
     candidates = choose(point.method, point.typed, point.params, data, len(data))
     require_used([(point.typed, candidates)])
-    size = stored_values(data.samples).size * (candidates.recipe.rank or min(data.samples.shape))
+    size = stored_values(data.rows.samples).size * (candidates.recipe.rank or min(data.rows.samples.shape))
     began = time.perf_counter()
     with threads(size, allowed, jobs):
         model = fit_model(data, candidates, point.typed.get("seed", 0), any_encoder="encoder" not in typed)
-    seconds = time.perf_counter() - began
+        seconds = time.perf_counter() - began
+        model = with_calibration(model, data)
     recipe, scoring, summary = model.about.recipe, model.about.scoring, model.about.summary
     path = path or unused_name(Path("results", "models"), f"{data.name}-{recipe.method}", ".npz")
     model.save(path)

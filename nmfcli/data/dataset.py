@@ -20,11 +20,21 @@ from nmfcli.core.settings import data_dir
 HIDDEN = -1  # the label of a sample that has none, or whose label a fit may not see
 GIVEN = "given"  # the split of data that came divided
 # The options whose defaults depend on the kind of samples. Images have the papers' protocol. Elsewhere a sample's
-# length means something, such as how much moves in a frame. An encoder here replaces pinv only.
+# length means something, such as how much moves in a frame. An encoder here replaces pinv, and
+# for steps in time that of any unsupervised method.
+# Steps in time get many non-negative codes, which lose least when they are pooled, from a fit that need not be close.
+OVER_TIME: dict[str, Any] = {
+    "classifier": "logistic",
+    "normalize": "none",
+    "encoder": "nnls",
+    "rank": 192,
+    "tol": 0.003,
+}
 KIND_DEFAULTS: dict[str, dict[str, Any]] = {
     "images": {},
     "matrices": {"normalize": "none", "encoder": "regression"},
-    "video": {"classifier": "logistic", "normalize": "none", "saliency": True, "fps": 30.0},
+    "sequences": OVER_TIME,
+    "video": OVER_TIME | {"saliency": True, "fps": 30.0},
 }
 
 
@@ -72,7 +82,8 @@ class Layout:
 @stored("dataset")
 @dataclass(frozen=True, eq=False)
 class Dataset(Memo):
-    """Samples in rows, with NaN where a value is missing; images if the layout has a shape. Video is a subclass."""
+    """Samples in rows, with NaN where a value is missing; images if the layout has a shape. Sequences and video are
+    subclasses."""
 
     name: str  # as reports show it
     samples: Matrix
@@ -111,6 +122,14 @@ class Dataset(Memo):
     @property
     def defaults(self) -> dict[str, Any]:
         return KIND_DEFAULTS[self.kind]
+
+    @property
+    def rows(self) -> "Dataset":
+        """What holds its values: itself, or the steps of sequences."""
+        return self
+
+    def with_rows(self, rows: "Dataset") -> "Dataset":
+        return rows
 
     @property
     def digests(self) -> list[str]:
@@ -178,7 +197,7 @@ class Dataset(Memo):
             "name": self.name,
             "title": self.title,
             "samples": len(self),
-            "features": self.layout.features,
+            "features": self.rows.layout.features,
             "shape": self.layout.shape,
             "classes": len(self.class_names),
             "groups": len(self.group_names),
@@ -193,6 +212,11 @@ class Dataset(Memo):
 
     def unlabelled(self) -> "Dataset":
         return replace(self, labels=None)
+
+    def hiding(self, where: Array) -> "Dataset":
+        """Without the labels of these samples."""
+        assert self.labels is not None
+        return replace(self, labels=np.where(where, HIDDEN, self.labels))
 
     def place(self, where: Array) -> str:
         """The first of the stored values for which `where` is true, counted from 1."""
@@ -242,6 +266,55 @@ class Videos(Dataset):
 
     def _content(self) -> str:
         return f"{len(self):,} {'mask clips' if self.masks else 'clips'}"
+
+
+@stored("sequences")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sequences(Dataset):
+    """Each sample is a sequence of feature vectors, and `samples` has no columns."""
+
+    steps: Dataset  # of all the sequences, in order. Its labels are the parts
+    lengths: Array
+
+    kind = "sequences"
+
+    @property
+    def rows(self) -> Dataset:
+        return self.steps
+
+    def with_rows(self, rows: Dataset) -> Dataset:
+        return replace(self, steps=replace(rows, notes=()), notes=(*self.notes, *rows.notes))
+
+    def cut(self, values: Array) -> list[Array]:
+        """A value for each step, by sequence."""
+        return np.split(values, np.cumsum(self.lengths)[:-1])
+
+    @property
+    def digests(self) -> list[str]:
+        return self.once("digests", lambda: [digest_arrays(own) for own in self.cut(self.steps.samples)])
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.steps.digest, digest_arrays(self.lengths, self.labels, self.groups), self.group_names)
+
+    def take(self, rows: Array) -> Self:
+        places = self.cut(np.arange(len(self.steps)))
+        steps = self.steps.take(np.concatenate([np.zeros(0, int), *(places[i] for i in rows)]))
+        return replace(super().take(rows), steps=steps, lengths=self.lengths[rows])
+
+    def unlabelled(self) -> Dataset:
+        return replace(self, labels=None, steps=self.steps.unlabelled())
+
+    def hiding(self, where: Array) -> Dataset:
+        steps = self.steps if self.steps.labels is None else self.steps.hiding(np.repeat(where, self.lengths))
+        return super().hiding(where).with_rows(steps)
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"steps": len(self.steps), "parts": len(self.steps.class_names)}
+
+    def _content(self) -> str:
+        parts = f", {len(self.steps.class_names):,} kinds of part" if self.steps.class_names else ""
+        return f"{len(self):,} sequences in {self.steps._content().replace('samples', 'steps', 1)}{parts}"
 
 
 def dataset(name: str, samples: Matrix, layout: Layout, clips: tuple[Clip, ...] = (), **more: Any) -> Dataset:

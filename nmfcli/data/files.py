@@ -20,6 +20,7 @@ from nmfcli.data.orientation import oriented
 from nmfcli.data.readers import folders, images, media, registry
 from nmfcli.data.readers.lists import Listing, located, read_list
 from nmfcli.data.roles import Column, Roles
+from nmfcli.data.sequences import gathered, time_columns
 from nmfcli.data.table import Table, joined
 from nmfcli.data.values import features
 from nmfcli.data.vocabulary import TEST, TRAIN, VALIDATION, side_of
@@ -117,10 +118,12 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
         table, listed = replace(table, names=tuple(fitting.values), only_features=not table.lines), None
     roles = Roles(table, options)
     typed = {role: None if role in listings else roles.typed(role) for role in ROLES}
+    timing, called = time_columns(roles) if check and not table.clips else ({}, {})
     namings = roles.names()
     division = roles.stated("split") or roles.division()
     optional = np.zeros(len(table), bool) if division is None else _sides(division) != TRAIN
     values = {role: column.values for role, column in typed.items() if column}
+    remembered: dict[str, Any] = {"time_columns": called} if timing else {}
     texts = [column.values.tolist() if column.text else spelt(column.values) for column in namings]
     if texts and "prefix" not in roles.beside and (prefixes := _prefixes(texts[0])) is not None:
         roles.beside["prefix"] = prefixes
@@ -137,7 +140,8 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
             else:
                 raise roles.unknown(role)
         elif column := roles.stated(role) or (roles.labels() if role == "labels" else None):
-            values[role] = column.values
+            values[role], typed[role] = column.values, column
+    remembered |= {"label_column": labels.reference} if (labels := typed["labels"]) else {}
     division = division or roles.division()
     if not options.groups and "groups" not in values:
         roles.refuse_unnamed_groups()
@@ -148,22 +152,23 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
     data = dataset(
         table.source,
         samples,
-        _layout(table, places, options, listed),
+        replace(layout := _layout(table, places, options, listed), reading=layout.reading | remembered),
         sample_names=tuple(texts[0]) if texts else (),
         clips=table.clips,
         columns={
             c.reference: categories(c.values) for c in unused if (c.text or c.whole) and 1 < c.distinct < len(c.filled)
-        },
+        }
+        | timing,
         kept=tuple(np.flatnonzero(np.isin(places, roles.kept)).tolist()),
         independent=options.groups == "none",
         duplicates_apart=options.duplicates == "apart",
         inputs=other_inputs(table, options),
         notes=(*roles.notes, *notes),
     )
-    data = _annotated(data, values, None if division is None else _sides(division), options)
+    data = annotated(data, values, None if division is None else _sides(division), options)
     if check:
         checks.require_real_features(data, lambda column: table.reference(places[column]))
-    return data
+    return gathered(data) if timing else data
 
 
 def _prefixes(names: list[str]) -> Array | None:
@@ -218,7 +223,7 @@ def shaped(layout: Layout, table: Table, options: ReadOptions) -> Layout:
     )
 
 
-def _annotated(data: Dataset, values: dict[str, Array], sides: Array | None, options: ReadOptions) -> Dataset:
+def annotated(data: Dataset, values: dict[str, Array], sides: Array | None, options: ReadOptions) -> Dataset:
     """With labels, groups and the split `given`. Test samples that have no label are left out, so no fit sees them."""
     notes = list(data.notes)
     if sides is not None and "labels" in values:

@@ -11,39 +11,57 @@ from nmfcli.core.arrays import dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.progress import log
 from nmfcli.data import files, sources
-from nmfcli.data.dataset import Dataset, Layout, Videos, dataset, spelt
+from nmfcli.data.dataset import Dataset, Layout, Sequences, Videos, categories, dataset, spelt
 from nmfcli.data.known import KNOWN
+from nmfcli.data.labels import from_listing
 from nmfcli.data.readers import images
-from nmfcli.data.roles import Roles
+from nmfcli.data.roles import Column, Roles
+from nmfcli.data.sequences import gathered, time_columns
 from nmfcli.data.table import Table, aligned, places_of, stacked
 from nmfcli.data.values import features
+from nmfcli.data.vocabulary import LABEL
 from nmfcli.options.reading import ReadOptions
 
 
-def read_new(texts: Sequence[str], like: Layout, options: ReadOptions) -> Dataset:
-    """The samples of all these names and paths, in order, each with a name. Their labels are not read."""
+def read_new(texts: Sequence[str], like: Layout, options: ReadOptions, labelled: bool = False) -> Dataset:
+    """The samples of all these names and paths, in order, each with a name, and if `labelled` with any labels."""
     if options.negatives == "shift" and "shift" not in (*like.reading, like.reading.get("negatives")):
         raise InputError("a shift is fitted with its model, so give --negatives shift to nmf fit, or use clip here")
-    parts = [_conformed(_read(text, like, options), like, text, options.negatives == "clip") for text in texts]
+    parts = [_read(text, like, options, labelled) for text in texts]
     names: list[str] = []
+    labels: list[str] = []
     for text, part in zip(texts, parts, strict=True):
+        if isinstance(part, Sequences) != ("time_columns" in like.reading):
+            raise InputError(f"only one of {text} and the model's own data holds sequences; see --sequences")
         own = part.sample_names or [str(i) for i in range(1, len(part) + 1)]
         lone_file = list(own) == [Path(text).name]
         names += [text] if lone_file else [f"{text}:{name}" for name in own] if len(texts) > 1 else own
+        labels += [""] * len(part) if part.labels is None else np.array([*part.class_names, ""])[part.labels].tolist()
+    rows = [
+        _conformed(part.rows, like, text, options.negatives == "clip") for text, part in zip(texts, parts, strict=True)
+    ]
     data = dataset(
         texts[0] if len(texts) == 1 else f"{len(texts)} inputs",
-        stacked([part.samples for part in parts]) if parts[1:] else parts[0].samples,
+        stacked([part.samples for part in rows]) if rows[1:] else rows[0].samples,
         like,
-        sample_names=tuple(names),
         clips=tuple(clip for part in parts if isinstance(part, Videos) for clip in part.clips),
+    )
+    if lengths := [part.lengths for part in parts if isinstance(part, Sequences)]:
+        data = Sequences(data.name, np.zeros((len(names), 0)), Layout(0), steps=data, lengths=np.concatenate(lengths))
+    codes, classes = categories(labels) if labelled and any(labels) else (None, ())
+    data = replace(
+        data,
+        labels=codes,
+        class_names=classes,
+        sample_names=tuple(names),
         inputs=tuple(path for part in parts for path in part.inputs),
-        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        notes=tuple(dict.fromkeys(note for part in (*parts, *rows) for note in part.notes)),
     )
     log.info("%s", data.describe())
     return data
 
 
-def _read(text: str, like: Layout, options: ReadOptions) -> Dataset:
+def _read(text: str, like: Layout, options: ReadOptions, labelled: bool) -> Dataset:
     size = "{}x{}".format(*like.shape) if like.shape else like.reading.get("size")
     path = Path(text).expanduser()
     if sources.is_name(text) or not path.exists():
@@ -60,7 +78,7 @@ def _read(text: str, like: Layout, options: ReadOptions) -> Dataset:
         else ReadOptions(size=like.reading.get("shape")).image_size("native")
     )
     widths = [like.features, *([before[0] * before[1]] if before else [])]
-    data = _samples(table, like, widths, options)
+    data = _samples(table, like, widths, options, labelled)
     if before and not data.layout.shape and data.layout.features == widths[-1] != like.features:
         data = _shaped(data, before)
     return replace(data, inputs=(os.path.abspath(path), *files.other_inputs(table, options)))
@@ -84,15 +102,14 @@ def _places(wanted: Sequence[str], names: Sequence[str], source: str) -> list[in
     return [place for place in places if place is not None]
 
 
-def _samples(table: Table, like: Layout, widths: list[int], options: ReadOptions) -> Dataset:
+def _samples(table: Table, like: Layout, widths: list[int], options: ReadOptions, labelled: bool) -> Dataset:
     """The model's features: by name, or else where its own table had them, or else all that can be features."""
     roles = Roles(table := _named(table, like, options), options)
     places = None
     if like.feature_names and table.names:
         places = _places(like.feature_names, table.names, table.source)
         roles.kept += places
-    for role in files.ROLES:
-        roles.typed(role)
+    typed = {role: roles.typed(role) for role in files.ROLES}
     if places is None and not roles.taken:
         if table.width == like.reading.get("width") and like.reading["features"]:
             places = list(like.reading["features"])
@@ -103,15 +120,39 @@ def _samples(table: Table, like: Layout, widths: list[int], options: ReadOptions
             for role in files.ROLES:
                 roles.typed(role)
         roles.kept += places or []
-    names = roles.names()
+    timing = time_columns(roles, like.reading["time_columns"])[0] if "time_columns" in like.reading else {}
+    names, stated = roles.names(), roles.stated("labels")
+    labels = typed["labels"] or stated or _label_column(roles, like, places)
     if places is None:
-        roles.stated("labels")
         roles.leave_out_the_rest()
         places = roles.left()
     layout = files.shaped(Layout(len(places), table.shape, table.matlab), table, options)
     sample_names = tuple(spelt(names[0].values)) if names else ()
     samples, notes = features(table, places, roles.kept, options.missing)
-    return dataset("", samples, layout, sample_names=sample_names, clips=table.clips, notes=(*roles.notes, *notes))
+    data = dataset(
+        table.source,
+        samples,
+        layout,
+        table.clips,
+        sample_names=sample_names,
+        notes=(*roles.notes, *notes),
+        columns=timing,
+    )
+    values = {"labels": labels.values} if labels and labelled and options.labels != "none" else {}
+    if labelled and (listing := files.listings_of(options).get("labels")):
+        texts = [spelt(column.values) for column in names]
+        values["labels"] = from_listing(listing, texts, np.zeros(len(table), bool), options)[0]
+    values |= {"groups": typed["groups"].values} if typed["groups"] and timing else {}
+    data = files.annotated(data, values, None, replace(options, case="keep"))
+    return gathered(data) if timing else data
+
+
+def _label_column(roles: Roles, like: Layout, places: list[int] | None) -> Column | None:
+    """The one that held the model's own labels, or one named so. A column without a name may be a feature."""
+    remembered = like.reading.get("label_column")
+    if remembered and (places is not None or roles.table.names) and (column := roles.known_as(remembered)):
+        return roles.take(column, "labels")
+    return next(iter(roles.named(LABEL)), None)
 
 
 def _shaped(data: Dataset, shape: tuple[int, int]) -> Dataset:

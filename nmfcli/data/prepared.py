@@ -13,7 +13,7 @@ from nmfcli.core.serialization import Fields, flatten, restore
 from nmfcli.core.settings import data_dir
 from nmfcli.data.dataset import Dataset, dataset
 
-FORMAT = 2
+FORMAT = 3
 KIND = "prepared data set"
 
 
@@ -78,7 +78,7 @@ def is_stale(data: Dataset, stored: Path) -> bool:
     if not all(written_by_nmf(file, is_model) or written_by_nmf(file, marked(FIGURE)) for file in newer):
         return True
     there = [(source / re.sub(r"#\d+$", "", name)).exists() for name in data.sample_names]
-    return not all(there) and (any(there) or data.kind != "matrices") and source.name not in data.sample_names
+    return not all(there) and (any(there) or data.kind in ("images", "video")) and source.name not in data.sample_names
 
 
 def readable() -> Iterator[Dataset]:

@@ -156,6 +156,19 @@ class Roles:
         found = [self.column(place) for place in self._unusual if place not in closed] + [*map(self.column, outside)]
         return [column for column in found if column not in self.used]
 
+    def named(self, rule: re.Pattern[str]) -> list[Column]:
+        """The columns without a role whose name fits."""
+        names, closed = () if self.table.only_features else self.table.names, {*self.taken, *self.kept}
+        inside = [place for place, name in enumerate(names) if rule.fullmatch(key(name)) and place not in closed]
+        outside = [own for own in self.open() if own.place is None and rule.fullmatch(own.key)]
+        return [*map(self.column, inside), *outside]
+
+    def known_as(self, reference: str) -> Column | None:
+        """The column that had this reference in another table, if this one has it and it has no role."""
+        if not self.table.names and reference.isdigit() and (places := file_columns(self.table, reference)[0]):
+            return None if places[0] in (*self.taken, *self.kept) else self.column(places[0])
+        return next(iter(self.named(re.compile(re.escape(key(reference))))), None)
+
     def take(self, column: Column, role: str | None = None) -> Column:
         self.used.append(column)
         self.taken |= {column.place} if column.place is not None else set()

@@ -65,6 +65,8 @@ def _read_own(path: Path, options: ReadOptions) -> Dataset:
 
 def _without_negatives(data: Dataset, how: str | None) -> Dataset:
     """A shift depends on the samples, so it is only noted here, and each fit takes its own from its training side."""
+    if how and data.rows is not data:
+        return data.with_rows(_without_negatives(data.rows, how))
     if how is None or not data.layout.features:
         return data
     if how == "shift" and is_sparse(data.samples) and data.extremes[0] < 0:
@@ -224,6 +226,8 @@ def _read_known(name: str, source: Path | None, options: ReadOptions) -> Dataset
     if name == "weizmann-composed":
         plain = ReadOptions(size=options.size, skip_damaged=options.skip_damaged)
         return videos.composed(videos.weizmann(source, plain) if source else _load_named("weizmann", plain))
+    if name == "cad120":
+        return _read_own(source or fetch.obtain(KNOWN[name]), ReadOptions(groups="subject"))
     module = images if KNOWN[name].size else videos
     data: Dataset = getattr(module, name.replace("-", "_"))(source or fetch.obtain(KNOWN[name]), options)
     return data

@@ -17,6 +17,9 @@ GROUP = re.compile(
     r"(group|subj(ect)?|session|scene|person|batch|fold|split|patient|participant|donor|speaker|volunteer)s?"
     r"([ _.-]?(id|no|number|name|#))?"
 )
+SEQUENCE = re.compile(r"sequences?([ _.-]?(id|no|number|name))?")
+PART = re.compile(r"parts?")
+STEP = re.compile(r"t|time([ _.-]?(stamp|step))?|(frame|step)([ _.-]?(id|no|number|index))?")
 ID = re.compile(
     r"#?sample ?id|id|id[ _.-].*|.*[ _.-]id|(sample|row|patient|image|user|case|cell|record|passenger|customer)id"
 )

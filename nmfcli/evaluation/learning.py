@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from nmfcli.core import limits
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
-from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.data.dataset import HIDDEN, Dataset, Sequences
 from nmfcli.evaluation import corruptions, splitters
 from nmfcli.evaluation.sampling import hide_labels
 from nmfcli.learners.clusters import kmeans
@@ -20,6 +20,7 @@ from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import flag
 from nmfcli.pipelines.candidates import Candidates, choose, require_rank_choice
 from nmfcli.pipelines.catalogue import declaration
+from nmfcli.pipelines.clips import ClipModel, parts_of
 from nmfcli.pipelines.interface import Fitted, Pipeline, Predictor, Seed
 from nmfcli.pipelines.maps import steps_in
 from nmfcli.pipelines.rank_choice import held_out
@@ -63,6 +64,21 @@ class Classify:
         assert trial.data.labels is not None
         queries = corruptions.queries(trial.data, trial.test, trial.protocol)
         return trial.data.labels[trial.test], trial.predictor().predict(queries)
+
+
+def parts_outcome(trial: Trial) -> dict[str, list[int]]:
+    """A result's fields for the labelled steps of the test sequences. A part that the model lacks counts as wrong."""
+    if trial.protocol.task != "classify" or parts_of(trial.data) is None:
+        return {}
+    tested, predictor = trial.data.take(trial.test), cast(ClipModel, trial.predictor())
+    assert isinstance(tested, Sequences) and tested.steps.labels is not None
+    truth = tested.steps.labels
+    found, names = predictor.name_steps(tested.unlabelled()), tested.steps.class_names
+    own = [names.index(name) if name in names else HIDDEN for name in getattr(predictor, "simple_names", names)]
+    predicted = np.array(own)[np.concatenate(found)] if found else np.full(len(truth), HIDDEN)
+    groups = np.repeat(trial.test if tested.groups is None else tested.groups, tested.lengths)
+    fields = {"part_truth": truth, "part_predictions": predicted, "part_groups": groups}
+    return {name: values[truth != HIDDEN].tolist() for name, values in fields.items()}
 
 
 class OnAllSamples(Classify):

@@ -19,6 +19,7 @@ class Metric:
     share: Score
     sign: int = 1  # −1 where lower is better
     charted: bool = True  # its tables get curves and diagrams
+    of_parts: bool = False  # it scores the steps of sequences, where those are labelled
 
     def __call__(self, truth: Array, predicted: Array) -> float:
         """In percent."""
@@ -41,8 +42,8 @@ def metric(
     return register
 
 
-def metrics_of(task: str) -> dict[str, Metric]:
-    return {name: own for name, own in METRICS.items() if task in own.tasks}
+def metrics_of(task: str, parts: bool = False) -> dict[str, Metric]:
+    return {name: own for name, own in METRICS.items() if task in own.tasks and (parts or not own.of_parts)}
 
 
 def main_metric(task: str) -> str:
@@ -52,6 +53,9 @@ def main_metric(task: str) -> str:
 @metric("accuracy")
 def accuracy(truth: Array, predicted: Array) -> float:
     return float(np.mean(truth == predicted))
+
+
+METRICS["part_accuracy"] = Metric("accuracy of parts", ["classify"], True, accuracy, charted=False, of_parts=True)
 
 
 @metric("balanced accuracy", tabled=False)

@@ -1,13 +1,13 @@
 """What one task found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from nmfcli.methods.fitting import Summary
 
 # The fields with a value for each query or iteration, which a reader of the scores may leave out.
-DETAILS = ("queries", "truth", "predictions", "groups", "objective")
+DETAILS = ("queries", "truth", "predictions", "groups", "objective", "part_truth", "part_predictions", "part_groups")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,13 @@ class Result(Summary):
     truth: Sequence[float] = ()
     predictions: Sequence[float] = ()
     groups: Sequence[int] = ()
+    # The same for the test sequences' labelled steps.
+    part_truth: Sequence[int] = ()
+    part_predictions: Sequence[int] = ()
+    part_groups: Sequence[int] = ()
+
+    def of_parts(self) -> "Result":
+        return replace(self, truth=self.part_truth, predictions=self.part_predictions, groups=self.part_groups)
 
     def as_json(self) -> dict[str, Any]:
         """The scores lie beside the other fields."""

@@ -1,7 +1,5 @@
 """Drawing a share or a count of each class."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from nmfcli.core.arrays import Array
@@ -37,4 +35,4 @@ def hide_labels(train: Dataset, share: float, rng: np.random.Generator) -> Datas
     assert train.labels is not None
     if share == 1:
         return train
-    return replace(train, labels=np.where(of_each_class(train.labels, share, rng), train.labels, HIDDEN))
+    return train.hiding(~of_each_class(train.labels, share, rng))

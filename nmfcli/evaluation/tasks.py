@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import digest, stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation.corruptions import damaged
-from nmfcli.evaluation.learning import TASKS, Trial
+from nmfcli.evaluation.learning import TASKS, Trial, parts_outcome
 from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.evaluation.results import Result
 from nmfcli.evaluation.sampling import of_some_classes
@@ -119,14 +121,20 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
         with counting_clipped() as clipped:
             trial = Trial(fitted, partial(trained, scoring), recipe, data, seen, rows, test, protocol, seed)
             truth, predicted = learning.outcome(trial)
+        parts: dict[str, Any] = parts_outcome(trial)
+        steps = np.array([parts.get("part_truth", ()), parts.get("part_predictions", ())])
         result = Result(
+            **parts,
             **vars(replace(fitted.summary, seconds=fitting + training.get(scoring, 0), objective=objective)),
             task=task.key,
             trained=len(train),
             tested=len(test),
             group=split.group,
             clipped=sum(clipped),
-            scores={name: score(truth, predicted) for name, score in metrics_of(protocol.task).items()},
+            scores={
+                name: score(*steps) if score.of_parts else score(truth, predicted)
+                for name, score in metrics_of(protocol.task, bool(steps.size)).items()
+            },
             chosen=chosen or None,
             queries=test.tolist(),
             truth=truth.tolist(),

@@ -18,6 +18,8 @@ from nmfcli.solvers.problem import Iterate, Problem
 
 SHORT_LAGS = {1: 1.0, 2: 0.75}
 MIDDLE_LAGS = {4: 0.5, 8: 0.25}
+# The fast solver leaves a hidden layer at this tolerance, where it is past what the rule reaches in 100 iterations.
+ROUGH = 0.003
 SOURCE = "Tong, Bai, Yue and Bu, Neural Computing and Applications 32, 2020, doi 10.1007/s00521-020-04783-0."
 
 
@@ -46,7 +48,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 def solve_deep(problem: Problem, fast: bool) -> Iterator[Iterate]:
     """The hidden layers are fitted first. The iterations, and the objective, are those of the last layer."""
     hidden = widths(problem.params["widths"]) or [-(-4 * problem.rank // 3)]
-    layers = pretrain(problem, hidden, partial(solve, fast=fast), problem.params["pretrain"])
+    layers = pretrain(problem, hidden, partial(solve, fast=fast), problem.params["pretrain"], ROUGH if fast else 0)
     below = reduce(np.matmul, [layer.basis for layer in layers[::-1]])
     top, scale = above(problem, layers[-1], problem.rank)
     for last in solve(top, fast):
@@ -94,7 +96,7 @@ DEEP_METHOD = Method(
     params=(
         *PARAMS,
         widths_param("the layers before the last; auto is one, a third wider than the rank"),
-        Param("pretrain", 100, "iterations of each layer before the last", low=1, high=10_000),
+        Param("pretrain", 100, "the most iterations of each layer before the last", low=1, high=10_000),
     ),
     solvers=both_ways(solve_deep),
     monotone=("hals", "mu"),

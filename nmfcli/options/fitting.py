@@ -44,7 +44,14 @@ class SolverOptions(Record):
     solver: str = option("auto", "NAME", "auto is the method's fastest; mu is the papers' rule. Also hals or emu.")
     init: str = option("random", "", "The start.", choices=INITS)
     max_iter: int = option(300, "N", "The iteration cap.", low=1, high=1e7)
-    tol: float = option(1e-4, "X", "Stop below this relative change an iteration; 0 never does.", Trait.WHOLE, high=1)
+    tol: float = option(
+        1e-4,
+        "X",
+        "Stop below this relative change an iteration; 0 never does.",
+        Trait.WHOLE,
+        high=1,
+        usual="0.0001; 0.003 for video and sequences",
+    )
     dtype: str = option("float32", "", "The solver's precision.", choices=("float32", "float64"))
     loss: str | None = option(
         None,
@@ -67,7 +74,7 @@ class Recipe(Record):
         "R|auto",
         "The number of components; auto is what nmf rank suggests.",
         spell=_rank,
-        usual=f"{DEFAULT_RANK}, less for small data",
+        usual=f"{DEFAULT_RANK}, less for small data; 192 for video and sequences",
     )
     params: dict[str, Any] = field(default_factory=dict)
     solving: SolverOptions | None = None
@@ -99,7 +106,7 @@ class ScoringOptions(Record):
         None, "", "How a sample gets its code.", choices=ENCODERS, usual="by the method and the data"
     )
     classifier: str | None = option(
-        "knn", "", "What labels the codes.", choices=("knn", "logistic"), usual="knn; logistic for video"
+        "knn", "", "What labels the codes.", choices=("knn", "logistic"), usual="knn; logistic for video and sequences"
     )
     knn: int | None = option(1, "K", "Neighbours that vote.", low=1)
     distance: str | None = option("euclidean", "", "Between codes.", choices=DISTANCES, usual="the method's")

@@ -37,6 +37,10 @@ class ReadOptions(Record):
     groups: str | None = option(
         None, "FILE|COLUMN", "Each sample's subject or scene; also a pattern: 'person(\\d+)'.", COLUMN | Trait.PATH
     )
+    sequences: str | None = option(
+        None, "COLUMN|none", "Rows are steps in time, and this names their sequence.", Trait.WHOLE, usual="sequence"
+    )
+    parts: str | None = option(None, "COLUMN|none", "Each step's simple action.", Trait.WHOLE, usual="part")
     negatives: str | None = option(
         None,
         "",

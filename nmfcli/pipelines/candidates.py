@@ -12,7 +12,7 @@ from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
 from nmfcli.core.progress import log
-from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.data.dataset import Dataset
 from nmfcli.methods import plugins
 from nmfcli.methods.fitting import NUMERICS, require_gaps_allowed, require_loss_defined, settled
 from nmfcli.methods.method import Declaration, Method
@@ -92,7 +92,7 @@ def choose(
 
     step = map_step(Recipe(method.name, params=resolved(params), preprocess=preprocess))
     if not (method.signed or step or _shifts(data)):
-        data.require_non_negative(method.name)
+        data.rows.require_non_negative(method.name)
     if method.only_clusters and typed.get("task") != "cluster":
         raise InputError(f"{method.name} only clusters the samples that it is fitted on; use nmf eval --task cluster")
     if method.rank == "classes" and data.labels is not None:
@@ -100,10 +100,13 @@ def choose(
     if tune and data.labels is None:
         raise InputError(f"--tune needs labels, and {data.name} has none")
     blocks = _blocks(typed.get("blocks"), data)
-    layout = step.layout(data) if step else data.layout
-    layout = Layout(min(map(np.size, regions(layout, blocks)))) if blocks else layout
-    rows, features = front_end.shape(samples, layout)
-    solving, auto = SolverOptions.of(typed), typed.get("rank") == AUTO and method.rank != "none"
+    (rows, features), layout = front_end.shape(samples, data), step.layout(data) if step else data.layout
+    features = min(map(np.size, regions(layout, blocks))) if blocks else layout.features or features
+    defaults |= {"tol": data.defaults["tol"]} if "tol" in data.defaults and typed.get("solver") != "mu" else {}
+    defaults |= (
+        {"encoder": _usual_encoder(method, data, samples)} if method.encoders and not data.layout.features else {}
+    )
+    solving, auto = SolverOptions.of({**defaults, **typed}), typed.get("rank") == AUTO and method.rank != "none"
     if auto and blocks:
         raise InputError("--rank auto is for whole samples; give --blocks a rank")
     if auto:
@@ -123,11 +126,11 @@ def choose(
     )
     _check(method, recipe, features)
     if recipe.solving and not step:
-        require_loss_defined(recipe.solving.loss, data.samples)
-    if data.has_gaps:
+        require_loss_defined(recipe.solving.loss, data.rows.samples)
+    if data.rows.has_gaps:
         require_gaps_taken(recipe)
     if "log1p" in ((step.before if step else recipe).preprocess or "") and not recipe.shift:
-        data.require_non_negative("log1p")
+        data.rows.require_non_negative("log1p")
     recipes = [recipe]
     for more in method.grid if tune else ():
         other = replace(recipe, params=resolved({**more, **params}))
@@ -152,7 +155,7 @@ def choose(
 
 
 def _shifts(data: Dataset) -> bool:
-    return bool(data.layout.reading.get("negatives") == "shift")
+    return bool(data.rows.layout.reading.get("negatives") == "shift")
 
 
 def require_gaps_taken(recipe: Recipe) -> None:
@@ -185,7 +188,7 @@ def _require_fitting_data(method: Declaration, data: Dataset) -> None:
         raise InputError(f"{method.name} takes {' or '.join(method.takes)}, and {data.name} holds {data.kind}")
     if is_sparse(data.samples) and not method.sparse:
         raise InputError(f"{method.name} needs dense data, and {data.name} is sparse")
-    if data.layout.features and data.extremes == (0, 0):
+    if data.rows.layout.features and data.rows.extremes == (0, 0):
         raise InputError(f"every value in {data.name} is 0")
 
 
@@ -202,7 +205,9 @@ def _rank(
     if method.rank == "none":
         return None
     limit = samples if method.only_clusters else min(samples, features)  # a graph's rank is that of its samples
-    rank = typed or min(limit, usual or usual_rank(samples, features, data.kind == "images"))
+    rank = typed or min(
+        limit, usual or data.defaults.get("rank") or usual_rank(samples, features, data.kind == "images")
+    )
     if rank > limit:
         raise InputError(
             f"rank {rank} is impossible for {data.name}: a fit has {samples:,} samples of {features:,} features, "
@@ -216,7 +221,8 @@ def _usual_encoder(method: Declaration, data: Dataset, samples: int) -> str:
     own, stable, side = method.encoders[0], data.defaults.get("encoder"), min(samples, data.layout.features)
     if stable == "regression" and (side > REGRESSION_SIDE or samples * side > REGRESSION_ENTRIES):
         stable = "nnls"
-    return stable if own == "pinv" and stable in method.encoders else own
+    replaced = own == "pinv" or not (data.layout.features or method.supervised)
+    return stable if replaced and stable in method.encoders else own
 
 
 def _scorings(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nmfcli.core.errors import InputError, unknown
-from nmfcli.data.dataset import Dataset, Videos
+from nmfcli.data.dataset import Dataset, Sequences, Videos
 from nmfcli.methods import plugins, registry
 from nmfcli.methods.method import Control, Declaration, Method
 from nmfcli.options.fitting import Recipe
@@ -21,7 +21,7 @@ BUILT_IN: tuple[Declaration, ...] = (
     *registry.CONTROLS,
     network.CONTROL,
 )
-FRONT_ENDS: dict[type[Dataset], FrontEnd] = {Dataset: matrix.FRONT_END, Videos: clips.FRONT_END}
+FRONT_ENDS: dict[type[Dataset], FrontEnd] = {Dataset: matrix.FRONT_END, Sequences: clips.SEQUENCES, Videos: clips.VIDEO}
 
 
 def everything() -> tuple[Declaration, ...]:

@@ -1,4 +1,4 @@
-"""A matrix method on video: encode each frame's descriptor, pool over each third of the clip, classify."""
+"""A matrix method on video or on sequences: encode each step, pool over each third of the sample, classify."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,35 +8,45 @@ import numpy as np
 from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.hashing import digest, stream
 from nmfcli.core.serialization import stored
-from nmfcli.data.dataset import Dataset, Videos
+from nmfcli.data.dataset import HIDDEN, Dataset, Sequences, Videos
 from nmfcli.features import descriptors
 from nmfcli.features.pace import pace
-from nmfcli.learners.encoders import Encoder
+from nmfcli.learners.classifiers import Classifier
+from nmfcli.learners.encoders import NON_NEGATIVE, Encoder
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
 from nmfcli.pipelines.matrix import Classifying, Representation, classifier_for, represent
 from nmfcli.solvers.problem import Training
 
-# A factorization sees about this many frames at most: a random stretch of each clip.
-FIT_FRAMES = 4000
+# A factorization sees about this many frames or steps at most: a random stretch of each clip or sequence.
+FIT_FRAMES = 2000
 
 
 def describe(data: Dataset, how: "Recipe | FrameCoder") -> list[Array]:
+    """For each sample, steps × features."""
+    if isinstance(data, Sequences):
+        return data.cut(data.steps.samples)
     assert isinstance(data, Videos)
     return descriptors.descriptors(data.clips, how.saliency is not False, how.fps)
 
 
 def paces(data: Dataset, fps: float | None) -> list[str]:
     """A hash of how its clips are resampled, if any is."""
-    assert isinstance(data, Videos)
-    found = [pace(clip, fps) for clip in data.clips]
+    found = [pace(clip, fps) for clip in data.clips] if isinstance(data, Videos) else []
     return [digest(found)] if any(found) else []
 
 
-def with_mirrors(clips: list[Array]) -> list[Array]:
-    """For training clips only: an action to the left is the same action to the right."""
-    return clips + [descriptors.mirrored(frames) for frames in clips]
+def for_training(data: Dataset, how: "Recipe | FrameCoder") -> list[Array]:
+    """`describe`, and for video the same again mirrored: an action to the left is the same action to the right."""
+    clips = describe(data, how)
+    return clips + [descriptors.mirrored(frames) for frames in clips if isinstance(data, Videos)]
+
+
+def parts_of(data: Dataset) -> Array | None:
+    """Each step's simple action, if any is labelled."""
+    parts = data.steps.labels if isinstance(data, Sequences) else None
+    return None if parts is None or (parts == HIDDEN).all() else parts
 
 
 @stored("frames")
@@ -45,18 +55,27 @@ class FrameCoder:
     saliency: bool | None
     encoder: Encoder
     fps: float | None = None
+    # Non-negative codes are mostly 0, so pooled they are like a histogram, and are best compared by their square roots.
+    roots: bool = False
 
     def __call__(self, clips: list[Array]) -> list[Array]:
-        return [np.asarray(self.encoder(frames)) for frames in clips]
+        return np.split(np.asarray(self.encoder(np.concatenate(clips))), np.cumsum(list(map(len, clips)))[:-1])
+
+    def evened(self, pooled: Array) -> Array:
+        return np.sqrt(pooled) if self.roots else pooled
+
+
+def frame_coder(found: Representation, recipe: Recipe, encoder: str | None) -> FrameCoder:
+    return FrameCoder(recipe.saliency, found.encoder(encoder), recipe.fps, encoder in NON_NEGATIVE)
 
 
 def represent_frames(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Representation:
-    clips, rng = with_mirrors(describe(train, recipe)), stream("frames", *seed)
+    clips, rng = for_training(train, recipe), stream("frames", *seed)
     share = min(1, FIT_FRAMES / sum(map(len, clips)))
-    lengths = [max(2, round(share * len(frames))) for frames in clips]
+    lengths = [min(len(frames), max(2, round(share * len(frames)))) for frames in clips]
     stretches = [frames[rng.integers(len(frames) - n + 1) :][:n] for frames, n in zip(clips, lengths, strict=True)]
     owner = np.repeat(np.arange(len(clips)), lengths)
-    labels = None if train.labels is None else np.tile(train.labels, 2)[owner]
+    labels = None if train.labels is None else np.resize(train.labels, len(clips))[owner]
     return represent(method, recipe, Training(np.concatenate(stretches), labels, owner), seed)
 
 
@@ -72,35 +91,46 @@ def thirds(clips: list[Array]) -> Array:
 @stored("clips")
 @dataclass(frozen=True)
 class ClipModel(Classifying):
-    basis: Array | None  # over the frames' descriptors
+    basis: Array | None  # over the features of a step
     coefficients: Array | None
     frames: FrameCoder
+    parts: Classifier | None = None  # of single steps
 
     def encode(self, data: Dataset) -> Matrix:
-        return thirds(self.frames(describe(data, self.frames)))
+        return self.frames.evened(thirds(self.frames(describe(data, self.frames))))
+
+    def name_steps(self, data: Dataset) -> list[Array] | None:
+        if not self.parts:
+            return None
+        return [self.parts.predict(self.frames.evened(codes)) for codes in self.frames(describe(data, self.frames))]
 
 
 def fit_clips(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     found = represent_frames(method, recipe, train, seed)
-    labels = None if train.labels is None else np.tile(train.labels, 2)
-
-    def coder(name: str | None) -> FrameCoder:
-        return FrameCoder(recipe.saliency, found.encoder(name), recipe.fps)
 
     @cache
-    def gallery(name: str | None) -> Array:
-        return thirds(coder(name)(with_mirrors(describe(train, recipe))))
+    def coded(name: str | None) -> tuple[FrameCoder, list[Array], Array]:
+        coder = frame_coder(found, recipe, name)
+        return coder, (codes := coder(for_training(train, recipe))), coder.evened(thirds(codes))
 
     def predictor(scoring: ScoringOptions) -> ClipModel:
-        classifier = classifier_for(gallery(scoring.encoder), labels, scoring)
-        return ClipModel(classifier, found.basis, found.coefficients, coder(scoring.encoder))
+        (coder, codes, gallery), parts = coded(scoring.encoder), parts_of(train)
+        labels = None if train.labels is None else np.resize(train.labels, len(gallery))
+        of_parts = None if parts is None else classifier_for(coder.evened(np.concatenate(codes)), parts, scoring)
+        return ClipModel(classifier_for(gallery, labels, scoring), found.basis, found.coefficients, coder, of_parts)
 
-    return Fitted(found.summary, predictor, lambda: gallery(None)[: len(train)])
+    usual = next(iter(method.encoders[:1]), None) if method.supervised or "nnls" not in method.encoders else "nnls"
+    return Fitted(found.summary, predictor, lambda: coded(usual)[2][: len(train)])
 
 
-FRONT_END = FrontEnd(
+VIDEO = FrontEnd(
     fit_clips,
-    shape=lambda samples, layout: (FIT_FRAMES, descriptors.LENGTH),
-    version=lambda recipe, data: (1, descriptors.VERSION, *paces(data, recipe.fps)),
+    shape=lambda samples, data: (FIT_FRAMES, descriptors.LENGTH),
+    version=lambda recipe, data: (2, descriptors.VERSION, *paces(data, recipe.fps)),
     warm=lambda recipe, data: describe(data, recipe),
+)
+SEQUENCES = FrontEnd(
+    fit_clips,
+    shape=lambda samples, data: (min(FIT_FRAMES, len(data.rows) * samples // len(data)), data.rows.layout.features),
+    version=lambda recipe, data: 1,
 )

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
-from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.data.dataset import Dataset
 from nmfcli.methods.fitting import Summary
 from nmfcli.methods.method import Control, Declaration, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
@@ -41,7 +41,7 @@ class FrontEnd:
     """How a matrix method or a control takes one type of data set."""
 
     fit: Callable[[Method | Control, Recipe, Dataset, Seed], Fitted]
-    shape: Callable[[int, Layout], tuple[int, int]]  # of the matrix that is factorized, given the training samples
+    shape: Callable[[int, Dataset], tuple[int, int]]  # of the matrix that is factorized, given the training samples
     version: Callable[[Recipe, Dataset], object] = lambda recipe, data: None  # of its features
     warm: Callable[[Recipe, Dataset], object] | None = None  # as a pipeline's
 

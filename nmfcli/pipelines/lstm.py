@@ -1,5 +1,6 @@
 """The long-term memory of PTL-LTM: a classifier of sequences."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +15,8 @@ from nmfcli.learners.classifiers import Logistic, softmax
 # Every sequence is read at this many evenly spaced places, so that its length tells nothing.
 STEPS = 24
 BATCH = 64
-LEARNING_RATE = 0.01
+LEARNING_RATE, DIRECT_RATE = 0.01, 5.0
 NOISE = 0.1
-SKIP_GAIN = 10
 
 
 def _resampled(sequence: Array, rng: np.random.Generator | None = None) -> Array:
@@ -36,18 +36,23 @@ def _network(inputs: int, hidden: int, classes: int) -> Any:
         {
             "lstm": torch.nn.LSTM(inputs, hidden, batch_first=True),
             "head": torch.nn.Linear(hidden, classes),
-            "skip": torch.nn.Linear(inputs, classes),
+            "direct": torch.nn.Linear(2 * inputs, classes),
         }
     )
 
 
-def _scores(network: Any, batch: Array) -> Any:
-    """From the mean of the LSTM's states, each of which has seen all before it, and from the mean input. That
-    second path says which actions occur, and leaves the LSTM only their order to learn."""
+def summary(sequences: Iterable[Array]) -> Array:
+    """Each input's mean and peak: which actions occur, however briefly, but not in which order."""
+    return np.array([np.concatenate([own.mean(axis=0), own.max(axis=0)]) for own in sequences])
+
+
+def _scores(network: Any, batch: Array, summaries: Array) -> Any:
+    """From the mean of the LSTM's states, each of which has seen all before it, and directly from the summaries.
+    That second path leaves the LSTM only the order to learn."""
     import torch
 
-    inputs = torch.from_numpy(batch)
-    return network["head"](network["lstm"](inputs)[0].mean(dim=1)) + SKIP_GAIN * network["skip"](inputs.mean(dim=1))
+    states = network["lstm"](torch.from_numpy(batch))[0]
+    return network["head"](states.mean(dim=1)) + network["direct"](torch.from_numpy(summaries))
 
 
 @stored("lstm")
@@ -62,47 +67,54 @@ class Lstm:
         network = _network(sequences[0].shape[1], self.weights["head.weight"].shape[1], len(self.classes))
         network.load_state_dict({name: torch.tensor(value) for name, value in self.weights.items()})
         with torch.inference_mode():
-            return softmax(_scores(network, np.array([_resampled(sequence) for sequence in sequences])).numpy())
+            batch = np.array([_resampled(sequence) for sequence in sequences])
+            return softmax(_scores(network, batch, summary(batch)).numpy())
 
 
 def train_lstm(sequences: list[Array], labels: Array, hidden: int, steps: int, rng: np.random.Generator) -> Lstm:
+    """The direct path takes plain gradient steps. Adam's would give a rare code as much weight as a common one."""
     import torch
 
     classes, targets = np.unique(labels, return_inverse=True)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**31)))
         network = _network(sequences[0].shape[1], hidden, len(classes))
-    torch.nn.init.zeros_(network["skip"].weight)
-    torch.nn.init.zeros_(network["skip"].bias)
-    optimizer = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=0.1)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    recurrent, direct = [*network["lstm"].parameters(), *network["head"].parameters()], network["direct"]
+    for own in direct.parameters():
+        torch.nn.init.zeros_(own)
+    optimizers = (
+        torch.optim.AdamW(recurrent, LEARNING_RATE, weight_decay=0.1),
+        torch.optim.SGD(direct.parameters(), DIRECT_RATE, momentum=0.9),
+    )
+    schedules = [torch.optim.lr_scheduler.CosineAnnealingLR(own, steps) for own in optimizers]
+    usual = summary(map(_resampled, sequences))
+    centre, spread = usual.mean(axis=0), float(np.sqrt(usual.var(axis=0).sum())) or 1.0
+    noise = NOISE * rng.standard_normal((4 * BATCH, STEPS, sequences[0].shape[1]), np.float32)
     with track("training the LSTM", steps) as advance:
         for _ in range(steps):
             chosen = rng.integers(len(sequences), size=BATCH)
             batch = np.array([_resampled(sequences[i], rng) for i in chosen])
-            batch += NOISE * rng.standard_normal(batch.shape, np.float32)
-            loss = torch.nn.functional.cross_entropy(
-                _scores(network, batch), torch.from_numpy(targets[chosen]), label_smoothing=0.1
-            )
-            optimizer.zero_grad()
+            noisy = batch + noise[rng.integers(3 * BATCH) :][:BATCH]
+            scores = _scores(network, noisy, (summary(batch) - centre) / spread)
+            loss = torch.nn.functional.cross_entropy(scores, torch.from_numpy(targets[chosen]), label_smoothing=0.1)
+            network.zero_grad()
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimizer.step()
-            schedule.step()
+            torch.nn.utils.clip_grad_norm_(recurrent, 1.0)
+            for own in (*optimizers, *schedules):
+                own.step()
             advance()
     if not torch.isfinite(loss):
         raise FitError("the LSTM diverged")
-    return Lstm({name: value.numpy() for name, value in network.state_dict().items()}, classes)
-
-
-def means(sequences: list[Array]) -> Array:
-    return np.array([sequence.mean(axis=0) for sequence in sequences])
+    weights = {name: value.numpy() for name, value in network.state_dict().items()}
+    weights["direct.weight"] /= spread
+    weights["direct.bias"] -= weights["direct.weight"] @ centre
+    return Lstm(weights, classes)
 
 
 @stored("order-blind")
 @dataclass(frozen=True)
 class OrderBlind:
-    """The control of the memory: logistic regression on a sequence's mean."""
+    """The control of the memory: logistic regression on a sequence's summary."""
 
     classifier: Logistic
 
@@ -111,4 +123,4 @@ class OrderBlind:
         return self.classifier.classes
 
     def predict_proba(self, sequences: list[Array]) -> Array:
-        return self.classifier.predict_proba(means(sequences))
+        return self.classifier.predict_proba(summary(sequences))

@@ -149,7 +149,10 @@ class Divided:
     def fit(self, fit: Fit, train: Dataset, seed: Seed) -> Fitted:
         front = self.front(train)
         fitted = fit(self.after, maps := front.maps(train), seed)
-        steps: tuple[Step, ...] = (*front.steps, Mapped(self.mapper, replace(train.layout, feature_names=(), reading={}), maps.layout))
+        steps: tuple[Step, ...] = (
+            *front.steps,
+            Mapped(self.mapper, replace(train.layout, feature_names=(), reading={}), maps.layout),
+        )
 
         def predictor(scoring: ScoringOptions) -> Predictor:
             if isinstance(rest := fitted.predictor(scoring), MatrixModel):

@@ -179,4 +179,4 @@ def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: S
     return Fitted(found.summary, predictor, found.codes, reconstruction)
 
 
-FRONT_END = FrontEnd(fit_matrix, lambda samples, layout: (samples, layout.features))
+FRONT_END = FrontEnd(fit_matrix, lambda samples, data: (samples, data.layout.features))

@@ -15,27 +15,28 @@ from nmfcli.core.files import read_arrays, write_arrays
 from nmfcli.core.outputs import place_of
 from nmfcli.core.progress import log
 from nmfcli.core.serialization import flatten, restore, stored
-from nmfcli.data.dataset import Dataset, Layout, Videos
+from nmfcli.data.dataset import Dataset, Layout, Sequences, Videos
 from nmfcli.learners.steps import counting_clipped
 from nmfcli.methods.fitting import Summary, require_loss_defined
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.candidates import Candidates
+from nmfcli.pipelines.confidence import Calibration, calibrated
 from nmfcli.pipelines.interface import Predictor
 from nmfcli.pipelines.maps import fitted_layout
 from nmfcli.pipelines.matrix import MatrixModel
-from nmfcli.pipelines.migrations import from_format_1
+from nmfcli.pipelines.migrations import MIGRATIONS
 from nmfcli.pipelines.tuning import tuned
 
-FORMAT = 2
+FORMAT = 3
 
 
 @stored("about")
 @dataclass(frozen=True)
 class About:
     dataset: str
-    layout: Layout
+    layout: Layout  # of a sample, or of a sequence's step
     class_names: tuple[str, ...]
     recipe: Recipe
     scoring: ScoringOptions
@@ -46,18 +47,21 @@ class About:
     inputs: tuple[str, ...] = ()  # `outputs.place_of` each file that its data was read from
     seed: int | None = None
     transform: str | None = None  # the encoder of `nmf transform`, if that is not the classifier's
+    part_names: tuple[str, ...] = ()
 
 
 def about(data: Dataset, recipe: Recipe, scoring: ScoringOptions, summary: Summary) -> About:
     signed, masks = catalogue.takes_negatives(recipe), isinstance(data, Videos) and data.masks
     origins = data.sample_names, tuple(map(place_of, data.inputs))
-    return About(data.title, data.layout, data.class_names, recipe, scoring, summary, signed, masks, *origins)
+    facts = About(data.title, data.rows.layout, data.class_names, recipe, scoring, summary, signed, masks, *origins)
+    return replace(facts, part_names=data.rows.class_names) if isinstance(data, Sequences) else facts
 
 
 @dataclass(frozen=True)
 class Model:
     predictor: Predictor
     about: About
+    calibration: Calibration | None = None  # only `nmf fit` makes one
 
     def factorization(self, purpose: str) -> MatrixModel:
         if not isinstance(self.predictor, MatrixModel) or self.predictor.basis is None:
@@ -75,23 +79,25 @@ class Model:
         facts = replace(self.about, scoring=replace(self.about.scoring, encoder=name))
         return Model(matrix.with_encoder(name, fitted_layout(matrix, self.about.layout)), facts)
 
-    def read(self, inputs: Sequence[str], options: ReadOptions) -> Dataset:
-        """New samples, with the preprocessing that the model's own had."""
+    def read(self, inputs: Sequence[str], options: ReadOptions, labelled: bool = False) -> Dataset:
+        """New samples, read as the model's own were; if `labelled`, with any labels that they have."""
         from nmfcli.data.new_samples import read_new
 
-        data = read_new(inputs, self.about.layout, options)
+        data = read_new(inputs, self.about.layout, options, labelled)
         if isinstance(data, Videos) and data.masks != self.about.masks:
             kinds = ("camera video", "silhouette masks")
             raise InputError(
                 f"the model was fitted on {kinds[self.about.masks]}, so it can't take {kinds[not self.about.masks]}"
             )
         mapped = fitted_layout(self.predictor, self.about.layout).channels > 1
-        if data.has_gaps and (mapped or not (isinstance(self.predictor, MatrixModel) and self.predictor.takes_gaps)):
+        if data.rows.has_gaps and (
+            mapped or not (isinstance(self.predictor, MatrixModel) and self.predictor.takes_gaps)
+        ):
             raise InputError("this model can't leave out missing values; fill them in, or use --missing zero")
         if self.about.recipe.solving and not mapped:
-            require_loss_defined(self.about.recipe.solving.loss, data.samples)
+            require_loss_defined(self.about.recipe.solving.loss, data.rows.samples)
         if not (self.about.signed or self.about.recipe.shift):
-            data.require_non_negative(self.about.recipe.method)
+            data.rows.require_non_negative(self.about.recipe.method)
         return data
 
     @contextmanager
@@ -107,6 +113,7 @@ class Model:
         arrays: dict[str, Array] = {}
         meta: dict[str, Any] = {"nmfcli": __version__, "predictor": flatten(self.predictor, arrays)}
         meta["about"] = flatten(replace(self.about, sample_names=()), arrays, "about")
+        meta["calibration"] = flatten(self.calibration, arrays, "calibration")
         names = {"sample_names": self.about.sample_names, "feature_names": self.about.layout.feature_names}
         arrays |= {name: np.array(values) for name, values in names.items() if values}
         write_arrays(path, "model", FORMAT, meta, arrays)
@@ -123,11 +130,20 @@ def fit_model(data: Dataset, candidates: Candidates, seed: int, any_encoder: boo
     return Model(predictor, facts)
 
 
+def with_calibration(model: Model, data: Dataset) -> Model:
+    """Of the samples that it was fitted on."""
+    if data.labels is None:
+        return model
+    facts = model.about
+    return replace(model, calibration=calibrated(model.predictor, facts.recipe, facts.scoring, data, (facts.seed,)))
+
+
 def load_model(path: Path) -> Model:
     meta, arrays = read_arrays(path, "model", FORMAT)
     try:
         names = tuple(arrays["sample_names"].tolist()) if "sample_names" in arrays else ()
-        predictor = restore(meta["predictor"], arrays, from_format_1 if meta["format"] == 1 else None)
-        return Model(predictor, replace(restore(meta["about"], arrays), sample_names=names))
+        predictor = restore(meta["predictor"], arrays, MIGRATIONS.get(meta["format"]))
+        facts = replace(restore(meta["about"], arrays), sample_names=names)
+        return Model(predictor, facts, restore(meta.get("calibration"), arrays))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or has parts that this version doesn't know: {error}") from error

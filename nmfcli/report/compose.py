@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from nmfcli.core.files import safe_name
+from nmfcli.core.text import counted
 from nmfcli.data.dataset import KIND_DEFAULTS
 from nmfcli.evaluation.metrics import METRICS
 from nmfcli.options.record import settings_text
@@ -179,7 +180,7 @@ def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
         for part in parts
     ]
     sets, methods = ({getattr(row.config, name) for row in results.rows} for name in ("origin", "method"))
-    counts = map(wording.counted, (results.counts["done"], len(methods), len(sets)), ("result", "method", "data set"))
+    counts = map(counted, (results.counts["done"], len(methods), len(sets)), ("result", "method", "data set"))
     summary = "{} of {} on {}.".format(*counts)
     return Document(
         "NMF results", summary, results.notes, [*sections, *published.sections(results), _provenance(results)]

@@ -10,6 +10,7 @@ from nmfcli.data.dataset import Clip
 from nmfcli.data.readers.videos import clip_set
 from nmfcli.features.masks import stills_of
 from nmfcli.features.saliency import windows
+from nmfcli.pipelines import answers
 from nmfcli.pipelines.actions import ActionModel
 from nmfcli.pipelines.model import Model, load_model
 from nmfcli.report import pictures
@@ -54,7 +55,7 @@ def saliency(rows: list[Row]) -> Iterator[Chart]:
 
 
 def timelines(rows: list[Row]) -> Iterator[Chart]:
-    candidates = [row for row in rows if row.config.method == "ptl-ltm" and row.results[0]]
+    candidates = [row for row in rows if row.config.method == "ptl-ltm" and row.results[0] and row.data.clips]
     for row in sorted(candidates, key=lambda row: row.config.params["simple"] == "none")[:1]:
         model, (task,) = model_of(row), row.details(1)
         if model is None or not isinstance(model.predictor, ActionModel):
@@ -62,7 +63,7 @@ def timelines(rows: list[Row]) -> Iterator[Chart]:
         places = np.unique(task.truth, return_index=True)[1][:12]
         clips = {i: Clip(*row.data.clips[task.queries[i]][1:]) for i in places}
         with suppress(InputError):
-            found = model.predictor.timelines(clip_set(clips, None))
+            found = answers.timelines(model.predictor, clip_set(clips, None), ()) or []
             figure = pictures.timeline_figure([row.data.classes[int(task.truth[i])] for i in places], found)
             caption = f"{row.data.title}: ptl-ltm's simple actions in a first-split test clip of each class."
             yield caption + conditions([row]), figure

@@ -11,13 +11,12 @@ from matplotlib.figure import Figure
 
 from nmfcli.core.arrays import Array
 from nmfcli.features.masks import Still
+from nmfcli.pipelines.answers import Timeline
 from nmfcli.pipelines.blocks import BlockModel
 from nmfcli.pipelines.maps import fitted_layout
 from nmfcli.pipelines.model import Model
 from nmfcli.report import style
 from nmfcli.report.style import literal
-
-Timeline = list[tuple[int, int, str]]
 
 
 def basis_images(model: Model) -> Array | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core.errors import NmfError
+from nmfcli.core.text import counted
 from nmfcli.evaluation.consensus import MOST_SAMPLES, Agreement, agreement
 from nmfcli.pipelines.model import load_model
 from nmfcli.pipelines.rank_choice import Errors, suggested
@@ -51,7 +52,7 @@ class Survey:
         """A rank at which most starts failed is left out."""
         if not (rows := [row for row in rows if 2 * len(row.done) > len(row.results)]):
             raise NmfError("most fits failed at every rank")
-        title = f"{wording.label(rows[0])} on {rows[0].data.title}, {wording.counted(len(rows[0].results), 'start')}"
+        title = f"{wording.label(rows[0])} on {rows[0].data.title}, {counted(len(rows[0].results), 'start')}"
         return cls(title, errors_of(rows), {row.config.rank or 0: _agreement(row) for row in rows})
 
     @property

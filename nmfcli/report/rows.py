@@ -56,7 +56,7 @@ class Row:
         """A metric that is newer than the results is computed from their predictions."""
         if all(self.metric in result.scores for result in self.done):
             return [result.scores[self.metric] for result in self.done]
-        return [self._score([task]) for task in self.details()]
+        return [self._score([task]) if len(task.truth) else 0.0 for task in self.details()]
 
     def _score(self, tasks: list[Result]) -> float:
         return METRICS[self.metric](*np.concatenate([(task.truth, task.predictions) for task in tasks], axis=1))
@@ -82,7 +82,8 @@ class Row:
 
     def details(self, most: int | None = None) -> list[Result]:
         """The finished tasks with their predictions and objective traces."""
-        return list(filter(None, (self.store.get(result.task, details=True) for result in self.done[:most])))
+        found = filter(None, (self.store.get(result.task, details=True) for result in self.done[:most]))
+        return [result.of_parts() if METRICS[self.metric].of_parts else result for result in found]
 
     @cached_property
     def measures(self) -> dict[str, float | None]:
@@ -139,6 +140,6 @@ def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
     for config, data in found.values():
         results = [store.get(key) for key in config.tasks]
         shown = data if titles[data.title] == 1 else replace(data, title=config.origin)
-        metrics = [name for name, own in metrics_of(config.protocol.task).items() if own.tabled]
+        metrics = [name for name, own in metrics_of(config.protocol.task, bool(data.parts)).items() if own.tabled]
         rows += [Row(config, shown, metric, results, store) for metric in metrics]
     return rows

@@ -41,7 +41,7 @@ def _data(source: str, options: ReadOptions, digest: str) -> Dataset | None:
 
 def _first_split(row: Row) -> tuple[Dataset, Staged] | None:
     """The clean data, and what the first task made of it."""
-    if row.data.kind == "video" or not row.results[0]:
+    if row.data.kind in ("video", "sequences") or not row.results[0]:
         return None
     if (data := _data(row.data.source, ReadOptions.of(row.data.reading), row.data.digest)) is None:
         return None

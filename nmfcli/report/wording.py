@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from nmfcli.core.text import counted
 from nmfcli.data.dataset import KIND_DEFAULTS
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions, scaling
 from nmfcli.options.record import as_text, settings_text
@@ -13,10 +14,6 @@ from nmfcli.report.rows import Row
 from nmfcli.runner.manifest import TUNED
 
 USUAL = Recipe("").values() | SolverOptions().values() | ScoringOptions().values()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def departures(row: Row) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nmfcli.core.hashing import digest
-from nmfcli.data.dataset import Videos
+from nmfcli.data.dataset import Sequences, Videos
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
@@ -65,10 +65,13 @@ class ListedData:
     clips: list[tuple[str, str, bool]]  # each one's name, its digest, and whether it is a mask
     source: str = ""  # its name or path, and the reading options, by which a report finds it for its pictures
     reading: dict[str, Any] = field(default_factory=dict)
+    parts: tuple[str, ...] | None = None  # None unless it holds sequences
 
     @property
     def kind(self) -> str:
         """As `Dataset.kind`."""
+        if self.parts is not None:
+            return "sequences"
         return (
             "video" if self.clips else "images" if re.search(r"\d pixels\), values", self.description) else "matrices"
         )
@@ -147,7 +150,8 @@ def _listed_data(planned: Planned) -> ListedData:
     data, source, reading = planned.config.data, planned.point.data, ReadOptions.of(planned.point.typed).given
     clips = zip(data.sample_names, data.clips, strict=True) if isinstance(data, Videos) else ()
     listed = [(name, clip.digest, clip.mask) for name, clip in clips]
-    return ListedData(data.title, data.digest, data.describe(), data.class_names, listed, source, reading)
+    parts = data.steps.class_names if isinstance(data, Sequences) else None
+    return ListedData(data.title, data.digest, data.describe(), data.class_names, listed, source, reading, parts)
 
 
 def manifest_of(plan: Plan, command: list[str], folder: Path) -> Manifest:

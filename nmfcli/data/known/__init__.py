@@ -23,7 +23,7 @@ class KnownSet:
     finds: str = ""
     downloads: dict[str, str | None] = field(default_factory=dict)  # address: SHA-256, where one is known
     home: str = ""  # where to ask for a set that can't be downloaded
-    size: str | None = "32x32"  # the default; None for video
+    size: str | None = "32x32"  # the default; None for video and sequences
 
 
 KNOWN = {
@@ -115,6 +115,15 @@ KNOWN = {
             "Schüldt, Laptev and Caputo 2004",
             r"00sequences\.txt",
             dict.fromkeys([KTH + "00sequences.txt", *(f"{KTH}{action}.zip" for action in KTH_ACTIONS)]),
+            size=None,
+        ),
+        KnownSet(
+            "cad120",
+            "124 activities by 4 people, as 1,186 labelled sub-activities with 7,530 binary features each",
+            RESEARCH,
+            "Koppula, Gupta and Saxena 2013; features as packed by N. Hu",
+            r"cad120\.npz",
+            home="its makers, as cad120.npz with the arrays X, sequence, label, part and subject",
             size=None,
         ),
         KnownSet(
