@@ -32,6 +32,20 @@ def toy_file(folder, name="toy.npz", **options):
     return folder / name
 
 
+def steps_table():
+    """Two activities that differ in the order of their parts alone, three times each by four people."""
+    import pandas as pd
+
+    rng, rows = np.random.default_rng(0), []
+    for take in range(24):
+        order = ("lift", "drop")[:: -1 if take % 2 else 1]
+        facts = {"sequence": f"take{take}", "label": "-".join(order), "subject": f"p{take // 6}"}
+        for part in np.repeat(order, rng.integers(4, 7, 2)):
+            values = np.repeat([part == "lift", part == "drop"], 3) + 0.4 * rng.random(6)
+            rows.append({f"f{i}": round(value, 4) for i, value in enumerate(values)} | facts | {"part": part})
+    return pd.DataFrame(rows)
+
+
 def save_images(folder, data):
     for i, (row, label) in enumerate(zip(data.samples, data.labels, strict=True)):
         (folder / f"c{label}").mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,9 @@
 name: accept-actions
-data: [weizmann, ut-interaction]
+data: [weizmann, cad120, {data: ut-interaction, repeats: 3}]
 methods: [deep-dmnmf, ptl-ltm, raw]
 targets:
   - {of: {data: weizmann, method: deep-dmnmf}, at_least: 96.0}
-  - {of: {data: ut-interaction, method: deep-dmnmf}, at_least: 85.0}
-  - {of: {data: ut-interaction, method: ptl-ltm}, at_least: 80.0}
+  - {of: {data: weizmann, method: ptl-ltm}, at_least: 96.0}
+  - {of: {data: ut-interaction, method: deep-dmnmf}, at_least: 89.0}
+  - {of: {data: ut-interaction, method: ptl-ltm}, at_least: 86.0}
+  - {of: {data: cad120, method: ptl-ltm, metric: accuracy}, at_least: 90.0}

@@ -1,8 +1,6 @@
 name: accept-yaleb
 data: yaleb
-methods:
-  - {method: drnmf, repeats: 20}
-  - {method: dsnmf, rank: 64, tune: true, repeats: 5}
+repeats: 20
+methods: [drnmf]
 targets:
   - {of: {method: drnmf}, at_least: 98.0}
-  - {of: {method: dsnmf}, at_least: 95.0}

@@ -59,14 +59,15 @@ def _view(frame: Array, box: Array, mask: bool) -> Array:
     )
 
 
-def compute(clip: Clip, salient: bool, fps: float | None = None) -> Array:
-    """Steps × LENGTH, with `fps` steps a second. Without `salient`, the region is the whole frame."""
+def compute(clip: Clip, salient: bool, fps: float | None = None, zoom: float = 1) -> Array:
+    """Steps × LENGTH, with `fps` steps a second. Without `salient`, the region is the whole frame. With it, the
+    box is `zoom` times as wide and high as the motion needs."""
     cv2, frames, steps = opencv(), clip.frames(), resampled(clip, fps)
     count, (_, height, width), shown = len(steps.shown), frames.shape, (frames[i] for i in steps.shown)
     if clip.mask:
         found = boxes((frame > 0 for frame in shown), figure=True)
     elif salient:
-        found = boxes((mask for window in windows(shown) for mask in window.masks), figure=False)
+        found = boxes((mask for window in windows(shown) for mask in window.masks), figure=False) * [1, 1, zoom, zoom]
     else:
         found = np.tile([(width - 1) / 2, (height - 1) / 2, width, height], (count, 1))
     white = np.full((height, width), 255, np.uint8)
@@ -86,9 +87,10 @@ def compute(clip: Clip, salient: bool, fps: float | None = None) -> Array:
     return np.sqrt(np.maximum(rows, 0)).reshape(count, LENGTH)
 
 
-def descriptors(clips: tuple[Clip, ...], salient: bool, fps: float | None = None) -> list[Array]:
+def descriptors(clips: tuple[Clip, ...], salient: bool, fps: float | None = None, zoom: float = 1) -> list[Array]:
     """Computed once for a clip, since they involve no label and no other clip."""
-    keys = {clip: digest("descriptors", VERSION, clip.digest, salient or clip.mask, *pace(clip, fps)) for clip in clips}
+    own = (VERSION,) if zoom == 1 else (VERSION, zoom)
+    keys = {clip: digest("descriptors", *own, clip.digest, salient or clip.mask, *pace(clip, fps)) for clip in clips}
     found = {clip: rows for clip, key in keys.items() if (rows := cache.get(key)) is not None}
     if todo := [clip for clip in keys if clip not in found]:
         from threadpoolctl import threadpool_limits
@@ -97,7 +99,9 @@ def descriptors(clips: tuple[Clip, ...], salient: bool, fps: float | None = None
         pool = ThreadPoolExecutor(allowed_cpus())
         try:
             with threadpool_limits(1), track("describing clips", len(todo)) as advance:
-                for clip, rows in zip(todo, pool.map(lambda clip: compute(clip, salient, fps), todo), strict=True):
+                for clip, rows in zip(
+                    todo, pool.map(lambda clip: compute(clip, salient, fps, zoom), todo), strict=True
+                ):
                     found[clip] = cache.put(keys[clip], rows)
                     advance()
         finally:

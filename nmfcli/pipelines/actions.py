@@ -179,7 +179,7 @@ def fit_actions(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     params, source = recipe.params, source_of_simple_actions(recipe.params, train)
     method, length = CODERS[params["codes"]], _segment_length(params["segment"], train)
     own = {param.name: params[param.name] for param in method.params}
-    found = represent_frames(method, replace(recipe, params=own), source, seed)
+    found = represent_frames(method, replace(recipe, params=own), source, seed, as_parts=source is not train)
 
     @cache
     def model(encoder: str | None) -> ActionModel:
@@ -187,7 +187,8 @@ def fit_actions(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
         coder = frame_coder(found, recipe, encoder if method.encoders else None)
 
         def pool(data: Dataset) -> list[Array]:
-            return [coder.evened(segments(codes, length)) for codes in coder(for_training(data, recipe))]
+            clips = for_training(data, recipe, as_parts=data is not train)
+            return [coder.evened(segments(codes, length)) for codes in coder(clips)]
 
         simple = pool(source)
         pooled, joined = simple if source is train else pool(train), np.concatenate(simple)
@@ -219,7 +220,7 @@ def _warm(recipe: Recipe, data: Dataset) -> None:
                 f"{simple.name} and {data.name} must both be masks, or both be camera video, or both be sequences of "
                 "the same features"
             )
-        describe(simple, recipe)
+        for_training(simple, recipe, as_parts=True)
 
 
 def _fingerprint(recipe: Recipe) -> str:

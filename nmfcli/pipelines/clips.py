@@ -21,6 +21,7 @@ from nmfcli.solvers.problem import Training
 
 # A factorization sees about this many frames or steps at most: a random stretch of each clip or sequence.
 FIT_FRAMES = 2000
+WIDER = 1.4
 
 
 def describe(data: Dataset, how: "Recipe | FrameCoder") -> list[Array]:
@@ -37,9 +38,14 @@ def paces(data: Dataset, fps: float | None) -> list[str]:
     return [digest(found)] if any(found) else []
 
 
-def for_training(data: Dataset, how: "Recipe | FrameCoder") -> list[Array]:
-    """`describe`, and for video the same again mirrored: an action to the left is the same action to the right."""
+def for_training(data: Dataset, how: "Recipe | FrameCoder", as_parts: bool = False) -> list[Array]:
+    """`describe`, and for video the same again mirrored: an action to the left is the same action to the right.
+
+    A longer action's box holds all its parts, so clips that serve `as_parts` are also described in a wider box.
+    """
     clips = describe(data, how)
+    if as_parts and isinstance(data, Videos) and how.saliency:
+        clips += descriptors.descriptors(data.clips, True, how.fps, WIDER)
     return clips + [descriptors.mirrored(frames) for frames in clips if isinstance(data, Videos)]
 
 
@@ -69,8 +75,10 @@ def frame_coder(found: Representation, recipe: Recipe, encoder: str | None) -> F
     return FrameCoder(recipe.saliency, found.encoder(encoder), recipe.fps, encoder in NON_NEGATIVE)
 
 
-def represent_frames(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Representation:
-    clips, rng = for_training(train, recipe), stream("frames", *seed)
+def represent_frames(
+    method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed, as_parts: bool = False
+) -> Representation:
+    clips, rng = for_training(train, recipe, as_parts), stream("frames", *seed)
     share = min(1, FIT_FRAMES / sum(map(len, clips)))
     lengths = [min(len(frames), max(2, round(share * len(frames)))) for frames in clips]
     stretches = [frames[rng.integers(len(frames) - n + 1) :][:n] for frames, n in zip(clips, lengths, strict=True)]

@@ -22,10 +22,12 @@ from nmfcli.pipelines.matrix import MatrixModel, classifier_for
 from nmfcli.solvers.neighbours import distance_blocks
 
 # Folds are held out in turn until they have given ENOUGH samples. A model of a fold sees MOST samples at most.
-FOLDS, ENOUGH, MOST = 3, 200, 4000
+# Fewer folds serve where each needs a fit, though a smaller training set makes the confidences too modest.
+FOLDS, FITTED_FOLDS, ENOUGH, MOST = 10, 5, 150, 4000
 POWERS = np.geomspace(0.02, 200, 121)
-# By default a sample is unknown if it is this many times stranger than any that was held out.
-MARGIN = 4
+# By default a sample is unknown if it is this many times as strange as any that was held out: in the squared distance
+# of its code, or in its appearance.
+MARGIN, ODD_MARGIN = 4, 1.5
 
 
 def _rows(count: int, most: int) -> Array:
@@ -55,15 +57,15 @@ class Appearance:
     weights: tuple[Familiarity, ...]
 
     def __call__(self, data: Dataset) -> Array:
-        """How unfamiliar the most familiar third of an image's blocks is."""
+        """How unfamiliar an image's most familiar block is, so that an occluded image passes. Most are below 1."""
         weights = [weight(crop(data, own).samples) for own, weight in zip(self.regions, self.weights, strict=True)]
-        return np.asarray(np.sqrt(1 / np.maximum(np.quantile(weights, 2 / 3, axis=0), 1e-12) - 1))
+        return np.asarray(np.sqrt(1 / np.maximum(np.max(weights, axis=0), 1e-12) - 1))
 
 
 def _appearance(train: Dataset) -> Appearance | None:
     if not train.layout.shape or min(train.layout.shape) < 6 or train.has_gaps:
         return None
-    train = train.take(_rows(len(train), 2 * ENOUGH))
+    train = train.take(_rows(len(train), 400))
     regions = lit_regions(train, "3x3")
     return Appearance(tuple(regions), tuple(familiarity(crop(train, region).samples) for region in regions))
 
@@ -85,7 +87,7 @@ class Calibration:
     def rejects(self, predictor: Predictor, data: Dataset, share: float) -> Array:
         """With a `share`, all that are as far from the training samples as that share of the held-out ones were."""
         limit = np.quantile(self.distances, 1 - share) if share else max(MARGIN * self.distances.max(), 1)
-        odd = self.appearance(data) > MARGIN * self.oddest if self.appearance and not data.has_gaps else False
+        odd = self.appearance(data) > ODD_MARGIN * self.oddest if self.appearance and not data.has_gaps else False
         return np.asarray((self.resemblance(predictor.encode(data)) > limit) | odd)
 
 
@@ -107,16 +109,18 @@ def _held_out(
     factorization saw no label, so there only the classifier is trained again."""
     assert train.labels is not None
     groups, count = checks.originals(train) if train.groups is None else train.groups, 0
-    for fold, (inner, held) in enumerate(folds(train.labels, groups, FOLDS, stream("calibration", *seed))):
+    blind = isinstance(whole, MatrixModel) and not catalogue.declaration(recipe.method).supervised
+    pairs = folds(train.labels, groups, FOLDS if blind else FITTED_FOLDS, stream("calibration", *seed))
+    for fold, (inner, held) in enumerate(pairs):
         part = train.training_part(inner[_rows(len(inner), MOST)], held)
-        if isinstance(whole, MatrixModel) and not catalogue.declaration(recipe.method).supervised:
+        if blind and isinstance(whole, MatrixModel):
             predictor: Predictor = replace(whole, classifier=classifier_for(whole.encode(part), part.labels, scoring))
         else:
             try:
                 predictor = catalogue.fit(recipe, part, (*seed, "calibration", fold)).predictor(scoring)
             except (FitError, InputError):  # what works on all samples may fail on few
                 continue
-        yield predictor, part, (queries := train.take(held[_rows(len(held), 5 * ENOUGH)]))
+        yield predictor, part, (queries := train.take(held[_rows(len(held), 1000)]))
         if (count := count + len(queries)) >= ENOUGH:
             return
 
@@ -132,16 +136,16 @@ def calibrated(
         classes = np.unique(part.labels[part.labels != HIDDEN])
         if not len(known := np.flatnonzero(np.isin(held.labels, classes))):
             continue
-        truth, queries = held.labels[known, None] == classes, held.take(known).unlabelled()
-        found.append((predictor.predict_proba(queries), truth))
+        labels = predictor.predict(queries := held.take(known).unlabelled())
+        found.append((predictor.predict_proba(queries), labels[:, None] == classes, labels == held.labels[known]))
         distances += _resemblance(predictor, part, scoring)(predictor.encode(queries)).tolist()
-        if appearance := _appearance(part):
+        if len(found) == 1 and (appearance := _appearance(part)):
             oddest = max(oddest, float(np.quantile(appearance(queries), 0.99)))
     if not found:
         return None
     ceiling = (len(distances) + 1) / (len(distances) + 2)  # Laplace's rule
-    for probabilities, truth in found:
-        losses += [_loss(_sharpened(probabilities, power, ceiling), truth, ceiling) for power in POWERS]
+    for probabilities, chosen, right in found:
+        losses += [_loss(_sharpened(probabilities, power, ceiling)[chosen], right, ceiling) for power in POWERS]
     power, resemblance = float(POWERS[losses.argmin()]), _resemblance(whole, train, scoring)
     return Calibration(
         np.unique(train.labels[train.labels != HIDDEN]),
@@ -154,8 +158,8 @@ def calibrated(
     )
 
 
-def _loss(probabilities: Array, truth: Array, ceiling: float) -> float:
-    """The cross-entropy against targets just short of 1 (Platt 1999), or a fold without errors would make the power
-    infinite, and every guess certain."""
-    targets = ceiling**2 * truth + (1 - ceiling**2) / truth.shape[1]
-    return float(-np.sum(targets * np.log(probabilities)))
+def _loss(confidences: Array, right: Array, ceiling: float) -> float:
+    """The cross-entropy of the answers' confidences. Its targets are just short of 1 (Platt 1999), or folds without
+    errors would make the power infinite, and every guess certain."""
+    targets = ceiling * right
+    return float(-np.sum(targets * np.log(confidences) + (1 - targets) * np.log(np.maximum(1 - confidences, 1e-300))))

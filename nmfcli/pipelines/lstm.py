@@ -1,6 +1,5 @@
 """The long-term memory of PTL-LTM: a classifier of sequences."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,23 +35,25 @@ def _network(inputs: int, hidden: int, classes: int) -> Any:
         {
             "lstm": torch.nn.LSTM(inputs, hidden, batch_first=True),
             "head": torch.nn.Linear(hidden, classes),
-            "direct": torch.nn.Linear(2 * inputs, classes),
+            "direct": torch.nn.Linear(4 * inputs, classes),
         }
     )
 
 
-def summary(sequences: Iterable[Array]) -> Array:
-    """Each input's mean and peak: which actions occur, however briefly, but not in which order."""
-    return np.array([np.concatenate([own.mean(axis=0), own.max(axis=0)]) for own in sequences])
+def _outline(batch: Array) -> Array:
+    """Each input's mean in each third of a sequence, and its peak."""
+    return np.hstack(
+        [batch.reshape(len(batch), 3, STEPS // 3, -1).mean(axis=2).reshape(len(batch), -1), batch.max(axis=1)]
+    )
 
 
-def _scores(network: Any, batch: Array, summaries: Array) -> Any:
-    """From the mean of the LSTM's states, each of which has seen all before it, and directly from the summaries.
-    That second path leaves the LSTM only the order to learn."""
+def _scores(network: Any, batch: Array, outlines: Array) -> Any:
+    """From the mean of the LSTM's states, each of which has seen all before it, and directly from the outlines.
+    That second path learns from few sequences, and leaves the LSTM only the finer order."""
     import torch
 
     states = network["lstm"](torch.from_numpy(batch))[0]
-    return network["head"](states.mean(dim=1)) + network["direct"](torch.from_numpy(summaries))
+    return network["head"](states.mean(dim=1)) + network["direct"](torch.from_numpy(outlines))
 
 
 @stored("lstm")
@@ -68,7 +69,7 @@ class Lstm:
         network.load_state_dict({name: torch.tensor(value) for name, value in self.weights.items()})
         with torch.inference_mode():
             batch = np.array([_resampled(sequence) for sequence in sequences])
-            return softmax(_scores(network, batch, summary(batch)).numpy())
+            return softmax(_scores(network, batch, _outline(batch)).numpy())
 
 
 def train_lstm(sequences: list[Array], labels: Array, hidden: int, steps: int, rng: np.random.Generator) -> Lstm:
@@ -87,7 +88,7 @@ def train_lstm(sequences: list[Array], labels: Array, hidden: int, steps: int, r
         torch.optim.SGD(direct.parameters(), DIRECT_RATE, momentum=0.9),
     )
     schedules = [torch.optim.lr_scheduler.CosineAnnealingLR(own, steps) for own in optimizers]
-    usual = summary(map(_resampled, sequences))
+    usual = _outline(np.array([_resampled(sequence) for sequence in sequences]))
     centre, spread = usual.mean(axis=0), float(np.sqrt(usual.var(axis=0).sum())) or 1.0
     noise = NOISE * rng.standard_normal((4 * BATCH, STEPS, sequences[0].shape[1]), np.float32)
     with track("training the LSTM", steps) as advance:
@@ -95,7 +96,7 @@ def train_lstm(sequences: list[Array], labels: Array, hidden: int, steps: int, r
             chosen = rng.integers(len(sequences), size=BATCH)
             batch = np.array([_resampled(sequences[i], rng) for i in chosen])
             noisy = batch + noise[rng.integers(3 * BATCH) :][:BATCH]
-            scores = _scores(network, noisy, (summary(batch) - centre) / spread)
+            scores = _scores(network, noisy, (_outline(batch) - centre) / spread)
             loss = torch.nn.functional.cross_entropy(scores, torch.from_numpy(targets[chosen]), label_smoothing=0.1)
             network.zero_grad()
             loss.backward()
@@ -109,6 +110,11 @@ def train_lstm(sequences: list[Array], labels: Array, hidden: int, steps: int, r
     weights["direct.weight"] /= spread
     weights["direct.bias"] -= weights["direct.weight"] @ centre
     return Lstm(weights, classes)
+
+
+def summary(sequences: list[Array]) -> Array:
+    """Each input's mean and peak: which actions occur, however briefly, but not in which order."""
+    return np.array([np.concatenate([own.mean(axis=0), own.max(axis=0)]) for own in sequences])
 
 
 @stored("order-blind")

@@ -17,7 +17,7 @@ from nmfcli.pipelines.matrix import MatrixModel
 
 
 def from_format_2(kind: str, fields: Fields) -> Any:
-    """A memory read its inputs' means, an LSTM's ten times over. It now also reads their peaks, here with weight 0."""
+    """A memory read only its inputs' means, an LSTM's ten times over."""
     if kind == "on-network":
         return MapModel((), fields["network"], fields["rest"])
     if kind == "order-blind":
@@ -25,7 +25,7 @@ def from_format_2(kind: str, fields: Fields) -> Any:
         return OrderBlind(replace(own, weights=np.vstack([own.weights, 0 * own.weights])))
     if kind == "lstm":
         weight, bias = (10 * fields["weights"].pop(f"skip.{name}") for name in ("weight", "bias"))
-        fields["weights"] |= {"direct.weight": np.hstack([weight, 0 * weight]), "direct.bias": bias}
+        fields["weights"] |= {"direct.weight": np.hstack([*[weight / 3] * 3, 0 * weight]), "direct.bias": bias}
     return None
 
 

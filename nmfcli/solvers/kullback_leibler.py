@@ -163,4 +163,4 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
         terms += (inner(objective.prices(W).T, H.sum(axis=1)),) if objective.sparsity else ()
         return Iterate(W, H, terms, kept=(product,))
 
-    return descend(step, Iterate(W, H, (), kept=ratio.for_basis(W, H)[:1]), extrapolate)
+    yield from descend(step, Iterate(W, H, (), kept=ratio.for_basis(W, H)[:1]), extrapolate)

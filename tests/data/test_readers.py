@@ -133,7 +133,7 @@ def test_the_applied_sets(load, raw):
     ("name", "options", "digest"),
     [
         ("att_faces.zip", {}, "ddf61a95ff01e8dd8221302eb13ccdd9"),
-        ("cad120.npz", {}, "d222d35a373d2cce9ddf10afd371ace0"),
+        ("cad120.npz", {"sequences": "none"}, "d222d35a373d2cce9ddf10afd371ace0"),
         ("highway.zip", {}, "ea721482e791cfbd31e8bc582e1983e9"),
         ("kth", {}, "89ef5f3a0afad8f279c3638ec99e0a2d"),
         ("mat/TDT2.mat", {}, "8cfad3140dd5ed252ea0bbff4f76d494"),

@@ -8,7 +8,7 @@ import pytest
 
 from nmfcli.core.errors import InputError
 from nmfcli.features import network
-from nmfcli.pipelines.network import _network
+from nmfcli.pipelines.maps import NETWORK
 from tests.support import pictures
 
 IMAGES = pictures(each=1, shape=(32, 32)).samples.reshape(-1, 32, 32).astype(np.float32)
@@ -24,7 +24,7 @@ def transformers(torch):
 
 
 def features(folder):
-    return _network({"network": str(folder), "side": 32})._run(IMAGES.copy())
+    return NETWORK.make(network=str(folder), side=32, cells=1)._run(IMAGES.copy())[:, 0, 0]
 
 
 def expected(torch, model, mean, std, **more):
@@ -43,9 +43,22 @@ def test_a_network_that_does_not_state_its_inputs_is_refused_but_an_old_model_go
     (tmp_path / "preprocessor_config.json").write_text(json.dumps({"image_mean": 0.5, "image_std": [0.5] * 3}))
     network.weights_digest.cache_clear()
     np.testing.assert_allclose(features(tmp_path), expected(torch, model.vit, [0.5], [0.5]), atol=1e-4)
-    np.testing.assert_allclose(old._run(IMAGES.copy()), expected(torch, model.vit, *network.IMAGENET), atol=1e-4)
+    np.testing.assert_allclose(
+        old._run(IMAGES.copy())[:, 0, 0], expected(torch, model.vit, *network.IMAGENET), atol=1e-4
+    )
     with pytest.raises(InputError, match="other weights"):
         replace(old, weights="0")._run(IMAGES)
+
+
+@pytest.mark.parametrize("cells", [2, 9])
+def test_a_map_has_the_patches_in_their_places(torch, transformers, tmp_path, cells):
+    model = transformers.Dinov2WithRegistersModel(transformers.Dinov2WithRegistersConfig(**VISION)).eval()
+    model.save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps({"image_mean": 0, "image_std": 1}))
+    pixels = torch.from_numpy(IMAGES / IMAGES.max(axis=(1, 2), keepdims=True))[:, None].expand(-1, 3, -1, -1)
+    patches, side = model(pixel_values=pixels).last_hidden_state.relu().detach().numpy()[:, 5:], min(cells, 4)
+    wanted = patches.reshape(-1, side, 4 // side, side, 4 // side, 16).mean(axis=(2, 4))
+    np.testing.assert_allclose(NETWORK.make(network=str(tmp_path), side=32, cells=cells)(IMAGES), wanted, atol=1e-4)
 
 
 def test_a_cached_model_gets_its_missing_preprocessor(torch, tmp_path, monkeypatch):

@@ -146,9 +146,8 @@ def test_a_network_from_a_folder_is_known_by_its_weights(faces, torch, tmp_path)
         )
     versions = [choose("dnn-raw", {}, {"network": str(tmp_path / name)}, faces, 12).version for name in "ab"]
     assert versions[0] != versions[1]
-    assert fitted(faces, "dnn-raw", {"network": str(tmp_path / "a"), "side": 32}).predictor.encode(faces).shape == (
-        12,
-        24,
-    )
+    codes = fitted(faces, "dnn-raw", {"network": str(tmp_path / "a"), "side": 32}).predictor.encode(faces)
+    step = fitted(faces, "raw", {"network": str(tmp_path / "a"), "network.side": 32}, preprocess="network")
+    assert codes.shape == (12, 4 * 4 * 24) and np.array_equal(step.predictor.encode(faces), codes)
     with pytest.raises(Unavailable, match="NMF_OFFLINE"):
         network.locate("nobody/nothing")

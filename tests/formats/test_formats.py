@@ -54,7 +54,7 @@ def test_a_model(folder, version, name, request):
     model, expected = load_model(folder / "models" / f"{name}.npz"), EXPECTED[version]["models"][name]
     predictor = model.predictor
     if name == "network":
-        predictor = replace(predictor, network=replace(predictor.network, name=str(folder / "network")))
+        predictor = replace(predictor, mapper=replace(predictor.mapper, name=str(folder / "network")))
     data = model.read([expected["set"]], ReadOptions())
     assert [model.about.class_names[i] for i in predictor.predict(data)] == expected["labels"]
     np.testing.assert_allclose(

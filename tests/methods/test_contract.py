@@ -38,6 +38,9 @@ every_solver = pytest.mark.parametrize(("method", "solver"), PAIRS)
 every_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 
 
+CONCEPTS = ("cf", "lccf", "dmnmf", "deep-dmnmf")
+
+
 def fit(method, samples=X, labels=Y, rank=3, params=None, seed=0, **solving):
     return factorize(
         method, Training(samples, labels), rank, params or {}, SolverOptions(**{"max_iter": 30} | solving), stream(seed)
@@ -113,9 +116,9 @@ def test_objective_and_rule_equal_the_literal_ones(name, params, labels):
 
 
 def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
-    rng, exact = stream(0), {"dtype": "float64", "tol": 0}
+    rng, exact = stream(0), {"dtype": "float64", "tol": 0, "solver": "mu"}
     lower, _ = pose(dmnmf.METHOD, Training(X), 4, {}, SolverOptions(**exact), rng)
-    first = list(islice(dmnmf.solve(lower, fast=True), 100))[-1]
+    first = list(islice(dmnmf.solve(lower, fast=False), 100))[-1]
     lengths = np.linalg.norm(first.basis, axis=1, keepdims=True)
     first = first._replace(basis=first.basis / lengths, coefficients=first.coefficients * lengths)
     second = factorize(
@@ -126,7 +129,9 @@ def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
 
 
 @pytest.mark.parametrize(
-    ("name", "params"), [(m.name, {}) for m in METHODS if "hals" in m.solvers] + [("dsnmf", {"scatter": "codes"})]
+    ("name", "params"),
+    [(m.name, {}) for m in METHODS if "hals" in m.solvers and m.name not in CONCEPTS]
+    + [("dsnmf", {"scatter": "codes"})],
 )
 def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, params):
     problem, (*_, last) = steps(BY_NAME[name], "hals", 1500, params)
@@ -139,6 +144,17 @@ def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, pa
         if name != "ndmf":
             moved_W /= np.linalg.norm(moved_W, axis=0)
         assert literal.J(moved_W, moved_H, ()) > base - 1e-9
+
+
+@pytest.mark.parametrize("name", CONCEPTS[:3])
+def test_the_fast_concept_solver_ends_where_the_literal_objective_is_stationary(name):
+    problem, (*_, last) = steps(BY_NAME[name], "hals", 3000)
+    assert sum(last.terms) <= 1.02 * sum(steps(BY_NAME[name], "mu", 3000)[1][-1].terms)
+    literal, H = LITERAL[name](problem.X.T, Y, 3, problem.params), last.coefficients
+    rng, base = np.random.default_rng(0), literal.J(last.basis.T, H, last.inner)
+    for _ in range(8):
+        A, moved = (np.maximum(F + 1e-5 * rng.standard_normal(F.shape), 0) for F in (last.inner[0], H))
+        assert literal.J((A @ problem.X).T, moved, (A,)) > base - 1e-9
 
 
 @every_solver

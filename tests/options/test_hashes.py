@@ -56,6 +56,8 @@ CASES = {
     "rows": ({"data": "t.csv"}, "1-22"),
     "delimiter": ({"data": "t.csv", "delimiter": "semicolon"}, "comma"),
     "decimal": ({"data": "marks.csv", "decimal": "point"}, "comma"),
+    "sequences": ({"data": "timed.csv", "groups": "none"}, "none"),
+    "parts": ({"data": "timed.csv"}, "none"),
     "encoding": ({"data": "coded.csv"}, "cp1251"),
 }
 # These only let a file be read that would be refused.
@@ -72,6 +74,7 @@ def files(tmp_path_factory):
         "gap": table.assign(f0=table.f0.shift()),
         "indexed": table.assign(id=np.arange(24)),
         "cases": table.assign(label=["aa", "AA", "bb"] * 8),
+        "timed": table.assign(sequence=[f"s{i // 2}" for i in range(24)], part=["up", "down"] * 12),
         "twice": pd.concat([table, table]),
         "marks": pd.DataFrame(X + 1).add_prefix("f").map("{:.3f}".format).assign(label=table.label),
         "numbered": pd.DataFrame({"id": np.arange(24, 0, -1), "label": table.label}),

@@ -82,27 +82,17 @@ def test_memory_reads_the_order_that_pooling_cannot(torch, simple, chains):
     assert np.allclose(*blind.predict_proba([sequence, sequence[::-1]]))
 
 
-def test_predict_prints_the_action_and_a_timeline(torch, nmf, simple, chains, tmp_path):
-    nmf(
-        "fit",
-        "--data",
-        chains,
-        "--method",
-        "ptl-ltm",
-        "--set",
-        "simple=simple",
-        "--set",
-        "steps=40",
-        "--rank",
-        8,
-        "-o",
-        "model.npz",
-    )
-    clip = write_video(tmp_path / "new.avi", np.concatenate([action_frames(action, 1) for action in ("sway", "hop")]))
+@pytest.mark.parametrize("rank", [["--rank", 8], []])
+def test_predict_prints_the_action_and_a_timeline(torch, nmf, simple, chains, tmp_path, rank):
+    """The fit has seen the people 0 to 3."""
+    settings = ("--set", "simple=simple", "--set", "steps=40", *rank)
+    nmf("fit", "--data", chains, "--method", "ptl-ltm", *settings, "-o", "model.npz")
+    clip = write_video(tmp_path / "new.avi", np.concatenate([action_frames(action, 5) for action in ("sway", "hop")]))
     (found,) = json.loads(nmf("predict", "model.npz", clip, "--json").stdout)["predictions"]
     spans = found["timeline"]
-    assert found["label"] == "sway-hop" and spans[0]["action"] != spans[-1]["action"] == "hop"
+    assert (found["label"], spans[0]["action"], spans[-1]["action"]) == ("sway-hop", "sway", "hop")
     assert [frame for span in spans for frame in range(span["first"], span["last"] + 1)] == list(range(1, 49))
+    assert rank or (len(spans) == 2 and abs(spans[0]["last"] - 24) <= 4)
 
 
 def test_eval_and_report_on_video(torch, nmf, simple, tmp_path):
