@@ -4,6 +4,7 @@ import inspect
 import numbers
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -11,21 +12,25 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
+from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values, unit_rows
+from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
 from nmfcli.core.threads import threads
+from nmfcli.learners.completion import Completion
 from nmfcli.learners.encoders import basis_encoder, regression_encoder
 from nmfcli.methods import plugins, registry
 from nmfcli.methods.fitting import factorize, require_loss_defined
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions, usual_rank
 from nmfcli.solvers.entries import weighed
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.online import Online
+from nmfcli.solvers.problem import Problem, Training
 
 RANK = Param("n_components", None, low=1, kind=int)
 MISSING = Param("missing", None, "ignore leaves NaN out of fits and codes", choices=("ignore",), kind=str)
@@ -130,39 +135,93 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
                 f"n_components={rank} is more than X allows, with n_samples={X.shape[0]} and n_features={X.shape[1]}"
             )
         encoder = Param("encoder", "", choices=method.encoders).parse(self.encoder)
-        solving = SolverOptions.of(vars(self) | {"dtype": _dtype_name(self.dtype)})
-        X, weights = self._weighed(X, weights)
+        solving, (X, weights) = self._solving(), self._weighed(X, weights)
         training = Training(X, labels, weights=weights)
-        params = {param.name: getattr(self, param.name) for param in method.params}
         with threads(stored_values(X).size * rank):
-            found = factorize(method, training, rank, params, solving, self._stream())
-            self.completion_ = found.completion
+            found = factorize(method, training, rank, self._params(), solving, self._stream())
+            self._keep(found.completion, X.dtype)
             if encoder == "regression":
                 whole = self.completion_(X, weights)
                 self.encoder_ = regression_encoder(training if whole is X else Training(whole), found.coefficients)
-            else:
-                self.encoder_ = basis_encoder(encoder, found.basis, self.completion_.loss)
         summary = found.summary
+        self.__dict__.pop("_online", None)
         if solving.tol and not summary.converged:
             warnings.warn(
                 f"{type(self).__name__} stopped at max_iter={solving.max_iter}", ConvergenceWarning, stacklevel=2
             )
-        self.components_: Array = found.basis.astype(X.dtype)
         self.coefficients_: Array = found.coefficients.astype(X.dtype)
-        self.n_components_ = self._n_features_out = len(found.basis)
         self.n_iter_, self.objective_ = summary.iterations, np.array(summary.objective)
-        size = np.nansum(stored_values(X).astype(np.float64) ** 2 * (1 if weights is None else weights))
-        self.reconstruction_err_ = (summary.relative_error or 0.0) * float(np.sqrt(size))
+        squares, unit = training.lengths
+        if weights is not None or np.isnan(squares).any():
+            squares, unit = stored_values(X).astype(np.float64) ** 2 * (1 if weights is None else weights), 1
+        self.reconstruction_err_ = (summary.relative_error or 0.0) * float(np.sqrt(np.nansum(squares))) * unit
         return self
+
+    @available_if(lambda self: self.method.name == "nmf")  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Improve the basis with one more batch, samples × features. Memory does not grow with the batches.
+
+        It goes on from an earlier `fit` or `partial_fit`, and takes neither weights, gaps nor another loss.
+        """
+        solving, first = self._solving(), not hasattr(self, "components_")
+        if solving.loss not in (None, "frobenius") or self._ignores_gaps or self.encoder == "regression":
+            raise InputError("partial_fit takes no other loss, no missing values, and not the regression encoder")
+        X, rng = self._checked(X, reset=first)[0], self._stream()
+        rank = RANK.parse(self.n_components) or usual_rank(*X.shape) if first else self.n_components_
+        if rank > X.shape[1]:
+            raise InputError(f"n_components={rank} is more than X allows, with n_features={X.shape[1]}")
+        training = Training(X)
+        if not hasattr(self, "_online"):
+            self._online, self._scale = self._first_online(training, rank, solving)
+        scaled = (X / self._scale).astype(solving.dtype)
+        assert self.method.penalised
+        problem = Problem(training, scaled, rank, self.method.resolve(self._params()), solving.init, rng)
+        with threads(stored_values(X).size * rank):
+            self._online = self._online.updated(self.method.penalised(problem))
+        self._keep(Completion(unit_rows(self._online.basis), "frobenius"), X.dtype)
+        for name in ("coefficients_", "objective_", "reconstruction_err_", "n_iter_"):  # those of a whole fit
+            self.__dict__.pop(name, None)
+        return self
+
+    def _first_online(self, training: Training, rank: int, solving: SolverOptions) -> tuple[Online, float]:
+        """From an earlier fit, or else from a rough one of this batch. Its scale serves all later batches."""
+        if hasattr(self, "coefficients_"):
+            basis, codes = self.components_, self.coefficients_.astype(np.float64)
+            scale = float(np.sqrt(np.mean(np.sum(codes @ (basis @ basis.T) * codes, axis=1))))
+            gram, basis = (codes.T @ codes / scale**2).astype(solving.dtype), basis.astype(solving.dtype)
+            return Online(basis, gram, gram @ basis, len(codes)), scale
+        basis = unit_rows((rng := self._stream()).random((rank, training.samples.shape[1]))).astype(solving.dtype)
+        if training.samples.shape[0] >= rank:
+            found = factorize(self.method, training, rank, self._params(), replace(solving, tol=0.01), rng).basis
+            basis = np.where(found.any(axis=1, keepdims=True), found, basis)
+        return Online(basis, np.zeros((rank, rank), basis.dtype), 0 * basis, 0), training.scale("norm")
+
+    def _solving(self) -> SolverOptions:
+        return SolverOptions.of(vars(self) | {"dtype": _dtype_name(self.dtype)})
+
+    def _params(self) -> dict[str, Any]:
+        return {param.name: getattr(self, param.name) for param in self.method.params}
+
+    def _keep(self, completion: Completion, dtype: Any) -> None:
+        self.completion_ = completion
+        self.components_: Array = completion.basis.astype(dtype)
+        self.n_components_: int = len(completion.basis)
+        self._n_features_out = self.n_components_
+        if (encoder := Param("encoder", "", choices=self.method.encoders).parse(self.encoder)) != "regression":
+            self.encoder_ = basis_encoder(encoder, completion.basis, completion.loss)
 
     def transform(self, X: Any, weights: Any = None) -> Array:
         """The codes, samples × rank, of X, samples × features."""
         check_is_fitted(self)
         X, weights = self._weighed(self._checked(X)[0], weights)
         require_loss_defined(self.completion_.loss, X)
-        if self.encoder == "nnls":
-            return np.asarray(self.completion_.codes(X, weights), X.dtype)
-        return np.asarray(self.encoder_(self.completion_(X, weights)), X.dtype)
+
+        def codes(rows: Matrix) -> Array:
+            if self.encoder == "nnls":
+                return np.asarray(self.completion_.codes(rows, weights), X.dtype)
+            return np.asarray(self.encoder_(self.completion_(rows, weights)), X.dtype)
+
+        return np.asarray(by_blocks(codes, X) if weights is None else codes(X))
 
     def fit_transform(self, X: Any, y: Any = None, weights: Any = None) -> Array:
         """`fit`, and then `transform`."""

@@ -67,7 +67,7 @@ def transform(
     data = model.read(inputs, ReadOptions.of(typed))
     with model.applying() as predictor:
         found = predictor.encode(data)
-    limits.require_memory(32 * found.shape[0] * found.shape[1], "writing these codes")
+    limits.require_memory((8 if as_array else 64) * found.shape[0] * found.shape[1], "writing these codes")
     codes, encoder = dense(found), model.about.scoring.encoder
     outputs.require(data.inputs, model.about.inputs)
     signs = "non-negative" if encoder in NON_NEGATIVE else "can be negative"

@@ -23,10 +23,12 @@ def stored_values(matrix: Matrix) -> Array:
     return np.asarray(matrix.data if is_sparse(matrix) else matrix)
 
 
-def squared_row_norms(matrix: Matrix) -> Array:
-    """In float64, whatever the matrix's type."""
+def squared_row_norms(matrix: Matrix, exact: bool = True) -> Array:
+    """In float64, whatever the matrix's type. Unless `exact`, each row is summed in its own type, which is quicker."""
     if is_sparse(matrix):
         return np.asarray(matrix.astype(np.float64, copy=False).power(2).sum(axis=1)).ravel()
+    if matrix.dtype == np.float64 or (not exact and matrix.dtype == np.float32):
+        return np.asarray(np.vecdot(matrix, matrix), np.float64)
     return np.asarray(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64, casting="same_kind"))
 
 

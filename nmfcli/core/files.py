@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import struct
 import time
 import zipfile
 import zlib
@@ -14,11 +15,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from nmfcli.core import limits
 from nmfcli.core.arrays import Array
+from nmfcli.core.blocks import contiguous
 from nmfcli.core.errors import InputError, NmfError
 from nmfcli.core.hashing import digest
 
 NPY_MARK = "nmfcli codes"
+LOCAL_HEADER = 30  # bytes before a zip member's name; the last four give the lengths of that and of its extra fields
 
 
 class WriteError(NmfError):
@@ -62,8 +66,33 @@ def write_arrays(path: Path, kind: str, version: int, meta: Mapping[str, Any], a
     """An `.npz` whose `meta` entry is JSON text that names its kind and format version."""
     header = json.dumps({"kind": kind, "format": version, **meta})
     entries: dict[str, Any] = {"meta": np.array(header), **arrays}
-    with atomic(path) as file:
-        np.savez(file, **entries)
+    with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in entries.items():
+            member = zipfile.ZipInfo(f"{name}.npy")
+            # A field of padding aligns the array, so that it can be mapped. 20 bytes are zip64's own field.
+            padding = -(file.tell() + LOCAL_HEADER + len(member.filename.encode()) + 20 + 4) % 64
+            member.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
+            with archive.open(member, "w", force_zip64=True) as inside:
+                np.lib.format.write_array(inside, np.asarray(array), allow_pickle=False)
+
+
+def npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, whether it is in Fortran's order, and the type. The file is left at the first value."""
+    old = np.lib.format.read_magic(file) == (1, 0)
+    return (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
+
+
+def _member(stored: Any, name: str, file: BinaryIO) -> Array:
+    """A large one is mapped, not read."""
+    member = stored.zip.getinfo(f"{name}.npy")
+    if member.compress_type != zipfile.ZIP_STORED or not limits.is_large(member.file_size):
+        return np.asarray(stored[name])
+    file.seek(member.header_offset + LOCAL_HEADER - 4)
+    file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
+    shape, by_columns, kind = npy_header(file)
+    if kind.hasobject:
+        raise ValueError("pickled")
+    return contiguous(np.asarray(np.memmap(file, kind, "r", file.tell(), shape, "F" if by_columns else "C")))
 
 
 def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -72,7 +101,7 @@ def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], di
         raise InputError(f"no such file: {path}")
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-            arrays = {name: stored[name] for name in stored.files}
+            arrays = {name: _member(stored, name, file) for name in stored.files}
         meta = json.loads(str(arrays.pop("meta")))
         found = meta["kind"], int(meta["format"])
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:

@@ -15,19 +15,27 @@ YAML_NODES = 100_000
 GRID_TASKS = 1_000_000
 DENSE_SCATTER_FEATURES = 16_384
 MEMORY_SHARE = 0.8
+HELD_SHARE = 0.125
 SMALL_BYTES = 2**24  # less than the program itself takes
+
+
+def fits(size: float) -> bool:
+    return size < SMALL_BYTES or size <= MEMORY_SHARE * allowed_memory()[0]
 
 
 def require_memory(size: float, what: str) -> None:
     """Refuse `what`, which takes `size` bytes, if that is more than this process could give it."""
-    if size < SMALL_BYTES:
-        return
-    cap, source = allowed_memory()
-    if size > MEMORY_SHARE * cap:
+    if not fits(size):
+        cap, source = allowed_memory()
         raise InputError(
             f"{what} needs {size / 2**30:,.2f} GiB; the limit is {MEMORY_SHARE * cap / 2**30:,.2f} GiB, "
             f"{MEMORY_SHARE:.0%} of {source}"
         )
+
+
+def is_large(size: float) -> bool:
+    """Whether an array of `size` bytes is better mapped from a file than held."""
+    return size > SMALL_BYTES and size > HELD_SHARE * allowed_memory()[0]
 
 
 def require_expansion(path: Path, size: int) -> None:

@@ -4,16 +4,20 @@ multiply a fit's CPU time, and it pays only for a large fit on idle CPUs."""
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from nmfcli.core.settings import allowed_cpus
 
 VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 THREADED_FROM = 1e9  # samples × features × rank
 PROBE_SECONDS = 0.05
+_GRANTED = ContextVar("threads", default=1)
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def use_one_thread() -> int:
@@ -49,8 +53,28 @@ def threads(size: float, most: int | None = None, exactly: int | None = None) ->
         count = most or max((library["num_threads"] for library in _controller().info()), default=1)
         while count > 1 and _cpus_used(count) < 0.8 * count:
             count //= 2
-    with _controller().limit(limits=count):
-        yield
+    token = _GRANTED.set(count)
+    try:
+        with _controller().limit(limits=count):
+            yield
+    finally:
+        _GRANTED.reset(token)
+
+
+def shares(count: int) -> list[slice]:
+    """`range(count)` cut into a part for each of the current fit's threads."""
+    step = -(-count // _GRANTED.get()) or 1
+    return [slice(first, min(first + step, count)) for first in range(0, count, step)]
+
+
+def in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` on each item, with the current fit's threads. It pays where that work releases Python's lock."""
+    if (count := min(_GRANTED.get(), len(items))) < 2:
+        return list(map(work, items))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with _controller().limit(limits=1), ThreadPoolExecutor(count) as pool:
+        return list(pool.map(work, items))
 
 
 def _cpus_used(count: int) -> float:

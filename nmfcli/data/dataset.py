@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, position, stored_values
+from nmfcli.core.blocks import by_blocks, taken
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.memo import Memo
@@ -162,7 +163,7 @@ class Dataset(Memo):
         """The samples at these indices."""
         return replace(
             self,
-            samples=self.samples[rows],
+            samples=taken(self.samples, rows),
             labels=None if self.labels is None else self.labels[rows],
             groups=None if self.groups is None else self.groups[rows],
             sample_names=tuple(self.sample_names[i] for i in rows) if self.sample_names else (),
@@ -229,9 +230,10 @@ class Dataset(Memo):
         if self.extremes[0] >= 0:
             return
         values = stored_values(self.samples)
+        negative = by_blocks(lambda own: own < 0, values)
         raise InputError(
-            f"{method} needs non-negative data, but {self.name} has {int((values < 0).sum())} negative "
-            f"value(s), down to {self.extremes[0]:g}; the first is in {self.place(values < 0)}.\n"
+            f"{method} needs non-negative data, but {self.name} has {np.count_nonzero(negative)} negative "
+            f"value(s), down to {self.extremes[0]:g}; the first is in {self.place(negative)}.\n"
             "Use --negatives clip or --negatives shift, or --method semi-nmf, which takes signed data."
         )
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core.arrays import Array, is_sparse, monotone
+from nmfcli.core.blocks import by_blocks, contiguous
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import some
 from nmfcli.data.dataset import Layout, spelt
@@ -110,7 +111,7 @@ def _flattened(table: Table, where: str) -> Table:
     if where == "pixels":
         if values.ndim != 3:
             raise InputError(f"--samples pixels is for an array with three axes, not for {table.source}")
-        return replace(table, values=np.ascontiguousarray(values).reshape(-1, values.shape[-1]), matlab=False)
+        return replace(table, values=contiguous(values).reshape(-1, values.shape[-1]), matlab=False)
     if where == "columns":
         values = values.T.tocsr() if is_sparse(values) else np.moveaxis(values, -1, 0)
         table = replace(table, names=(), text={}, lines=None)
@@ -119,12 +120,14 @@ def _flattened(table: Table, where: str) -> Table:
         if channels is None:
             raise InputError(f"{table.source} holds an array of shape {values.shape}, not grey or colour images")
         values = np.moveaxis(values, channels, 3)
-        values = values[..., 0] if values.shape[3] == 1 else values @ GREY.astype(values.dtype)
+        values = (
+            values[..., 0] if values.shape[3] == 1 else by_blocks(lambda rows: rows @ GREY.astype(rows.dtype), values)
+        )
     if values.ndim == 3:
         if table.samples is None and not table.beside:
             table = table.noting("for spectra along the last axis, use --samples pixels")
         table = replace(table, shape=values.shape[1:], matlab=False, only_features=True)
-    return replace(table, values=values if is_sparse(values) else np.ascontiguousarray(values).reshape(len(values), -1))
+    return replace(table, values=values if is_sparse(values) else contiguous(values).reshape(len(values), -1))
 
 
 def _text_columns(table: Table) -> list[int]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nmfcli.core.arrays import clipped, dense, is_sparse
+from nmfcli.core.arrays import Matrix, clipped, dense, is_sparse
+from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError, Unavailable, unknown
 from nmfcli.core.progress import log
 from nmfcli.data import prepared
@@ -77,7 +78,14 @@ def _without_negatives(data: Dataset, how: str | None) -> Dataset:
 
 def shifted(data: Dataset, shift: float) -> Dataset:
     """Plus `shift`, and then with 0 for what is still negative."""
-    samples, count = clipped(dense(data.samples) + shift if shift else data.samples)
+    counts = []
+
+    def lifted(rows: Matrix) -> Matrix:
+        rows, count = clipped(dense(rows) + shift if shift else rows)
+        counts.append(count)
+        return rows
+
+    samples, count = by_blocks(lifted, data.samples), sum(counts)
     return replace(data, samples=samples, notes=(*data.notes, *[f"set {count:,} negative value(s) to 0"][:count]))
 
 

@@ -6,6 +6,7 @@ import shlex
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, position, stored_values
+from nmfcli.core.blocks import by_blocks, contiguous, is_large, row_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import NO_NUMBER
@@ -32,12 +33,14 @@ def features(table: Table, places: list[int], kept: list[int], missing: str | No
         for row in range(0, len(table), step):
             values[row : row + step] = table.values[row : row + step, chosen].copy()
     else:
-        values = table.values[:, places]
-    values = values if is_sparse(values) else np.ascontiguousarray(values)
+        values = by_blocks(lambda rows: rows[:, places], table.values)
+    values = values if is_sparse(values) else contiguous(values)
     stored = stored_values(values)
     with np.errstate(all="ignore"):
         if np.isfinite(stored.sum()):
             return values, notes
+    if is_large(values) and not table.lines:
+        return _large_with_gaps(table, places, values, missing)
     bad = np.isinf(stored) if missing else ~np.isfinite(stored)
     if missing and (gaps := np.isnan(stored)).any():
         stored[gaps] = 0 if missing == "zero" else np.nan  # one bit pattern, for the hash
@@ -51,6 +54,15 @@ def features(table: Table, places: list[int], kept: list[int], missing: str | No
         row, column = position(values, first)
         raise _fault(table, row, places[column], float(stored.flat[first]), int(bad.sum()))
     return values, notes
+
+
+def _large_with_gaps(table: Table, places: list[int], values: Array, missing: str | None) -> tuple[Matrix, list[str]]:
+    """Gaps in data that is too large to hold can only be read as 0."""
+    for rows in row_blocks(*values.shape):
+        if (bad := np.isinf(values[rows]) if missing else ~np.isfinite(values[rows])).any():
+            row, column = position(values[rows], int(bad.argmax()))
+            raise _fault(table, rows.start + row, places[column], float(values[rows][row, column]))
+    return (by_blocks(np.nan_to_num, values), ["missing values set to 0"]) if missing == "zero" else (values, [])
 
 
 def _gaps_by_row(values: Matrix) -> Array:

@@ -17,7 +17,7 @@ from nmfcli.solvers.problem import Training
 WINDOW = 200
 RANK = 3
 ROUNDS = 2
-SOLVING = SolverOptions(max_iter=40)
+SOLVING = SolverOptions("mu", max_iter=40)
 # In grey levels: what compression alone can change.
 LEAST_THRESHOLD = 8.0
 NOISE_FACTOR = 4.0

@@ -8,12 +8,11 @@ import numpy as np
 from nmfcli.core.arrays import Array, Matrix, dense, has_gaps, is_sparse, stored_values
 from nmfcli.core.serialization import stored
 from nmfcli.options.losses import beta_of
-from nmfcli.solvers import beta, nnls
+from nmfcli.solvers import coding, nnls
 from nmfcli.solvers.entries import filled, fitted_at, like
-from nmfcli.solvers.reweighting import ROBUST_LOSSES, Robustness, scale_of
+from nmfcli.solvers.reweighting import ROBUST_LOSSES, SPREAD, Robustness
 
-BLOCK = 32
-BETA_STEPS = 400
+SPARSE_ROWS = 32  # at once; more would have more features between them
 ROBUST_ROUNDS = 12
 stored("robustness")(Robustness)
 
@@ -54,11 +53,12 @@ class Completion:
         """Samples × rank: the non-negative minimisers of the loss."""
         power, basis = beta_of(self.loss), self.basis.astype(np.float64)
         if weights is None and not self.robustness and not has_gaps(samples) and power in (1, 2):
-            return (nnls.least_squares if power == 2 else nnls.kullback_leibler)(samples, basis)
+            return (nnls.least_squares if power == 2 else coding.kullback_leibler)(samples, basis)
         lacking, blocks = None if weights is None else like(samples, 1 - weights), []
         gram = basis @ basis.T
         zeros_are_plain = is_sparse(samples) and power == 2 and (not self.robustness or self.robustness.trusts_zeros)
-        for rows in (slice(first, first + BLOCK) for first in range(0, samples.shape[0], BLOCK)):
+        step = SPARSE_ROWS if zeros_are_plain else nnls.rows_at_once(basis)
+        for rows in (slice(first, first + step) for first in range(0, samples.shape[0], step)):
             own = samples[rows]
             used = np.unique(own.indices) if zeros_are_plain else slice(None)
             X = dense(own[:, used]).astype(np.float64)
@@ -69,7 +69,7 @@ class Completion:
                 part, more = np.hstack([part, vectors * np.sqrt(np.maximum(values, 0))]), ((0, 0), (0, len(basis)))
                 X, given = np.pad(X, more), np.pad(given, more, constant_values=1)
             codes = self._robust(X, given, part) if self.robustness else nnls.weighted(X, given, part)
-            blocks.append(codes if power == 2 else _beta_codes(X, given, part, codes, power))
+            blocks.append(codes if power == 2 else coding.beta_divergence(X, given, part, codes, power))
         return np.concatenate(blocks)
 
     def _trust(self, values: Array, residual: Array, scale: Array | float) -> Array:
@@ -83,18 +83,12 @@ class Completion:
         own = self.robustness
         residual = X if own.trusts_zeros else X - own.centre
         used = (given > 0) & (X != 0 if own.trusts_zeros else True)
+        codes = None
         for _ in range(ROBUST_ROUNDS):
-            scales = np.array([scale_of(row[mask], own.scale) for row, mask in zip(residual, used, strict=True)])
-            codes = nnls.weighted(X, given * self._trust(X, residual, scales[:, None]), basis)
+            scales = np.fmax(SPREAD * coding.medians(np.where(used, np.abs(residual), np.nan)), own.scale)
+            weights = given * self._trust(X, residual, scales)
+            codes = (
+                nnls.weighted(X, weights, basis) if codes is None else nnls.reweighted(residual, weights, basis, codes)
+            )
             residual = X - codes @ basis
-        return codes
-
-
-def _beta_codes(X: Array, weights: Array, basis: Array, codes: Array, power: float) -> Array:
-    """Multiplicative steps from the least-squares codes."""
-    unit = np.maximum(X.max(axis=1, keepdims=True), 1e-300)
-    X, codes = X / unit, (codes + 0.1 * codes.mean(axis=1, keepdims=True)) / unit
-    for _ in range(BETA_STEPS):
-        pull, push = beta.parts(X, codes @ basis + 1e-30, power, weights)
-        codes *= (pull @ basis.T / (push @ basis.T + 1e-300)) ** beta.exponent(power)
-    return np.asarray(codes * unit)
+        return np.asarray(codes)

@@ -10,7 +10,7 @@ from nmfcli.core.serialization import stored
 from nmfcli.learners.completion import Completion
 from nmfcli.learners.ridge import labelled_ridge, ridge
 from nmfcli.options.losses import ROBUST
-from nmfcli.solvers import nnls
+from nmfcli.solvers import coding
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.problem import Training
 
@@ -68,7 +68,7 @@ class Robust:
     shape: tuple[int, int] | None
 
     def __call__(self, samples: Matrix) -> Array:
-        return nnls.robust(samples, self.basis, self.shape)
+        return coding.robust(samples, self.basis, self.shape)
 
 
 def basis_encoder(name: str, basis: Array, loss: str, shape: tuple[int, int] | None = None) -> Encoder:

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, clipped, dense, has_gaps, peak, scale_rows, stored_values, unit_rows
+from nmfcli.core.blocks import by_blocks, summed
 from nmfcli.core.errors import InputError
 from nmfcli.core.serialization import stored
 from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import Recipe
-from nmfcli.solvers.entries import by_feature, feature_means, feature_sums, like
+from nmfcli.solvers.entries import by_feature, feature_sums, like
 from nmfcli.solvers.problem import Training
 
 # A stored dataclass that maps samples × features to samples × features, and leaves NaN where it is. If it has a method
@@ -85,20 +86,31 @@ def fit_shift(samples: Matrix) -> Shift:
     return Shift(0 - float(np.nanmin(stored_values(samples), initial=0)))
 
 
+def _totals(samples: Matrix, measures: Callable[[Array], tuple[Array, ...]]) -> Array:
+    """Each measure of the values, summed by feature. A zero that is not stored counts as any other."""
+
+    def of(rows: Matrix) -> Array:
+        pairs = zip(measures(stored_values(rows)), measures(np.zeros(1)), strict=True)
+        return np.array([feature_sums(rows, own - float(zero[0])) + rows.shape[0] * zero for own, zero in pairs])
+
+    return summed(of, samples)
+
+
 def fit_tfidf(samples: Matrix) -> FeatureWeights:
     """The smoothed inverse document frequency, as scikit-learn has it."""
-    values = stored_values(samples)
-    known, having = (
-        samples.shape[0] - feature_sums(samples, np.isnan(values)),
-        feature_sums(samples, np.abs(values) > 0),
-    )
+    known, having = _totals(samples, lambda values: (~np.isnan(values), np.abs(values) > 0))
     return FeatureWeights(1 + np.log((1 + known) / (1 + having)))
 
 
 def fit_scale(samples: Matrix) -> FeatureWeights:
     """To a standard deviation of 1, or a constant feature to 1. Centring would make values negative."""
-    unit = peak(np.nan_to_num(values := stored_values(samples).astype(np.float64))) or 1
-    means, squares = (feature_means(like(samples, (values / unit) ** power)) for power in (1, 2))
+    unit = float(max(np.nanmax(values := stored_values(samples), initial=0), -np.nanmin(values, initial=0))) or 1
+
+    def powers(values: Array) -> tuple[Array, ...]:
+        return ~np.isnan(values), (known := np.nan_to_num(values).astype(np.float64) / unit), known**2
+
+    count, *sums = _totals(samples, powers)
+    means, squares = sums / np.maximum(count, 1)
     variances = np.where(squares - means**2 > 1e-12 * squares, squares - means**2, squares)
     return FeatureWeights(1 / np.where(variances > 0, unit * np.sqrt(variances), 1))
 
@@ -127,6 +139,9 @@ class Preprocessed:
     encoder: Encoder
 
     def __call__(self, samples: Matrix) -> Matrix:
+        return by_blocks(self._whole, samples)
+
+    def _whole(self, samples: Matrix) -> Matrix:
         for step in self.steps:
             samples = step(samples)
         return self.encoder(samples)
@@ -150,7 +165,7 @@ def fit_steps(recipe: Recipe, training: Training) -> tuple[tuple[Step, ...], Tra
         steps, samples = [], training.samples
         for fit in filter(None, [fit_shift if recipe.shift else None, *named, NORMALIZERS[recipe.normalize]]):
             steps.append(fit(samples))
-            samples = steps[-1](samples)
+            samples = by_blocks(steps[-1], samples)
         return tuple(steps), replace(training, samples=samples)
 
     return training.once(("steps", recipe.shift, recipe.preprocess, recipe.normalize), fitted)

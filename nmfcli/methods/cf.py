@@ -1,7 +1,8 @@
 """Concept factorization."""
 
 from nmfcli.methods.method import REGRESSION_FIRST, Method
-from nmfcli.solvers.concepts import both_ways, concepts
+from nmfcli.solvers.concepts import concepts
+from nmfcli.solvers.extrapolation import both_ways
 
 METHOD = Method(
     name="cf",

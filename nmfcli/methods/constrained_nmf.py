@@ -11,6 +11,7 @@ from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.problem import Iterate, Problem, Training
+from nmfcli.solvers.sketching import sketched
 
 
 def solve(solver: Callable[[Frobenius], Iterator[Iterate]], problem: Problem) -> Iterator[Iterate]:
@@ -35,7 +36,7 @@ METHOD = Method(
     source="Liu, Wu, Li, Cai and Huang, IEEE TPAMI 34, 2012.",
     supervised=True,
     rank="classes",
-    solvers={"hals": partial(solve, hals), "mu": partial(solve, multiplicative)},
-    monotone=("hals", "mu"),
+    solvers={"sketch": partial(solve, sketched), "hals": partial(solve, hals), "mu": partial(solve, multiplicative)},
+    monotone=("sketch", "hals", "mu"),
     encoders=REGRESSION_FIRST,
 )

@@ -1,7 +1,7 @@
 """DMNMF_SC, dual-manifold concept factorization with sparsity; plain concept factorization; and the deep form."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from nmfcli.core.arrays import Matrix, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.methods.method import REGRESSION_FIRST, Method, widths, widths_param
-from nmfcli.solvers.concepts import both_ways, concepts
+from nmfcli.solvers.concepts import concepts
+from nmfcli.solvers.extrapolation import both_ways
 from nmfcli.solvers.graphs import knn_graph, shared_graph, time_graph
 from nmfcli.solvers.layers import above, pretrain
 from nmfcli.solvers.penalties import L2, ColumnL21, GraphLaplacian, Penalty
@@ -18,8 +19,6 @@ from nmfcli.solvers.problem import Iterate, Problem
 
 SHORT_LAGS = {1: 1.0, 2: 0.75}
 MIDDLE_LAGS = {4: 0.5, 8: 0.25}
-# The fast solver leaves a hidden layer at this tolerance, where it is past what the rule reaches in 100 iterations.
-ROUGH = 0.003
 SOURCE = "Tong, Bai, Yue and Bu, Neural Computing and Applications 32, 2020, doi 10.1007/s00521-020-04783-0."
 
 
@@ -48,7 +47,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 def solve_deep(problem: Problem, fast: bool) -> Iterator[Iterate]:
     """The hidden layers are fitted first. The iterations, and the objective, are those of the last layer."""
     hidden = widths(problem.params["widths"]) or [-(-4 * problem.rank // 3)]
-    layers = pretrain(problem, hidden, partial(solve, fast=fast), problem.params["pretrain"], ROUGH if fast else 0)
+    layers = pretrain(problem, hidden, solve, fast)
     below = reduce(np.matmul, [layer.basis for layer in layers[::-1]])
     top, scale = above(problem, layers[-1], problem.rank)
     for last in solve(top, fast):

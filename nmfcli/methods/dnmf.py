@@ -30,7 +30,7 @@ METHOD = Method(
     supervised=True,
     loss="kl",
     weighted=True,
-    solvers={"mu": lambda problem: objective(problem).multiplicative()},
-    monotone=("mu",),
+    solvers={"emu": lambda p: objective(p).extrapolated(), "mu": lambda p: objective(p).multiplicative()},
+    monotone=("emu", "mu"),
     grid=({"gamma": 0.1}, {"gamma": 10.0}),
 )

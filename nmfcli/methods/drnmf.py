@@ -6,11 +6,15 @@ import numpy as np
 
 from nmfcli.core.params import Param
 from nmfcli.methods.method import REGRESSION_FIRST, Method
+from nmfcli.solvers.extrapolation import STEADY, Onward, both_ways, descend
 from nmfcli.solvers.frobenius import squared_error
+from nmfcli.solvers.hals import factor_step
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.penalties import L21, Between, Penalty, Target, Within
 from nmfcli.solvers.problem import Iterate, Problem, inner
 from nmfcli.solvers.starts import start
+
+A_STEPS = 3  # of the fast solver; they cost no product with X
 
 
 def penalties(problem: Problem) -> list[Penalty]:
@@ -25,7 +29,7 @@ def penalties(problem: Problem) -> list[Penalty]:
     ]
 
 
-def solve(problem: Problem) -> Iterator[Iterate]:
+def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     """Z and A are held transposed, so the basis is AZ. F starts from the labels."""
     classes, on_labels, dtype = problem.classes, penalties(problem), problem.X.dtype
     Z = start(problem)[0]
@@ -33,15 +37,21 @@ def solve(problem: Problem) -> Iterator[Iterate]:
     A[np.arange(classes.count), np.arange(classes.count) % problem.rank] += problem.rank
     F = (classes.member.T + problem.rng.random(classes.member.T.shape) / classes.count).astype(dtype)
     A *= inner(problem.project(A @ Z), F) / inner(A @ Z @ Z.T @ A.T, F @ F.T)
-    while True:
+
+    def step(last: Iterate, onward: Onward) -> Iterate:
+        F, (A, Z) = last.coefficients, last.inner
         mixed, overlap = problem.mix(F), F @ F.T
-        Z = update(Z, A.T @ mixed, A.T @ overlap @ A @ Z)
-        A = update(A, mixed @ Z.T, overlap @ A @ (Z @ Z.T))
-        basis = A @ Z
+        Z = onward("Z", factor_step(Z, A.T @ mixed, A.T @ overlap @ A, (), fast), swept=True)
+        pull, inner_gram = mixed @ Z.T, Z @ Z.T
+        for _ in range(A_STEPS if fast else 1):
+            A = update(A, pull, overlap @ A @ inner_gram)
+        basis = (A := onward("A", A)) @ Z
         projected, gram = problem.project(basis), basis @ basis.T
-        F = update(F, projected, gram @ F, on_labels)
+        F = factor_step(F, projected, gram, on_labels, fast)
         terms = (squared_error(problem, F, projected, gram), *(penalty.value(F) for penalty in on_labels))
-        yield Iterate(basis, F, terms, (A, Z))
+        return Iterate(basis, F, terms, (A, Z))
+
+    return descend(step, Iterate(Z, F, (), (A, Z)), fast and not problem.changing, STEADY)
 
 
 METHOD = Method(
@@ -66,6 +76,7 @@ METHOD = Method(
     distance="cosine",
     unit_basis=False,
     weighted=True,
-    solvers={"mu": solve},
+    solvers=both_ways(solve),
+    monotone=("hals",),
     grid=({"alpha": 0.1}, {"alpha": 10.0}),
 )

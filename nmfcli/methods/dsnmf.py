@@ -13,6 +13,7 @@ from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.penalties import L1, L21, GraphLaplacian, Sweepable
 from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.scatter import CodeScatter, DataScatter, require_dense_scatter
+from nmfcli.solvers.sketching import sketched
 
 
 def class_graph(problem: Problem) -> Matrix:
@@ -34,7 +35,7 @@ def objective(problem: Problem, sparsity: Callable[[float], Sweepable]) -> Frobe
 
 
 def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
-    if solver != "hals" and params["beta"] and params["scatter"] == "data":
+    if solver not in ("sketch", "hals") and params["beta"] and params["scatter"] == "data":
         require_dense_scatter(features)
 
 
@@ -62,11 +63,13 @@ def declare(
         supervised=True,
         weighted=True,
         penalised=lambda problem: objective(problem, sparsity),
+        by_products=True,
         solvers={
+            "sketch": lambda problem: sketched(objective(problem, sparsity)),
             "hals": lambda problem: hals(objective(problem, sparsity)),
             "mu": lambda problem: multiplicative(objective(problem, sparsity)),
         },
-        monotone=("hals",),
+        monotone=("sketch", "hals"),
         grid=(
             *({"lam": lam} for lam in (1.0, 3.0, 10.0)),
             *({"lam": lam, "scatter": "codes", "beta": 0.2} for lam in (1.0, 3.0)),

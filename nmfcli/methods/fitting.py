@@ -24,7 +24,9 @@ from nmfcli.solvers.problem import Iterate, Problem, Training
 from nmfcli.solvers.reweighting import Reweighted, reweighted
 
 # The version of the numerics that all methods share. Raise it when they change any result.
-NUMERICS = 2
+NUMERICS = 3
+# Below this share of ‖X‖², a squared error from the solver's products has too few digits to report.
+CANCELLED = 0.005
 BETA_SOLVERS = ("emu", "mu")
 
 
@@ -96,10 +98,18 @@ def pose(
         require_gaps_allowed(method)
     require_loss_defined(solving.loss, X)
     require_loss_defined(solving.loss, training.samples, "cell(s) in features that have no value; drop those")
-    X, scale = training.scaled(LOSSES[method.loss].scaled_by, solving.dtype)
-    return Problem(
-        training, X, rank, method.resolve(params), solving.init, rng, loss=solving.loss or method.loss
-    ), scale
+    X, by = training.samples, LOSSES[method.loss].scaled_by
+    scale, loss = training.scale(by), solving.loss or method.loss
+    as_it_is = _plain_squares(method, training, loss) and solving.solver != "mu" and not is_sparse(X)
+    as_it_is = as_it_is and X.dtype == solving.dtype and X.flags.c_contiguous and X.flags.aligned and 1e-6 < scale < 1e9
+    X = X if as_it_is else training.scaled(by, solving.dtype)[0]
+    problem = Problem(training, X, rank, method.resolve(params), solving.init, rng, loss=loss)
+    norm = float(training.lengths[0].sum()) * (training.lengths[1] / scale) ** 2
+    return replace(problem, unit=scale if as_it_is else 1, norm_of=(X, norm)), scale
+
+
+def _plain_squares(method: Method, training: Training, loss: str) -> bool:
+    return method.by_products and loss == "frobenius" and training.weights is None
 
 
 def solve(method: Method, problem: Problem, solving: SolverOptions) -> tuple[Iterator[Iterate], Reweighted | None]:
@@ -149,19 +159,23 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         steps, filling = solve(method, problem, solving)
         outcome = iterate(steps, solving.max_iter, solving.tol)
-        basis, codes = outcome.last.basis, np.ascontiguousarray(outcome.last.coefficients.T)
+        basis, codes = outcome.last.basis, outcome.last.coefficients.T.copy()
+        del steps  # and with them the solver's arrays
         diagnostics.require_sound(filling.problem.X if filling else problem.X, basis, codes, problem.rank)
     live = diagnostics.live_components(basis, codes)
-    basis, codes = basis * live[:, None], codes * live
-    codes[np.asarray(abs(problem.X).sum(axis=1)) == 0] = 0
+    basis, codes = basis * live[:, None], np.multiply(codes, live, out=codes)
+    codes[problem.training.lengths[0] == 0] = 0
     if method.unit_basis:
         lengths = np.where(live, np.linalg.norm(basis, axis=1), 1)
-        basis, codes = basis / lengths[:, None], codes * lengths
+        basis, codes = basis / lengths[:, None], np.multiply(codes, lengths, out=codes)
+    share = outcome.last.terms[0] / problem.squared_norm
+    known = _plain_squares(method, problem.training, problem.loss) and share > CANCELLED and live.all()
+    unscaled = codes if problem.unit == 1 or known else codes * np.float32(problem.unit)
     summary = Summary(
         iterations=len(outcome.objective),
         converged=outcome.converged,
         objective=tuple(outcome.objective),
-        relative_error=diagnostics.relative_error(problem.X, basis, codes, problem.weights),
+        relative_error=share**0.5 if known else diagnostics.relative_error(problem.X, basis, unscaled, problem.weights),
         basis_sparseness=diagnostics.sparseness(basis),
         coefficient_sparseness=diagnostics.sparseness(codes),
         dead_components=int((~live).sum()),
@@ -170,4 +184,4 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
     if robustness:
         robustness = replace(robustness, scale=robustness.scale * scale, centre=robustness.centre * np.float64(scale))
     completion = Completion(basis, problem.loss, robustness)
-    return Factorization(basis, codes.astype(np.float64) * scale, summary, completion)
+    return Factorization(basis, np.multiply(codes, scale, dtype=np.float64), summary, completion)

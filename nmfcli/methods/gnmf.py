@@ -13,6 +13,7 @@ from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative, update
 from nmfcli.solvers.penalties import GraphLaplacian
 from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.sketching import sketched
 from nmfcli.solvers.starts import start
 
 
@@ -64,8 +65,9 @@ METHOD = Method(
     ),
     weighted=True,
     penalised=lambda problem: objective(problem, unit=True),
-    solvers={"hals": fast, "mu": cai},
-    monotone=("hals", "mu"),
+    by_products=True,
+    solvers={"sketch": lambda p: sketched(objective(p, unit=True)), "hals": fast, "mu": cai},
+    monotone=("sketch", "hals", "mu"),
     for_clustering=for_clustering,
     grid=({"lam": 0.01}, {"lam": 1.0}),
 )

@@ -3,7 +3,8 @@
 from nmfcli.core.params import Param
 from nmfcli.methods.gnmf import graph_term
 from nmfcli.methods.method import REGRESSION_FIRST, Method
-from nmfcli.solvers.concepts import both_ways, concepts
+from nmfcli.solvers.concepts import concepts
+from nmfcli.solvers.extrapolation import both_ways
 
 METHOD = Method(
     name="lccf",

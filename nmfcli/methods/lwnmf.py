@@ -1,27 +1,21 @@
 """LWNMF_RC, locally weighted concept factorization with a rank constraint."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, dense, squared_row_norms
+from nmfcli.core.arrays import Array, squared_row_norms
 from nmfcli.core.params import Param
 from nmfcli.methods.dmnmf import SOURCE
 from nmfcli.methods.method import REGRESSION_FIRST, Method
+from nmfcli.solvers.concepts import kernel
+from nmfcli.solvers.extrapolation import Onward, both_ways, descend
 from nmfcli.solvers.frobenius import squared_error
+from nmfcli.solvers.hals import factor_step
 from nmfcli.solvers.multiplicative import update
-from nmfcli.solvers.penalties import Target
-from nmfcli.solvers.problem import Iterate, Problem, inner
+from nmfcli.solvers.penalties import Target, WeightedSquares
+from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import sample_weights
-
-
-def kernel(problem: Problem) -> Callable[[Array], Array]:
-    """F ↦ F·XXᵀ. A few frames with many pixels make the kernel smaller than X, so it is kept then."""
-    X = problem.X
-    if X.shape[0] > min(X.shape[1] / 2, 1024):
-        return lambda F: problem.project(problem.mix(F))
-    K = dense(X @ X.T)
-    return lambda F: np.asarray(F @ K)
 
 
 def low_rank(H: Array, cut: float) -> tuple[Array, float]:
@@ -33,21 +27,25 @@ def low_rank(H: Array, cut: float) -> tuple[Array, float]:
     return ((axes * (left / values)) @ axes.T @ exact).astype(H.dtype), float(left.sum())
 
 
-def solve(problem: Problem) -> Iterator[Iterate]:
+def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     lam1, lam2, lam3 = (problem.params[name] for name in ("lam1", "lam2", "lam3"))
     times_kernel, lengths = kernel(problem), squared_row_norms(problem.X).astype(problem.X.dtype)
-    A, H = sample_weights(problem)
-    projected = times_kernel(A)
-    while True:
+
+    def step(last: Iterate, onward: Onward) -> Iterate:
+        H, A, (projected,) = last.coefficients, last.inner[0], last.kept
         B, nuclear = low_rank(H, lam3 / (2 * lam2)) if lam2 else (H, 0.0)
-        near_B, local = Target(lam2, B), lam1 * H * H
-        A = update(A, times_kernel(H + local), (H @ H.T + np.diag(local.sum(axis=1))) @ projected)
-        projected = times_kernel(A)
+        local = lam1 * H * H
+        A = onward("A", update(A, times_kernel(H + local), (H @ H.T + np.diag(local.sum(axis=1))) @ projected))
+        projected = times_kernel(A, basis := problem.mix(A))
         gram = projected @ A.T
         distances = lam1 * np.maximum(lengths - 2 * projected + gram.diagonal()[:, None], 0)
-        H = update(H, projected, gram @ H + distances * H, [near_B])
-        terms = (squared_error(problem, H, projected, gram), inner(distances * H, H), near_B.value(H), lam3 * nuclear)
-        yield Iterate(problem.mix(A), H, terms, (A, B))
+        penalties = WeightedSquares(distances), Target(lam2, B)
+        H = factor_step(H, projected, gram, penalties, fast)
+        terms = (squared_error(problem, H, projected, gram), *(own.value(H) for own in penalties), lam3 * nuclear)
+        return Iterate(basis, H, terms, (A, B), (projected,))
+
+    A, H = sample_weights(problem)
+    return descend(step, Iterate(A, H, (), (A,), (times_kernel(A),)), fast)
 
 
 METHOD = Method(
@@ -62,8 +60,8 @@ METHOD = Method(
         Param("lam2", 0.1, "weight that ties V to its low-rank copy B"),
         Param("lam3", 0.01, "weight of B's nuclear norm"),
     ),
-    solvers={"mu": solve},
-    monotone=("mu",),
+    solvers=both_ways(solve),
+    monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
     grid=({"lam1": 0.01}, {"lam1": 1.0}),
 )

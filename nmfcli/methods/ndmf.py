@@ -7,6 +7,7 @@ from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.scatter import CodeScatter
+from nmfcli.solvers.sketching import sketched
 
 
 def objective(problem: Problem) -> Frobenius:
@@ -21,7 +22,12 @@ METHOD = Method(
     source="After Lu et al., 2017, whose equations we could not get: the objective and the rules are ours.",
     params=(Param("beta", 0.3, "weight of the scatter term", high=1, open_high=True),),
     supervised=True,
-    solvers={"hals": lambda p: hals(objective(p)), "mu": lambda p: multiplicative(objective(p))},
-    monotone=("hals",),
+    by_products=True,
+    solvers={
+        "sketch": lambda p: sketched(objective(p)),
+        "hals": lambda p: hals(objective(p)),
+        "mu": lambda p: multiplicative(objective(p)),
+    },
+    monotone=("sketch", "hals"),
     grid=({"beta": 0.1}, {"beta": 0.8}),
 )

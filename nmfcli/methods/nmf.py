@@ -7,6 +7,7 @@ from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.penalties import L1, L2
 from nmfcli.solvers.problem import Problem
+from nmfcli.solvers.sketching import sketched
 
 
 def objective(problem: Problem) -> Frobenius:
@@ -34,7 +35,12 @@ METHOD = Method(
     ),
     weighted=True,
     penalised=objective,
-    solvers={"hals": lambda p: exchanging(objective(p)), "mu": lambda p: multiplicative(objective(p))},
-    monotone=("hals", "mu"),  # mu only without l1
+    by_products=True,
+    solvers={
+        "sketch": lambda p: exchanging(objective(p), sketched),
+        "hals": lambda p: exchanging(objective(p)),
+        "mu": lambda p: multiplicative(objective(p)),
+    },
+    monotone=("sketch", "hals", "mu"),  # mu only without l1
     grid=({"l2": 0.03},),
 )

@@ -7,6 +7,7 @@ from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.orthogonal import orthogonal
 from nmfcli.solvers.problem import Problem
+from nmfcli.solvers.sketching import sketched
 
 
 def objective(problem: Problem) -> Frobenius:
@@ -25,8 +26,13 @@ METHOD = Method(
     ),
     weighted=True,
     penalised=objective,
-    solvers={"hals": lambda p: hals(objective(p)), "mu": lambda p: multiplicative(objective(p))},
-    monotone=("hals",),
+    by_products=True,
+    solvers={
+        "sketch": lambda p: sketched(objective(p)),
+        "hals": lambda p: hals(objective(p)),
+        "mu": lambda p: multiplicative(objective(p)),
+    },
+    monotone=("sketch", "hals"),
     for_clustering=lambda data: {"factor": "codes", "lam": 0.01},
     grid=({"lam": 0.01}, {"lam": 1.0}),
 )

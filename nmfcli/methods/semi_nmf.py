@@ -6,7 +6,9 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.methods.method import Method
+from nmfcli.solvers.extrapolation import STEADY, Onward, both_ways, descend
 from nmfcli.solvers.frobenius import squared_error
+from nmfcli.solvers.hals import factor_step
 from nmfcli.solvers.multiplicative import floored
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import start
@@ -18,19 +20,22 @@ def inverse(rows: Array) -> Array:
     return np.asarray(np.linalg.pinv(exact @ exact.T, 1e-10, hermitian=True) @ exact, rows.dtype)
 
 
-def code_step(H: Array, projected: Array, gram: Array) -> Array:
+def code_step(H: Array, projected: Array, gram: Array, fast: bool) -> Array:
+    if fast:
+        return factor_step(H, projected, gram, (), fast)
     pull = np.maximum(projected, 0) + np.maximum(-gram, 0) @ H
     push = np.maximum(-projected, 0) + np.maximum(gram, 0) @ H
     return floored(H * np.sqrt(pull / (push + 1e-30)))
 
 
-def solve(problem: Problem) -> Iterator[Iterate]:
-    H = start(problem)[1]
-    while True:
-        W = problem.mix(inverse(H))
+def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
+    def step(last: Iterate, onward: Onward) -> Iterate:
+        W = problem.mix(inverse(H := onward("H", last.coefficients, swept=True)))
         projected, gram = problem.project(W), W @ W.T
-        H = code_step(H, projected, gram)
-        yield Iterate(W, H, (squared_error(problem, H, projected, gram),))
+        H = code_step(H, projected, gram, fast)
+        return Iterate(W, H, (squared_error(problem, H, projected, gram),))
+
+    return descend(step, Iterate(*start(problem), ()), fast and not problem.changing, STEADY)
 
 
 METHOD = Method(
@@ -42,6 +47,6 @@ METHOD = Method(
     signed=True,
     signed_basis=True,
     weighted=True,
-    solvers={"mu": solve},
-    monotone=("mu",),
+    solvers=both_ways(solve),
+    monotone=("hals", "mu"),
 )

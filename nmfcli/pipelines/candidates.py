@@ -213,7 +213,7 @@ def _rank(
             f"rank {rank} is impossible for {data.name}: a fit has {samples:,} samples of {features:,} features, "
             f"so the limit is {limit:,}"
         )
-    limits.require_memory(48 * rank * (samples + features), f"rank {rank:,} on {data.name}")
+    limits.require_memory(28 * rank * (samples + features), f"rank {rank:,} on {data.name}")
     return rank
 
 

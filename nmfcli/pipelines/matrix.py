@@ -8,6 +8,7 @@ import numpy as np
 
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, Matrix, dense
+from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.serialization import stored
@@ -166,7 +167,7 @@ def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: S
 
     @cache
     def gallery(name: str | None) -> Matrix:
-        return found.encoder(name, train.layout).encoder(found.training.samples)
+        return by_blocks(found.encoder(name, train.layout).encoder, found.training.samples)
 
     def predictor(scoring: ScoringOptions) -> MatrixModel:
         labels = train.labels if scoring.classifier else None

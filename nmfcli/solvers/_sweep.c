@@ -1,116 +1,184 @@
 /* The float32 sweeps of sweeps.py, which states what they compute and holds their NumPy twins. */
+#if defined(__GNUC__) && !defined(__clang__) /* these would move the sums below from registers to memory */
+#pragma GCC optimize("no-loop-unroll-and-jam", "no-loop-interchange", "no-tree-loop-distribute-patterns")
+#endif
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define PER_CPU __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define PER_CPU
-#endif
 #ifdef _MSC_VER
 #define INLINE static __forceinline
 #else
 #define INLINE static inline __attribute__((always_inline))
 #endif
 
-/* Columns are worked on in tiles: one row of a tile fills eight 256-bit registers. */
-#define TILE 64
+/* Columns are worked on in tiles of four vector registers' width, and rows in threes, whose twelve sums stay in
+   registers. The rank is padded to a multiple of three with rows that are never updated. */
+#define ROWS 3
+#define WIDEST 64
 
-INLINE void pack(float *tile, const float *matrix, size_t rank, size_t n, size_t first) {
-    size_t width = n - first < TILE ? n - first : TILE;
-    if (width < TILE) memset(tile, 0, rank * TILE * sizeof(float));
-    for (size_t j = 0; j < rank; j++) memcpy(tile + j * TILE, matrix + j * n + first, width * sizeof(float));
+typedef struct {
+    float *factor, *off, *diagonal, *work; /* `off` is the padded Gram matrix without its diagonal */
+    const float *start, *cross;
+    size_t rank, padded, n, first, last;
+    int sweeps, unit;
+    float shrink;
+} Job;
+
+INLINE void pack(float *tile, const float *matrix, const Job *job, size_t first, int wide) {
+    size_t width = job->last - first;
+    if (width < (size_t)wide) memset(tile, 0, job->rank * wide * sizeof(float));
+    memset(tile + job->rank * wide, 0, (job->padded - job->rank) * wide * sizeof(float));
+    for (size_t j = 0; j < job->rank; j++)
+        if (width < (size_t)wide) memcpy(tile + j * wide, matrix + j * job->n + first, width * sizeof(float));
+        else memcpy(tile + j * wide, matrix + j * job->n + first, wide * sizeof(float));
 }
 
-INLINE void unpack(float *matrix, const float *tile, size_t rank, size_t n, size_t first) {
-    size_t width = n - first < TILE ? n - first : TILE;
-    for (size_t j = 0; j < rank; j++) memcpy(matrix + j * n + first, tile + j * TILE, width * sizeof(float));
+INLINE void unpack(const float *tile, const Job *job, size_t first, int wide) {
+    size_t width = job->last - first;
+    for (size_t j = 0; j < job->rank; j++)
+        if (width < (size_t)wide) memcpy(job->factor + j * job->n + first, tile + j * wide, width * sizeof(float));
+        else memcpy(job->factor + j * job->n + first, tile + j * wide, wide * sizeof(float));
 }
 
-/* out = scale * max(0, cross - weights . tile) */
-INLINE void step(float *out, const float *cross, const float *weights, const float *tile, size_t rank,
-                 float scale) {
-    float sum[TILE];
-    for (int i = 0; i < TILE; i++) sum[i] = cross[i];
-    for (size_t l = 0; l < rank; l++)
-        for (int i = 0; i < TILE; i++) sum[i] -= weights[l] * tile[l * TILE + i];
-    for (int i = 0; i < TILE; i++) out[i] = scale * (sum[i] < 0 ? 0 : sum[i]);
+/* Three rows of cross - off . tile */
+INLINE void gaps(float *out, const float *cross, const float *off, const float *tile, size_t padded, int wide) {
+    float a[WIDEST], b[WIDEST], c[WIDEST];
+    for (int i = 0; i < wide; i++) a[i] = cross[i], b[i] = cross[wide + i], c[i] = cross[2 * wide + i];
+    for (size_t l = 0; l < padded; l++)
+        for (int i = 0; i < wide; i++) {
+            float value = tile[l * wide + i];
+            a[i] -= off[l] * value, b[i] -= off[padded + l] * value, c[i] -= off[2 * padded + l] * value;
+        }
+    for (int i = 0; i < wide; i++) out[i] = a[i], out[wide + i] = b[i], out[2 * wide + i] = c[i];
+}
+
+/* Row r of the three becomes scale * max(0, gap), and the gaps of the rows after it learn of the change. */
+INLINE void settle(float *restrict row, float *restrict gap, const float *off, size_t padded, int r, float scale,
+                   int wide) {
+    float next = r < 2 ? off[(r + 1) * padded] : 0, third = r < 1 ? off[2 * padded] : 0;
+    for (int i = 0; i < wide; i++) {
+        float value = scale * (gap[r * wide + i] < 0 ? 0 : gap[r * wide + i]), change = value - row[i];
+        row[i] = value;
+        if (r < 2) gap[(r + 1) * wide + i] -= next * change;
+        if (r < 1) gap[2 * wide + i] -= third * change;
+    }
 }
 
 /* Columns are independent, so each tile takes all its sweeps while it sits in the first-level cache. */
-PER_CPU static void by_tiles(float *factor, const float *off, const float *diagonal, const float *cross,
-                             size_t rank, size_t n, int sweeps, float *work) {
-    float *tile = work, *target = work + rank * TILE;
-    for (size_t first = 0; first < n; first += TILE) {
-        pack(tile, factor, rank, n, first);
-        pack(target, cross, rank, n, first);
-        for (int s = 0; s < sweeps; s++)
-            for (size_t j = 0; j < rank; j++)
-                if (diagonal[j] > 0)
-                    step(tile + j * TILE, target + j * TILE, off + j * rank, tile, rank, 1 / diagonal[j]);
-        unpack(factor, tile, rank, n, first);
+INLINE void by_tiles(const Job *job, int wide) {
+    size_t padded = job->padded;
+    float *tile = job->work, *target = tile + padded * wide, gap[ROWS * WIDEST];
+    for (size_t first = job->first; first < job->last; first += wide) {
+        pack(tile, job->start, job, first, wide);
+        pack(target, job->cross, job, first, wide);
+        for (int s = 0; s < job->sweeps; s++)
+            for (size_t j = 0; j < padded; j += ROWS) {
+                const float *off = job->off + j * padded, *d = job->diagonal + j;
+                gaps(gap, target + j * wide, off, tile, padded, wide);
+                if (d[0] > 0) settle(tile + j * wide, gap, off + j, padded, 0, 1 / d[0], wide);
+                if (d[1] > 0) settle(tile + (j + 1) * wide, gap, off + j + 1, padded, 1, 1 / d[1], wide);
+                if (d[2] > 0) settle(tile + (j + 2) * wide, gap, off + j + 2, padded, 2, 1 / d[2], wide);
+            }
+        unpack(tile, job, first, wide);
     }
+}
+
+INLINE void settle_whole(const Job *job, float *packed, float *gap, size_t tiles, size_t j, int r, int wide) {
+    if (j + r >= job->rank || (!job->unit && !(job->diagonal[j + r] > 0))) return;
+    float squares[WIDEST] = {0}, total = 0; /* summed alike at every width */
+    for (size_t t = 0; t < tiles; t++) {
+        float *sums = squares + t * wide % WIDEST;
+        for (int i = 0; i < wide; i++) {
+            float value = gap[(t * ROWS + r) * wide + i] < 0 ? 0 : gap[(t * ROWS + r) * wide + i];
+            sums[i] += value * value;
+        }
+    }
+    for (int i = 0; i < WIDEST; i++) total += squares[i];
+    float norm = sqrtf(total), shrink = job->shrink;
+    if (job->unit && !(norm > 1e-15f)) return;
+    float scale = job->unit ? 1 / norm : norm > shrink ? (1 - shrink / norm) / job->diagonal[j + r] : 0;
+    for (size_t t = 0; t < tiles; t++)
+        settle(packed + (t * job->padded + j + r) * wide, gap + t * ROWS * wide, job->off + j * job->padded + j + r,
+               job->padded, r, scale, wide);
 }
 
 /* A row's length couples its columns, so each row is finished before the next. */
-PER_CPU static void by_rows(float *factor, const float *off, const float *diagonal, const float *cross,
-                            size_t rank, size_t n, int sweeps, float shrink, int unit, float *work) {
-    size_t tiles = (n + TILE - 1) / TILE, size = rank * TILE;
-    float *packed = work, *target = packed + tiles * size, *row = target + tiles * size;
+INLINE void by_rows(const Job *job, int wide) {
+    size_t tiles = (job->n + wide - 1) / wide, padded = job->padded, size = padded * wide;
+    float *packed = job->work, *target = packed + tiles * size, *gap = target + tiles * size;
     for (size_t t = 0; t < tiles; t++) {
-        pack(packed + t * size, factor, rank, n, t * TILE);
-        pack(target + t * size, cross, rank, n, t * TILE);
+        pack(packed + t * size, job->start, job, t * wide, wide);
+        pack(target + t * size, job->cross, job, t * wide, wide);
     }
-    for (int s = 0; s < sweeps; s++)
-        for (size_t j = 0; j < rank; j++) {
-            if (!unit && !(diagonal[j] > 0)) continue;
-            float squares[TILE] = {0};
-            for (size_t t = 0; t < tiles; t++) {
-                float *out = row + t * TILE;
-                step(out, target + t * size + j * TILE, off + j * rank, packed + t * size, rank, 1);
-                for (int i = 0; i < TILE; i++) squares[i] += out[i] * out[i];
-            }
-            float total = 0;
-            for (int i = 0; i < TILE; i++) total += squares[i];
-            float norm = sqrtf(total);
-            if (unit && !(norm > 1e-15f)) continue;
-            float scale = unit ? 1 / norm : norm > shrink ? (1 - shrink / norm) / diagonal[j] : 0;
+    for (int s = 0; s < job->sweeps; s++)
+        for (size_t j = 0; j < padded; j += ROWS) {
             for (size_t t = 0; t < tiles; t++)
-                for (int i = 0; i < TILE; i++) packed[t * size + j * TILE + i] = scale * row[t * TILE + i];
+                gaps(gap + t * ROWS * wide, target + t * size + j * wide, job->off + j * padded, packed + t * size,
+                     padded, wide);
+            settle_whole(job, packed, gap, tiles, j, 0, wide);
+            settle_whole(job, packed, gap, tiles, j, 1, wide);
+            settle_whole(job, packed, gap, tiles, j, 2, wide);
         }
-    for (size_t t = 0; t < tiles; t++) unpack(factor, packed + t * size, rank, n, t * TILE);
+    for (size_t t = 0; t < tiles; t++) unpack(packed + t * size, job, t * wide, wide);
+}
+
+INLINE void either(const Job *job, int wide) {
+    if (job->unit || job->shrink > 0) by_rows(job, wide);
+    else by_tiles(job, wide);
+}
+
+#if defined(__x86_64__) && defined(__GNUC__)
+__attribute__((target("avx512f,fma"))) static void with_avx512(const Job *job) { either(job, 64); }
+__attribute__((target("avx2,fma"))) static void with_avx2(const Job *job) { either(job, 32); }
+#endif
+
+static void run(const Job *job) {
+#if defined(__x86_64__) && defined(__GNUC__)
+    if (__builtin_cpu_supports("avx512f")) with_avx512(job);
+    else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) with_avx2(job);
+    else
+#endif
+        either(job, 16);
 }
 
 static PyObject *sweep(PyObject *self, PyObject *args) {
-    Py_buffer factor, off, diagonal, cross;
-    int sweeps, unit;
-    float shrink;
-    if (!PyArg_ParseTuple(args, "w*y*y*y*ifp", &factor, &off, &diagonal, &cross, &sweeps, &shrink, &unit))
+    Py_buffer factor, start, gram, cross;
+    Py_ssize_t rank, first, last;
+    Job job;
+    if (!PyArg_ParseTuple(args, "w*y*y*y*ifpnnn", &factor, &start, &gram, &cross, &job.sweeps, &job.shrink, &job.unit,
+                          &rank, &first, &last))
         return NULL;
-    size_t rank = diagonal.len / sizeof(float), n = rank ? factor.len / sizeof(float) / rank : 0;
-    int coupled = unit || shrink > 0;
-    size_t floats = (2 * rank + 1) * TILE * (coupled ? (n + TILE - 1) / TILE : 1);
+    job.rank = rank, job.first = first, job.last = last, job.padded = (rank + ROWS - 1) / ROWS * ROWS;
+    job.n = rank > 0 ? factor.len / sizeof(float) / rank : 0;
+    int coupled = job.unit || job.shrink > 0;
+    size_t tiled = (2 * job.padded + ROWS) * (coupled ? job.n + WIDEST : WIDEST);
     char *memory = NULL;
-    if (cross.len != factor.len || (size_t)off.len != rank * rank * sizeof(float))
+    if (rank < 1 || cross.len != factor.len || start.len != factor.len || first < 0 || job.last > job.n ||
+        (size_t)gram.len != job.rank * job.rank * sizeof(float) || (coupled && (first || job.last != job.n)))
         PyErr_SetString(PyExc_ValueError, "the shapes of a sweep's arrays disagree");
-    else if (!(memory = malloc(floats * sizeof(float) + 64)))
+    else if (!(memory = malloc((tiled + job.padded * (job.padded + 1)) * sizeof(float) + 64)))
         PyErr_NoMemory();
     else {
-        float *work = (float *)(memory + 64 - (size_t)memory % 64);
+        job.factor = factor.buf, job.start = start.buf, job.cross = cross.buf;
+        job.work = (float *)(memory + 64 - (size_t)memory % 64);
+        job.diagonal = job.work + tiled, job.off = job.diagonal + job.padded;
         Py_BEGIN_ALLOW_THREADS
-        if (coupled)
-            by_rows(factor.buf, off.buf, diagonal.buf, cross.buf, rank, n, sweeps, shrink, unit, work);
-        else
-            by_tiles(factor.buf, off.buf, diagonal.buf, cross.buf, rank, n, sweeps, work);
+        memset(job.diagonal, 0, job.padded * (job.padded + 1) * sizeof(float));
+        for (size_t j = 0; j < job.rank; j++) {
+            float *row = memcpy(job.off + j * job.padded, (float *)gram.buf + j * job.rank, job.rank * sizeof(float));
+            job.diagonal[j] = row[j] > 1e-20f ? row[j] : 0;
+            row[j] = 0;
+        }
+        run(&job);
         Py_END_ALLOW_THREADS
     }
     free(memory);
     PyBuffer_Release(&factor);
-    PyBuffer_Release(&off);
-    PyBuffer_Release(&diagonal);
+    PyBuffer_Release(&start);
+    PyBuffer_Release(&gram);
     PyBuffer_Release(&cross);
     return PyErr_Occurred() ? NULL : Py_BuildValue("");
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, dense, is_sparse
 from nmfcli.solvers.entries import like
-from nmfcli.solvers.extrapolation import Onward, descend
+from nmfcli.solvers.extrapolation import STEADY, Onward, descend
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.kullback_leibler import BLOCK_ENTRIES, TINY, Ratio
 from nmfcli.solvers.multiplicative import added, floored
@@ -106,7 +106,7 @@ def beta_divergence(penalised: Frobenius, beta: float, extrapolate: bool) -> Ite
         return Iterate(W, H, terms, kept=(pull, push))
 
     W, H = map(floored, start(problem))
-    return descend(step, Iterate(W, H, (), kept=passes.for_basis(W, H)[:2]), extrapolate)
+    return descend(step, Iterate(W, H, (), kept=passes.for_basis(W, H)[:2]), extrapolate, STEADY)
 
 
 def _unit(W: Array, wanted: bool) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms, stored_values
+from nmfcli.core.blocks import row_blocks
 from nmfcli.core.errors import FitError
 from nmfcli.solvers.entries import fitted_at
 from nmfcli.solvers.spectrum import top_singular
@@ -29,8 +30,9 @@ def relative_error(X: Matrix, basis: Array, codes: Array, weights: Array | None 
 
 def sparseness(rows: Array) -> float:
     """Hoyer's measure, averaged over the non-zero rows: 0 for equal entries, 1 for a single one."""
-    rows = np.abs(rows) / (np.abs(rows).max(initial=0) or 1)
-    lengths, root = np.linalg.norm(rows, axis=1), np.sqrt(rows.shape[1])
+    rows = np.abs(rows, dtype=np.result_type(rows, np.float32))
+    rows /= rows.max(initial=0) or 1
+    lengths, root = np.sqrt(np.vecdot(rows, rows)), np.sqrt(rows.shape[1])
     if root == 1 or not lengths.any():
         return 0.0
     ratio = rows.sum(axis=1)[lengths > 0] / lengths[lengths > 0]
@@ -68,6 +70,7 @@ def _enough(directions: int, wanted: int) -> bool:
 
 
 def _directions(rows: Array) -> int:
-    rows = rows / np.sqrt(squared_row_norms(rows))[:, None]
-    squares = np.linalg.eigvalsh(rows @ rows.T)
+    parts = (rows[:, some].astype(np.float64) for some in row_blocks(*rows.T.shape))
+    gram = np.sum([part @ part.T for part in parts], axis=0)
+    squares = np.linalg.eigvalsh(gram / np.sqrt(np.outer(gram.diagonal(), gram.diagonal())))
     return int((squares > FAINT**2 * squares[-1]).sum())

@@ -4,6 +4,7 @@ import numpy as np
 
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
+from nmfcli.core.blocks import summed
 
 CHUNK = 2**12
 
@@ -40,8 +41,13 @@ def feature_sums(X: Matrix, values: Array) -> Array:
 
 def feature_means(X: Matrix) -> Array:
     """Of the values that are not NaN; 0 for a feature that has none."""
-    gaps = np.isnan(values := stored_values(X))
-    return np.asarray(feature_sums(X, np.where(gaps, 0, values)) / np.maximum(X.shape[0] - feature_sums(X, gaps), 1))
+
+    def sums(rows: Matrix) -> Array:
+        gaps = np.isnan(values := stored_values(rows))
+        return np.array([feature_sums(rows, np.where(gaps, 0, values)), feature_sums(rows, gaps)])
+
+    totals, missing = summed(sums, X)
+    return np.asarray(totals / np.maximum(X.shape[0] - missing, 1))
 
 
 def filled(X: Matrix, values: Array) -> Matrix:

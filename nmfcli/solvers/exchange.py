@@ -7,7 +7,7 @@ the fit only if its objective is lower. Components of dense data overlap, and de
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -24,11 +24,14 @@ STALL, SPAN = 1e-4, 3
 MOST_TO_SETTLE = 30
 
 
-def exchanging(objective: Frobenius) -> Iterator[Iterate]:
-    """`hals`, with an exchange as an iteration now and then. Each failure makes the next wait four times longer."""
+def exchanging(objective: Frobenius, dense: Callable[[Frobenius], Iterator[Iterate]] = hals) -> Iterator[Iterate]:
+    """`hals`, with an exchange as an iteration now and then. Each failure makes the next wait four times longer.
+
+    Data that is not mostly empty gets the solver `dense` instead.
+    """
     problem, steps = objective.problem, hals(objective)
     if problem.changing or problem.product_cost == math.prod(problem.X.shape):
-        yield from steps
+        yield from dense(objective)
     for best in _until_stalled(steps):
         yield best
     pause = 1

@@ -11,90 +11,98 @@ from typing import cast
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.solvers.extrapolation import Momentum
+from nmfcli.solvers.extrapolation import RISING, STEADY, Momentum, Pace, extrapolated
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.objective import refuse
 from nmfcli.solvers.penalties import Penalty, Quadratic, Sweepable
-from nmfcli.solvers.problem import Iterate
+from nmfcli.solvers.problem import Iterate, Products
 from nmfcli.solvers.starts import start
 from nmfcli.solvers.sweeps import sweep
 
-SWEEP_SHARE = 0.5
-MOST_SWEEPS = 5
+SWEEP_SHARE = 1.0
+MOST_SWEEPS = 6
+
+
+class Descent:
+    """The state between steps. Each step may take its products from X or from a stand-in for it."""
+
+    def __init__(self, objective: Frobenius, factors: tuple[Array, Array] | None, pace: Pace | None = None) -> None:
+        usual = STEADY if objective.plain else RISING
+        parts = (objective, *objective.on_basis, *objective.on_codes)
+        refuse("the solver hals", [part for part in parts if not isinstance(part, Frobenius | Sweepable)])
+        self.objective, self.momentum, problem = objective, Momentum(pace or usual), objective.problem
+        W, H = factors or start(problem)
+        spare = SWEEP_SHARE * problem.product_cost  # what the sweeps may cost, beside the product that they reuse
+        self.sweeps = tuple(int(min(MOST_SWEEPS, 1 + spare / F.size)) for F in (W, H))
+        self.restart(Iterate(W, H, (math.inf,), kept=(problem.project(W),) if objective.on_both else ()))
+
+    def restart(self, fit: Iterate) -> None:
+        self.best, self._stepped, self._ahead = fit, fit.basis, fit.coefficients
+
+    def measure(self, X: Products) -> None:
+        """The best fit's objective anew, for another X."""
+        W, H = self.best[:2]
+        self.best = self._fit(W, H, X.project(W), W @ W.T)
+
+    def _fit(self, W: Array, H: Array, projected: Array, gram: Array) -> Iterate:
+        kept = (projected,) if self.objective.on_both else ()
+        return Iterate(W, H, self.objective.terms(W, H, projected, gram), kept=kept)
+
+    def step(self, X: Products, rival: Iterate | None = None) -> bool:
+        """Whether it beat `rival`, which is the best fit by default. If not, that is where the next step starts."""
+        objective, size, rival = self.objective, self.momentum.size, rival or self.best
+        previous, self._stepped = self._stepped, _basis_step(objective, X, self.best, self._ahead, self.sweeps[0])
+        W = extrapolated(self._stepped, previous, size, objective.unit)
+        projected, gram = X.project(W), W @ W.T
+        trial = self._fit(W, _code_step(objective, self._ahead, projected, gram, self.sweeps[1]), projected, gram)
+        self.momentum.record(success := not sum(trial.terms) > sum(rival.terms))  # the loop reports NaN
+        if not success:
+            self.restart(rival)
+            return False
+        del projected, self._ahead
+        self._ahead = extrapolated(trial.coefficients, self.best.coefficients, self.momentum.size if size else 0)
+        self.best = trial
+        return True
 
 
 def hals(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
     """The solver `hals`, for `Frobenius` with `Sweepable` penalties, from `factors` (W, H) or the problem's start."""
-    parts = (objective, *objective.on_basis, *objective.on_codes)
-    refuse("the solver hals", [part for part in parts if not isinstance(part, Frobenius | Sweepable)])
-    problem = objective.problem
-    W, H = factors or start(problem)
-    spare = SWEEP_SHARE * problem.product_cost  # what the sweeps may cost, beside the product that they reuse
-    basis_sweeps, code_sweeps = (int(min(MOST_SWEEPS, 1 + spare / F.size)) for F in (W, H))
-    projected = problem.project(W)
-    best = Iterate(W, H, (math.inf,))
-    momentum, stepped, ahead = Momentum(steady=objective.plain), W, H
+    descent, problem = Descent(objective, factors), objective.problem
     while True:
-        size = momentum.size
-        if problem.changing and best.terms[0] < math.inf:
-            projected = problem.project(W := best.basis)
-            best = best._replace(terms=objective.terms(W, best.coefficients, projected, W @ W.T))
-        previous, stepped = stepped, _basis_step(objective, best.basis, ahead, projected, basis_sweeps)
-        W = _extrapolate(stepped, previous, size, objective.unit)
-        trial, gram = problem.project(W), W @ W.T
-        H = _code_step(objective, ahead, trial, gram, code_sweeps)
-        terms = objective.terms(W, H, trial, gram)
-        success = not sum(terms) > sum(best.terms)  # NaN goes on to the loop, which reports it
-        momentum.record(success)
-        if success:
-            ahead = _extrapolate(H, best.coefficients, momentum.size if size else 0)
-            best, projected = Iterate(W, H, terms), trial
-        else:
-            stepped, ahead = best.basis, best.coefficients
-        yield best
+        descent.step(problem)
+        yield descent.best
+        if problem.changing:
+            descent.measure(problem)
 
 
-def _basis_step(objective: Frobenius, W: Array, H: Array, projected: Array, sweeps: int) -> Array:
-    weighted, mixed, curvature = H, H, 0.0
+def _basis_step(objective: Frobenius, X: Products, best: Iterate, H: Array, sweeps: int) -> Array:
+    W, weighted, mixed, curvature = best.basis, H, H, 0.0
     for penalty in objective.on_both:
-        weighted, mixed, curvature = penalty.bound_basis(H, projected, weighted, mixed, curvature)
-    quadratic = Quadratic(weighted @ H.T, objective.problem.mix(mixed))
+        weighted, mixed, curvature = penalty.bound_basis(H, best.kept[0], weighted, mixed, curvature)
+    quadratic = Quadratic(weighted @ H.T, X.mix(mixed))
     if curvature:
-        quadratic.cross += curvature * W
+        quadratic.cross = quadratic.cross + curvature * W
         quadratic.stiffen(curvature)
-    return _swept(W, quadratic, objective.on_basis, sweeps, objective.unit)
+    return swept(W, quadratic, objective.on_basis, sweeps, objective.unit)
 
 
 def _code_step(objective: Frobenius, H: Array, projected: Array, gram: Array, sweeps: int) -> Array:
     quadratic = Quadratic(gram, projected)
     for penalty in objective.on_both:
         penalty.bound_codes(H, quadratic)
-    return _swept(H, quadratic, objective.on_codes, sweeps)
+    return swept(H, quadratic, objective.on_codes, sweeps)
 
 
-def code_update(H: Array, projected: Array, gram: Array, penalties: Sequence[Penalty], fast: bool) -> Array:
-    """A step on the coefficients under least squares: sweeps if `fast`, or else the multiplicative rule."""
+def factor_step(F: Array, cross: Array, gram: Array, penalties: Sequence[Penalty], fast: bool) -> Array:
+    """Lower tr(FᵀGF) − 2·tr(BᵀF) and the penalties: by sweeps if `fast`, or else by the multiplicative rule."""
     if fast:
-        return _swept(H, Quadratic(gram, projected), penalties, MOST_SWEEPS)
-    return update(H, projected, gram @ H, penalties)
+        return swept(F, Quadratic(gram, cross), penalties, MOST_SWEEPS)
+    return update(F, cross, gram @ F, penalties)
 
 
-def _swept(F: Array, quadratic: Quadratic, penalties: Sequence[Penalty], sweeps: int, unit: bool = False) -> Array:
+def swept(F: Array, quadratic: Quadratic, penalties: Sequence[Penalty], sweeps: int, unit: bool = False) -> Array:
     for penalty in penalties:
         cast(Sweepable, penalty).bound(F, quadratic)
-    F = F.copy()
-    sweep(F, quadratic.gram, quadratic.cross, sweeps, quadratic.shrink, unit)
-    return F
-
-
-def _extrapolate(new: Array, old: Array, size: float, unit: bool = False) -> Array:
-    if not size:
-        return new
-    ahead = new - old
-    ahead *= size
-    ahead += new
-    np.maximum(ahead, np.zeros_like(ahead[0]), out=ahead)  # NumPy vectorises this against a row, not a scalar
-    if unit:  # rows of length 1 and a step below 1 leave no row at zero
-        ahead /= np.maximum(np.sqrt(np.vecdot(ahead, ahead)), 1e-15)[:, None]
-    return np.asarray(ahead)
+    sweep(new := np.empty(F.shape, F.dtype), quadratic.gram, quadratic.cross, sweeps, quadratic.shrink, unit, F)
+    return new

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
+from nmfcli.core.blocks import by_blocks
 from nmfcli.solvers.entries import fitted_at, like, rows_of
-from nmfcli.solvers.extrapolation import Onward, descend
+from nmfcli.solvers.extrapolation import Onward, Pace, descend
 from nmfcli.solvers.multiplicative import added, floored
 from nmfcli.solvers.objective import Loss, refuse
 from nmfcli.solvers.problem import Iterate, Problem, inner
@@ -16,6 +17,7 @@ from nmfcli.solvers.starts import start
 BLOCK_ENTRIES = 2**18
 # Stands in for the zeros of X, so that x·log(x/y) needs no special case.
 TINY = 1e-18
+PACE = Pace(0.85, 1.01, 1.2)
 NEWTON_STEPS = 50  # at most; it takes two or three
 
 
@@ -26,9 +28,8 @@ class Ratio:
     """
 
     def __init__(self, problem: Problem) -> None:
-        X, weights = problem.X.copy(), problem.weights
-        self._sparse, self._X = is_sparse(X), X
-        values = np.maximum(stored_values(X), TINY, out=stored_values(X))
+        X = by_blocks(lambda rows: like(rows, np.maximum(stored_values(rows), TINY)), problem.X)
+        self._sparse, self._X, values, weights = is_sparse(X), X, stored_values(X), problem.weights
         self._weights, self._weighted = weights, values if weights is None else values * weights
         self._lacking = None if weights is None else 1 - weights
         if self._sparse:
@@ -147,7 +148,7 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
     """Lee and Seung's step for W, which with its scaling minimises their bound among rows that sum to 1."""
     problem, penalties = objective.problem, objective.on_codes
     refuse("the KL loss, whose basis sums to 1,", [*objective.on_basis, *objective.on_both])
-    ratio = Ratio(problem)
+    ratio, capped = Ratio(problem), any(penalty.unbounded for penalty in penalties)
     W, H = factors or start(problem, fitted=False)
     H = H * W.sum(axis=1, keepdims=True)
     W, cap = sum_to_one(W.copy()), ratio.sums.astype(W.dtype)
@@ -158,9 +159,10 @@ def _steps(objective: KullbackLeibler, factors: tuple[Array, Array] | None, extr
         W = onward("W", objective.basis_step(W, H, W * product))
         W = sum_to_one(W) if onward.size else W
         H = onward("H", objective.code_step(W, H, H * ratio.for_codes(W, H), cap))
+        H = floored(np.minimum(H, cap)) if onward.size and capped else H
         product, loss = ratio.for_basis(W, H)
         terms = (loss, *(penalty.value(H) for penalty in penalties))
         terms += (inner(objective.prices(W).T, H.sum(axis=1)),) if objective.sparsity else ()
         return Iterate(W, H, terms, kept=(product,))
 
-    yield from descend(step, Iterate(W, H, (), kept=ratio.for_basis(W, H)[:1]), extrapolate)
+    yield from descend(step, Iterate(W, H, (), kept=ratio.for_basis(W, H)[:1]), extrapolate, PACE)

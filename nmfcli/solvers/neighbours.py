@@ -4,13 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, peak, squared_row_norms, unit_rows
+from nmfcli.core import limits
+from nmfcli.core.arrays import Array, Matrix, dense, peak, squared_row_norms, stored_values, unit_rows
 
 BLOCK_ENTRIES = 2**21
 
 
 def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator[tuple[slice, Array]]:
     """For each block of queries, 1 − cosine, or the squared distance in units of the gallery's largest entry."""
+    limits.require_memory(
+        16 * (stored_values(queries).size + stored_values(gallery).size), "this search for neighbours"
+    )
     queries, gallery = queries.astype(np.float64), gallery.astype(np.float64)
     if distance == "cosine":
         queries, gallery = unit_rows(queries), unit_rows(gallery)

@@ -205,7 +205,7 @@ class GraphLaplacian(Smooth):
 
 
 @dataclass(frozen=True)
-class Target(Penalty):
+class Target(Smooth):
     """weight·‖F − target‖² over the columns where `mask` is 1."""
 
     weight: float
@@ -220,9 +220,28 @@ class Target(Penalty):
         weight = self.weight * self.mask
         return weight * np.maximum(self.target, 0), weight * (F + np.maximum(-self.target, 0))
 
+    def curvature(self, F: Array) -> Part:
+        return self.weight
+
 
 @dataclass(frozen=True)
-class Within(Penalty):
+class WeightedSquares(Smooth):
+    """Σ weights∘F∘F."""
+
+    weights: Array
+
+    def value(self, F: Array) -> float:
+        return inner(self.weights * F, F)
+
+    def split(self, F: Array) -> tuple[Part, Part]:
+        return 0, self.weights * F
+
+    def curvature(self, F: Array) -> Part:
+        return np.asarray(self.weights.max(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Within(Smooth):
     """Σ_r weights[r]·Σ_{j in r}‖f_j − μ_r‖², with μ_r the mean of class r's columns."""
 
     classes: Classes
@@ -235,12 +254,15 @@ class Within(Penalty):
     def split(self, F: Array) -> tuple[Array, Array]:
         return self.classes.spread(self.classes.means(F) * self.weights), F * self.classes.spread(self.weights)
 
+    def curvature(self, F: Array) -> Part:
+        return float(self.weights.max())
+
     def slope(self, F: Array) -> tuple[Part, Part]:
         return 2 * self.classes.spread(self.weights), -2 * self.split(F)[0]
 
 
 @dataclass(frozen=True)
-class Between(Penalty):
+class Between(Smooth):
     """−Σ_{i,r} weights[i, r]·‖μ_i − μ_r‖² over ordered pairs of classes; `weights` is symmetric."""
 
     classes: Classes
@@ -257,6 +279,9 @@ class Between(Penalty):
         means, share = self.classes.means(F), 2 / self.classes.sizes
         pull, push = means * self.weights.sum(axis=0), means @ self.weights
         return self.classes.spread(pull * share), self.classes.spread(push * share)
+
+    def curvature(self, F: Array) -> Part:
+        return 0
 
     def slope(self, F: Array) -> tuple[Part, Part]:
         pull, push = self.split(F)

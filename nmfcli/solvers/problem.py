@@ -3,15 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, peak, squared_row_norms, stored_values
+from nmfcli.core import limits
+from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms, stored_values
+from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.core.memo import Memo
+from nmfcli.core.threads import in_threads, shares
 from nmfcli.solvers.classes import Classes
-from nmfcli.solvers.entries import by_feature, feature_means, feature_sums, filled
+from nmfcli.solvers.entries import by_feature, feature_means, feature_sums, filled, like
 
 SPARSE_COST = 12  # of an entry in a sparse product, against a dense one
 
@@ -29,8 +32,10 @@ class Training(Memo):
         """With its feature's mean and the weight 0 for each missing value. A feature with no value at all is 0."""
 
         def complete() -> Training:
-            if not has_gaps(X := self.samples):
+            if not np.isnan(self.lengths[0]).any():
                 return self
+            X = self.samples
+            limits.require_memory(40 * stored_values(X).size, "leaving out missing values")
             gaps = np.isnan(stored_values(X))
             gaps &= by_feature(X, feature_sums(X, gaps) < X.shape[0])
             weights = np.where(np.isnan(stored_values(X)), 1, 1 if self.weights is None else self.weights) * ~gaps
@@ -38,26 +43,46 @@ class Training(Memo):
 
         return self.once("completed", complete)
 
+    @cached_property
+    def lengths(self) -> tuple[Array, float]:
+        """Each sample's squared length, in a unit that is 1 but for extreme values, and that unit."""
+        X, unit = self.samples, 1.0
+        with np.errstate(over="ignore"):
+            squares = squared_row_norms(X, exact=False)
+        if not 1e-15 < float(squares.mean()) < 1e30 and not np.isnan(squares).any():
+            unit = peak(X) or 1.0
+            squares = by_blocks(lambda rows: squared_row_norms(rows.astype(np.float64) / unit), X)
+        return squares, unit
+
+    def scale(self, by: str) -> float:
+        """The samples' RMS length (`norm`) or mean `sum`."""
+        squares, unit = self.lengths
+        if not squares.any():
+            raise InputError("every training sample is zero, so there is nothing to factorize")
+        if by == "norm":
+            return float(np.sqrt(squares.mean())) * unit
+        values = stored_values(self.samples)
+        return float((values if unit == 1 else values / unit).sum(dtype=np.float64)) / len(squares) * unit
+
     def scaled(self, by: str, dtype: str) -> tuple[Matrix, float]:
-        """The samples over one scalar, their RMS length (`norm`) or mean `sum`, and that scalar."""
-        return self.once(("scaled", by, dtype), lambda: _scaled(self.samples, by, dtype))
+        """The samples over their `scale`, and that scalar."""
+        scale = self.scale(by)
+
+        def divided(rows: Matrix) -> Matrix:
+            values = stored_values(rows)
+            return like(
+                rows, np.divide(values, np.float64(scale), out=np.empty(values.shape, dtype), casting="same_kind")
+            )
+
+        return self.once(("scaled", by, dtype), lambda: by_blocks(divided, self.samples)), scale
 
 
-def _scaled(samples: Matrix, by: str, dtype: str) -> tuple[Matrix, float]:
-    largest = peak(samples)
-    if largest == 0:
-        raise InputError("every training sample is zero, so there is nothing to factorize")
-    # Float64 squares hold any float32; a float64 matrix with extreme entries is brought near 1 first.
-    unit = 1.0 if 1e-100 < largest < 1e100 else largest
-    if unit != 1:
-        samples = samples / unit
-    if by == "sum":
-        scale = float(stored_values(samples).sum(dtype=np.float64)) / samples.shape[0]
-    else:
-        scale = float(np.sqrt(squared_row_norms(samples).mean()))
-    scaled = samples.astype(dtype) if is_sparse(samples) else np.empty(samples.shape, dtype)
-    np.divide(stored_values(samples), np.float64(scale), out=stored_values(scaled), casting="same_kind")
-    return scaled, scale * unit
+class Products(Protocol):
+    """X, or a stand-in for it."""
+
+    def mix(self, weights: Array) -> Array: ...
+
+    def project(self, basis: Array) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +99,9 @@ class Problem:
     given: tuple[Array, Array] | None = None  # a start (W, H) to use instead of `init`
     loss: str = "frobenius"  # as --loss names it
     changing: bool = False  # X is filled in anew after each iteration, so nothing that depends on it may be kept
+    unit: float = 1  # for a method `by_products`, X may be the samples themselves, and this their scale
+    # ‖X‖², if it is known without a pass over X. It goes with its X, since `replace` may give the problem another.
+    norm_of: tuple[Matrix, float] | None = None
 
     @cached_property
     def weights(self) -> Array | None:
@@ -85,14 +113,18 @@ class Problem:
 
     @cached_property
     def squared_norm(self) -> float:
-        return float(squared_row_norms(self.X).sum())
+        if self.norm_of and self.norm_of[0] is self.X:
+            return self.norm_of[1]
+        return float(squared_row_norms(self.X, exact=False).sum()) / self.unit**2
 
     @cached_property
     def product_cost(self) -> int:
         """Of a product with X, in dense entries. It goes by X's values and not by how X is stored, so that dense and
         sparse give one result."""
         X = self.X
-        return min(int(X.shape[0] * X.shape[1]), SPARSE_COST * int(np.count_nonzero(stored_values(X) != 0)))
+        size, step = int(X.shape[0] * X.shape[1]), max(1, X.shape[0] // 256)
+        some = X[::step]
+        return min(size, SPARSE_COST * int(np.count_nonzero(stored_values(some) != 0)) * X.shape[0] // some.shape[0])
 
     @cached_property
     def classes(self) -> Classes:
@@ -102,11 +134,18 @@ class Problem:
 
     def mix(self, weights: Array) -> Array:
         """weights·X: k × features, from k × samples."""
-        return np.ascontiguousarray(weights @ self.X)
+        return self._product(lambda rows: rows @ self.X, weights)
 
     def project(self, basis: Array) -> Array:
         """basis·Xᵀ: k × samples, from k × features."""
-        return np.ascontiguousarray((self.X @ basis.T).T)
+        return self._product(lambda rows: (self.X @ rows.T).T if is_sparse(self.X) else rows @ self.X.T, basis)
+
+    def _product(self, multiply: Callable[[Array], Array], F: Array) -> Array:
+        """BLAS shares a dense product among the fit's threads, but SciPy does not share a sparse one."""
+        if is_sparse(self.X):
+            return np.ascontiguousarray(np.concatenate(in_threads(multiply, [F[rows] for rows in shares(len(F))])))
+        product = multiply(F)
+        return product if self.unit == 1 else np.divide(product, self.unit, out=product)
 
 
 class Iterate(NamedTuple):
@@ -117,6 +156,7 @@ class Iterate(NamedTuple):
     terms: tuple[float, ...]  # the data term, then each penalty; the objective is their sum
     inner: tuple[Array, ...] = ()  # the factors whose product is the basis, if there are several
     kept: tuple[Array, ...] = ()  # products that the solver's next step can use
+    steps: int = 1  # that this iteration took
 
 
 Solver = Callable[[Problem], Iterator[Iterate]]

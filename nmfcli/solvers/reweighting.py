@@ -10,6 +10,7 @@ from itertools import chain
 
 import numpy as np
 
+from nmfcli.core import limits
 from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
 from nmfcli.solvers.entries import by_feature, fitted_at
 from nmfcli.solvers.problem import Iterate, Problem, Solver, inner
@@ -22,6 +23,7 @@ COOLING = 0.97  # the scale falls no faster, or what is not yet fitted would pas
 CONVEX_STEPS, CLEARLY = 8, 0.97
 SAMPLED = 2**16  # entries that the scale is estimated from
 CACHED = 2**14
+SPREAD = 1.48  # a normal distribution's standard deviation, over its median absolute deviation
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ ROBUST_LOSSES = {
 
 def scale_of(residuals: Array, least: float) -> float:
     """What would be their standard deviation, were it not for outliers."""
-    return max(1.48 * float(np.median(np.abs(residuals))), least) if residuals.size else least
+    return max(SPREAD * float(np.median(np.abs(residuals))), least) if residuals.size else least
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Reweighted:
 
     def __init__(self, problem: Problem, loss: str) -> None:
         X = problem.X
+        limits.require_memory(24 * stored_values(X).size, "a fit with weights")
         trusts_zeros = bool(2 * np.count_nonzero(stored_values(X)) < X.shape[0] * X.shape[1])
         self.problem, self.robustness = replace(problem, X=X.copy(), changing=True), None
         self._target, self._given = (
@@ -71,7 +74,9 @@ class Reweighted:
         if loss in ROBUST_LOSSES:
             used = (self._target != 0 if trusts_zeros else True) & (True if self._given is None else self._given > 0)
             self._sample = np.flatnonzero(np.broadcast_to(used, self._target.shape))
-            self._sample = np.sort(np.random.default_rng(0).permutation(self._sample)[:SAMPLED])
+            self._sample = np.sort(
+                np.random.default_rng(0).choice(self._sample, min(SAMPLED, len(self._sample)), replace=False)
+            )
             self._least = 1e-3 * float(np.abs(self._target[self._sample]).mean())
             centre = np.zeros(X.shape[1], X.dtype) if trusts_zeros else np.median(X, axis=0)
             self.robustness = Robustness(loss, 0, centre, trusts_zeros)
@@ -79,11 +84,11 @@ class Reweighted:
     def _residuals(self, fitted: Array) -> Array:
         return np.asarray(self._target[self._sample] - fitted.ravel()[self._sample])
 
-    def _fill(self, fitted: Array, settle: bool, convex: bool = False) -> float:
-        """Makes Z from this fit, and gives the loss at X's entries, unless the scale is still to settle."""
+    def _fill(self, fitted: Array, settle: int, convex: bool = False) -> float:
+        """Makes Z from this fit, and gives the loss at X's entries, unless the scale is to `settle` for some steps."""
         fitted, Z, total = fitted.ravel(), stored_values(self.problem.X).ravel(), 0.0
         if (own := self.robustness) and settle:
-            least = max(self._least, COOLING * own.scale)
+            least = max(self._least, COOLING**settle * own.scale)
             own = self.robustness = replace(own, scale=scale_of(self._residuals(fitted), least))
         for some in (slice(first, first + CACHED) for first in range(0, len(Z), CACHED)):
             residual = self._target[some] - fitted[some]
@@ -105,10 +110,12 @@ class Reweighted:
     def steps(self, solver: Solver, convex: int = 0) -> Iterator[Iterate]:
         X: Matrix = self.problem.X
         if self.robustness:
-            self._fill(by_feature(X, self.robustness.centre), settle=True, convex=convex > 0)
-        for count, step in enumerate(solver(self.problem)):
-            W, H, settle = step.basis, step.coefficients, bool(self.robustness) and count < SETTLING
-            loss = self._fill(fitted := fitted_at(X, W, H), settle, count + 1 < convex)
+            self._fill(by_feature(X, self.robustness.centre), settle=1, convex=convex > 0)
+        count = 0
+        for step in solver(self.problem):
+            W, H, settle = step.basis, step.coefficients, step.steps if self.robustness and count < SETTLING else 0
+            count += step.steps
+            loss = self._fill(fitted := fitted_at(X, W, H), settle, count < convex)
             if is_sparse(X):  # the entries that it does not store
                 loss += max(inner(W @ W.T @ H, H) - float(np.sum(fitted * fitted, dtype=np.float64)), 0)
             if not settle:

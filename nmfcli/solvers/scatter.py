@@ -8,8 +8,8 @@ from nmfcli.core import limits
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.solvers.penalties import JointPenalty, Quadratic
-from nmfcli.solvers.problem import Problem, inner
-from nmfcli.solvers.spectrum import leading
+from nmfcli.solvers.problem import Problem, Products, inner
+from nmfcli.solvers.spectrum import leading, shared_sketch
 
 
 class DataScatter(JointPenalty):
@@ -38,10 +38,11 @@ class DataScatter(JointPenalty):
         """S_W's top eigenvalue by block power iteration, with a margin since that comes from below."""
         problem, classes = self._problem, self.classes
         rows = np.random.default_rng(0).standard_normal((4, problem.X.shape[1]))
-        for _ in range(8):
-            projected = problem.project(np.linalg.qr(rows.T)[0].T.astype(problem.X.dtype))
+        passes: list[Products] = [shared_sketch(problem)] * 6
+        for X in (*passes, problem, problem):
+            projected = X.project(np.linalg.qr(rows.T)[0].T.astype(problem.X.dtype))
             gaps = projected * classes.known - classes.spread(classes.means(projected))
-            rows = problem.mix(gaps).astype(np.float64)
+            rows = X.mix(gaps).astype(np.float64)
         return 1.2 * float(np.linalg.norm(gaps.astype(np.float64), 2)) ** 2
 
     def value(self, H: Array, projected: Array, gram: Array) -> float:

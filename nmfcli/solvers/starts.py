@@ -20,7 +20,7 @@ def start(problem: Problem, fitted: bool = True) -> tuple[Array, Array]:
         W, H = _nndsvd(problem)
     else:
         W, H = (problem.rng.random((problem.rank, size)) for size in problem.X.shape[::-1])
-    H = (H * np.linalg.norm(W, axis=1)[:, None]).astype(dtype)
+    H = np.multiply(H, np.linalg.norm(W, axis=1)[:, None], out=H).astype(dtype)
     W = unit_rows(W).astype(dtype)
     if fitted:
         H *= max(abs(inner(problem.project(W), H)), 1e-6) / inner(W @ W.T, H @ H.T)

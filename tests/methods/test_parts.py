@@ -13,7 +13,7 @@ from nmfcli.learners import ridge
 from nmfcli.learners.classifiers import Neighbours, logistic
 from nmfcli.learners.folds import folds
 from nmfcli.methods import controls
-from nmfcli.solvers import diagnostics, graphs, nnls, penalties, sweeps
+from nmfcli.solvers import coding, diagnostics, graphs, nnls, penalties, sweeps
 from nmfcli.solvers.classes import Classes
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.problem import Training
@@ -113,8 +113,8 @@ def test_nnls_minimises_the_methods_own_loss():
     basis = RNG.random((4, 12))
     np.testing.assert_allclose(nnls.least_squares(X, basis), [scipy.optimize.nnls(basis.T, x)[0] for x in X], atol=1e-6)
     samples = X[:4] * (X[:4] > 0.3)
-    codes = nnls.kullback_leibler(samples, basis)
-    np.testing.assert_allclose(nnls.kullback_leibler(csr_array(samples), basis), codes, atol=1e-9)
+    codes = coding.kullback_leibler(samples, basis)
+    np.testing.assert_allclose(coding.kullback_leibler(csr_array(samples), basis), codes, atol=1e-9)
     for x, code in zip(samples, codes, strict=True):
         best = scipy.optimize.minimize(lambda h, x=x: literal.kl(x, h @ basis), np.ones(4), bounds=[(1e-9, None)] * 4)
         assert literal.kl(x, code @ basis) < best.fun + 5e-3
@@ -125,7 +125,7 @@ def test_the_robust_encoder_sees_through_an_occlusion():
     image = (code @ basis).reshape(20, 20).copy()
     image[3:13, 4:14] = 6 * RNG.random((10, 10))
     assert np.abs(nnls.least_squares(image.reshape(1, -1), basis) - code).max() > 0.1
-    assert np.abs(nnls.robust(image.reshape(1, -1), basis, (20, 20)) - code).max() < 0.01
+    assert np.abs(coding.robust(image.reshape(1, -1), basis, (20, 20)) - code).max() < 0.01
 
 
 @pytest.mark.parametrize("features", [12, 40])

@@ -15,7 +15,9 @@ import numpy as np
 
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, Matrix, is_sparse
+from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError
+from nmfcli.core.files import npy_header
 from nmfcli.core.text import inner_name, read_bytes
 from nmfcli.data.dataset import Layout
 from nmfcli.data.readers import matlab
@@ -58,19 +60,20 @@ def variables(path: Path) -> dict[str, Any]:
             return matlab.variables(path)
         if suffix == ".npy":
             with path.open("rb") as file:
-                return {"x": _npy(file, str(path))}
+                return {"x": _npy(file, str(path), path)}
         if suffix == ".npz":
             return _npz(path)
         return {"x": matrix_market(path) if suffix == ".mtx" else _idx(path)}
 
 
-def _npy(file: Any, source: str) -> Array | InputError:
-    old = np.lib.format.read_magic(file) == (1, 0)
-    shape, _, kind = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
+def _npy(file: Any, source: str, path: Path | None = None) -> Array | InputError:
+    shape, _, kind = npy_header(file)
     if kind.hasobject:
         return InputError(
             f"{source} holds Python objects, which need pickle; save it with astype(float) or astype(str)"
         )
+    if path and limits.is_large(max(kind.itemsize, 4) * math.prod(shape)):
+        return np.asarray(np.load(path, mmap_mode="r"))
     limits.require_memory(8 * math.prod(shape), f"the array of shape {shape} in {source}")
     file.seek(0)
     return np.lib.format.read_array(file, allow_pickle=False)
@@ -145,7 +148,7 @@ def floats(matrix: Any, source: object) -> Matrix:
         matrix.check_format()
         matrix.sum_duplicates()
         return matrix
-    return np.atleast_2d(np.asarray(matrix, dtype))
+    return np.atleast_2d(matrix if matrix.dtype == dtype else by_blocks(lambda rows: rows.astype(dtype), matrix))
 
 
 def _table(path: Path, found: Mapping[str, Any], name: str, side: str = "") -> Table:
