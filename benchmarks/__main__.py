@@ -3,11 +3,12 @@ import compileall
 from pathlib import Path
 
 import nmfcli
-from benchmarks import commands, growth, reading, solvers, video
+from benchmarks import commands, features, growth, reading, solvers, video
 from nmfcli.core.errors import Unavailable
 from nmfcli.runner.provenance import provenance
 
 PARTS = {
+    "features": features.features,
     "nmf": solvers.least_squares,
     "minima": solvers.minima,
     "kl": solvers.divergence,

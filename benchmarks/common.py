@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from nmfcli.core import settings
-from nmfcli.core.arrays import Matrix, unit_rows
+from nmfcli.core.arrays import Array, Matrix, unit_rows
 from nmfcli.core.errors import Unavailable
 from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset
@@ -21,6 +21,7 @@ from nmfcli.options.reading import ReadOptions
 
 T = TypeVar("T")
 RUNS = 3
+FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 NMF = (sys.executable, "-m", "nmfcli")
 # Title: the data set, its size, and the rank.
 DENSE = {
@@ -36,6 +37,15 @@ def raw_file(name: str) -> Path:
     if path := fetch.find(name.replace(".", r"\."), settings.raw_dir()):
         return path.absolute()
     raise Unavailable(f"{name} is not in NMF_RAW_DIR")
+
+
+def fashion() -> tuple[Array, Array]:
+    """Fashion-MNIST's 60,000 training images, as Debian's dataset-fashion-mnist has them, and their labels."""
+    if not FASHION.exists():
+        raise Unavailable(f"{FASHION} is missing: apt-get install dataset-fashion-mnist")
+    data = sources.find(str(FASHION), ReadOptions())
+    assert data.labels is not None
+    return data.samples, data.labels
 
 
 def load(name: str, size: str | None = None) -> tuple[Matrix, Dataset]:

@@ -41,7 +41,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     def step(last: Iterate, onward: Onward) -> Iterate:
         F, (A, Z) = last.coefficients, last.inner
         mixed, overlap = problem.mix(F), F @ F.T
-        Z = onward("Z", factor_step(Z, A.T @ mixed, A.T @ overlap @ A, (), fast), swept=True)
+        Z = onward("Z", factor_step(Z, A.T @ mixed, A.T @ overlap @ A, (), bool(onward.size)), swept=True)
         pull, inner_gram = mixed @ Z.T, Z @ Z.T
         for _ in range(A_STEPS if fast else 1):
             A = update(A, pull, overlap @ A @ inner_gram)

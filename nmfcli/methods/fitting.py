@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, stored_values
+from nmfcli.core.blocks import is_large
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.serialization import stored
 from nmfcli.learners.completion import Completion
@@ -100,7 +101,7 @@ def pose(
     require_loss_defined(solving.loss, training.samples, "cell(s) in features that have no value; drop those")
     X, by = training.samples, LOSSES[method.loss].scaled_by
     scale, loss = training.scale(by), solving.loss or method.loss
-    as_it_is = _plain_squares(method, training, loss) and solving.solver != "mu" and not is_sparse(X)
+    as_it_is = _plain_squares(method, training, loss) and solving.solver != "mu" and is_large(X)
     as_it_is = as_it_is and X.dtype == solving.dtype and X.flags.c_contiguous and X.flags.aligned and 1e-6 < scale < 1e9
     X = X if as_it_is else training.scaled(by, solving.dtype)[0]
     problem = Problem(training, X, rank, method.resolve(params), solving.init, rng, loss=loss)

@@ -105,8 +105,8 @@ class Method(Declaration):
     weighted: bool = False
     # Its penalties in a `Frobenius`. With this it takes any β-divergence in place of the squared error.
     penalised: Callable[[Problem], Frobenius] | None = None
-    # Its solvers, but for mu, see X through `mix` and `project` alone, and start with the squared error. So X needs no
-    # scaled copy.
+    # Its solvers, but for mu, see X through `mix` and `project` alone, and start with the squared error. So a large X
+    # needs no scaled copy.
     by_products: bool = False
     signed_basis: bool = False
     # Whether to scale the final basis rows to length 1. Off where the coefficients' own scale has a meaning.

@@ -20,8 +20,8 @@ from nmfcli.solvers.problem import Iterate, Products
 from nmfcli.solvers.starts import start
 from nmfcli.solvers.sweeps import sweep
 
-SWEEP_SHARE = 1.0
-MOST_SWEEPS = 6
+SWEEP_SHARE = 0.5
+MOST_SWEEPS = 5
 
 
 class Descent:

@@ -21,8 +21,8 @@ COOLING = 0.97  # the scale falls no faster, or what is not yet fitted would pas
 # A loss that is not convex gets a second start, with this many first steps under Huber's weights. That keeps large but
 # sound values from being written off. It does worse against very many outliers, so it must be clearly better.
 CONVEX_STEPS, CLEARLY = 8, 0.97
-SAMPLED = 2**16  # entries that the scale is estimated from
-CACHED = 2**14
+SAMPLED = 2**15  # entries that the scale is estimated from
+CACHED = 2**15
 SPREAD = 1.48  # a normal distribution's standard deviation, over its median absolute deviation
 
 
@@ -46,7 +46,11 @@ ROBUST_LOSSES = {
 
 def scale_of(residuals: Array, least: float) -> float:
     """What would be their standard deviation, were it not for outliers."""
-    return max(SPREAD * float(np.median(np.abs(residuals))), least) if residuals.size else least
+    return (
+        max(SPREAD * float(np.partition(np.abs(residuals), residuals.size // 2)[residuals.size // 2]), least)
+        if residuals.size
+        else least
+    )
 
 
 @dataclass(frozen=True)
@@ -84,11 +88,11 @@ class Reweighted:
     def _residuals(self, fitted: Array) -> Array:
         return np.asarray(self._target[self._sample] - fitted.ravel()[self._sample])
 
-    def _fill(self, fitted: Array, settle: int, convex: bool = False) -> float:
-        """Makes Z from this fit, and gives the loss at X's entries, unless the scale is to `settle` for some steps."""
+    def _fill(self, fitted: Array, settle: bool, convex: bool = False) -> float:
+        """Makes Z from this fit, and gives the loss at X's entries, unless the scale is still to settle."""
         fitted, Z, total = fitted.ravel(), stored_values(self.problem.X).ravel(), 0.0
         if (own := self.robustness) and settle:
-            least = max(self._least, COOLING**settle * own.scale)
+            least = max(self._least, COOLING * own.scale)
             own = self.robustness = replace(own, scale=scale_of(self._residuals(fitted), least))
         for some in (slice(first, first + CACHED) for first in range(0, len(Z), CACHED)):
             residual = self._target[some] - fitted[some]
@@ -110,12 +114,10 @@ class Reweighted:
     def steps(self, solver: Solver, convex: int = 0) -> Iterator[Iterate]:
         X: Matrix = self.problem.X
         if self.robustness:
-            self._fill(by_feature(X, self.robustness.centre), settle=1, convex=convex > 0)
-        count = 0
-        for step in solver(self.problem):
-            W, H, settle = step.basis, step.coefficients, step.steps if self.robustness and count < SETTLING else 0
-            count += step.steps
-            loss = self._fill(fitted := fitted_at(X, W, H), settle, count < convex)
+            self._fill(by_feature(X, self.robustness.centre), settle=True, convex=convex > 0)
+        for count, step in enumerate(solver(self.problem)):
+            W, H, settle = step.basis, step.coefficients, bool(self.robustness) and count < SETTLING
+            loss = self._fill(fitted := fitted_at(X, W, H), settle, count + 1 < convex)
             if is_sparse(X):  # the entries that it does not store
                 loss += max(inner(W @ W.T @ H, H) - float(np.sum(fitted * fitted, dtype=np.float64)), 0)
             if not settle:

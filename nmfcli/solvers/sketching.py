@@ -12,6 +12,7 @@ import numpy as np
 
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array
+from nmfcli.options.losses import ROBUST
 from nmfcli.solvers.extrapolation import RISING, STEADY
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.hals import Descent, hals
@@ -22,6 +23,7 @@ from nmfcli.solvers.spectrum import LowRank, shared_sketch, whitener
 PAYS = 0.5
 HELD = 13  # times the factors' size, at most; hals needs half of that
 FIRST_STEPS, LATER_STEPS, MOST_STEPS = 22, 5, 8  # on the stand-in
+CHANGING_STEPS = 4  # where gaps are filled in anew after each iteration
 # Sweeps of the smaller factor are cheap, so it gets more.
 SWEEPS = 8, 6
 FIRST_MOMENTUM = 0.55  # so many sweeps need less of it
@@ -54,18 +56,20 @@ class Recording:
 def sketched(objective: Frobenius) -> Iterator[Iterate]:
     problem = objective.problem
     size = problem.rank * sum(problem.X.shape)
-    if 2 * size > PAYS * problem.product_cost or not limits.fits(HELD * problem.X.dtype.itemsize * size):
+    pays = 2 * size <= PAYS * problem.product_cost and limits.fits(HELD * problem.X.dtype.itemsize * size)
+    if not pays or problem.loss in ROBUST:  # whose weights must follow each step, or sound values pass for outliers
         yield from hals(objective)
+    most = CHANGING_STEPS if problem.changing else MOST_STEPS
     pace = (STEADY if objective.plain else RISING)._replace(first=FIRST_MOMENTUM)
-    descent, X, count = Descent(objective, None, pace), Recording(problem), LATER_STEPS
+    descent, X, count = Descent(objective, None, pace), Recording(problem), min(LATER_STEPS, most)
     descent.sweeps = SWEEPS[:: 1 if problem.X.shape[1] < problem.X.shape[0] else -1]
-    yield _iteration(descent, shared_sketch(problem), X, LATER_STEPS if problem.changing else FIRST_STEPS)
+    yield _iteration(descent, shared_sketch(problem), X, count if problem.changing else FIRST_STEPS)
     while True:
         if problem.changing or X.last["project"][0] is not descent.best.basis:
             descent.measure(X)
             X.mix(descent.best.coefficients)
         yield (fit := _iteration(descent, X.stand_in(), X, count))
-        count = min(count + 1, LATER_STEPS if problem.changing else MOST_STEPS) if fit.steps > count else count // 2
+        count = min(count + 1, most) if fit.steps > count else count // 2
 
 
 def _iteration(descent: Descent, stand_in: LowRank, X: Recording, count: int) -> Iterate:

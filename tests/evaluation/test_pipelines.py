@@ -73,10 +73,11 @@ def test_sparse_data_stays_sparse(monkeypatch, tmp_path, method):
     to_array = csr_array.toarray
 
     def guarded(matrix, *args, **kwargs):
-        assert matrix.shape[1] != 60 or matrix.shape[0] == 1, "the samples were made dense"
+        assert matrix.shape[1] != 60 or matrix.shape[0] <= 2, "more than a block of the samples was made dense"
         return to_array(matrix, *args, **kwargs)
 
     monkeypatch.setattr(csr_array, "toarray", guarded)
+    monkeypatch.setattr("nmfcli.solvers.nnls.rows_at_once", lambda basis: 2)
     for encoder in catalogue.declaration(method).encoders or ["pinv"]:
         one = scored(data, method, rank=3, encoder=encoder)[0]
         one.model.save(tmp_path / "model.npz")
@@ -95,7 +96,7 @@ def test_sparse_data_stays_sparse(monkeypatch, tmp_path, method):
         ("nmf", {}, {"blocks": "13x1"}, DATA, "don't fit"),
         ("nmf", {}, {"blocks": "2x2"}, build(*blobs()), "needs images"),
         ("dsnmf", {}, {}, DATA.unlabelled(), "supervised"),
-        ("drnmf", {}, {"solver": "hals"}, DATA, "no solver 'hals'"),
+        ("lnmf", {}, {"solver": "hals"}, DATA, "no solver 'hals'"),
         ("deep-drnmf", {"widths": "8-6-4"}, {}, DATA, "set depth=3"),
         ("ptl-ltm", {}, {}, DATA, "takes video"),
         ("dsnmf", {}, {"solver": "mu"}, build(np.ones((4, 20_000)), [0, 0, 1, 1]), "limit is 16,384 features"),

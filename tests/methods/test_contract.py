@@ -38,7 +38,7 @@ every_solver = pytest.mark.parametrize(("method", "solver"), PAIRS)
 every_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 
 
-CONCEPTS = ("cf", "lccf", "dmnmf", "deep-dmnmf")
+CONCEPTS = ("cf", "lccf", "dmnmf", "deep-dmnmf", "lwnmf")
 
 
 def fit(method, samples=X, labels=Y, rank=3, params=None, seed=0, **solving):
@@ -146,7 +146,7 @@ def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, pa
         assert literal.J(moved_W, moved_H, ()) > base - 1e-9
 
 
-@pytest.mark.parametrize("name", CONCEPTS[:3])
+@pytest.mark.parametrize("name", [name for name in CONCEPTS if name != "deep-dmnmf"])
 def test_the_fast_concept_solver_ends_where_the_literal_objective_is_stationary(name):
     problem, (*_, last) = steps(BY_NAME[name], "hals", 3000)
     assert sum(last.terms) <= 1.02 * sum(steps(BY_NAME[name], "mu", 3000)[1][-1].terms)
@@ -154,7 +154,7 @@ def test_the_fast_concept_solver_ends_where_the_literal_objective_is_stationary(
     rng, base = np.random.default_rng(0), literal.J(last.basis.T, H, last.inner)
     for _ in range(8):
         A, moved = (np.maximum(F + 1e-5 * rng.standard_normal(F.shape), 0) for F in (last.inner[0], H))
-        assert literal.J((A @ problem.X).T, moved, (A,)) > base - 1e-9
+        assert literal.J((A @ problem.X).T, moved, (A, *last.inner[1:])) > base - 1e-9
 
 
 @every_solver
