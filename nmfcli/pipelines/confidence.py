@@ -2,6 +2,7 @@
 that were held out."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,9 @@ from nmfcli.core.serialization import stored
 from nmfcli.data import checks
 from nmfcli.data.dataset import HIDDEN, Dataset
 from nmfcli.learners.classifiers import Neighbours, softmax
+from nmfcli.learners.encoders import Identity
 from nmfcli.learners.folds import folds
+from nmfcli.learners.steps import Preprocessed
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.blocks import Familiarity, crop, familiarity, lit_regions
@@ -24,7 +27,7 @@ from nmfcli.solvers.neighbours import distance_blocks
 # Folds are held out in turn until they have given ENOUGH samples. A model of a fold sees MOST samples at most.
 # Fewer folds serve where each needs a fit, though a smaller training set makes the confidences too modest.
 FOLDS, FITTED_FOLDS, ENOUGH, MOST = 10, 5, 150, 4000
-POWERS = np.geomspace(0.02, 200, 121)
+POWERS = np.geomspace(0.02, 200, 81)
 # By default a sample is unknown if it is this many times as strange as any that was held out: in the squared distance
 # of its code, or in its appearance.
 MARGIN, ODD_MARGIN = 4, 1.5
@@ -55,6 +58,7 @@ class Appearance:
 
     regions: tuple[Array, ...]
     weights: tuple[Familiarity, ...]
+    oddest: float  # of held-out images
 
     def __call__(self, data: Dataset) -> Array:
         """How unfamiliar an image's most familiar block is, so that an occluded image passes. Most are below 1."""
@@ -63,11 +67,16 @@ class Appearance:
 
 
 def _appearance(train: Dataset) -> Appearance | None:
-    if not train.layout.shape or min(train.layout.shape) < 6 or train.has_gaps:
+    """From four fifths of some images. The others show how odd a new one may be."""
+    if not train.layout.shape or min(train.layout.shape) < 6 or len(train) < 5 or train.has_gaps:
         return None
-    train = train.take(_rows(len(train), 400))
-    regions = lit_regions(train, "3x3")
-    return Appearance(tuple(regions), tuple(familiarity(crop(train, region).samples) for region in regions))
+    rows = stream("appearance").permutation(len(train))[:400]
+    part, held = train.take(rows[len(rows) // 5 :]), train.take(rows[: len(rows) // 5])
+    if not part.samples.any():
+        return None
+    regions = lit_regions(part, "3x3")
+    found = Appearance(tuple(regions), tuple(familiarity(crop(part, region).samples) for region in regions), 1)
+    return replace(found, oddest=max(1, float(np.quantile(found(held), 0.99))))
 
 
 @stored("calibration")
@@ -79,7 +88,6 @@ class Calibration:
     resemblance: Resemblance
     distances: Array  # of the held-out samples
     appearance: Appearance | None
-    oddest: float  # of the held-out samples' appearances
 
     def __call__(self, probabilities: Array) -> Array:
         return _sharpened(probabilities, self.power, self.ceiling)
@@ -87,7 +95,7 @@ class Calibration:
     def rejects(self, predictor: Predictor, data: Dataset, share: float) -> Array:
         """With a `share`, all that are as far from the training samples as that share of the held-out ones were."""
         limit = np.quantile(self.distances, 1 - share) if share else max(MARGIN * self.distances.max(), 1)
-        odd = self.appearance(data) > ODD_MARGIN * self.oddest if self.appearance and not data.has_gaps else False
+        odd = looks(data) > ODD_MARGIN * looks.oddest if (looks := self.appearance) and not data.has_gaps else False
         return np.asarray((self.resemblance(predictor.encode(data)) > limit) | odd)
 
 
@@ -102,27 +110,30 @@ def _resemblance(predictor: Predictor, train: Dataset, scoring: ScoringOptions) 
     return Resemblance(gallery, scoring.distance or "euclidean")
 
 
+def _folds(train: Dataset, count: int, seed: Seed) -> list[tuple[Array, Array]]:
+    assert train.labels is not None
+    groups = checks.originals(train) if train.groups is None else train.groups
+    pairs = folds(train.labels, groups, count, stream("calibration", *seed))
+    return [(inner[_rows(len(inner), MOST)], held[_rows(len(held), MOST // 8)]) for inner, held in pairs]
+
+
 def _held_out(
     whole: Predictor, recipe: Recipe, scoring: ScoringOptions, train: Dataset, seed: Seed
 ) -> Iterator[tuple[Predictor, Dataset, Dataset]]:
     """For each fold: a predictor, its training samples, and samples whose labels it has not seen. An unsupervised
-    factorization saw no label, so there only the classifier is trained again."""
-    assert train.labels is not None
-    groups, count = checks.originals(train) if train.groups is None else train.groups, 0
-    blind = isinstance(whole, MatrixModel) and not catalogue.declaration(recipe.method).supervised
-    pairs = folds(train.labels, groups, FOLDS if blind else FITTED_FOLDS, stream("calibration", *seed))
-    for fold, (inner, held) in enumerate(pairs):
-        part = train.training_part(inner[_rows(len(inner), MOST)], held)
-        if blind and isinstance(whole, MatrixModel):
-            predictor: Predictor = replace(whole, classifier=classifier_for(whole.encode(part), part.labels, scoring))
-        else:
-            try:
-                predictor = catalogue.fit(recipe, part, (*seed, "calibration", fold)).predictor(scoring)
-            except (FitError, InputError):  # what works on all samples may fail on few
-                continue
-        yield predictor, part, (queries := train.take(held[_rows(len(held), 1000)]))
-        if (count := count + len(queries)) >= ENOUGH:
-            return
+    factorization saw no label, so there only the classifier is trained again, and the samples are their codes."""
+    if isinstance(whole, MatrixModel) and not catalogue.declaration(recipe.method).supervised:
+        own = whole.classifier
+        codes = own.gallery if isinstance(own, Neighbours) and len(own.labels) == len(train) else whole.encode(train)
+        coded = replace(train, samples=codes)
+        for inner, held in _folds(train, FOLDS, seed):
+            classifier = classifier_for((part := coded.take(inner)).samples, part.labels, scoring)
+            yield MatrixModel(classifier, None, None, Preprocessed((), Identity())), part, coded.take(held)
+        return
+    for fold, (inner, held) in enumerate(_folds(train, FITTED_FOLDS, seed)):
+        with suppress(FitError, InputError):  # what works on all samples may fail on few
+            fitted = catalogue.fit(recipe, part := train.training_part(inner, held), (*seed, "calibration", fold))
+            yield fitted.predictor(scoring), part, train.take(held)
 
 
 def calibrated(
@@ -130,32 +141,24 @@ def calibrated(
 ) -> Calibration | None:
     """None where no sample can be held out while its class stays known."""
     assert train.labels is not None
-    losses, distances, oddest, found = np.zeros(len(POWERS)), [], 1.0, []
+    losses, distances, found = np.zeros(len(POWERS)), list[float](), []
     for predictor, part, held in _held_out(whole, recipe, scoring, train, seed):
         assert part.labels is not None and held.labels is not None
         classes = np.unique(part.labels[part.labels != HIDDEN])
-        if not len(known := np.flatnonzero(np.isin(held.labels, classes))):
-            continue
-        labels = predictor.predict(queries := held.take(known).unlabelled())
-        found.append((predictor.predict_proba(queries), labels[:, None] == classes, labels == held.labels[known]))
-        distances += _resemblance(predictor, part, scoring)(predictor.encode(queries)).tolist()
-        if len(found) == 1 and (appearance := _appearance(part)):
-            oddest = max(oddest, float(np.quantile(appearance(queries), 0.99)))
+        if len(known := np.flatnonzero(np.isin(held.labels, classes))):
+            labels = predictor.predict(queries := held.take(known).unlabelled())
+            found.append((predictor.predict_proba(queries), labels[:, None] == classes, labels == held.labels[known]))
+            distances += _resemblance(predictor, part, scoring)(predictor.encode(queries)).tolist()
+        if len(distances) >= ENOUGH:
+            break
     if not found:
         return None
     ceiling = (len(distances) + 1) / (len(distances) + 2)  # Laplace's rule
     for probabilities, chosen, right in found:
         losses += [_loss(_sharpened(probabilities, power, ceiling)[chosen], right, ceiling) for power in POWERS]
-    power, resemblance = float(POWERS[losses.argmin()]), _resemblance(whole, train, scoring)
-    return Calibration(
-        np.unique(train.labels[train.labels != HIDDEN]),
-        power,
-        ceiling,
-        resemblance,
-        np.array(distances),
-        _appearance(train),
-        oddest,
-    )
+    classes, power = np.unique(train.labels[train.labels != HIDDEN]), float(POWERS[losses.argmin()])
+    resemblance = _resemblance(whole, train, scoring)
+    return Calibration(classes, power, ceiling, resemblance, np.array(distances), _appearance(train))
 
 
 def _loss(confidences: Array, right: Array, ceiling: float) -> float:

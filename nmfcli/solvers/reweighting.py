@@ -95,19 +95,20 @@ class Reweighted:
             least = max(self._least, COOLING * own.scale)
             own = self.robustness = replace(own, scale=scale_of(self._residuals(fitted), least))
         for some in (slice(first, first + CACHED) for first in range(0, len(Z), CACHED)):
-            residual = self._target[some] - fitted[some]
+            residual = np.subtract(self._target[some], fitted[some], out=Z[some])
             losses = residual * residual
             if own:
-                kind, squares = ROBUST_LOSSES["huber" if convex else own.loss], losses / own.scale**2
-                weights, robust = kind.weight(squares), losses if settle else own.scale**2 * kind.loss(squares)
-                if own.trusts_zeros:
-                    zeros = self._target[some] == 0
-                    weights, robust = np.where(zeros, 1, weights), np.where(zeros, losses, robust)
-                losses, residual = robust, residual * weights
+                kind = ROBUST_LOSSES["huber" if convex else own.loss]
+                doubted = losses * (self._target[some] != 0) if own.trusts_zeros else losses
+                residual *= kind.weight(squares := doubted * own.scale**-2)
+                if not settle:
+                    robust = own.scale**2 * kind.loss(squares)
+                    losses = losses - doubted + robust if own.trusts_zeros else robust
             if self._given is not None:
-                losses, residual = losses * self._given[some], residual * self._given[some]
-            np.add(fitted[some], residual, out=Z[some])
-            total += float(losses.sum())
+                losses *= self._given[some]
+                residual *= self._given[some]
+            residual += fitted[some]
+            total += 0 if settle else float(losses.sum())
         self.problem.changed()
         return total
 

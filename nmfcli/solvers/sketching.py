@@ -7,6 +7,7 @@ gives those exactly. So it costs no pass over X, and the fit converges to a stat
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from nmfcli.solvers.extrapolation import RISING, STEADY
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.hals import Descent, hals
 from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.reweighting import SETTLING
 from nmfcli.solvers.spectrum import LowRank, shared_sketch, whitener
 
 # It pays where a product with a stand-in costs less than this share of one with X.
@@ -57,13 +59,19 @@ def sketched(objective: Frobenius) -> Iterator[Iterate]:
     problem = objective.problem
     size = problem.rank * sum(problem.X.shape)
     pays = 2 * size <= PAYS * problem.product_cost and limits.fits(HELD * problem.X.dtype.itemsize * size)
-    if not pays or problem.loss in ROBUST:  # whose weights must follow each step, or sound values pass for outliers
-        yield from hals(objective)
+    factors, plain = None, hals(objective)
+    if not pays:
+        yield from plain
+    # While a robust loss settles, its weights must follow each step, or sound values would pass for outliers.
+    for fit in islice(plain, SETTLING + 1 if problem.loss in ROBUST else 0):
+        yield fit
+        factors = fit[:2]
     most = CHANGING_STEPS if problem.changing else MOST_STEPS
     pace = (STEADY if objective.plain else RISING)._replace(first=FIRST_MOMENTUM)
-    descent, X, count = Descent(objective, None, pace), Recording(problem), min(LATER_STEPS, most)
+    descent, X, count = Descent(objective, factors, pace), Recording(problem), min(LATER_STEPS, most)
     descent.sweeps = SWEEPS[:: 1 if problem.X.shape[1] < problem.X.shape[0] else -1]
-    yield _iteration(descent, shared_sketch(problem), X, count if problem.changing else FIRST_STEPS)
+    if not factors:
+        yield _iteration(descent, shared_sketch(problem), X, count if problem.changing else FIRST_STEPS)
     while True:
         if problem.changing or X.last["project"][0] is not descent.best.basis:
             descent.measure(X)
