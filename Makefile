@@ -51,9 +51,9 @@ reproduce: $(INSTALLED)
 accept: $(INSTALLED)
 	@$(call run_all,$(sort $(wildcard experiments/accept/*.yaml)),$(OUT)/accept,--check); exit $$failed
 
-# The peers that run on torch take part once `make deep` has installed it.
+# A peer that can't be installed is left out. nmf-torch needs `make deep`, and RcppML needs R.
 bench: $(INSTALLED)
-	@if $(BIN)/pip show -q torch 2> /dev/null; then $(BIN)/pip install -q nmf-torch torchnmf; fi
+	-for peer in pyplanc nmf-rs nmf-torch; do $(BIN)/pip install -q --no-deps $$peer; done
 	$(BIN)/python -m benchmarks $(BENCH) --out $(OUT)/bench
 
 # docs/results.md and its figures, from what `make reproduce` left.

@@ -3,26 +3,28 @@ import compileall
 from pathlib import Path
 
 import nmfcli
-from benchmarks import commands, features, growth, reading, solvers, video
+from benchmarks import commands, confidence, estimators, features, growth, reading, released, solvers, video
 from nmfcli.core.errors import Unavailable
 from nmfcli.runner.provenance import provenance
 
 PARTS = {
-    "features": features.features,
     "nmf": solvers.least_squares,
-    "minima": solvers.minima,
     "kl": solvers.divergence,
     "beta": solvers.itakura_saito,
-    "dsnmf": solvers.discriminant,
-    "rate": solvers.rates,
+    "rules": solvers.rules,
+    "released": released.against_release,
+    "encoders": estimators.encoders,
+    "weights": estimators.weights,
+    "batches": estimators.batches,
+    "features": features.features,
     "command": commands.whole_command,
     "rank": commands.rank_survey,
     "runner": commands.runner,
-    "sparse": commands.sparse_memory,
-    "reading": reading.tables,
+    "large": growth.larger_than_memory,
     "growth": growth.growth,
+    "reading": reading.tables,
     "saliency": video.saliency,
-    "video": video.ut_interaction,
+    "confidence": confidence.confidence,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

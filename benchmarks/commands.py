@@ -16,10 +16,6 @@ from nmfcli.evaluation.protocols import design
 WITHOUT_COMPILED_SWEEP = (
     "import sys; sys.modules['nmfcli.solvers._sweep'] = None; from nmfcli.cli.main import main; main()"
 )
-PEAK_MEMORY = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-
 R_SURVEY = """suppressMessages(library(NMF))
 X <- as.matrix(read.table(commandArgs(TRUE)[1]))
 cat(nmfEstimateRank(X, 2:6, method="brunet", nrun=20, seed=1, .options="p2")$measures$cophenetic)"""
@@ -97,19 +93,3 @@ def runner(out: Path) -> str:
             report = timed(partial(call, *NMF, "report", f"{folder}/results"))[0]
         rows.append([f"{count:,}", f"{1000 * run / count:.1f}", f"{status:.1f}", f"{report:.1f}"])
     return table(["tasks", "ms a task", "status, s", "report with its page, s"], rows)
-
-
-def sparse_memory(out: Path) -> str:
-    rows = []
-    for method in ("nmf", "gnmf", "kl-nmf", "dsnmf"):
-        with tempfile.TemporaryDirectory() as folder:
-            fit = ("fit", "--data", raw_file("TDT2.mat"), "--method", method, "--rank", 30, "-o", f"{folder}/model.npz")
-            seconds, printed = timed(partial(call, sys.executable, "-c", PEAK_MEMORY, *NMF, *fit))
-        rows.append(
-            [
-                method,
-                f"{seconds:.1f}",
-                f"{int(printed.split()[-1]) / (2**20 if sys.platform == 'darwin' else 2**10):.0f}",
-            ]
-        )
-    return table(["nmf fit on TDT2, rank 30", "seconds", "peak resident MiB"], rows)

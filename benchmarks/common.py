@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from nmfcli.core import settings
-from nmfcli.core.arrays import Array, Matrix, unit_rows
+from nmfcli.core.arrays import Matrix, unit_rows
 from nmfcli.core.errors import Unavailable
 from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset
@@ -30,7 +30,10 @@ DENSE = {
     "ORL full size, 40": ("orl", "native", 40),
     "COIL-20, 36": ("coil20", None, 36),
     "PIE, 68": ("pie", None, 68),
+    "Yale B, 38": ("yaleb", None, 38),
+    "Fashion-MNIST, 32": ("fashion", None, 32),
 }
+UNSEEN = ("Yale B, 38", "Fashion-MNIST, 32")  # no constant of a solver was chosen on these
 
 
 def raw_file(name: str) -> Path:
@@ -39,18 +42,17 @@ def raw_file(name: str) -> Path:
     raise Unavailable(f"{name} is not in NMF_RAW_DIR")
 
 
-def fashion() -> tuple[Array, Array]:
-    """Fashion-MNIST's 60,000 training images, as Debian's dataset-fashion-mnist has them, and their labels."""
+def fashion() -> Dataset:
+    """Fashion-MNIST's 60,000 training images, as Debian's dataset-fashion-mnist has them."""
     if not FASHION.exists():
         raise Unavailable(f"{FASHION} is missing: apt-get install dataset-fashion-mnist")
-    data = sources.find(str(FASHION), ReadOptions())
-    assert data.labels is not None
-    return data.samples, data.labels
+    return sources.find(str(FASHION), ReadOptions())
 
 
 def load(name: str, size: str | None = None) -> tuple[Matrix, Dataset]:
-    """The samples at length 1 in float64, and their data set."""
-    data = sources.find(str(raw_file(name)) if "." in name else name, ReadOptions(size=size))
+    """The samples at length 1 in float64, and their data set. Of Fashion-MNIST it takes 10,000."""
+    source = str(raw_file(name)) if "." in name or name == "pbmc3k" else name
+    data = fashion().take(np.arange(10_000)) if name == "fashion" else sources.find(source, ReadOptions(size=size))
     return unit_rows(data.samples.astype(np.float64)), data
 
 

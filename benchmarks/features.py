@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.io import savemat
 from threadpoolctl import threadpool_limits
 
 import nmfcli
@@ -35,13 +36,11 @@ FOR_IMAGES = ("--preprocess", "--blocks", "--encoder", "--loss beta")
 def _files(folder: Path) -> Iterator[tuple[str, Path]]:
     yaleb = sources.find("yaleb", ReadOptions())
     cells = sources.find(str(raw_file("pbmc3k")), ReadOptions())
-    clothes, kinds = fashion()
+    clothes = fashion().take(np.arange(6000))
     images = yaleb.samples[:, yaleb.layout.pixels]
     np.savez(folder / "small.npz", X=images[::8], y=yaleb.labels[::8])
-    np.savez(folder / "large.npz", X=clothes[:6000].reshape(-1, 28, 28), y=kinds[:6000])
+    np.savez(folder / "large.npz", X=clothes.samples.reshape(-1, 28, 28), y=clothes.labels)
     known = np.flatnonzero(cells.labels >= 0)[::3]
-    from scipy.io import savemat
-
     savemat(folder / "cells.mat", {"X": cells.samples[known].log1p(), "y": cells.labels[known]})
     yield "Yale B, 302", folder / "small.npz"
     yield "pbmc3k, 880", folder / "cells.mat"

@@ -1,48 +1,63 @@
-"""How time and memory grow with ten times the samples."""
+"""Commands on ten times the samples, and on more than memory holds."""
 
-import tracemalloc
+import json
+import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from benchmarks.common import table, timed
-from nmfcli.core.hashing import stream
-from nmfcli.methods.fitting import pose
-from nmfcli.methods.method import Method
-from nmfcli.methods.registry import METHODS
-from nmfcli.options.fitting import SolverOptions
-from nmfcli.solvers.problem import Training
+from benchmarks.common import NMF, call, fashion, table, timed
 
-SIZES = (2000, 20_000)
-FEATURES, RANK, CLASSES = 1024, 36, 20
-
-
-def measure(method: Method, solver: str) -> list[str]:
-    """The two sizes take turns, so that a change in the machine's speed meets both."""
-    peaks, solvers = [], []
-    params = {param.name: 2 for param in method.params if param.name == "pretrain"}
-    for count in SIZES:
-        rng, labels = np.random.default_rng(0), np.arange(count) % CLASSES
-        tracemalloc.start()
-        X = rng.random((count, FEATURES), np.float32)
-        X += rng.random((CLASSES, FEATURES), np.float32)[labels]
-        solvers.append(
-            method.solvers[solver](pose(method, Training(X, labels), RANK, params, SolverOptions(), stream(0))[0])
-        )
-        for _ in range(2):
-            next(solvers[-1])
-        peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
-        tracemalloc.stop()
-    rounds = [[min(timed(steps.__next__)[0] for _ in range(3)) for steps in solvers] for _ in range(5)]
-    times = 1000 * np.median(rounds, axis=0)
-    return [
-        f"{method.name} {solver}",
-        *(text for a, b in (times, peaks) for text in (f"{a:.1f} → {b:.1f}", f"{b / a:.1f}×")),
-    ]
+PEAK_MEMORY = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))"""
+COMMANDS = {
+    "prepare": "prepare mine --from {data}",
+    "fit": "fit --data {data} --rank 20 --jobs 1 -o {folder}/model.npz",
+    "fit, two threads": "fit --data {data} --rank 20 --jobs 2 -o {folder}/model.npz",
+    "transform": "transform {folder}/model.npz {data} -o {folder}/codes.npy",
+    "reconstruct": "reconstruct {folder}/model.npz {data} -o {folder}/fitted.npy",
+    "inspect": "inspect {folder}/model.npz",
+    "predict": "predict {folder}/model.npz {data}",
+    "eval": "eval --data {data} --method nmf --rank 20 --repeats 1 --classifier logistic --out {folder}/results",
+    "rank": "rank --data {data} --rank 4 --restarts 2 --out {folder}/ranks",
+}
 
 
-@threadpool_limits.wrap(1)
 def growth(out: Path) -> str:
-    rows = [measure(method, solver) for method in METHODS for solver in method.solvers]
-    return table(["solver", "ms an iteration", "growth", "peak MiB", "growth"], rows)
+    clothes, found = fashion(), []
+    for count in (3000, 30_000):
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(
+                data := f"{folder}/data.npz", X=clothes.samples[:count].reshape(-1, 28, 28), y=clothes.labels[:count]
+            )
+            measured = partial(call, sys.executable, "-c", PEAK_MEMORY, *NMF, NMF_DATA_DIR=folder)
+            runs = [
+                timed(partial(measured, *line.format(data=data, folder=folder).split())) for line in COMMANDS.values()
+            ]
+        found.append([(seconds, float(printed.split()[-1])) for seconds, printed in runs])
+    rows = [
+        [name, f"{a:.1f} → {b:.1f}", f"{b / a:.1f}×", f"{c:.0f} → {d:.0f}", f"{d / c:.1f}×"]
+        for name, (a, c), (b, d) in zip(COMMANDS, *found, strict=True)
+    ]
+    return table(["3,000 → 30,000 images", "seconds", "growth", "peak MiB", "growth"], rows)
+
+
+def larger_than_memory(out: Path) -> str:
+    """Fashion-MNIST, shifted by up to two pixels each way, as 4 GB of float32. The cap is on private memory."""
+    images, rows = fashion().samples.reshape(-1, 28, 28), []
+    with tempfile.TemporaryDirectory() as folder:
+        X = np.lib.format.open_memmap(path := f"{folder}/large.npy", "w+", np.float32, (22 * len(images), 784))
+        for part, shift in zip(np.split(X, 22), np.ndindex(5, 5), strict=False):
+            part[:] = np.roll(images, np.subtract(shift, 2), (1, 2)).reshape(-1, 784)
+        X.flush()
+        for title, cap in (("none", "unlimited"), ("1.5 GB", 1_500_000_000 // 1024)):
+            capped = partial(call, "bash", "-c", 'ulimit -d "$0" && "$@"', cap, *NMF)
+            seconds, fit = timed(
+                partial(capped, "fit", "--data", path, "--rank", 20, "-o", f"{folder}/m.npz", "--json")
+            )
+            coding = timed(partial(capped, "transform", f"{folder}/m.npz", path, "-o", f"{folder}/codes.npy"))[0]
+            rows.append([title, f"{seconds:.0f}", f"{json.loads(fit)['relative_error']:.4f}", f"{coding:.0f}"])
+    return table(["cap", "fit at rank 20, seconds", "relative error", "transform, seconds"], rows)

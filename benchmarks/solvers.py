@@ -1,13 +1,10 @@
 """Time to the same error, from the same start, on one thread."""
 
-import cProfile
 import math
-import pstats
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -17,8 +14,8 @@ from scipy.special import kl_div
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
-from benchmarks.common import DENSE, RUNS, load, median_time, raw_file, table, timed
-from nmfcli.core.arrays import Array, Matrix, squared_row_norms
+from benchmarks.common import DENSE, RUNS, UNSEEN, load, median_time, raw_file, table, timed
+from nmfcli.core.arrays import Array, Matrix, squared_row_norms, unit_rows
 from nmfcli.core.hashing import stream
 from nmfcli.methods.fitting import Factorization, factorize, pose, settled, solve
 from nmfcli.methods.registry import METHODS
@@ -27,8 +24,9 @@ from nmfcli.report import style
 from nmfcli.solvers.problem import Training
 
 BY_NAME = {method.name: method for method in METHODS}
-PATIENCE = 600
-SPARSE = "TDT2, 30"
+PATIENCE = 600  # steps
+SAME = 1e-5  # objectives this near differ by float32's rounding
+RULES = ("dsnmf", "nedmf", "drnmf", "lwnmf", "dmnmf", "cf", "lccf", "l21-nmf", "semi-nmf", "dnmf", "pnmf")
 Start = tuple[Array, Array]
 Error = Callable[[Matrix, Array, Array], float]
 
@@ -82,7 +80,10 @@ def time_to(name: str, X: Matrix, start: Start, target: float, error: Error) -> 
     solving = settled(BY_NAME[name], SolverOptions(loss="is" if error is is_error else None))
     problem, scale = pose(BY_NAME[name], Training(X), len(start[0]), {}, solving, stream(0))
     steps = solve(BY_NAME[name], replace(problem, given=(start[0], start[1].T / scale)), solving)[0]
-    for count, step in enumerate(islice(steps, PATIENCE), 1):
+    taken = 0
+    for count, step in enumerate(steps, 1):
+        if (taken := taken + step.steps) > PATIENCE:
+            break
         near = error is is_error or step.terms[0] * scale ** (1 if error is kl_error else 2) <= 1.0001 * target
         if near and error(X, step.basis, scale * step.coefficients.T) <= target:
             seconds, fit = timed(partial(ours, name, X, len(start[0]), count, start, loss=solving.loss))
@@ -99,7 +100,7 @@ def race(
     for seed in range(starts):
         start = start_of(X, rank, seed)
         seconds, factors = timed(partial(peer, X.astype(dtype), *(factor.astype(dtype) for factor in start)))
-        own = time_to(name, X, start, error(X, *factors), error)
+        seconds, own = (*factors[2:], seconds)[0], time_to(name, X, start, error(X, *factors[:2]), error)
         runs.append((seconds, own, seconds / own))
     theirs, own, ratio = map(median, zip(*runs, strict=True))
     return theirs, own, ratio
@@ -115,51 +116,31 @@ def _mean(ratios: list[float]) -> str:
     return f"**{geometric_mean(ratios):.1f}×**" if min(ratios) > 0 else "not reached"
 
 
-def dense_sets() -> Iterator[tuple[str, Array, Array | None, int]]:
+def dense_sets() -> Iterator[tuple[str, Array, int]]:
     for title, (name, size, rank) in DENSE.items():
-        X, data = load(name, size)
-        yield title, X, data.labels, rank
+        yield title, load(name, size)[0], rank
 
 
 @threadpool_limits.wrap(1)
 def least_squares(out: Path) -> str:
-    results: dict[str, dict[str, tuple[float, float, float]]] = {name: {} for name in peers.available(True)}
-    sets = [(title, X, rank) for title, X, _, rank in dense_sets()] + [(SPARSE, load("TDT2.mat")[0], 30)]
-    for title, X, rank in sets:
-        for name, peer in peers.available(title != SPARSE).items():
-            if name in peers.SLOWER and title != sets[0][0]:
-                continue
-            starts = 1 if title == SPARSE and name.startswith("mu") else RUNS  # each takes minutes
-            results[name][title] = race("nmf", X, rank, *peer, squared_error, starts)
-            print(f"{title}, {name}: {_shown(results[name][title])}", file=sys.stderr, flush=True)
-    rows = [
-        [
-            name,
-            *(_shown(found.get(title)) for title in DENSE),
-            "–" if name in peers.SLOWER else _mean([found[title][2] for title in DENSE]),
-            _shown(found.get(SPARSE)),
-        ]
-        for name, found in results.items()
-    ]
+    """cd runs from three starts, and on sparse data too. The others take longer, and run from one."""
+    found = peers.available() | {"scikit-learn MiniBatchNMF": (peers.mini_batch, np.float32)}
+    results: dict[str, dict[str, tuple[float, float, float]]] = {name: {} for name in found}
+    sparse = {"pbmc3k, 12": (unit_rows(load("pbmc3k")[1].samples.log1p()), 12), "TDT2, 30": (load("TDT2.mat")[0], 30)}
+    for title, X, rank in [*dense_sets(), *((title, *own) for title, own in sparse.items())]:
+        for name, peer in found.items():
+            if ("cd, float64" in name or title not in sparse) and ("Batch" not in name or "Fashion" in title):
+                results[name][title] = race("nmf", X, rank, *peer, squared_error, RUNS if " cd" in name else 1)
+                print(f"{title}, {name}: {_shown(results[name][title])}", file=sys.stderr, flush=True)
+
+    def mean(own: dict[str, tuple[float, float, float]], titles: Iterable[str]) -> str:
+        return _mean([own[title][2] for title in titles]) if set(titles) <= set(own) else "–"
+
+    lines = [[title, *(_shown(own.get(title)) for own in results.values())] for title in (*DENSE, *sparse)]
+    for title, titles in (("dense sets", DENSE), ("the two unseen ones", UNSEEN)):
+        lines.append([title, *(mean(own, titles) for own in results.values())])
     _draw(out / "error-against-time.png")
-    return table(["peer", *DENSE, "geometric mean", SPARSE], rows)
-
-
-@threadpool_limits.wrap(1)
-def minima(out: Path) -> str:
-    """Where the default fit and cd end on TDT2, whose topics give it many local minima."""
-    X, rows = load("TDT2.mat")[0], []
-    peer = peers.available(False)["cd float32"][0]
-    for seed in range(2 * RUNS):
-        start = start_of(X, 30, seed)
-        theirs, factors = timed(partial(peer, *(A.astype(np.float32) for A in (X, *start))))
-        own, fit = timed(partial(factorize, BY_NAME["nmf"], Training(X), 30, {}, SolverOptions(), stream(0), start))
-        errors = squared_error(X, *factors), squared_error(X, fit.basis, fit.coefficients)
-        reached = time_to("nmf", X, start, errors[0], squared_error)
-        cells = (errors[0], theirs, errors[1], own, reached)
-        rows.append([seed, *(f"{value:.1f}" if value < math.inf else "not reached" for value in cells)])
-    header = ["start", "cd's squared error", "seconds", "our default fit's", "seconds", "seconds to cd's error"]
-    return table(header, rows)
+    return table(["data, rank", *results], lines)
 
 
 def _draw(path: Path) -> None:
@@ -183,9 +164,9 @@ def _draw(path: Path) -> None:
         for dtype, dashes in ((np.float64, "-"), (np.float32, "--"))
     }
     for name, (fit_for, look) in curves.items():
-        counts = (3, 5, 10, 20, 50, 100, 200, 500)
+        counts = (1, 2, 3, 5, 10, 20) if name == "nmfcli" else (3, 5, 10, 20, 50, 100, 200, 500)
         errors = [math.sqrt(squared_error(X, *fit_for(count)) / len(X)) for count in counts]
-        axes.plot([median_time(partial(fit_for, count)) for count in counts], errors, label=name, **look)
+        axes.plot([median_time(partial(fit_for, count), 1) for count in counts], errors, label=name, **look)
     axes.set(
         xscale="log",
         xlabel="seconds, one thread",
@@ -199,30 +180,12 @@ def _draw(path: Path) -> None:
     style.save(figure, path)
 
 
-def per_iteration(name: str, X: Matrix, rank: int, labels: Array | None, solver: str, count: int = 20) -> float:
-    problem, _ = pose(BY_NAME[name], Training(X, labels), rank, {}, SolverOptions(), stream(0))
-    steps = BY_NAME[name].solvers[solver](problem)
-    next(steps)
-    return median(timed(lambda: next(steps))[0] for _ in range(count))
-
-
 @threadpool_limits.wrap(1)
 def divergence(out: Path) -> str:
-    peer, rows = partial(peers.scikit_learn, solver="mu", beta_loss="kullback-leibler", max_iter=200), []
-    ratios: list[list[float]] = []
-    for title, X, labels, rank in dense_sets():
-        result = race("kl-nmf", X, rank, peer, np.float64, kl_error)
-        cost, *plain = (
-            per_iteration(name, X, rank, labels, solver)
-            for name, solver in (("nedmf", "mu"), ("kl-nmf", "mu"), ("kl-nmf", "emu"))
-        )
-        ratios.append([result[2], *(cost / other for other in plain)])
-        rows.append([title, _shown(result), *(f"{ratio:.2f}×" for ratio in ratios[-1][1:])])
-    means = [_mean(list(column)) for column in zip(*ratios, strict=True)]
-    return table(
-        ["data, rank", "kl-nmf against KL mu", "a nedmf iteration over kl-nmf's mu", "over its emu"],
-        [*rows, ["geometric mean", *means]],
-    )
+    peer = partial(peers.scikit_learn, solver="mu", beta_loss="kullback-leibler", max_iter=200)
+    sets = [(title, X, rank) for title, X, rank in dense_sets() if title in ("ORL, 40", "COIL-20, 36", "Yale B, 38")]
+    rows = [[title, _shown(race("kl-nmf", X, rank, peer, np.float64, kl_error, 1))] for title, X, rank in sets]
+    return table(["data, rank", "kl-nmf against KL mu"], rows)
 
 
 @threadpool_limits.wrap(1)
@@ -234,70 +197,22 @@ def itakura_saito(out: Path) -> str:
     return table(["rank", "against mu in float64", "in float32"], rows)
 
 
-@threadpool_limits.wrap(1)
-def discriminant(out: Path) -> str:
-    rows, ratios = [], []
-    for title, X, labels, rank in dense_sets():
-        runs = []
-        for seed in range(RUNS if X.shape[1] < 5000 else 1):  # the paper's rule takes minutes on large images
-            start = start_of(X, rank, seed)
-            lengths = np.linalg.norm(start[0], axis=1)
-            fit = partial(
-                ours, "dsnmf", X, rank, start=(start[0] / lengths[:, None], start[1] * lengths), labels=labels
-            )
-            seconds, paper = timed(partial(fit, 300, solver="mu"))
-            reached = np.flatnonzero(np.array(fit(300).summary.objective) <= paper.summary.objective[-1])
-            own = median_time(partial(fit, int(reached[0]) + 1)) if len(reached) else math.inf
-            runs.append((seconds, own, seconds / own))
-        theirs, own, ratio = map(median, zip(*runs, strict=True))
-        ratios.append(ratio)
-        rows.append([title, _shown((theirs, own, ratio))])
-    return table(["data, rank", "hals against 300 iterations of mu"], [*rows, ["geometric mean", _mean(ratios)]])
-
-
-def _plain_name(profiled: str) -> str:
-    """From such as <method 'reduce' of 'numpy.ufunc' objects>."""
-    return profiled.split("'")[1] if "'" in profiled else profiled.split(".")[-1].strip("<>_")
-
-
-# Products of samples × features × rank in an iteration.
-PRODUCTS = {"kl-nmf": 4, "nedmf": 4, "dnmf": 4, "cf": 4, "dmnmf": 5, "lwnmf": 5, "deep-dmnmf": 5}
+def _against_rule(name: str, X: Array, labels: Array) -> str:
+    rank = len(set(labels)) if BY_NAME[name].rank == "classes" else 36
+    fit = partial(ours, name, X, rank, labels=labels)
+    seconds, rule = timed(partial(fit, 300, solver="mu"))
+    usual, end = (
+        factorize(BY_NAME[name], Training(X, labels), rank, {}, SolverOptions(), stream(0)).summary,
+        rule.summary.objective[-1],
+    )
+    reached = np.flatnonzero(np.array(usual.objective) <= end + SAME * abs(end))
+    own = median_time(partial(fit, int(reached[0]) + 1)) if len(reached) else math.inf
+    return f"{_shown((seconds, own, seconds / own))}; {usual.iterations if usual.converged else 'cap'}"
 
 
 @threadpool_limits.wrap(1)
-def rates(out: Path) -> str:
-    square = np.random.default_rng(0).random((2048, 2048), np.float32)
-    peak = 2 * 2048**3 / min(timed(lambda: square @ square)[0] for _ in range(5))
-    (X, data), rank, rows = load("coil20"), 36, []
-    for method in METHODS:
-        for solver in method.solvers:
-            seconds = per_iteration(method.name, X, rank, data.labels, solver)
-            width = len(data.class_names) if method.rank == "classes" else rank
-            size = len(X) * 4 * rank / 3 if method.name == "deep-dmnmf" else X.size  # it iterates on its first layer
-            share = PRODUCTS.get(method.name, 2) * 2 * size * width / seconds / peak
-            problem, _ = pose(method, Training(X, data.labels), rank, {}, SolverOptions(), stream(0))
-            steps, profile = method.solvers[solver](problem), cProfile.Profile()
-            next(steps)
-            profile.runcall(lambda steps=steps: list(islice(steps, 30)))
-            own = {
-                name: entry.tottime for name, entry in pstats.Stats(profile).get_stats_profile().func_profiles.items()
-            }
-            total, products = (
-                sum(own.values()),
-                sum(own.pop(name, 0) for name in ("mix", "project", "_blocks", "for_basis", "for_codes")),
-            )
-            rest = [
-                f"{_plain_name(name)} {100 * own[name] / total:.0f}%"
-                for name in sorted(own, key=lambda name: -own[name])[:2]
-            ]
-            rows.append(
-                [
-                    f"{method.name} {solver}",
-                    f"{1000 * seconds:.1f}",
-                    f"{100 * share:.0f}%",
-                    f"{100 * products / total:.0f}%",
-                    ", ".join(rest),
-                ]
-            )
-    header = ["solver", "ms an iteration", "share of the rate", "time in passes over X", "largest other costs"]
-    return f"A square float32 product runs at {peak / 1e9:.0f} GFLOP/s on one thread.\n\n{table(header, rows)}"
+def rules(out: Path) -> str:
+    """The time to the objective of 300 iterations of a method's rule, and the iterations of its default fit."""
+    sets = {f"half of {title}": load(name) for title, name in (("COIL-20", "coil20"), ("Yale B", "yaleb"))}
+    halves = [(X[::2].copy(), data.labels[::2]) for X, data in sets.values()]
+    return table(["method", *sets], [[name, *(_against_rule(name, *half) for half in halves)] for name in RULES])

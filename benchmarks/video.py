@@ -1,15 +1,12 @@
 """Saliency against the usual background models, and the time that a video experiment takes."""
 
-import json
-import tempfile
 import zipfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import scipy.io
 
-from benchmarks.common import NMF, call, raw_file, table, timed
+from benchmarks.common import raw_file, table
 from nmfcli.core.arrays import Array
 from nmfcli.data.containers import members
 from nmfcli.data.opencv import opencv
@@ -59,20 +56,3 @@ def saliency(out: Path) -> str:
         for name, found in _contenders(frames).items()
     ]
     return table(["background model", "highway, F-measure", "denis_run, intersection over union"], rows)
-
-
-def ut_interaction(out: Path) -> str:
-    source = raw_file("ut-interaction_segmented_set1.zip")
-    with tempfile.TemporaryDirectory() as folder:
-        run = partial(call, *NMF, NMF_DATA_DIR=folder)
-        preparing = timed(partial(run, "prepare", "ut-interaction", "--from", source))[0]
-        seconds, printed = timed(
-            partial(
-                run, "eval", "--data", "ut-interaction", "--method", "raw,deep-dmnmf,ptl-ltm", "--out", folder, "--json"
-            )
-        )
-    tasks = json.loads(printed)["tasks"]["computed"]
-    return (
-        f"From empty caches, preparing UT-Interaction set 1 takes {preparing:.0f} s, "
-        f"and its {tasks} tasks with raw, deep-dmnmf and ptl-ltm take {seconds:.0f} s."
-    )
