@@ -205,7 +205,7 @@ def _against_rule(name: str, X: Array, labels: Array) -> str:
         factorize(BY_NAME[name], Training(X, labels), rank, {}, SolverOptions(), stream(0)).summary,
         rule.summary.objective[-1],
     )
-    reached = np.flatnonzero(np.array(usual.objective) <= end + SAME * abs(end))
+    reached = np.flatnonzero(np.array(fit(120).summary.objective) <= end + SAME * abs(end))
     own = median_time(partial(fit, int(reached[0]) + 1)) if len(reached) else math.inf
     return f"{_shown((seconds, own, seconds / own))}; {usual.iterations if usual.converged else 'cap'}"
 

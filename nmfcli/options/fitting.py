@@ -41,7 +41,7 @@ def _steps(text: str) -> str:
 @stored("solving")
 @dataclass(frozen=True)
 class SolverOptions(Record):
-    solver: str = option("auto", "NAME", "auto is the method's fastest; mu is the papers' rule. Also hals or emu.")
+    solver: str = option("auto", "NAME", "auto is the method's fastest, and mu the papers' rule; see nmf methods.")
     init: str = option("random", "", "The start.", choices=INITS)
     max_iter: int = option(300, "N", "The iteration cap.", low=1, high=1e7)
     tol: float = option(

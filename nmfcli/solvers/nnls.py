@@ -93,9 +93,9 @@ def reweighted(residual: Array, weights: Array, basis: Array, codes: Array) -> A
     """`weighted`, from earlier `codes` and their residual. Float32 serves for the Gram matrices, since their rounding
     then spoils only a small share of the change."""
     unit = np.abs(basis).max() or 1
-    grams = weighted_grams(weights.astype(np.float32), (basis / unit).astype(np.float32)) * np.float64(unit**2)
+    grams = weighted_grams(weights.astype(np.float32), (basis / unit).astype(np.float32)).astype(np.float64)
     np.einsum("nii->ni", grams)[:] *= 1 + 2e-6
-    return solve_gram(grams, (codes[:, None] @ grams)[:, 0] + (residual * weights) @ basis.T, codes)
+    return solve_gram(grams, (codes[:, None] @ grams)[:, 0] + (residual * weights) @ (basis.T / unit**2), codes)
 
 
 def rows_at_once(basis: Array) -> int:

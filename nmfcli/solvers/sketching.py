@@ -1,12 +1,13 @@
 """The solver `sketch`: `hals` with most of its steps on low-rank stand-ins for X.
 
 An iteration is a few steps on a stand-in and then one on X, so every objective that it reports is X's own, and never
-rises. The first stand-in is a randomised sketch. A later one is made from the last step's two products with X, and
-gives those exactly. So it costs no pass over X, and the fit converges to a stationary point of X's own objective.
+rises. The first stand-in is a randomised sketch, or some of the samples where there are very many. A later one is made
+from the last step's two products with X, and gives those exactly. So it costs no pass over X, and the fit converges to
+a stationary point of X's own objective.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
@@ -17,14 +18,19 @@ from nmfcli.options.losses import ROBUST
 from nmfcli.solvers.extrapolation import RISING, STEADY
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.hals import Descent, hals
-from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.loop import iterate
+from nmfcli.solvers.problem import Iterate, Problem, Training
 from nmfcli.solvers.reweighting import SETTLING
 from nmfcli.solvers.spectrum import LowRank, shared_sketch, whitener
+from nmfcli.solvers.starts import start
+from nmfcli.solvers.sweeps import sweep
 
 # It pays where a product with a stand-in costs less than this share of one with X.
 PAYS = 0.5
 HELD = 13  # times the factors' size, at most; hals needs half of that
 FIRST_STEPS, LATER_STEPS, MOST_STEPS = 22, 5, 8  # on the stand-in
+# Data with TALL times as many starts from a fit of SOME samples for each component.
+SOME, TALL, SOME_TOL = 64, 4, 2e-4
 CHANGING_STEPS = 4  # where gaps are filled in anew after each iteration
 # Sweeps of the smaller factor are cheap, so it gets more.
 SWEEPS = 8, 6
@@ -59,7 +65,11 @@ def sketched(objective: Frobenius) -> Iterator[Iterate]:
     problem = objective.problem
     size = problem.rank * sum(problem.X.shape)
     pays = 2 * size <= PAYS * problem.product_cost and limits.fits(HELD * problem.X.dtype.itemsize * size)
-    factors, plain = None, hals(objective)
+    factors = None
+    if objective.plain and not problem.changing and problem.X.shape[0] >= TALL * SOME * problem.rank:
+        factors = (fit := _from_some_samples(objective))[:2]
+        yield fit
+    plain = hals(objective, factors)
     if not pays:
         yield from plain
     # While a robust loss settles, its weights must follow each step, or sound values would pass for outliers.
@@ -73,11 +83,25 @@ def sketched(objective: Frobenius) -> Iterator[Iterate]:
     if not factors:
         yield _iteration(descent, shared_sketch(problem), X, count if problem.changing else FIRST_STEPS)
     while True:
-        if problem.changing or X.last["project"][0] is not descent.best.basis:
+        if problem.changing or not X.last or X.last["project"][0] is not descent.best.basis:
             descent.measure(X)
             X.mix(descent.best.coefficients)
         yield (fit := _iteration(descent, X.stand_in(), X, count))
         count = min(count + 1, most) if fit.steps > count else count // 2
+
+
+def _from_some_samples(objective: Frobenius) -> Iterate:
+    """The basis of a fit of a few samples, with all samples' coefficients for it."""
+    problem, (W, H) = objective.problem, start(objective.problem)
+    rows = np.sort(problem.rng.choice(H.shape[1], SOME * problem.rank, replace=False))
+    few = replace(problem, training=Training(X := problem.X[rows]), X=X, given=(W, H[:, rows]))
+    del H
+    last = iterate(sketched(Frobenius(few)), 20, SOME_TOL).last
+    W = last.basis
+    projected, gram = problem.project(W), W @ W.T
+    H = np.repeat(last.coefficients.mean(axis=1, keepdims=True), problem.X.shape[0], axis=1)
+    sweep(H, gram, projected, 20)
+    return Iterate(W, H, objective.terms(W, H, projected, gram), steps=FIRST_STEPS)
 
 
 def _iteration(descent: Descent, stand_in: LowRank, X: Recording, count: int) -> Iterate:
