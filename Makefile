@@ -13,9 +13,9 @@ EXPERIMENTS := gsdnmf-fast disguises clustering yale digits
 REPRODUCED := $(OUT)/quick
 REPEATS := --repeats 2
 else
-EXPERIMENTS := gsdnmf-paper gsdnmf-fast gsdnmf-ablation $(if $(FULL),full/tuned) lighting labels depth \
+EXPERIMENTS := gsdnmf-paper gsdnmf-fast gsdnmf-ablation $(if $(FULL),full/tuned) lighting local-features labels depth \
 	occlusion occlusion-encoders disguises network corrupted-faces comparators clustering subsets semi-supervised \
-	actions actions-composed actions-ablation \
+	actions activities actions-composed actions-ablation \
 	yale digits digits-occlusion
 REPRODUCED := $(OUT)/reproduce
 endif
@@ -24,7 +24,7 @@ endif
 run_all = failed=0; for file in $(1); do echo "== $$file"; \
 	$(BIN)/nmf run $$file --out $(2) --skip-unavailable $(3) || { failed=$$?; [ $$failed -lt 128 ] || exit $$failed; }; done
 
-.PHONY: demo test lint deep reproduce accept bench results-page
+.PHONY: demo test lint deep reproduce accept bench results-page docs
 
 demo: $(INSTALLED)
 	$(BIN)/nmf fit --method dsnmf -o $(OUT)/demo/dsnmf.npz --plot $(OUT)/demo/dsnmf.png
@@ -56,12 +56,14 @@ bench: $(INSTALLED)
 	-for peer in pyplanc nmf-rs nmf-torch; do $(BIN)/pip install -q --no-deps $$peer; done
 	$(BIN)/python -m benchmarks $(BENCH) --out $(OUT)/bench
 
-# docs/results.md and its figures, from what `make reproduce` left.
+# The tables and figures of docs/results.md, from what `make reproduce` left.
 results-page: $(INSTALLED)
-	$(BIN)/nmf report $(REPRODUCED) --format md --without-data -o $(OUT)/page > /dev/null
-	rm -rf docs/figures
-	mv $(OUT)/page/figures docs/figures
-	mv $(OUT)/page/report.md docs/results.md
+	$(BIN)/python -m tests.pages.results $(REPRODUCED)
+
+# The generated reference, and the tutorials' output and pictures.
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.pages.test_reference
+	$(BIN)/python -m tests.pages.test_tutorials
 
 $(INSTALLED): pyproject.toml setup.py nmfcli/solvers/_sweep.c
 	$(PYTHON) -m venv .venv

@@ -33,7 +33,7 @@ DENSE = {
     "Yale B, 38": ("yaleb", None, 38),
     "Fashion-MNIST, 32": ("fashion", None, 32),
 }
-UNSEEN = ("Yale B, 38", "Fashion-MNIST, 32")  # no constant of a solver was chosen on these
+UNSEEN = ("Yale B, 38", "Fashion-MNIST, 32")  # no constant was chosen on these
 
 
 def raw_file(name: str) -> Path:

@@ -8,4 +8,5 @@ methods:
   - {method: deep-dmnmf, set: {mu3: 0}}
   - dmnmf
   - {method: ptl-ltm, set: {memory: [lstm, none]}}
+  - nmf
   - {method: raw, saliency: [true, false]}

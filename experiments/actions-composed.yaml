@@ -5,6 +5,6 @@ data: weizmann-composed
 train: [null, 1]
 methods:
   - {method: ptl-ltm, set: {simple: weizmann}}
-  - {method: ptl-ltm, set: {simple: weizmann, memory: none, inputs: probabilities}}
-  - ptl-ltm
+  - {method: ptl-ltm, set: {simple: weizmann, memory: none, inputs: probabilities}, train: [null]}
+  - {method: ptl-ltm, train: 1}
   - raw

@@ -1,4 +1,4 @@
-description: The comparators that reviewers name, at their defaults, over 5 splits.
+description: The comparators that reviewers name, at their defaults.
 data: [orl, coil20, yaleb]
-repeats: 5
+repeats: 20
 methods: [nmf, onmf, pnmf, lnmf, sparse-nmf, nsnmf, lccf, constrained-nmf, raw, pca]

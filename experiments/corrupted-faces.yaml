@@ -1,14 +1,14 @@
 description: >
-  All faces are damaged, over 5 draws. The error is against the clean ones, or over the gaps where there are gaps. In
+  All faces are damaged. The error is against the clean ones, or over the gaps where there are gaps. In
   recognition, half of each class trains.
 data: orl-crops
 normalize: none
 rank: 40
-repeats: 5
+repeats: 20
 corrupt: [salt-pepper:0.2, salt-pepper:0.4, missing:0.3]
 methods:
-  - {method: nmf, task: reconstruct, loss: [frobenius, huber, cauchy, correntropy]}
-  - {method: [raw, pca], task: reconstruct}
+  - {method: nmf, task: reconstruct, loss: [frobenius, huber, cauchy, correntropy], repeats: 5}
+  - {method: [raw, pca], task: reconstruct, repeats: 5}
   - {method: dsnmf, loss: [frobenius, cauchy]}
   - pca
 published: published/corrupted-faces.yaml

@@ -1,6 +1,6 @@
-description: A noise square over each query of the embedded digits, over 5 splits. It needs no download.
+description: A noise square over each query of the embedded digits. It needs no download.
 data: digits
-repeats: 5
+repeats: 20
 occlude: [0, 0.1, 0.25, 0.4]
 methods:
   - {method: [nmf, dsnmf, pca], rank: 16}

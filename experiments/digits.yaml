@@ -1,6 +1,6 @@
 description: The main methods and the controls on the embedded digits, a development set. It needs no download.
 data: digits
-repeats: 5
+repeats: 20
 methods:
   - {method: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, pca], rank: [9, 16, 25, 36]}
   - {method: [kl-nmf, nedmf, dnmf, drnmf, deep-drnmf, raw, lda, ridge]}

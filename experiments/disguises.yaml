@@ -1,9 +1,9 @@
 description: >
-  Faces at 42 × 30 behind a disguise. ORL and Yale B get made-up ones, over 5 splits: a dark band over the eyes, or a
+  Faces at 42 × 30 behind a disguise. ORL and Yale B get made-up ones: a dark band over the eyes, or a
   texture over the lower half. AR has real sunglasses and scarves, and one fixed split for each.
 size: 42x30
 data:
-  - {data: [orl, yaleb], disguise: [eyes, mouth], repeats: 5}
+  - {data: [orl, yaleb], disguise: [eyes, mouth], repeats: 20}
   - {data: ar, split: [sunglasses, scarf]}
 methods:
   - drnmf

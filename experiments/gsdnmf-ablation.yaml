@@ -1,6 +1,6 @@
-description: What each term of dsnmf adds, and its other readings, over 5 splits. The digits are a development set.
+description: What each term of dsnmf adds, and its other readings. The digits are a development set.
 data: [orl, coil20, digits]
-repeats: 5
+repeats: 20
 methods:
   - dsnmf
   - {method: dsnmf, set: {lam: [0, 0.03, 3]}}

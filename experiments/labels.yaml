@@ -1,5 +1,5 @@
-description: Yale B with the labels of only 30% of the training faces, over 5 splits.
+description: Yale B with the labels of only 30% of the training faces.
 data: yaleb
-repeats: 5
+repeats: 20
 labelled: 0.3
 methods: [nmf, dsnmf, drnmf, raw, lda, ridge]

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from nmfcli.core.arrays import unit_rows as unit_rows
     from nmfcli.evaluation.protocols import random_splits as random_splits
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _FUNCTIONS = {"unit_rows": "nmfcli.core.arrays", "random_splits": "nmfcli.evaluation.protocols"}
 
 

@@ -1,6 +1,6 @@
-description: Every method and control tuned by cross-validation inside each training split, over 5 splits.
+description: Every method and control tuned by cross-validation inside each training split.
 data: [orl, coil20, {data: yaleb, rank: 64}]
-repeats: 5
+repeats: 20
 tune: true
 methods:
   - {method: [nmf, gnmf, ndmf, dsnmf, raw, pca, lda, ridge]}

@@ -1,7 +1,7 @@
-# My method against the field. Copy this file, and put in your own method and data; docs/paper.md walks through it.
+# My method against the field. Copy this file, and put in your own method and data; docs/tutorials/your-method.md walks through it.
 description: The example plug-in against the usual comparators and controls, on the embedded digits.
 data: digits
-repeats: 5
+repeats: 20
 
 # Each entry is one study. The first names your method as &mine, and the others refer to it as *mine.
 methods:

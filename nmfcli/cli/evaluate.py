@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Debug, Jobs, Json, Options, with_options
+from nmfcli.cli.options import Debug, Jobs, Json, Options, method_names, with_options
 from nmfcli.core.settings import allowed_cpus
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.fitting import FITTING, SUBJECT
@@ -17,7 +17,8 @@ from nmfcli.options.reading import READING
 def evaluate(
     typed: Options,
     method: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Names or .py files. [default: raw,nmf,dsnmf]")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Names or .py files. [default: raw,nmf,dsnmf]", autocompletion=method_names),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = Path("results"),
     jobs: Jobs = None,

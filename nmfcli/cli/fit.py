@@ -5,19 +5,22 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
+from nmfcli.cli.options import Force, Json, Options, method_names, typed_paths, with_options
 from nmfcli.core.errors import InputError, unknown
-from nmfcli.core.text import printable
+from nmfcli.core.text import counted, printable
 from nmfcli.core.threads import threads, use_one_thread
 from nmfcli.options.fitting import FITTING, SUBJECT
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import READING, ReadOptions
+from nmfcli.options.record import settings_text
 
 
 @with_options(SUBJECT, FITTING, [ProtocolOptions.options()["seed"]], READING)
 def fit(
     typed: Options,
-    method: Annotated[str, typer.Option(metavar="NAME|FILE.py", help="See nmf methods.")] = "nmf",
+    method: Annotated[
+        str, typer.Option(metavar="NAME|FILE.py", help="See nmf methods.", autocompletion=method_names)
+    ] = "nmf",
     path: Annotated[
         Path | None, typer.Option("--output", "-o", help="[default: a new file in results/models/]")
     ] = None,
@@ -52,7 +55,7 @@ def fit(
     from nmfcli.data.dataset import GIVEN
     from nmfcli.pipelines.candidates import choose, require_used
     from nmfcli.pipelines.model import fit_model, with_calibration
-    from nmfcli.report.components import facts_of
+    from nmfcli.report.components import facts_of, scoring_of
     from nmfcli.runner.experiment import parse
 
     point, *more = parse(typed | {"method": method}).points
@@ -74,7 +77,7 @@ def fit(
     outputs.require(data.inputs)
     if split == GIVEN and GIVEN in data.splits:
         data = data.training_part(*data.splits[GIVEN])
-        output.message(f"fitting the {len(data):,} training samples; --split all adds the test side")
+        output.message(f"fitting the {counted(len(data), 'training sample')}; --split all adds the test side")
     candidates = choose(point.method, point.typed, point.params, data, len(data))
     require_used([(point.typed, candidates)])
     size = stored_values(data.rows.samples).size * (candidates.recipe.rank or min(data.rows.samples.shape))
@@ -91,11 +94,13 @@ def fit(
 
         draw_model(model, plot)
     if not summary.converged and recipe.solving and recipe.solving.tol:
-        output.message(f"the fit stopped at the cap of {summary.iterations} iterations; --max-iter raises it")
+        output.message(
+            f"the fit stopped at the cap of {counted(summary.iterations, 'iteration')}; --max-iter raises it"
+        )
     if (basis := getattr(model.predictor, "basis", None)) is not None and len(basis) != recipe.rank:
         output.message(f"{recipe.method} has {len(basis)} components, one for each class; the rank is its inner width")
     if summary.dead_components:
-        output.message(f"{summary.dead_components} component(s) ended at zero")
+        output.message(f"{counted(summary.dead_components, 'component')} ended at zero")
     if as_json:
         facts = {"dataset": data.name, **asdict(recipe), **asdict(scoring), **asdict(summary), "tune": candidates.tune}
         solving = facts.pop("solving") or {}
@@ -104,13 +109,11 @@ def fit(
     parts = [f"rank {recipe.rank}"] if recipe.rank else []
     parts += [f"{recipe.solving.loss} loss"] if recipe.solving and recipe.solving.loss else []
     if summary.relative_error is not None:
-        parts += [f"{summary.iterations} iterations", f"relative error {summary.relative_error:.4f}"]
-    settings = " ".join(
-        f"{name}={value}" for name, value in (recipe.params | asdict(scoring)).items() if value is not None
-    )
+        parts += [counted(summary.iterations, "iteration"), f"relative error {summary.relative_error:.4f}"]
+    settings = settings_text(recipe.params | scoring_of(model.about))
     lines = [
         f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",
-        f"{'chosen by tuning' if candidates.tune else 'settings'}: {settings}",
+        *[f"{'chosen by tuning' if candidates.tune else 'settings'}: {settings}"] * bool(settings),
         f"samples: {facts_of(model.about)['samples']}",
         f"model: {path}",
         *([f"picture: {plot}"] if plot else []),

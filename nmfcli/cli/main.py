@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Iterable
 from types import FrameType
 from typing import Annotated, NoReturn
 
@@ -27,11 +28,12 @@ from nmfcli.cli import (
     status,
     transform,
 )
-from nmfcli.cli.options import Command
-from nmfcli.core.errors import InputError, NmfError
+from nmfcli.cli.help import Command, Commands
+from nmfcli.cli.options import with_quiet
+from nmfcli.core.errors import InputError, NmfError, near
 
 app = typer.Typer(
-    add_completion=False,
+    cls=Commands,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -52,6 +54,7 @@ COMMANDS = (
     report.report,
     saliency.saliency,
 )
+NAMED = {"eval" if command is evaluate.evaluate else command.__name__: command for command in COMMANDS}
 
 
 @app.callback(invoke_without_command=True)
@@ -82,25 +85,32 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
 
 
 def _fail(text: object, code: int) -> int:
-    output.message(f"error: {text}", keep_lines=True)
+    output.warning(f"error: {text}", keep_lines=True)
+    if "--json" in sys.argv:
+        output.document({"error": str(text)})
     return code
 
 
+def register(names: Iterable[str]) -> None:
+    for name in names:
+        app.command(name, cls=Command)(with_quiet(NAMED[name]))
+
+
 def _run() -> int:
-    named = {"eval" if command is evaluate.evaluate else command.__name__: command for command in COMMANDS}
-    for name in named.keys() & sys.argv[1:2] or named:  # setting up the others would take a fiftieth of a second
-        app.command(name, cls=Command)(named[name])
+    register(NAMED.keys() & sys.argv[1:2] or NAMED)  # setting up the others would take a fiftieth of a second
     try:
         code = app(prog_name="nmf", standalone_mode=False)
         sys.stdout.flush()
         return int(code or 0)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
+        if slips := getattr(error, "possibilities", None):
+            vars(error)["possibilities"] = near(vars(error)["option_name"], slips)
         return _fail(f"{error.format_message()}\nSee {context.command_path if context else 'nmf'} --help.", 2)
     except NmfError as error:
         return _fail(error, 2 if isinstance(error, InputError) else 1)
     except Stopped as stop:
-        output.message("stopped; finished work is kept, and the same command goes on from there")
+        output.warning("stopped; finished work is kept, and the same command goes on from there")
         os._exit(128 + int(stop.args[0]))  # the workers are gone; don't wait for a thread that is busy with a clip
     except BrokenPipeError:
         output.silence()

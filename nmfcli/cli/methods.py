@@ -3,12 +3,13 @@ from typing import Annotated, Any
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Json
+from nmfcli.cli.options import Json, method_names
 from nmfcli.options.record import settings_text
 
 
 def methods(
-    name: Annotated[str | None, typer.Argument(help="The method to describe.")] = None, as_json: Json = False
+    name: Annotated[str | None, typer.Argument(help="The method to describe.", autocompletion=method_names)] = None,
+    as_json: Json = False,
 ) -> None:
     """List the methods, or give one's objective, parameters and source.
 

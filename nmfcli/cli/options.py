@@ -2,14 +2,13 @@
 
 import inspect
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
-from typer.core import TyperCommand
 
+from nmfcli.cli import output
 from nmfcli.core.errors import InputError
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Option, Trait, flag
@@ -22,13 +21,34 @@ Debug = Annotated[bool, typer.Option("--debug", help="Run tasks in this process,
 Options = dict[str, Any]
 
 
-class Command(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Of an option that takes one value, all but the last would be dropped."""
-        for param, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
-            if count > 1 and not param.multiple and not getattr(param, "is_flag", False):
-                raise InputError(f"{max(param.opts, key=len)} is given {count} times, but here it takes one value")
-        return super().parse_args(ctx, args)
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", callback=output.be_quiet, help="Print no progress and no notes.")]
+
+
+def with_quiet(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def wrapper(quiet: bool, **values: Any) -> None:
+        command(**values)
+
+    added = inspect.Parameter("quiet", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Quiet)
+    return _with_parameters(wrapper, [*inspect.signature(command).parameters.values(), added])
+
+
+def _with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    function.__signature__ = inspect.Signature(parameters)
+    function.__annotations__ = {item.name: item.annotation for item in parameters}
+    return cast(Callable[..., None], function)
+
+
+def method_names(incomplete: str) -> list[str]:
+    from nmfcli.pipelines.catalogue import BUILT_IN
+
+    return _completed(incomplete, [method.name for method in BUILT_IN])
+
+
+def _completed(incomplete: str, names: Iterable[str]) -> list[str]:
+    """The last item of a list."""
+    before, comma, last = incomplete.rpartition(",")
+    return [before + comma + name for name in names if name.startswith(last)]
 
 
 def _parameter(option: Option, lists: bool) -> inspect.Parameter:
@@ -37,7 +57,8 @@ def _parameter(option: Option, lists: bool) -> inspect.Parameter:
     declared = typer.Option(
         *([f"{names[0]}/{flag(f'no_{option.name}')}"] if kind is bool else names),
         help=option.help + (f" [default: {option.usual_text}]" if option.usual_text else ""),
-        metavar=option.placeholder or None,
+        metavar=option.metavar or "N" * (kind is not bool) or None,
+        autocompletion=(lambda incomplete: _completed(incomplete, option.offered)) if kind is not bool else None,
     )
     annotation = Annotated[kind | None, declared]  # type: ignore[valid-type]
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
@@ -62,9 +83,7 @@ def with_options(
             *inspect.signature(command).parameters.values(),
             *(_parameter(own, lists) for own in shared.values()),
         ][1:]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {item.name: item.annotation for item in parameters}
-        return wrapper
+        return _with_parameters(wrapper, parameters)
 
     return decorate
 

@@ -32,7 +32,18 @@ def document(value: object) -> None:
     result(json.dumps(value, allow_nan=False))
 
 
-def message(text: str, keep_lines: bool = False) -> None:
+def message(text: str) -> None:
+    """One that --quiet leaves out."""
+    progress.log.info("%s", text)
+
+
+def be_quiet(wanted: bool) -> None:
+    if wanted:
+        progress.log.setLevel(logging.WARNING)
+        progress.show_with(progress.silent)
+
+
+def warning(text: str, keep_lines: bool = False) -> None:
     lines = text.split("\n") if keep_lines else [text]
     try:
         sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
@@ -64,7 +75,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Sequence[
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        message(record.getMessage())
+        warning(record.getMessage())
 
 
 @contextmanager

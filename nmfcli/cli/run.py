@@ -92,5 +92,5 @@ def run(
     print_run(rows, tally, as_json, tables=not shard)
     verdicts = [target.verdict(rows) for target in targets if check]
     for _, text in verdicts:
-        output.message(text) if as_json else output.result(printable(text))
+        output.warning(text) if as_json else output.result(printable(text))
     raise typer.Exit(1 if tally.causes or not all(met for met, _ in verdicts) else 0)

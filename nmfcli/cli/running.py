@@ -9,6 +9,7 @@ import typer
 from nmfcli.cli import output
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.settings import allowed_cpus
+from nmfcli.core.text import counted
 from nmfcli.options.slurm import slurm_options
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Running:
             self._show(submission.counts | {"job": job}, job)
         elif self.dry_run:
             counts = {"total": len(keys(work)), **store.status(keys(work))[0]}
-            self._show(counts, f"{counts['total']} tasks, {counts['done']} done")
+            self._show(counts, f"{counted(counts['total'], 'task')}, {counts['done']} done")
         else:
             (store.announce if manifest.name and not self.shard else store.put_manifest)(manifest)
             workers = self.jobs or min(plan.experiment.jobs or 4096, allowed_cpus())

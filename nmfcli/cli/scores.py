@@ -49,6 +49,8 @@ def print_run(rows: list[Row], tally: Tally, as_json: bool, tables: bool = True)
         output.document({"results": [row.as_json() for row in rows], "tasks": tally.counts})
     elif tables:
         print_rows(rows)
-    for note in wording.fit_notes(rows) + wording.failure_notes(tally.causes):
+    for note in wording.fit_notes(rows):
         output.message(note)
+    for note in wording.failure_notes(tally.causes):
+        output.warning(note)
     output.message(f"tasks: {tally}")

@@ -45,7 +45,7 @@ def transform(
     from nmfcli.core.arrays import dense
     from nmfcli.core.files import NPY_MARK, write_npy, write_text
     from nmfcli.core.outputs import Outputs, marked, require_suffix, starts_with
-    from nmfcli.core.text import csv_text
+    from nmfcli.core.text import counted, csv_text
     from nmfcli.learners.encoders import NON_NEGATIVE
     from nmfcli.pipelines.matrix import MatrixModel
     from nmfcli.pipelines.model import load_model
@@ -73,7 +73,9 @@ def transform(
     signs = "non-negative" if encoder in NON_NEGATIVE else "can be negative"
     if encoder not in (None, *NON_NEGATIVE) and isinstance(model.predictor, MatrixModel):
         signs += "; --encoder nnls gives non-negative ones"
-    output.message(f"encoder {encoder or model.about.recipe.method}: {codes.shape[1]} values a sample, {signs}")
+    output.message(
+        f"encoder {encoder or model.about.recipe.method}: {counted(codes.shape[1], 'value')} a sample, {signs}"
+    )
 
     def as_csv() -> str:
         header = ["sample", *(f"code_{i + 1}" for i in range(codes.shape[1]))]

@@ -21,10 +21,17 @@ class FitError(NmfError, ArithmeticError):
     """A fit that diverged or collapsed, and must not be scored."""
 
 
+def near(name: str, known: Iterable[str]) -> list[str]:
+    """The one that `name` is a slip for, if any: three quarters alike, or the only one that begins so."""
+    plain, typed = {own.lower().lstrip("-"): own for own in known}, name.lower().lstrip("-")
+    longer = [own for own in plain if own.startswith(typed) and len(typed) > 2]
+    return [plain[own] for own in difflib.get_close_matches(typed, plain, 1, 0.75) or longer * (len(longer) == 1)]
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one or else the whole list."""
     names = list(known)
-    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    close = near(str(name), names)
     hint = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names) or 'none'}."
     return InputError(f"unknown {kind} {name!r}. {hint}")
 

@@ -1,4 +1,4 @@
-"""Every limit on input, in one place. docs/own-data.md lists them for users."""
+"""Every limit on input, in one place. docs/own-data.md#limits lists them for users."""
 
 from pathlib import Path
 

@@ -17,6 +17,7 @@ from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.memo import Memo
 from nmfcli.core.serialization import stored
 from nmfcli.core.settings import data_dir
+from nmfcli.core.text import counted
 
 HIDDEN = -1  # the label of a sample that has none, or whose label a fit may not see
 GIVEN = "given"  # the split of data that came divided
@@ -177,18 +178,19 @@ class Dataset(Memo):
         names += np.array(self.digests)[test].tolist() if self.digests else []
         return replace(self.take(rows), withheld=(*self.withheld, *names))
 
-    def _content(self) -> str:
+    def _content(self, noun: str = "sample") -> str:
         shape, (low, high) = self.layout.shape, self.extremes
         kind = f" ({shape[0]} × {shape[1]} pixels)" if shape else " (sparse)" if is_sparse(self.samples) else ""
-        return f"{len(self):,} samples, {self.layout.features:,} features{kind}, values {low:.4g} to {high:.4g}"
+        features = counted(self.layout.features, "feature")
+        return f"{counted(len(self), noun)}, {features}{kind}, values {low:.4g} to {high:.4g}"
 
     def describe(self) -> str:
         """One line on what was understood."""
-        parts = [self._content(), "no labels" if self.labels is None else f"{len(self.class_names):,} classes"]
+        parts = [self._content(), "no labels" if self.labels is None else counted(len(self.class_names), "class")]
         if self.labels is not None and (hidden := int((self.labels == HIDDEN).sum())):
             parts.append(f"{hidden:,} unlabelled")
         if self.groups is not None:
-            parts.append(f"{len(self.group_names):,} groups")
+            parts.append(counted(len(self.group_names), "group"))
         if GIVEN in self.splits:
             parts.append("divided into {:,} for training and {:,} for testing".format(*map(len, self.splits[GIVEN])))
         return "; ".join([f"{self.title}: {', '.join(parts)}", *self.notes])
@@ -266,8 +268,8 @@ class Videos(Dataset):
     def take(self, rows: Array) -> Self:
         return replace(super().take(rows), clips=tuple(self.clips[i] for i in rows))
 
-    def _content(self) -> str:
-        return f"{len(self):,} {'mask clips' if self.masks else 'clips'}"
+    def _content(self, noun: str = "clip") -> str:
+        return counted(len(self), f"mask {noun}" if self.masks else noun)
 
 
 @stored("sequences")
@@ -314,9 +316,9 @@ class Sequences(Dataset):
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"steps": len(self.steps), "parts": len(self.steps.class_names)}
 
-    def _content(self) -> str:
-        parts = f", {len(self.steps.class_names):,} kinds of part" if self.steps.class_names else ""
-        return f"{len(self):,} sequences in {self.steps._content().replace('samples', 'steps', 1)}{parts}"
+    def _content(self, noun: str = "sequence") -> str:
+        parts = f", {counted(len(self.steps.class_names), 'kind')} of part" if self.steps.class_names else ""
+        return f"{counted(len(self), noun)} in {self.steps._content('step')}{parts}"
 
 
 def dataset(name: str, samples: Matrix, layout: Layout, clips: tuple[Clip, ...] = (), **more: Any) -> Dataset:

@@ -11,6 +11,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
+from nmfcli.core.text import counted
 from nmfcli.data.dataset import categories
 from nmfcli.data.readers.lists import Listing
 from nmfcli.data.vocabulary import NO_LABEL, key
@@ -137,7 +138,7 @@ def from_listing(
     else:
         if not (fitting := listing.fitting(count)):
             raise InputError(
-                f"{path} has {len(listing.values):,} {role} for {count:,} samples; check --samples and --header"
+                f"{path} has {len(listing.values):,} {role} for {counted(count, 'sample')}; check --samples and --header"
             )
         listing, rows = fitting, np.arange(count)
         orders = [order for keys in listing.others.values() if (order := _numbering(keys)) is not None]

@@ -12,7 +12,7 @@ import numpy as np
 from nmfcli.core.arrays import Array, is_sparse, monotone
 from nmfcli.core.blocks import by_blocks, contiguous
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import some
+from nmfcli.core.text import counted, some
 from nmfcli.data.dataset import Layout, spelt
 from nmfcli.data.header import has_header, under
 from nmfcli.data.readers.images import GREY
@@ -60,7 +60,7 @@ def _with_columns(table: Table) -> Table:
         beside[name] = InputError(f"{name} in {table.source} is a matrix") if large else _column(value, len(table))
         if not isinstance(beside[name], InputError) and len(beside[name]) != len(table):
             what = f"{len(beside[name]):,} {role or 'values'} in {name}"
-            beside[name] = InputError(f"{table.source} has {what} for {len(table):,} samples; check --samples")
+            beside[name] = InputError(f"{table.source} has {what} for {counted(len(table), 'sample')}; check --samples")
     return replace(table, beside=beside, stated=stated, names=names)
 
 

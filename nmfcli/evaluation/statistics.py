@@ -1,5 +1,6 @@
-"""Paired tests. Each gives a two-sided p-value."""
+"""Paired tests. Each gives a two-sided p-value, and an interval."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -14,6 +15,7 @@ from nmfcli.evaluation.results import Result
 LEVEL = 0.05
 RESAMPLES = 10_000
 EXACT = 32
+Interval = tuple[float, float]
 
 
 class Scores(Protocol):
@@ -32,6 +34,7 @@ class Scores(Protocol):
 class Test:
     wording: str
     p: Callable[[Scores, Scores], float]  # on the splits that both have
+    interval: Callable[[Scores, Scores], Interval | None]  # at 95%, of the first's score less the second's
 
 
 def corrected_error(values: Array, test_over_train: float) -> float:
@@ -90,28 +93,72 @@ def _differences(first: Scores, second: Scores) -> Array:
     return np.array([one - other for one, other in zip(first.scores, second.scores, strict=False)])
 
 
-def _over_groups(first: Scores, second: Scores) -> float:
+def _by_groups(first: Scores, second: Scores) -> tuple[Array, Array]:
+    """Each group's gain in points times samples, and its samples."""
     differences = _differences(first, second)
     groups, sizes = np.array([(result.group, result.tested) for result in first.done[: len(differences)]]).T
-    return sign_flip(np.bincount(groups, differences * sizes))
+    return np.bincount(groups, differences * sizes), np.bincount(groups, sizes)
 
 
-def _over_tested_groups(first: Scores, second: Scores) -> float:
-    (one,), (other,) = first.details(1), second.details(1)
-    gains = np.equal(one.truth, one.predictions).astype(int) - np.equal(other.truth, other.predictions)
-    return sign_flip(np.bincount(one.groups or other.groups, gains))
+def _right(first: Scores, second: Scores) -> list[Array]:
+    return [np.equal(task.truth, task.predictions) for own in (first, second) for task in own.details(1)]
+
+
+def _by_tested_groups(first: Scores, second: Scores) -> tuple[Array, Array]:
+    (one, other), groups = _right(first, second), first.details(1)[0].groups or second.details(1)[0].groups
+    return np.bincount(groups, 100.0 * one - 100.0 * other), np.bincount(groups)
+
+
+def mcnemar_interval(first_right: Array, second_right: Array) -> Interval:
+    """Agresti and Min's (2005), in points."""
+    gains, losses, count = (
+        (first_right & ~second_right).sum() + 0.5,
+        (second_right & ~first_right).sum() + 0.5,
+        len(first_right) + 2,
+    )
+    half = 1.96 * np.sqrt(gains + losses - (gains - losses) ** 2 / count)
+    return float(100 * (gains - losses - half) / count), float(100 * (gains - losses + half) / count)
+
+
+def sign_flip_interval(gains: Array, sizes: Array) -> Interval | None:
+    """The mean gains that the sign-flip test would not reject, or None if so few groups can reject none.
+
+    Flipping some groups ties with the data where their own mean is the one tested, so those means are its ends.
+    """
+    gains, sizes = gains[sizes > 0], sizes[sizes > 0]
+    if 2 ** (1 - len(gains)) >= LEVEL:
+        return None
+    subsets = (
+        (np.arange(1, 2 ** len(gains))[:, None] >> np.arange(len(gains))) & 1
+        if len(gains) <= 16
+        else stream("subsets").integers(2, size=(RESAMPLES, len(gains)))
+    )
+    means = np.sort(subsets @ gains / np.maximum(subsets @ sizes, 1))
+    beyond = math.ceil(LEVEL / 2 * (len(means) + 1)) - 2
+    return float(means[beyond]), float(means[-1 - beyond])
+
+
+def _corrected_interval(first: Scores, second: Scores) -> Interval:
+    half = corrected_interval(differences := _differences(first, second), size_ratio(first))
+    return float(differences.mean() - half), float(differences.mean() + half)
+
+
+def _over(wording: str, groups: Callable[[Scores, Scores], tuple[Array, Array]]) -> Test:
+    return Test(wording, lambda *both: sign_flip(groups(*both)[0]), lambda *both: sign_flip_interval(*groups(*both)))
 
 
 CORRECTED_T = Test(
     "a paired t-test with the Nadeau–Bengio correction for overlapping splits",
     lambda first, second: corrected_t_test(_differences(first, second), size_ratio(first)),
+    _corrected_interval,
 )
 MCNEMAR = Test(
     "McNemar's exact test on the first shared split",
-    lambda *both: mcnemar(*(np.equal(task.truth, task.predictions) for own in both for task in own.details(1))),
+    lambda *both: mcnemar(*_right(*both)),
+    lambda *both: mcnemar_interval(*_right(*both)),
 )
-OVER_GROUPS = Test("an exact sign-flip test over the groups", _over_groups)
-OVER_TESTED_GROUPS = Test("an exact sign-flip test over the groups in the first shared split", _over_tested_groups)
+OVER_GROUPS = _over("an exact sign-flip test over the groups", _by_groups)
+OVER_TESTED_GROUPS = _over("an exact sign-flip test over the groups in the first shared split", _by_tested_groups)
 
 
 def suitable(usual: Test, first: Scores, second: Scores) -> Test:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import digest, stream
+from nmfcli.core.memo import accounting
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation.corruptions import damaged
 from nmfcli.evaluation.learning import TASKS, Trial, parts_outcome
@@ -101,14 +102,17 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
     data, seed, tune = config.data, (config.protocol.seed, *split.place), config.candidates.tune
     seen, train, rows, test = staged(data, config.protocol.without(Trait.QUERY), split)
     began, learning = time.perf_counter(), TASKS[config.protocol.task]
-    recipe, best = tuned(config.candidates, train, seed)
-    fitted = catalogue.fit(recipe, train, seed)
-    fitting, training = time.perf_counter() - began, {}
+    with accounting() as shared:  # a fit's time counts all that it needs, whichever fit came first and built that
+        recipe, best = tuned(config.candidates, train, seed)
+        fitted = catalogue.fit(recipe, train, seed)
+    fitting, training = time.perf_counter() - began + shared.saved, {}
 
     @cache
     def trained(scoring: ScoringOptions) -> Predictor:
         began = time.perf_counter()
-        predictor, training[scoring] = fitted.predictor(scoring), time.perf_counter() - began
+        with accounting(shared) as more:
+            predictor = fitted.predictor(scoring)
+        training[scoring] = time.perf_counter() - began + more.saved
         return predictor
 
     chosen: dict[str, Any] = (

@@ -61,3 +61,4 @@ CONTROLS = (
     graph_controls.SPECTRAL,
     graph_controls.LABEL_SPREADING,
 )
+SOLVERS = tuple(dict.fromkeys(["auto", *(name for method in METHODS for name in method.solvers)]))

@@ -41,7 +41,12 @@ def _steps(text: str) -> str:
 @stored("solving")
 @dataclass(frozen=True)
 class SolverOptions(Record):
-    solver: str = option("auto", "NAME", "auto is the method's fastest, and mu the papers' rule; see nmf methods.")
+    solver: str = option(
+        "auto",
+        "NAME",
+        "auto is the method's fastest, and mu the papers' rule; see nmf methods.",
+        suggests="nmfcli.methods.registry:SOLVERS",
+    )
     init: str = option("random", "", "The start.", choices=INITS)
     max_iter: int = option(300, "N", "The iteration cap.", low=1, high=1e7)
     tol: float = option(
@@ -56,7 +61,8 @@ class SolverOptions(Record):
     loss: str | None = option(
         None,
         "NAME",
-        "frobenius, kl, is, beta:0.5, huber, cauchy or correntropy.",
+        "How the error is measured. beta takes any β from −1 to 3.",
+        suggests="nmfcli.options.losses:NAMES",
         spell=loss_name,
         usual="the method's",
     )
@@ -92,7 +98,7 @@ class Recipe(Record):
     )
     shift: bool = False  # for --negatives shift
     preprocess: str | None = option(
-        None, "STEP+STEP", "Before --normalize: log1p, tfidf, scale; for images, local or network.", spell=_steps
+        None, "STEP+STEP", "Steps before --normalize.", spell=_steps, suggests="nmfcli.pipelines.maps:ALL_STEPS"
     )
     auto_rank: bool = False  # for --rank auto. Each fit then chooses its own `rank`
 
@@ -116,7 +122,13 @@ TUNE = Option("tune", False, "Choose parameters, encoder and distance by cross-v
 FITTING = (*Recipe.options().values(), TUNE, *SolverOptions.options().values(), *ScoringOptions.options().values())
 # An experiment file has these as its structure, not as plain keys.
 SUBJECT = (
-    Option("data", "digits", "A known or prepared set, or a file or folder.", metavar="NAME|PATH"),
+    Option(
+        "data",
+        "digits",
+        "A known or prepared set, or a file or folder.",
+        metavar="NAME|PATH",
+        suggests="nmfcli.data.known:KNOWN",
+    ),
     Option(
         "set",
         None,

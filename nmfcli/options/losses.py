@@ -6,13 +6,14 @@ from nmfcli.core.errors import InputError, unknown
 
 BETAS = {"frobenius": 2.0, "kl": 1.0, "is": 0.0}
 ROBUST = ("huber", "cauchy", "correntropy")
+NAMES = (*BETAS, "beta:0.5", *ROBUST)
 
 
 def loss_name(text: str) -> str:
     """In its one spelling, so that beta:1.0 is kl."""
     name, _, value = text.lower().partition(":")
     if name != "beta" and (name not in (*BETAS, *ROBUST) or value):
-        raise unknown("loss", text, (*BETAS, "beta:0.5", *ROBUST))
+        raise unknown("loss", text, NAMES)
     if name != "beta":
         return name
     if not re.fullmatch(r"-?\d*\.?\d+", value) or not -1 <= float(value) <= 3:

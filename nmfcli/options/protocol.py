@@ -30,7 +30,10 @@ class ProtocolOptions(Record):
     """What is learnt, on which samples, and what is done to the test samples."""
 
     task: str = option(
-        "classify", "NAME", "classify, cluster or reconstruct.", registry="nmfcli.evaluation.learning:TASKS"
+        "classify",
+        "NAME",
+        "What is learnt and scored. rank is one start of nmf rank.",
+        registry="nmfcli.evaluation.learning:TASKS",
     )
     kind: str = "random"  # the splitter that `task` and `split` come to
     split: str | None = option(
@@ -80,7 +83,8 @@ class ProtocolOptions(Record):
     corrupt: str = option(
         "none",
         "KIND:SIZE",
-        "Damage all samples: salt-pepper:0.2 or missing:0.3 (of entries), block:0.1 (of area), gaussian:0.1 (of peak).",
+        "Damage all samples, as in missing:0.3. The size is a share of the entries, a block's area or the peak.",
+        suggests="nmfcli.evaluation.corruptions:DAMAGES",
         spell=_corruption,
         caption=lambda text: "" if text == "none" else f"corrupted by {text}",
     )

@@ -27,7 +27,7 @@ class ReadOptions(Record):
     shape: str | None = option(None, "HxW|none", "The shape of the images in a matrix; none if it has none.", KEPT)
     samples: str | None = option(
         None,
-        "rows|columns",
+        "",
         "Where a matrix has its samples; pixels for a cube; files or folders for images.",
         choices=("rows", "columns", "pixels", "files", "folders"),
     )

@@ -1,5 +1,6 @@
 """An option is a field of a record. Its flag, YAML key, estimator argument, hash, table label and docs row follow."""
 
+import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import Flag, auto
@@ -38,12 +39,25 @@ class Option(Param):
     metavar: str = ""  # by default, its choices
     usual: str = ""  # its default in words, where the data or the method decides
     traits: Trait = Trait.NONE
+    suggests: str = ""  # as `registry`, for an option that takes other values too
     aliases: tuple[str, ...] = ()
     caption: Callable[[Any], str] | None = None  # a protocol's value in words; by default name=value, once it is set
 
     @property
     def placeholder(self) -> str:
-        return "" if self.type is bool else self.metavar or "|".join(self.choices) or "N"
+        listed = "|".join(self.offered) if self.metavar in ("", "NAME") else ""
+        return "" if self.type is bool else listed or self.metavar or "N"
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        """Its choices. Those of a registry cost an import."""
+        return tuple(pkgutil.resolve_name(source)) if (source := self.registry or self.suggests) else self.choices
+
+    @property
+    def described(self) -> str:
+        """Its help, with the choices that its placeholder does not show."""
+        unshown = self.offered if "|" not in self.placeholder else ()
+        return self.help + f" Choose from {', '.join(unshown)}." * bool(unshown)
 
     @property
     def usual_text(self) -> str:

@@ -12,6 +12,7 @@ from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
 from nmfcli.core.progress import log
+from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset
 from nmfcli.methods import plugins
 from nmfcli.methods.fitting import NUMERICS, require_gaps_allowed, require_loss_defined, settled
@@ -210,7 +211,8 @@ def _rank(
     )
     if rank > limit:
         raise InputError(
-            f"rank {rank} is impossible for {data.name}: a fit has {samples:,} samples of {features:,} features, "
+            f"rank {rank} is impossible for {data.name}: a fit has {counted(samples, 'sample')} of "
+            f"{counted(features, 'feature')}, "
             f"so the limit is {limit:,}"
         )
     limits.require_memory(28 * rank * (samples + features), f"rank {rank:,} on {data.name}")

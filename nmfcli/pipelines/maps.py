@@ -65,7 +65,7 @@ NETWORK = MapStep(
     lambda mapper: f"{mapper.weights}-{network.VERSION}",
 )
 MAPS = {step.name: step for step in (LOCAL, NETWORK)}
-ALL_STEPS: Mapping[str, object] = ChainMap[str, Any](STEPS, MAPS)
+ALL_STEPS: Mapping[str, object] = ChainMap[str, Any](MAPS, STEPS)
 PARAMS = {name: replace(own, name=name) for step in MAPS.values() for name, own in step.typed.items()}
 
 

@@ -1,8 +1,8 @@
 """The single-layer pipeline: preprocess, factorize, encode, classify."""
 
 import time
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from nmfcli.core.arrays import Array, Matrix, dense
 from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
+from nmfcli.core.memo import Memo
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.learners.classifiers import Classifier, make_classifier
@@ -100,7 +101,7 @@ def _stored_shape(layout: Layout | None) -> tuple[int, int] | None:
 
 
 @dataclass(frozen=True)
-class Representation:
+class Representation(Memo):
     """One fit of a method or a control, from which any of its encoders can be made."""
 
     method: Method | Control
@@ -109,7 +110,7 @@ class Representation:
     summary: Summary
     basis: Array | None = None
     coefficients: Array | None = None
-    encoders: dict[str | None, Encoder] = field(default_factory=dict)
+    of_control: Encoder | None = None
 
     @cached_property
     def training(self) -> Training:
@@ -118,26 +119,25 @@ class Representation:
         return self.seen if samples is self.seen.samples else replace(self.seen, samples=samples)
 
     def encoder(self, name: str | None, layout: Layout | None = None) -> Preprocessed:
-        if isinstance(method := self.method, Control):
-            return Preprocessed(self.steps, self.encoders[None])
-        own = self.steps[-1]
-        assert self.coefficients is not None and isinstance(own, Completion)
-        if (name := name or method.encoders[0]) not in self.encoders:
-            self.encoders[name] = (
-                regression_encoder(self.training, self.coefficients, method.supervised)
-                if name == "regression"
-                else basis_encoder(name, own.basis, own.loss, _stored_shape(layout))
-            )
-        return Preprocessed(self.steps, self.encoders[name])
+        if self.of_control:
+            return Preprocessed(self.steps, self.of_control)
+        own, codes, chosen = self.steps[-1], self.coefficients, name or self.method.encoders[0]
+        assert codes is not None and isinstance(own, Completion)
+        make = (
+            (lambda: regression_encoder(self.training, codes, self.method.supervised))
+            if chosen == "regression"
+            else (lambda: basis_encoder(chosen, own.basis, own.loss, _stored_shape(layout)))
+        )
+        return Preprocessed(self.steps, self.once(chosen, make))
 
     def codes(self) -> Matrix:
-        return self.encoders[None](self.seen.samples) if self.coefficients is None else self.coefficients
+        return self.of_control(self.seen.samples) if self.of_control else self.coefficients
 
     def fitted(self) -> Array:
         """The preprocessed training samples as their codes give them; for a control, by least squares."""
         if self.basis is not None:
             return np.asarray(self.coefficients @ self.basis)
-        if isinstance(self.encoders[None], Identity):
+        if isinstance(self.of_control, Identity):
             return dense(self.seen.samples)
         codes = np.column_stack([own := self.codes(), np.full(len(own), np.abs(own).max() or 1)])
         return np.asarray(codes @ (np.linalg.pinv(codes) @ self.seen.samples))
@@ -156,7 +156,7 @@ def represent(
         began, fill = time.perf_counter(), training.once("means", lambda: MeanFill(feature_means(training.samples)))
         encoder = method.fit(whole := training.completed(), rank, method.resolve(recipe.params))
         return Representation(
-            method, (*steps, fill), whole, Summary(seconds=time.perf_counter() - began), encoders={None: encoder}
+            method, (*steps, fill), whole, Summary(seconds=time.perf_counter() - began), of_control=encoder
         )
     found = factorize(method, training, rank, recipe.params, recipe.solving or SolverOptions(), stream("start", *seed))
     return Representation(method, (*steps, found.completion), training, found.summary, found.basis, found.coefficients)
@@ -165,9 +165,9 @@ def represent(
 def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     found = represent(method, recipe, training_of(train), seed)
 
-    @cache
     def gallery(name: str | None) -> Matrix:
-        return by_blocks(found.encoder(name, train.layout).encoder, found.training.samples)
+        encoder = found.encoder(name, train.layout).encoder
+        return found.once(("gallery", name), lambda: by_blocks(encoder, found.training.samples))
 
     def predictor(scoring: ScoringOptions) -> MatrixModel:
         labels = train.labels if scoring.classifier else None

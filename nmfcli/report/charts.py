@@ -155,8 +155,8 @@ def one_each(rows: list[Row]) -> list[Row]:
 def conditions(rows: list[Row]) -> str:
     """For a caption: the protocol of these rows, and what their short names leave out."""
     protocol = f" Protocol: {protocols.describe(rows[0].protocol, [rows[0].config.shares])}."
-    changed = [row for row in rows if wording.label(row) != row.config.method]
-    settings = {wording.label(row).partition(" ")[2] for row in changed}
+    changed = [row for row in rows if wording.label(row) != row.name]
+    settings = {wording.label(row).removeprefix(f"{row.name} ") for row in changed}
     methods = sum(not row.config.control for row in rows)
     if len(settings) == 1 and methods > 1 and len(changed) == methods:
         return f"{protocol} All methods: {settings.pop()}."
@@ -164,7 +164,7 @@ def conditions(rows: list[Row]) -> str:
 
 
 def short_name(row: Row) -> str:
-    return wording.with_rank(literal(row.config.method, 20), row)
+    return wording.with_rank(literal(row.name, 20), row)
 
 
 def convergence(rows: list[Row]) -> Iterator[Chart]:
@@ -183,7 +183,7 @@ def convergence(rows: list[Row]) -> Iterator[Chart]:
 
 
 def times(rows: list[Row]) -> Iterator[Chart]:
-    """A control's time is mostly work that it shares with other fits, so the best one stands as a level."""
+    """The best control stands as a level."""
     whole = [row for row in one_each(rows) if row.complete]
     timed = featured([row for row in whole if row.config.solving], MOST_LINES)
     if len(timed) < 2:

@@ -13,8 +13,27 @@ class Standing:
     test: statistics.Test | None = None
 
     @property
-    def bold(self) -> bool:
-        return self.best or (self.p is not None and self.p >= statistics.LEVEL)
+    def worse(self) -> bool:
+        return self.p is not None and self.p < statistics.LEVEL
+
+
+@dataclass(frozen=True)
+class Gap:
+    points: float
+    interval: statistics.Interval | None
+
+    @property
+    def clear(self) -> bool:
+        return self.interval is not None and (self.interval[0] > 1e-9 or self.interval[1] < -1e-9)
+
+
+def gap(row: Row, other: Row) -> Gap | None:
+    """`row`'s score less `other`'s, on the splits that both have. None if their test samples differ."""
+    if not _same_test_sets(row, other):
+        return None
+    row, other = (own.limited(min(len(row.results), len(other.results))) for own in (row, other))
+    test = row.splitter.test and statistics.suitable(row.splitter.test, row, other)
+    return Gap((row.mean or 0) - (other.mean or 0), test.interval(row, other) if test else None)
 
 
 def _same_test_sets(first: Row, second: Row) -> bool:
@@ -36,5 +55,7 @@ def standings(column: list[Row]) -> dict[Row, Standing]:
     others = [row for row in whole if row is not best and _same_test_sets(best, row)]
     tests = [statistics.suitable(usual, best, row) for row in others]
     adjusted = statistics.holm([test.p(best, row) for test, row in zip(tests, others, strict=True)])
-    found |= {row: Standing(p=p, test=test) for row, p, test in zip(others, adjusted, tests, strict=True)}
+    found |= {
+        row: Standing(row.merit == best.merit, p, test) for row, p, test in zip(others, adjusted, tests, strict=True)
+    }
     return found | {best: Standing(best=True)}

@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core.arrays import Array
+from nmfcli.core.text import counted
 from nmfcli.options.fitting import scaling
 from nmfcli.options.record import settings_text
 from nmfcli.pipelines.model import About, Model
 
 
+def scoring_of(about: About) -> dict[str, Any]:
+    """The settings that apply. Without labels nothing is classified, and only `transform`'s encoder is used."""
+    own = about.scoring.values() if about.class_names else {"encoder": about.transform or about.scoring.encoder}
+    return {name: value for name, value in own.items() if value is not None}
+
+
 def facts_of(about: About) -> dict[str, str]:
     """How it was made, in words."""
     recipe, summary, shape = about.recipe, about.summary, about.layout.shape
-    size = "{} × {} pixels".format(*shape) if shape else f"{about.layout.features:,} features"
-    options = recipe.values() | (recipe.solving.values() if recipe.solving else {}) | about.scoring.values()
+    size = "{} × {} pixels".format(*shape) if shape else counted(about.layout.features, "feature")
+    options = recipe.values() | (recipe.solving.values() if recipe.solving else {}) | scoring_of(about)
     shown = {name: value for name, value in options.items() if name not in ("rank", "normalize", "preprocess")}
-    ending = f"{summary.iterations} iterations, {'converged' if summary.converged else 'stopped at the cap'}"
+    ending = f"{counted(summary.iterations, 'iteration')}, {'converged' if summary.converged else 'stopped at the cap'}"
     facts = {
         "method": recipe.method + (f" at rank {recipe.rank}" if recipe.rank else "") + " (auto)" * recipe.auto_rank,
         "data": f"{about.dataset}, {size if about.layout.features else 'video'}",

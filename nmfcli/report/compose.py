@@ -1,23 +1,21 @@
 """From a folder's results to the report's content."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
-from nmfcli.core.files import safe_name
 from nmfcli.core.text import counted
 from nmfcli.data.dataset import KIND_DEFAULTS
 from nmfcli.evaluation.metrics import METRICS
 from nmfcli.options.record import settings_text
-from nmfcli.report import published, wording
-from nmfcli.report.document import Document, Entry, Picture, Section, Table
+from nmfcli.report import published, verdict, wording
+from nmfcli.report.document import EVALUATIONS, Document, Entry, Picture, Section, Table, name_of
 from nmfcli.report.gather import Results
 from nmfcli.report.rankings import Ranking, rankings
 from nmfcli.report.rows import Row
 from nmfcli.report.tables import ScoreTable, choices_of, grouped, score_tables, table_of
 from nmfcli.runner.manifest import Manifest
 
-EVALUATIONS = "Evaluations"
 # Of one kind, in one section.
 MOST_FIGURES, MOST_CURVES = 6, 16
 
@@ -57,7 +55,7 @@ def parts_of(results: Results) -> list[Part]:
     for title, runs in _experiments(results.runs).items():
         listed = grouped((config for run in runs for config in run.configurations), lambda config: config.identity)
         repeats = {key: max(len(config.tasks) for config in same) for key, same in listed.items()}
-        rows = [row.limited(count) for key, count in repeats.items() for row in by_identity[key]]
+        rows = [row.limited(count) for key, count in repeats.items() for row in by_identity.get(key, [])]
         ranks = {None, *(row.config.rank for row in rows)}
         for stage, own in grouped(rows, _stage).items():
             if not any(row.config.control for row in own):
@@ -85,9 +83,11 @@ def _commands(table: ScoreTable, runs: list[Manifest], made_by: dict[str, dict[i
     return [runs[i].command for i in sorted(chosen)]
 
 
-def _tables(part: Part, runs: list[Manifest], made_by: dict[str, dict[int, int]]) -> Iterator[Table]:
+def _tables(
+    part: Part, runs: list[Manifest], made_by: dict[str, dict[int, int]], with_verdicts: bool
+) -> Iterator[Table]:
     for table in part.tables:
-        yield table_of(table, _commands(table, runs, made_by))
+        yield replace(table_of(table, _commands(table, runs, made_by)), verdict=verdict.of_table(table) * with_verdicts)
         if (choices := choices_of(table)).rows:
             yield choices
     yield from (ranking.table() for ranking in part.rankings)
@@ -126,9 +126,7 @@ def _pictures(part: Part, sets: list[list[Row]], with_data: bool) -> Iterator[Pi
     }
     for kind, found in kinds.items():
         for number, (caption, figure) in enumerate(islice(found, MOST_CURVES if kind == "sweep" else MOST_FIGURES), 1):
-            yield Picture(
-                f"{safe_name('eval' if part.title == EVALUATIONS else part.title)}-{kind}-{number}", caption, figure
-            )
+            yield Picture(f"{name_of(part.title)}-{kind}-{number}", caption, figure)
 
 
 def _provenance(results: Results) -> Section:
@@ -141,22 +139,23 @@ def _provenance(results: Results) -> Section:
     ]
     measuring = {row.config.method for row in results.rows if row.config.distance}
     defaults: dict[tuple[str, str], None] = {}
-    for config in (row.config for row in results.rows):
+    for name, config in ((row.name, row.config) for row in results.rows):
         usual = config.defaults | ({} if config.method in measuring else {"distance": None})
-        defaults[config.method, settings_text({name: own for name, own in usual.items() if own is not None})] = None
+        defaults[name, settings_text({key: own for key, own in usual.items() if own is not None})] = None
+    used_options = {name for row in results.rows for name, own in row.config.flat.items() if own is not None}
     common = settings_text(
-        {k: v for k, v in wording.USUAL.items() if v is not None and k not in ("solver", "distance")}
+        {k: v for k, v in wording.USUAL.items() if v is not None and k in used_options - {"solver", "distance"}}
     )
     present = {data.kind for data in sets}
     kinds = [f"For {kind}: {settings_text(own)}." for kind, own in KIND_DEFAULTS.items() if own and kind in present]
     tables = [
         Table("Data", ["data set", "content", "hash"], data, text_columns=3),
         Table(
-            "Settings, where a row's name says nothing else",
+            "Settings",
             ["method", "settings"],
             [[Entry(text) for text in pair] for pair in defaults],
             text_columns=2,
-            notes=[f"All methods: {common}.", *kinds],
+            notes=[f"All methods: {common}.", *kinds, "A row's name states any other."],
         ),
         Table("Software and hardware", ["part", "version"], versions, text_columns=2),
     ]
@@ -169,19 +168,27 @@ def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
     for i, run in enumerate(results.runs):
         for config in run.configurations:
             made_by.setdefault(config.identity, {})[i] = len(config.tasks)
-    showcases = _showcases(parts)
+    showcases, tables = _showcases(parts), [table for part in parts for table in part.tables]
     sections = [
         Section(
             part.title,
             [part.description] if part.description else [],
-            list(_tables(part, results.runs, made_by)),
+            list(_tables(part, results.runs, made_by, with_verdicts=not verdict.says_all(tables))),
             list(_pictures(part, showcases[part.title], with_data)),
         )
         for part in parts
     ]
     sets, methods = ({getattr(row.config, name) for row in results.rows} for name in ("origin", "method"))
-    counts = map(counted, (results.counts["done"], len(methods), len(sets)), ("result", "method", "data set"))
+    counts = map(
+        counted,
+        (len({own.task for row in results.rows for own in row.done}), len(methods), len(sets)),
+        ("result", "method", "data set"),
+    )
     summary = "{} of {} on {}.".format(*counts)
     return Document(
-        "NMF results", summary, results.notes, [*sections, *published.sections(results), _provenance(results)]
+        "NMF results",
+        summary,
+        results.notes,
+        [*sections, *published.sections(results), _provenance(results)],
+        verdict.opening(tables),
     )

@@ -3,8 +3,20 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from nmfcli.core.files import safe_name
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+EVALUATIONS = "Evaluations"
+
+
+def name_of(title: str) -> str:
+    """A section's, in file names."""
+    return {EVALUATIONS: "eval", "Provenance": "provenance", "Published and measured": "published"}.get(
+        title
+    ) or safe_name(title)
 
 
 @dataclass(frozen=True)
@@ -12,6 +24,7 @@ class Entry:
     text: str
     bold: bool = False
     aside: str = ""  # in small type
+    mark: str = ""  # raised, and outside a column's alignment
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,8 @@ class Table:
     text_columns: int = 1  # these come first, and the rest are numbers
     notes: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
+    verdict: list[str] = field(default_factory=list)
+    details: "Table | None" = None  # for those who ask, where the format can fold it away
 
 
 @dataclass(frozen=True)
@@ -38,6 +53,10 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
 
+    @property
+    def name(self) -> str:
+        return name_of(self.title)
+
 
 @dataclass(frozen=True)
 class Document:
@@ -45,6 +64,12 @@ class Document:
     summary: str
     notes: list[str]
     sections: list[Section]
+    verdict: list[str] = field(default_factory=list)
+
+    @property
+    def named_tables(self) -> dict[str, Table]:
+        """By names that are safe for files."""
+        return {f"{own.name}-{i}": table for own in self.sections for i, table in enumerate(own.tables, 1)}
 
     @property
     def pictures(self) -> list[Picture]:

@@ -4,6 +4,7 @@ import base64
 import io
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import jinja2
 
@@ -44,6 +45,7 @@ def _md(text: str) -> str:
 def _md_table(table: Table) -> list[str]:
     def cell(entry: Entry) -> str:
         text = f"**{_md(entry.text)}**" if entry.bold else _md(entry.text)
+        text += entry.mark
         return f"{text} <sub>{_md(entry.aside)}</sub>" if entry.aside else text
 
     rule = ["---" if i < table.text_columns else "---:" for i in range(len(table.header))]
@@ -51,13 +53,15 @@ def _md_table(table: Table) -> list[str]:
     blocks = [
         f"### {_md(table.caption)}",
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        "\n".join(f"- {_md(text)}" for text in table.verdict),
         _md(" ".join(table.notes)),
     ]
     return [*blocks, "\n".join(f"    {printable(command)}" for command in table.commands)]
 
 
 def markdown(document: Document) -> str:
-    blocks = [f"# {document.title}", _md(document.summary), "\n".join(f"- {_md(note)}" for note in document.notes)]
+    blocks = [f"# {document.title}", *map(_md, document.verdict), _md(document.summary)]
+    blocks.append("\n".join(f"- {_md(note)}" for note in document.notes))
     for section in document.sections:
         blocks += [f"## {_md(section.title)}", *map(_md, section.paragraphs)]
         blocks += [block for table in section.tables for block in _md_table(table)]
@@ -79,6 +83,7 @@ TEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "]": "{]}",
     "*": "{*}",
     "±": r"$\pm$",
+    "†": r"$\dagger$",
     "×": r"$\times$",
     "−": "$-$",
     "–": "--",
@@ -100,17 +105,21 @@ TEX_ROWS = 28
 def _tex(text: str) -> str:
     """pdflatex has no glyphs beyond the Latin alphabets, so those are given by their code points."""
     text = re.sub(
-        r"[^\x00-\xff±×−–…ŁłŚśŠšŽžČčĆćŐőŰűŘřĞğŞşİıŒœ]",
+        r"[^\x00-\xff±×†−–…ŁłŚśŠšŽžČčĆćŐőŰűŘřĞğŞşİıŒœ]",
         lambda found: f"[U+{ord(found[0]):04X}]",
         printable(" ".join(text.split())),
     )
     return "".join(TEX.get(character, character) for character in text.replace("--", "-\0-")).replace("\0", "{}")
 
 
-def _tex_table(table: Table) -> list[str]:
+def _tex_table(table: Table, label: str = "") -> list[str]:
+    def cell(entry: Entry) -> str:
+        text = rf"\textbf{{{_tex(entry.text)}}}" if entry.bold else _tex(entry.text)
+        return rf"{text}\rlap{{\textsuperscript{{{_tex(entry.mark)}}}}}" if entry.mark else text
+
     def line(row: list[Entry]) -> str:
         """Asides go beneath, so that a column's numbers stay aligned."""
-        main = " & ".join(rf"\textbf{{{_tex(entry.text)}}}" if entry.bold else _tex(entry.text) for entry in row)
+        main = " & ".join(map(cell, row))
         asides = " & ".join(rf"{{\tiny {_tex(entry.aside)}}}" for entry in row)
         return rf"{main} \\[-0.9ex] {asides} \\[-0.2ex]" if any(entry.aside for entry in row) else rf"{main} \\"
 
@@ -123,7 +132,8 @@ def _tex_table(table: Table) -> list[str]:
         body = map(line, table.rows[first : first + TEX_ROWS])
         lines += [
             r"\begin{table}[!htbp]",
-            rf"\caption{{{_tex(table.caption)}{' (continued)' if first else ''}}}",
+            rf"\caption{{{_tex(table.caption)}{' (continued)' if first else ''}}}"
+            + rf"\label{{tab:{label}}}" * bool(label and not first),
             r"\smallskip\centering\small",
             rf"\sbox0{{\begin{{tabular}}{{{''.join(columns)}}}",
             r"\toprule",
@@ -134,17 +144,24 @@ def _tex_table(table: Table) -> list[str]:
             r"\end{tabular}}",
             r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi",
             r"\par\smallskip\raggedright\footnotesize",
-            _tex(" ".join(table.notes)),
+            _tex(" ".join([*table.verdict, *table.notes])),
             *(r"\par\texttt{" + _tex(command).replace("'", r"\textquotesingle{}") + "}" for command in table.commands),
             r"\end{table}",
         ]
     return lines
 
 
+def latex_table(name: str, table: Table) -> str:
+    """For a paper's \\input. It needs the packages booktabs and graphicx."""
+    notes = [note for note in table.notes if not note.startswith("No control")]
+    return "\n".join([*_tex_table(replace(table, commands=[], verdict=[], notes=notes), name), ""])
+
+
 def latex(document: Document) -> str:
     lines = [
         PREAMBLE,
         rf"\section*{{{document.title}}}",
+        *(f"{_tex(text)}\n" for text in document.verdict),
         _tex(document.summary),
         *(f"\n{_tex(note)}" for note in document.notes),
     ]

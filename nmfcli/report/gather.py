@@ -1,5 +1,6 @@
 """All that counts in a folder of results."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,11 +25,17 @@ class Results:
         return {"results": [row.as_json() for row in self.rows], "tasks": done | self.counts, "notes": self.notes}
 
 
-def gather(folder: Path) -> Results:
+def runs_in(folder: Path) -> tuple[Store, list[Manifest], Iterable[str]]:
+    """Its store, the runs that count, and the tasks that they supersede."""
     store = Store(folder)
     runs, superseded = current(store.manifests())
     if not runs:
         raise InputError(f"there are no results in {folder}; run nmf eval or nmf run first, or name their folder")
+    return store, runs, superseded
+
+
+def gather(folder: Path) -> Results:
+    store, runs, superseded = runs_in(folder)
     rows = rows_of(runs, store)
     tasks = {key: result for row in rows for key, result in zip(row.config.tasks, row.results, strict=True)}
     counts, failures = store.status(key for key, result in tasks.items() if result is None)

@@ -25,6 +25,12 @@ class Row:
     results: list[Result | None]  # in split order; None where a task isn't done
     store: Store = field(repr=False)
     varied: frozenset[str] = frozenset()  # the settings that its name shows even where they have their defaults
+    alias: str | None = None  # by --rename
+    place: int = 0  # in the order that --only or --rename gives
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.config.method
 
     @cached_property
     def done(self) -> list[Result]:

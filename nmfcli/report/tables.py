@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from nmfcli.evaluation import corruptions, protocols, statistics
+from nmfcli.evaluation import corruptions, protocols
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.options.protocol import ProtocolOptions, is_off
 from nmfcli.options.record import settings_text
 from nmfcli.report import wording
 from nmfcli.report.axes import AXES, OCCLUSION, Axis
-from nmfcli.report.comparison import Standing, standings
+from nmfcli.report.comparison import Standing, gap, standings
 from nmfcli.report.document import Entry, Table
 from nmfcli.report.rows import Row
 
 T = TypeVar("T")
+WORSE = "†"
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
@@ -79,7 +80,7 @@ def _arranged(across: str | Axis, rows: list[Row], columns: list[Any], place: Ca
         return wording.label(row), row.config.rank if own else None, settings
 
     lines = []
-    for members in grouped(sorted(rows, key=lambda row: row.config.control), line_of).values():
+    for members in grouped(sorted(rows, key=lambda row: (row.place, row.config.control)), line_of).values():
         at = {place(row): row for row in members}
         lines.append([at.get(column) if set(at) <= set(columns) else members[0] for column in columns])
     return ScoreTable(across, columns, lines)
@@ -143,11 +144,26 @@ def score_tables(rows: list[Row]) -> list[ScoreTable]:
 def _entry(row: Row | None, standing: dict[Row, Standing]) -> Entry:
     if row is None:
         return Entry("")
-    p = standing[row].p
-    return Entry(wording.score_text(row), standing[row].bold, "" if p is None else wording.p_text(p))
+    return Entry(wording.score_text(row), standing[row].best, mark=WORSE * standing[row].worse)
 
 
-def _heading(table: ScoreTable, column: Any) -> str:
+def _details(table: ScoreTable) -> Table | None:
+    lines = []
+    for column, standing in zip(table.columns, table.standings, strict=True):
+        best = next((row for row, own in standing.items() if own.best and own.p is None), None)
+        for row, own in standing.items():
+            if best and own.p is not None and (found := gap(row, best)):
+                interval = "{:z.2f} to {:z.2f}".format(*found.interval) if found.interval else "too few groups"
+                numbers = (
+                    text.replace("-", "−") for text in (f"{found.points:+z.2f}", interval, wording.p_text(own.p))
+                )
+                name = wording.with_rank(wording.label(row, table.shared), row)
+                lines.append([*map(Entry, (heading(table, column), name, *numbers))])
+    header = ["column", "method", "against the best", "95% interval", "with Holm's adjustment"]
+    return Table("Differences and p-values", header, lines, text_columns=2) if lines else None
+
+
+def heading(table: ScoreTable, column: Any) -> str:
     if isinstance(table.across, Axis):
         real = next(row for row in table.rows if row.protocol == column).config.shares
         off = [
@@ -174,12 +190,10 @@ def table_of(table: ScoreTable, commands: list[str]) -> Table:
     if table.shared:
         notes.append(f"All methods: {settings_text(table.shared)}.")
     if tests := {s.test for column in table.standings for s in column.values() if s.test}:
+        names = " or ".join(sorted(test.wording for test in tests))
         notes.append(
-            f"Bold: a column's best and all that can't be told from it at the 5% level, by "
-            f"{' or '.join(sorted(test.wording for test in tests))}; p is against the best, with Holm's adjustment."
+            f"Bold: a column's best. {WORSE}: worse than it at the 5% level, by {names}, with Holm's adjustment."
         )
-        if any(s.test is statistics.CORRECTED_T and s.bold for column in table.standings for s in column.values()):
-            notes.append("This test is cautious, so bold does not mean equal.")
     elif not first.splitter.test:
         notes.append("Bold: a column's best. Repeats reuse the same samples, so no test is made.")
     if not any(row.config.control for row in table.rows):
@@ -192,9 +206,9 @@ def table_of(table: ScoreTable, commands: list[str]) -> Table:
     header = [
         "method",
         *([] if table.across == "rank" else ["rank"]),
-        *(_heading(table, column) for column in table.columns),
+        *(heading(table, column) for column in table.columns),
     ]
-    return Table(caption, header, lines, notes=notes, commands=commands)
+    return Table(caption, header, lines, notes=notes, commands=commands, details=_details(table))
 
 
 def choices_of(table: ScoreTable) -> Table:

@@ -48,9 +48,7 @@ def label(row: Row, without: dict[str, Any] | None = None) -> str:
         if name in shown and value != TUNED
     }
     return " ".join(
-        filter(
-            None, [row.config.method, "tuned" * row.config.tune, "rank=auto" * row.config.auto_rank, settings_text(own)]
-        )
+        filter(None, [row.name, "tuned" * row.config.tune, "rank=auto" * row.config.auto_rank, settings_text(own)])
     )
 
 

@@ -37,7 +37,12 @@ def _summary_csv(results: Results, parts: list[Part]) -> str:
     lines = []
     for number, row in enumerate(results.rows, 1):
         line = {"configuration": number, **row.flat(), "params": json.dumps(row.config.params), **vars(row.protocol)}
-        line |= {"best": standing[key(row)].best, "p_holm": standing[key(row)].p, "data_title": row.data.title}
+        line |= {
+            "best": standing[key(row)].best,
+            "p_holm": standing[key(row)].p,
+            "name": row.name,
+            "data_title": row.data.title,
+        }
         lines.append(line | {"data_digest": row.data.digest, "command": row.config.command})
     return csv_text([list(line) for line in lines[:1]] + [list(line.values()) for line in lines])
 
@@ -57,13 +62,14 @@ def _scores_csv(results: Results) -> str:
 def write_report(
     results: Results, kinds: list[str], folder: Path, with_data: bool = True, force: bool = False
 ) -> list[Path]:
-    """Markdown brings the PNG figures that it shows, and LaTeX the PDF ones. If a file is refused, none is written."""
+    """Markdown brings the PNG figures that it shows, and LaTeX the PDF ones and a file for each table. If a file is
+    refused, none is written."""
     parts, texts, outputs = parts_of(results), {}, Outputs(force)
     names = [name for name in OWN_TEXTS if name.rpartition(".")[2] in kinds]
     for name in names:
         outputs.add(folder / name, OWN_TEXTS[name])
     outputs.require()
-    figures: dict[Path, bytes] = {}
+    figures: dict[Path, bytes] = {}  # and tables
     if "json" in kinds:
         texts["results.json"] = json.dumps(results.as_json(), indent=1) + "\n"
     if "csv" in kinds:
@@ -83,6 +89,9 @@ def write_report(
             for picture in document.pictures if {kind, needed_by} & set(kinds) else []:
                 outputs.add(path := folder / "figures" / f"{picture.name}.{kind}", marked(f"{FIGURE}|Matplotlib"))
                 figures[path] = image(picture, kind)
+        for name, table in document.named_tables.items() if "tex" in kinds else ():
+            outputs.add(path := folder / "tables" / f"{name}.tex", unedited("(?!)"))
+            figures[path] = sealed(formats.latex_table(name, table), "% {}").encode()
         outputs.require()
         if "html" in kinds:
             texts["report.html"] = sealed(formats.html(document, image), "<!-- {} -->")
@@ -95,4 +104,4 @@ def write_report(
             file.write(content)
     for name, text in texts.items():
         write_text(folder / name, text)
-    return ([folder / "figures"] if figures else []) + [folder / name for name in texts]
+    return list(dict.fromkeys(path.parent for path in figures)) + [folder / name for name in texts]

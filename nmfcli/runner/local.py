@@ -12,6 +12,7 @@ import numpy as np
 from nmfcli.core.errors import NmfError
 from nmfcli.core.files import WriteError
 from nmfcli.core.progress import log, track
+from nmfcli.core.text import counted
 from nmfcli.evaluation import corruptions
 from nmfcli.evaluation.tasks import evaluate
 from nmfcli.methods import plugins
@@ -112,7 +113,12 @@ def run_jobs(jobs: list[Job], store: Store, workers: int, debug: bool = False) -
             tally.add(_debug(store, job))
         return tally
     workers = min(workers, len(todo))
-    log.info("%d task(s) to compute on %d worker(s); %d already done", len(keys(todo)), workers, tally.cached)
+    log.info(
+        "%s to compute on %s; %d already done",
+        counted(len(keys(todo)), "task"),
+        counted(workers, "worker"),
+        tally.cached,
+    )
     answers = run_all(partial(_work, store), todo, workers)
     with track("evaluating", len(todo)) as advance, closing(answers):
         for index, answer in answers:

@@ -162,7 +162,9 @@ def manifest_of(plan: Plan, command: list[str], folder: Path) -> Manifest:
         plan.experiment.name,
         plan.experiment.description,
         shlex.join(
-            word for word, before in words if "--shard" not in (before, word.partition("=")[0]) and word != "--frozen"
+            word
+            for word, before in words
+            if "--shard" not in (before, word.partition("=")[0]) and word not in ("--frozen", "--quiet", "-q")
         ),
         datetime.now(UTC).isoformat(timespec="microseconds"),
         {origin: _listed_data(planned) for origin, planned in sets.items()},

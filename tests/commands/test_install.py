@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import ROOT
+from tests.pages.test_tutorials import PAGES, followed
 
 
 def call(*command, **options):
@@ -54,5 +55,8 @@ def test_the_main_job_works_as_typed(tmp_path, way):
         (name, 20, True) for name in ("raw", "nmf", "dsnmf")
     ]
     assert str(venv) in call(venv / "bin/python", "-c", "import nmfcli; print(nmfcli.__file__)", cwd=empty, env=env)
+    for page in PAGES[1:] if way == "wheel" else [ROOT / "docs/tutorials/explore-a-matrix.md"]:
+        (folder := tmp_path / page.stem).mkdir()
+        assert "─" in followed(page, folder, venv / "bin", env)
     sweep = json.loads(next(empty.glob("results/tasks/*/*.json")).read_text())["provenance"]["sweep"]
     assert sweep == ("compiled" if way == "wheel" and shutil.which("cc") else "numpy")

@@ -43,7 +43,7 @@ def test_the_commands_on_a_page_run(page, tmp_path, request):
     """`bash` blocks install things or need a scheduler; test_install and test_slurm cover those."""
     X, y = blobs()
     pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(tmp_path / "samples.csv", index_label="id")
-    (tmp_path / "grid.yaml").write_text(blocks(ROOT / "docs/clusters.md", "yaml")[0])
+    (tmp_path / "grid.yaml").write_text(blocks(ROOT / "docs/reference/experiment-file.md", "yaml")[0])
     if page.stem == "video":
         request.getfixturevalue("torch")
         for i, action in enumerate(["hop", "sway"] * 2):
@@ -80,7 +80,7 @@ def test_the_python_examples_run_and_the_pipeline_gives_evals_scores(nmf, tmp_pa
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r'\]\((?!http)([^)# ]*)#?([^) ]*)(?: "[^"]*")?\)', page.read_text()):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
@@ -100,7 +100,7 @@ def test_the_experiments_that_help_and_docs_name_exist_and_reproduce_runs_them_a
 def test_the_docs_name_every_method_data_set_and_limit():
     for name, words in {
         "docs/methods/README.md": [f"`{method.name}`" for method in BUILT_IN],
-        "docs/python.md": [f"`{method.estimator}`" for method in METHODS],
+        "docs/reference/python.md": [f"`{method.estimator}`" for method in METHODS],
         "datasets/README.md": [f"`{name}`" for name in KNOWN],
         "docs/own-data.md": [
             *(

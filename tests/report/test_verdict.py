@@ -1,0 +1,98 @@
+"""The verdict, its intervals, the choice of methods, and the tables for a paper."""
+
+import json
+import re
+import shutil
+import subprocess
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nmfcli.core.memo import Memo, accounting
+from nmfcli.evaluation import statistics
+from nmfcli.evaluation.tasks import evaluate
+from nmfcli.solvers import graphs
+from tests.conftest import skip_outside_ci
+from tests.support import pictures, tasks_of, toy_file
+
+
+@pytest.mark.parametrize("count", [6, 9, 12])
+def test_the_interval_over_groups_is_what_the_sign_flip_test_keeps(count):
+    rng = np.random.default_rng(count)
+    sizes = rng.integers(3, 9, count)
+    gains = sizes * rng.normal(2, 5, count)
+    low, high = statistics.sign_flip_interval(gains, sizes)
+    kept = [
+        statistics.sign_flip(gains - own * sizes) >= 0.05 for own in (low - 1e-4, low + 1e-4, high - 1e-4, high + 1e-4)
+    ]
+    assert kept == [False, True, True, False] and statistics.sign_flip_interval(gains[:5], sizes[:5]) is None
+
+
+def test_the_interval_of_one_split_covers_the_truth_95_times_in_100():
+    rng = np.random.default_rng(0)
+    ends = np.array([statistics.mcnemar_interval(*(rng.random((2, 150)) < [[0.9], [0.8]])) for _ in range(2000)])
+    assert 0.935 < np.mean((ends[:, 0] < 10) & (ends[:, 1] > 10)) < 0.97
+
+
+def test_the_verdict_the_marks_and_the_papers_table(nmf, tmp_path):
+    toy_file(tmp_path, each=30, classes=4, noise=1.5)
+    (tmp_path / "mine.yaml").write_text("data: toy.npz\nmethods: [raw, {method: nmf, rank: 1}, dsnmf, lda]")
+    scores = {
+        row["method"]: np.array(row["scores"])
+        for row in json.loads(nmf("run", "mine.yaml", "--json").stdout)["results"]
+    }
+    done = nmf("report", "--only", "raw,nmf,gsdnmf", "--rename", "nmf=Ours & co_1", "--format", "all", "-o", "out")
+    text, behind = " ".join(done.stdout.split()), scores["raw"] - scores["nmf"]
+    half = 2.093 * np.sqrt((1 / 20 + 1) * behind.var(ddof=1))
+    found = re.search(r"Ours & co_1 is ([\d.]+) points behind raw \(95% interval ([\d.]+) to ([\d.]+)\)\. ", text)
+    assert list(map(float, found.groups())) == pytest.approx(behind.mean() + np.array([0, -half, half]), abs=0.01)
+    assert text.startswith("Accuracy on toy") and "can't tell them apart" in text and "lda" not in text
+    table = (tmp_path / "out/tables/mine-1.tex").read_text()
+    assert re.findall(r"^(\S+) .*&.* \\\\$", table, re.M)[1:] == ["raw", "Ours", "dsnmf"]
+    assert table.count(r"\textbf") == 1 and table.count(r"\textsuperscript") == 1 and "nmf run" not in table
+    assert (
+        "p =" not in (page := (tmp_path / "out/report.md").read_text())
+        and "p <" not in page
+        and "Published" not in page
+    )
+    assert pd.read_csv(tmp_path / "out/results.csv").set_index("method").p_holm["nmf"] < 0.001
+    assert re.search("<details>.*p &lt; 0.001.*</details>", (tmp_path / "out/report.html").read_text(), re.S)
+    if not shutil.which("pdflatex"):
+        skip_outside_ci("pdflatex is absent")
+    paper = (
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{out/tables/mine-1}\end{document}"
+    )
+    (tmp_path / "paper.tex").write_text(paper)
+    assert (
+        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True).returncode == 0
+    )
+    (tmp_path / "out/tables/mine-1.tex").write_text(table.replace("raw", "Pixels"))
+    assert "--force" in nmf("report", "--format", "tex", "-o", "out", code=2).stderr
+    for words in (("--only", "pca"), ("--rename", "nmf"), ("--rename", "nmf=raw")):
+        nmf("report", *words, code=2)
+
+
+def test_shared_work_is_charged_once_to_each_user(monkeypatch):
+    clock, thing = [0], Memo()
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+
+    def work(key, seconds, inside=()):
+        return thing.once(key, lambda: [clock.__setitem__(0, clock[0] + seconds), *(work(*own) for own in inside)])
+
+    for _ in range(2):
+        with accounting() as account:
+            began = clock[0]
+            work("outer", 1, [("inner", 10)]), work("inner", 10), work("other", 100, [("inner", 10)])
+        assert clock[0] - began + account.saved == 111
+
+
+def test_a_fits_seconds_include_a_graph_that_another_built(monkeypatch):
+    clock, build, built = [0], graphs.knn_graph, []
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(graphs, "knn_graph", lambda *given: built.append(clock.__setitem__(0, 7)) or build(*given))
+    data = pictures()
+    (first,), (second,) = (tasks_of(data, "gnmf", rank=rank) for rank in (3, 4))
+    second = type(second)(second.config, first.split, True)
+    assert [next(evaluate([task]))[0].seconds for task in (first, second)] == [7, 7] and len(built) == 1
