@@ -6,7 +6,7 @@ import typer
 from nmfcli.cli import output
 from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
 from nmfcli.cli.transform import NEW_SAMPLES, Inputs, ModelPath
-from nmfcli.core.text import printable
+from nmfcli.core.text import counted, printable
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.reading import ReadOptions
 
@@ -54,5 +54,6 @@ def reconstruct(
     if as_json:
         output.document({"output": str(path), "samples": len(data), "filled": int(gaps.sum()), "error": error})
     else:
-        what = f"{gaps.sum():,} gap(s) filled, and the known values kept" if kept else f"{len(data):,} sample(s) fitted"
+        filled = f"{counted(gaps.sum(), 'gap')} filled, and the known values kept"
+        what = filled if kept else f"{counted(len(data), 'sample')} fitted"
         output.result(printable(f"{path}: {what}; the fit is {error:.2f}% from the known values"))

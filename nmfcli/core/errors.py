@@ -22,10 +22,13 @@ class FitError(NmfError, ArithmeticError):
 
 
 def near(name: str, known: Iterable[str]) -> list[str]:
-    """The one that `name` is a slip for, if any: three quarters alike, or the only one that begins so."""
+    """The one that `name` is a slip for, if any: three quarters alike, with two letters swapped, or the only one
+    that begins so."""
     plain, typed = {own.lower().lstrip("-"): own for own in known}, name.lower().lstrip("-")
     longer = [own for own in plain if own.startswith(typed) and len(typed) > 2]
-    return [plain[own] for own in difflib.get_close_matches(typed, plain, 1, 0.75) or longer * (len(longer) == 1)]
+    swaps = (typed[:i] + typed[i + 1] + typed[i] + typed[i + 2 :] for i in range(len(typed) - 1))
+    close = [own for own in swaps if own in plain][:1] or difflib.get_close_matches(typed, plain, 1, 0.75)
+    return [plain[own] for own in close or longer * (len(longer) == 1)]
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

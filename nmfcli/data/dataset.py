@@ -234,8 +234,9 @@ class Dataset(Memo):
         values = stored_values(self.samples)
         negative = by_blocks(lambda own: own < 0, values)
         raise InputError(
-            f"{method} needs non-negative data, but {self.name} has {np.count_nonzero(negative)} negative "
-            f"value(s), down to {self.extremes[0]:g}; the first is in {self.place(negative)}.\n"
+            f"{method} needs non-negative data, but {self.name} has "
+            f"{counted(int(np.count_nonzero(negative)), 'negative value')}, down to {self.extremes[0]:g}; "
+            f"the first is in {self.place(negative)}.\n"
             "Use --negatives clip or --negatives shift, or --method semi-nmf, which takes signed data."
         )
 

@@ -12,6 +12,7 @@ import numpy as np
 from nmfcli.core.arrays import Array, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
+from nmfcli.core.text import counted
 from nmfcli.data import checks
 from nmfcli.data.containers import is_container, members
 from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset, Layout, categories, dataset, spelt
@@ -236,14 +237,14 @@ def annotated(data: Dataset, values: dict[str, Array], sides: Array | None, opti
             rows = np.flatnonzero(~unusable)
             data, sides, values = data.take(rows), sides[rows], {role: own[rows] for role, own in values.items()}
             notes.append(
-                f"left out {unusable.sum():,} sample(s) outside training with no usable label; use nmf predict"
+                f"left out {counted(unusable.sum(), 'sample')} outside training with no usable label; use nmf predict"
             )
     for role, own in values.items():
         codes, names, more = classes_of(own, role, options)
         if role == "groups" and (codes == HIDDEN).any():
             first = int(np.argmax(codes == HIDDEN))
             raise InputError(
-                f"{int((codes == HIDDEN).sum())} sample(s) have no group, the first being sample "
+                f"no group for {counted((codes == HIDDEN).sum(), 'sample')}, the first being sample "
                 f"{data.sample_names[first] if data.sample_names else first + 1}; give each one, or use --groups none"
             )
         fields: dict[str, Any] = {role: codes, ROLES[role]: names} if names else {}

@@ -138,7 +138,8 @@ def from_listing(
     else:
         if not (fitting := listing.fitting(count)):
             raise InputError(
-                f"{path} has {len(listing.values):,} {role} for {counted(count, 'sample')}; check --samples and --header"
+                f"{path} has {len(listing.values):,} {role} for {counted(count, 'sample')}; "
+                "check --samples and --header"
             )
         listing, rows = fitting, np.arange(count)
         orders = [order for keys in listing.others.values() if (order := _numbering(keys)) is not None]

@@ -251,7 +251,8 @@ def _turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
         typed = [*drop, *keep, *filter(None, (options.labels, options.groups, options.names))]
         if has_header(turned, first, like.feature_names if like else (), typed, how):
             turned = under(turned, first)
-    notes = [f"left out column(s) {some([table.reference(c) for c in dropped], 8)}"] if dropped else []
+    names = some([table.reference(column) for column in dropped], 8)
+    notes = [f"left out {counted(len(dropped), 'column')}: {names}"] if dropped else []
     return replace(turned, reading=table.reading | {"drop": ",".join(drop), "keep": ",".join(keep)}).noting(*notes)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, dense, is_sparse
 from nmfcli.core.errors import InputError, unknown
-from nmfcli.core.text import some
+from nmfcli.core.text import counted, some
 from nmfcli.data.class_numbers import few_classes, one_hot_edges, unlike_the_rest
 from nmfcli.data.dataset import categories, spelt
 from nmfcli.data.orientation import file_columns
@@ -362,7 +362,8 @@ class Roles:
             or (any(self.table.names) and NO_FEATURE.fullmatch(column.key))
         )
         if self.dropped:
-            self.notes.append(f"left out column(s) {some([column.reference for column in self.dropped], 8)}")
+            names = some([column.reference for column in self.dropped], 8)
+            self.notes.append(f"left out {counted(len(self.dropped), 'column')}: {names}")
 
 
 def _partition(column: Column) -> bytes:

@@ -10,6 +10,7 @@ from nmfcli.core.arrays import Matrix, clipped, dense, is_sparse
 from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError, Unavailable, unknown
 from nmfcli.core.progress import log
+from nmfcli.core.text import counted
 from nmfcli.data import prepared
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.known import KNOWN
@@ -86,7 +87,8 @@ def shifted(data: Dataset, shift: float) -> Dataset:
         return rows
 
     samples, count = by_blocks(lifted, data.samples), sum(counts)
-    return replace(data, samples=samples, notes=(*data.notes, *[f"set {count:,} negative value(s) to 0"][:count]))
+    notes = [f"set {counted(count, 'negative value')} to 0"] if count else []
+    return replace(data, samples=samples, notes=(*data.notes, *notes))
 
 
 def _load_named(text: str, options: ReadOptions) -> Dataset:

@@ -8,6 +8,7 @@ import numpy as np
 from nmfcli.core.arrays import Array, Matrix, is_sparse, position, stored_values
 from nmfcli.core.blocks import by_blocks, contiguous, is_large, row_blocks
 from nmfcli.core.errors import InputError
+from nmfcli.core.text import counted
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import NO_NUMBER
 
@@ -44,7 +45,7 @@ def features(table: Table, places: list[int], kept: list[int], missing: str | No
     bad = np.isinf(stored) if missing else ~np.isfinite(stored)
     if missing and (gaps := np.isnan(stored)).any():
         stored[gaps] = 0 if missing == "zero" else np.nan  # one bit pattern, for the hash
-        notes.append(f"{int(gaps.sum()):,} missing value(s), {'set to 0' if missing == 'zero' else 'ignored'}")
+        notes.append(f"{counted(gaps.sum(), 'missing value')}, {'set to 0' if missing == 'zero' else 'ignored'}")
     if missing == "ignore" and len(empty := np.flatnonzero(_gaps_by_row(values) == len(places))):
         raise InputError(
             f"{table.source}: all values are missing from {table.place(empty[0], places[0])} on; remove it"

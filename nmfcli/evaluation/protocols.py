@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core.errors import InputError
+from nmfcli.core.text import counted
 from nmfcli.data import checks
 from nmfcli.data.dataset import HIDDEN, Dataset, build
 from nmfcli.evaluation import corruptions
@@ -29,7 +30,7 @@ def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
     found, count = SPLITTERS[protocol.kind].design(data, protocol, typed.get("repeats")), np.sum(data.labels == HIDDEN)
     if protocol.classes:
         return _in_subsets(data, found, protocol.classes)
-    note = f"{count:,} sample(s) have no label; they take part in fits, and are never scored"
+    note = f"no label for {counted(count, 'sample')}, which fits use, and nothing scores"
     return replace(found, notes=(note, *found.notes)) if count and task.needs_labels else found
 
 

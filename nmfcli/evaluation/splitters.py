@@ -10,7 +10,7 @@ import numpy as np
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.hashing import digest_arrays, stream
-from nmfcli.core.text import some
+from nmfcli.core.text import counted, some
 from nmfcli.data import checks
 from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset
 from nmfcli.evaluation import statistics
@@ -171,7 +171,7 @@ class StoredSplits(Splitter):
     def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         pairs = _stored(data, name)
         if repeats and repeats > len(pairs):
-            raise InputError(f"--repeats {repeats} is more than the {len(pairs)} split(s) stored in {name}")
+            raise InputError(f"--repeats {repeats} is more than the {counted(len(pairs), 'split')} stored in {name}")
         return _fixed(data, pairs[:repeats]), 1
 
 
@@ -277,7 +277,7 @@ def _require_class_sizes(
         own = np.where(lone & ((~lone).sum() > 1), needed, sizes(pool))
         if own.min() < needed:
             raise InputError(
-                f"class {names[own.argmin()]!r} of {data.name} has {own.min()} sample(s) to draw on, but "
+                f"class {names[own.argmin()]!r} of {data.name} has {counted(own.min(), 'sample')} to draw on, but "
                 f"{f'--train {count}' if count else 'a split'} needs {needed}"
                 + (", one of them to test" if spare else "")
                 + ("; give --train a lower count, or a share" if count else "")

@@ -18,6 +18,7 @@ from nmfcli.core.errors import InputError, Unavailable, require_extra
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.progress import log, track
 from nmfcli.core.serialization import stored
+from nmfcli.core.text import counted
 from nmfcli.features import cache as feature_cache
 
 DEFAULT_NETWORK = "facebook/dinov2-small"
@@ -125,7 +126,9 @@ def _load(name: str) -> Any:
     except Exception as error:  # a foreign or damaged checkpoint fails in many ways
         raise InputError(f"cannot load network {name}: {str(error).strip().splitlines()[0]}") from error
     if missing := sorted(key for key in report["missing_keys"] if not UNUSED.search(key)):
-        raise InputError(f"network {name} lacks {len(missing)} weight(s), such as {missing[0]}, which would be random")
+        raise InputError(
+            f"network {name} lacks {counted(len(missing), 'weight')}, such as {missing[0]}, which would be random"
+        )
     if model.main_input_name != "pixel_values" and (model := getattr(model, "vision_model", None)) is None:
         raise InputError(f"network {name} does not take images")
     if hasattr(model.config, "mask_ratio"):  # a masked autoencoder hides patches at random, also outside training

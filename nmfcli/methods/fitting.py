@@ -12,6 +12,7 @@ from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, stored_values
 from nmfcli.core.blocks import is_large
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.serialization import stored
+from nmfcli.core.text import counted
 from nmfcli.learners.completion import Completion
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import SolverOptions
@@ -74,10 +75,17 @@ def require_gaps_allowed(method: Declaration) -> None:
         )
 
 
-def require_loss_defined(loss: str | None, samples: Matrix, zeros: str = "zero(s); add a small constant") -> None:
-    if loss and beta_of(loss) <= 0 and (count := math.prod(samples.shape) - np.count_nonzero(stored_values(samples))):
+def require_loss_defined(
+    loss: str | None, samples: Matrix, what: str = "zero", cure: str = "add a small constant"
+) -> None:
+    if (
+        loss
+        and beta_of(loss) <= 0
+        and (count := math.prod(samples.shape) - int(np.count_nonzero(stored_values(samples))))
+    ):
         raise InputError(
-            f"the loss {loss} is infinite at 0, and the data has {count:,} {zeros}, or use a positive β, as in beta:0.2"
+            f"the loss {loss} is infinite at 0, and the data has {counted(count, what)}; {cure}, "
+            "or use a positive β, as in beta:0.2"
         )
 
 
@@ -98,7 +106,7 @@ def pose(
     if (training := training.completed()).weights is not None:
         require_gaps_allowed(method)
     require_loss_defined(solving.loss, X)
-    require_loss_defined(solving.loss, training.samples, "cell(s) in features that have no value; drop those")
+    require_loss_defined(solving.loss, training.samples, "empty cell", "drop the features that have no value")
     X, by = training.samples, LOSSES[method.loss].scaled_by
     scale, loss = training.scale(by), solving.loss or method.loss
     as_it_is = _plain_squares(method, training, loss) and solving.solver != "mu" and is_large(X)

@@ -1,6 +1,5 @@
 """An option is a field of a record. Its flag, YAML key, estimator argument, hash, table label and docs row follow."""
 
-import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import Flag, auto
@@ -8,6 +7,7 @@ from functools import cache
 from typing import Any, Self, get_args
 
 from nmfcli.core.params import Param
+from nmfcli.options.registered import REGISTERED
 
 
 class Trait(Flag):
@@ -50,8 +50,7 @@ class Option(Param):
 
     @property
     def offered(self) -> tuple[str, ...]:
-        """Its choices. Those of a registry cost an import."""
-        return tuple(pkgutil.resolve_name(source)) if (source := self.registry or self.suggests) else self.choices
+        return tuple(REGISTERED.get(self.registry or self.suggests, "").split()) or self.choices
 
     @property
     def described(self) -> str:

@@ -25,8 +25,8 @@ from nmfcli.pipelines.matrix import MatrixModel, classifier_for
 from nmfcli.solvers.neighbours import distance_blocks
 
 # Folds are held out in turn until they have given ENOUGH samples. A model of a fold sees MOST samples at most.
-# Fewer folds serve where each needs a fit, though a smaller training set makes the confidences too modest.
-FOLDS, FITTED_FOLDS, ENOUGH, MOST = 10, 5, 150, 4000
+# With fewer folds, their smaller training sets would make the confidences too modest.
+FOLDS, ENOUGH, MOST = 10, 150, 4000
 POWERS = np.geomspace(0.02, 200, 81)
 # By default a sample is unknown if it is this many times as strange as any that was held out: in the squared distance
 # of its code, or in its appearance.
@@ -110,10 +110,10 @@ def _resemblance(predictor: Predictor, train: Dataset, scoring: ScoringOptions) 
     return Resemblance(gallery, scoring.distance or "euclidean")
 
 
-def _folds(train: Dataset, count: int, seed: Seed) -> list[tuple[Array, Array]]:
+def _folds(train: Dataset, seed: Seed) -> list[tuple[Array, Array]]:
     assert train.labels is not None
     groups = checks.originals(train) if train.groups is None else train.groups
-    pairs = folds(train.labels, groups, count, stream("calibration", *seed))
+    pairs = folds(train.labels, groups, FOLDS, stream("calibration", *seed))
     return [(inner[_rows(len(inner), MOST)], held[_rows(len(held), MOST // 8)]) for inner, held in pairs]
 
 
@@ -121,16 +121,17 @@ def _held_out(
     whole: Predictor, recipe: Recipe, scoring: ScoringOptions, train: Dataset, seed: Seed
 ) -> Iterator[tuple[Predictor, Dataset, Dataset]]:
     """For each fold: a predictor, its training samples, and samples whose labels it has not seen. An unsupervised
-    factorization saw no label, so there only the classifier is trained again, and the samples are their codes."""
-    if isinstance(whole, MatrixModel) and not catalogue.declaration(recipe.method).supervised:
-        own = whole.classifier
-        codes = own.gallery if isinstance(own, Neighbours) and len(own.labels) == len(train) else whole.encode(train)
+    factorization saw no label, so there only the neighbours change, and the samples are their codes. That would
+    understate a logistic classifier, since a basis fits the noise of its own samples."""
+    own = whole.classifier if isinstance(whole, MatrixModel) else None
+    if isinstance(own, Neighbours) and not catalogue.declaration(recipe.method).supervised:
+        codes = own.gallery if len(own.labels) == len(train) else whole.encode(train)
         coded = replace(train, samples=codes)
-        for inner, held in _folds(train, FOLDS, seed):
+        for inner, held in _folds(train, seed):
             classifier = classifier_for((part := coded.take(inner)).samples, part.labels, scoring)
             yield MatrixModel(classifier, None, None, Preprocessed((), Identity())), part, coded.take(held)
         return
-    for fold, (inner, held) in enumerate(_folds(train, FITTED_FOLDS, seed)):
+    for fold, (inner, held) in enumerate(_folds(train, seed)):
         with suppress(FitError, InputError):  # what works on all samples may fail on few
             fitted = catalogue.fit(recipe, part := train.training_part(inner, held), (*seed, "calibration", fold))
             yield fitted.predictor(scoring), part, train.take(held)

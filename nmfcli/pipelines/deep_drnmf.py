@@ -11,6 +11,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param, pair
 from nmfcli.core.progress import track
 from nmfcli.core.serialization import stored
+from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.encoders import Affine, Encoder
 from nmfcli.learners.ridge import labelled_ridge
@@ -106,7 +107,7 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
 
 def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
     if (count := len(widths(params["widths"]))) not in (0, params["depth"]):
-        raise InputError(f"widths lists {count} layer(s), but depth is {params['depth']}; set depth={count}")
+        raise InputError(f"widths lists {counted(count, 'layer')}, but depth is {params['depth']}; set depth={count}")
 
 
 PIPELINE = Pipeline(

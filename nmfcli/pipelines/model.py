@@ -15,6 +15,7 @@ from nmfcli.core.files import read_arrays, write_arrays
 from nmfcli.core.outputs import place_of
 from nmfcli.core.progress import log
 from nmfcli.core.serialization import flatten, restore, stored
+from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset, Layout, Sequences, Videos
 from nmfcli.learners.steps import counting_clipped
 from nmfcli.methods.fitting import Summary, require_loss_defined
@@ -106,7 +107,7 @@ class Model:
         with counting_clipped() as counts:
             yield self.predictor
         if sum(counts):
-            log.warning("%d value(s) lay below the least that the model was fitted on, and got 0", sum(counts))
+            log.warning("%s lay below the least that the model was fitted on, and got 0", counted(sum(counts), "value"))
 
     def save(self, path: Path) -> None:
         """The predictor is the root, so a single layer's `basis` and `coefficients` get those plain names."""

@@ -20,11 +20,11 @@ def html(document: Document, png: Callable[[Picture], bytes]) -> str:
         autoescape=True,
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value,
     )
-    return environment.get_template("report.html.j2").render(
+    text = environment.get_template("report.html.j2").render(
         document=document, image=lambda picture: base64.b64encode(png(picture)).decode()
     )
+    return text.encode(errors="backslashreplace").decode()
 
 
 def page(document: Document) -> str:

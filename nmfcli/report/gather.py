@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmfcli.core.errors import InputError
+from nmfcli.core.text import counted
 from nmfcli.report import wording
 from nmfcli.report.rows import Row, rows_of
 from nmfcli.runner.manifest import Manifest
@@ -44,11 +45,11 @@ def gather(folder: Path) -> Results:
     notes = [f"{note[0].upper()}{note[1:]}." for note in wording.failure_notes(failure.cause for failure in failures)]
     if counts["failed"] or counts["pending"]:
         notes.insert(
-            0, f"Incomplete: {counts['failed']} task(s) failed and {counts['pending']} are pending; see the marks."
+            0, f"Incomplete: {counted(counts['failed'], 'task')} failed, {counts['pending']} pending; see the marks."
         )
     if counts["superseded"]:
         notes.append(
-            f"{counts['superseded']} result(s) are left out, superseded by a newer experiment, data set or method."
+            f"Left out: {counted(counts['superseded'], 'result')} superseded by a newer experiment, data set or method."
         )
     notes += dict.fromkeys(f"{note}." for run in runs if run.configurations for note in run.notes)
     skipped: dict[str, list[str]] = {}

@@ -60,6 +60,7 @@ def show_objective(axes: Axes, objective: Sequence[float], method: str) -> None:
     )
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.ticklabel_format(axis="y", useOffset=False)
     axes.tick_params(which="minor", labelbottom=False)
     axes.grid(True)
 

@@ -106,7 +106,11 @@ def opening(tables: list[ScoreTable]) -> list[str]:
     tables = _main(tables)
     every = [own for table in tables for own in columns(table)]
     if says_all(tables):
-        return [f"{_subject(table)}. {text}" for table in tables for text in of_table(table)]
+        found = []
+        for table in tables:
+            subject, texts = f"{_subject(table)}.", of_table(table)
+            found += [subject, *texts] if texts[1:] else [f"{subject} {text}" for text in texts]
+        return found
     outcomes = Counter(_outcome(own) for own in every if own.lead)
     winners = Counter(
         own.ranked[0].name for own in every if own.ranked[1:] and own.ranked[0].merit > own.ranked[1].merit

@@ -32,7 +32,7 @@ def _settings(row: Row) -> dict[str, Any]:
 
 
 def compared(rows: list[Row]) -> list[Row]:
-    """Where a method's rows differ in a setting, each name shows it."""
+    """Where a method's rows differ in a setting, each name shows it, unless it is unset."""
     varied: dict[tuple[str, str], set[str]] = {}
     for row in rows:
         varied.setdefault((row.config.method, row.protocol.task), set()).update(departures(row))
@@ -42,11 +42,8 @@ def compared(rows: list[Row]) -> list[Row]:
 def label(row: Row, without: dict[str, Any] | None = None) -> str:
     """The method and its departures, but for those that a caption states."""
     shown = {*row.varied, *departures(row)} - set(without or ())
-    own = {
-        name: row.config.defaults.get(name) or "none" if value is None else value
-        for name, value in _settings(row).items()
-        if name in shown and value != TUNED
-    }
+    values = {name: row.config.defaults.get(name) if own is None else own for name, own in _settings(row).items()}
+    own = {name: value for name, value in values.items() if name in shown and value not in (None, TUNED)}
     return " ".join(
         filter(None, [row.name, "tuned" * row.config.tune, "rank=auto" * row.config.auto_rank, settings_text(own)])
     )
@@ -96,7 +93,7 @@ def failure_notes(causes: Iterable[str]) -> list[str]:
     for cause, _ in counts.most_common():
         kinds.setdefault(re.sub(r"\b\d+\b", "", cause), []).append(cause)
     return [
-        f"failed ({sum(counts[cause] for cause in alike)} task(s)){', such as' if alike[1:] else ''}: {alike[0]}"
+        f"failed ({counted(sum(counts[cause] for cause in alike), 'task')}){', such as' * bool(alike[1:])}: {alike[0]}"
         for alike in kinds.values()
     ]
 

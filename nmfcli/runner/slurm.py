@@ -11,6 +11,7 @@ from nmfcli.core.files import safe_name, write_text
 from nmfcli.core.hashing import digest
 from nmfcli.core.outputs import Outputs, sealed, unedited
 from nmfcli.core.progress import log, track
+from nmfcli.core.text import counted
 from nmfcli.options.record import flag
 from nmfcli.options.slurm import SlurmOptions
 from nmfcli.runner.frozen import freeze
@@ -62,7 +63,8 @@ def draft(plan: Plan, store: Store, options: SlurmOptions, passed: dict[str, Any
     asked = sbatch_options(name, logs, needed or list(left), options)
     text = script(asked, options.setup, freeze(plan), arguments, count)
     tasks, waiting = {index: keys(own) for index, own in parts.items()}, {key for own in left.values() for key in own}
-    log.info("%d tasks, %d done; %d shard(s) to submit", len(keys(jobs)), len(keys(jobs)) - len(waiting), len(needed))
+    total = len(keys(jobs))
+    log.info("%s, %d done; %s to submit", counted(total, "task"), total - len(waiting), counted(len(needed), "shard"))
     return Submission(name, text, as_arguments(asked), tasks, needed, waiting)
 
 
@@ -71,7 +73,7 @@ def submit(submission: Submission, manifest: Manifest, store: Store, force: bool
     require_commands()
     store.announce(manifest)
     if not submission.needed:
-        log.info("nothing to submit: %d task(s) are queued, and the rest are done", len(submission.waiting))
+        log.info("nothing to submit: %s queued, and the rest done", counted(len(submission.waiting), "task"))
         return None
     path = store.folder / "slurm" / f"{submission.name}.sh"
     outputs = Outputs(force)
@@ -81,9 +83,8 @@ def submit(submission: Submission, manifest: Manifest, store: Store, force: bool
     for key in (key for index in submission.needed for key in submission.shards[index]):
         store.forget_failure(key)
     job = sbatch(path, submission.options, submission.name, submission.shards, store)
-    log.info(
-        "submitted job %s with %d shard(s); its script and logs are in %s", job, len(submission.needed), path.parent
-    )
+    shards = counted(len(submission.needed), "shard")
+    log.info("submitted job %s with %s; its script and logs are in %s", job, shards, path.parent)
     return job
 
 

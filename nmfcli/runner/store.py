@@ -13,6 +13,7 @@ from nmfcli.core.files import require_format, safe_name, write_text
 from nmfcli.core.hashing import digest
 from nmfcli.core.outputs import require_folder
 from nmfcli.core.progress import log
+from nmfcli.core.text import counted
 from nmfcli.core.validation import validated
 from nmfcli.evaluation.results import DETAILS, Result
 from nmfcli.runner.manifest import Manifest
@@ -105,7 +106,7 @@ class Store:
         hidden = current([*earlier, manifest])[1] - current(earlier)[1]
         if count := sum(self.get(key) is not None for key in hidden):
             why = "an earlier version of this experiment, its data or its methods"
-            log.warning("this run supersedes %d result(s) of %s; they are kept, but not reported", count, why)
+            log.warning("this run supersedes %s of %s: kept, but not reported", counted(count, "result"), why)
 
     def manifests(self) -> list[Manifest]:
         """Oldest first."""

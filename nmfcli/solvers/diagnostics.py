@@ -5,6 +5,7 @@ import numpy as np
 from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms, stored_values
 from nmfcli.core.blocks import row_blocks
 from nmfcli.core.errors import FitError
+from nmfcli.core.text import counted
 from nmfcli.solvers.entries import fitted_at
 from nmfcli.solvers.spectrum import top_singular
 
@@ -60,8 +61,8 @@ def require_sound(X: Matrix, basis: Array, codes: Array, rank: int) -> None:
     available = int((values > 100 * FAINT * values[0]).sum())
     if not _enough(spans[name], available):
         raise FitError(
-            f"the fit collapsed: of {rank} components, only {spans[name]} independent one(s) are left "
-            f"in the {name}; lower the penalties' weights"
+            f"the fit collapsed: of {rank} components, the {name} kept "
+            f"only {counted(spans[name], 'independent one')}; lower the penalties' weights"
         )
 
 

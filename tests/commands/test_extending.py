@@ -1,4 +1,4 @@
-"""What docs/extending.md promises: each kind of part takes one definition and at most one line in a registry."""
+"""What docs/development.md promises: each kind of part takes one definition and at most one line in a registry."""
 
 import json
 import runpy
@@ -32,8 +32,8 @@ from nmfcli.solvers.kullback_leibler import KullbackLeibler
 from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.penalties import L1, GraphLaplacian
 from nmfcli.solvers.problem import Training
-from tests.commands.test_docs import blocks
 from tests.conftest import ROOT
+from tests.pages.test_docs import blocks
 from tests.support import accuracy, blobs, pictures, scored, tasks_of, toy_file
 
 SMOOTH = runpy.run_path(ROOT / "docs/examples/smooth.py")
@@ -45,7 +45,7 @@ def test_the_pages_metric_scores_results_that_are_older_than_it(nmf, tmp_path):
     old = gather(tmp_path / "results").rows
     package = shutil.copytree(ROOT / "nmfcli", tmp_path / "nmfcli")  # the working folder's package comes first
     with (package / "evaluation/metrics.py").open("a") as file:
-        file.write("\n\n" + blocks(ROOT / "docs/extending.md", "python")[0])
+        file.write("\n\n" + blocks(ROOT / "docs/development.md", "python")[0])
     rows = json.loads(nmf("report", "--json", "--format", "all").stdout)["results"]
     assert [row["scores"] for row in rows[::2]] == [row.scores for row in old]
     expected = [[100 * f1_score(t.truth, t.predictions, average="macro") for t in row.details()] for row in old]

@@ -21,7 +21,7 @@ def test_the_content_says_what_is_an_image(load, here):
     (here / "faces/notes.txt").write_text("P1 was late. BM")
     for path in ("faces", shutil.make_archive("packed", "gztar", "faces")):
         data = load(path, labels=r"person(\d)")
-        assert len(data) == 12 and len(data.class_names) == 3 and "skipped 1 file(s)" in data.describe()
+        assert len(data) == 12 and len(data.class_names) == 3 and "skipped 1 file " in data.describe()
     assert len(read_new(["faces/person1.hat"], data.layout, ReadOptions())) == 1
 
 

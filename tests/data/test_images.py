@@ -35,7 +35,7 @@ def test_a_folder_or_archive_with_a_subfolder_for_each_class(folder, tmp_path, p
     data = load(shutil.make_archive(tmp_path / "packed", packing, folder) if packing else folder)
     assert data.samples.shape == (4, 1024) and data.samples.mean(axis=1) == pytest.approx([5, 10, 20, 30])
     assert (data.class_names, data.labels.tolist()) == (("a", "b"), [0, 1, 1, 1])
-    assert data.sample_names[-1] == "photos/b/10.png" and "skipped 4 file(s)" in data.describe()
+    assert data.sample_names[-1] == "photos/b/10.png" and "skipped 4 files" in data.describe()
 
 
 def test_native_size_needs_equal_images(folder):

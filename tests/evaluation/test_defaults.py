@@ -84,7 +84,7 @@ def test_a_test_cell_does_not_reach_the_shift(tmp_path, method, typed):
 def test_what_is_clipped_in_new_samples_is_counted(nmf, tmp_path):
     (tmp_path / "t.csv").write_text("a,b,label\n-2,1.5,x\n3,4,y\n")
     (tmp_path / "new.csv").write_text("a,b\n-5,-1\n")
-    for how, codes, message in (("shift", [0, 1], "1 value(s) lay below"), ("clip", [0, 0], "set 2 negative value")):
+    for how, codes, message in (("shift", [0, 1], "1 value lay below"), ("clip", [0, 0], "set 2 negative value")):
         nmf("fit", "--data", "t.csv", "--method", "raw", "--negatives", how, "-o", "m.npz")
         done = nmf("transform", "m.npz", "new.csv", "--json")
         assert json.loads(done.stdout)["codes"] == [codes] and message in done.stderr

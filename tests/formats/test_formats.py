@@ -18,7 +18,7 @@ from nmfcli.report.gather import gather
 from nmfcli.report.write import write_report
 
 HERE = Path(__file__).parent
-EXPECTED = {version: json.loads((HERE / version / "expected.json").read_text()) for version in "12"}
+EXPECTED = {version: json.loads((HERE / version / "expected.json").read_text()) for version in "123"}
 
 
 def every(kind):
@@ -60,9 +60,13 @@ def test_a_model(folder, version, name, request):
     # Optical flow differs between machines. The β codes on record for `gaps` are 2e-4 short of their minimum.
     tolerance = 1e-2 if data.kind == "video" else 3e-4 if name == "gaps" else 1e-4
     np.testing.assert_allclose(predictor.predict_proba(data)[0], expected["evidence"], atol=tolerance)
+    if "confidences" in expected:
+        found = model.calibration(predictor.predict_proba(data))[0]
+        np.testing.assert_allclose(found, expected["confidences"], atol=10 * tolerance)
+        assert not model.calibration.rejects(predictor, data, 0).any()
 
 
-@pytest.mark.parametrize(("version", "failed"), [("1", 1), ("2", 0)])
+@pytest.mark.parametrize(("version", "failed"), [("1", 1), ("2", 0), ("3", 0)])
 def test_results(folder, version, failed, tmp_path):
     results = gather(folder / "results")
     assert [row.scores for row in results.rows] == EXPECTED[version]["scores"] and results.counts["failed"] == failed

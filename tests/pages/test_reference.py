@@ -1,6 +1,7 @@
 """docs/reference follows from the declarations. `make docs` writes it."""
 
 import inspect
+import pkgutil
 import re
 
 import pytest
@@ -11,22 +12,29 @@ from nmfcli.cli import main
 from nmfcli.cli.help import COMMAND_TOPICS, TOPICS, declared
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.record import flag
+from nmfcli.options.registered import REGISTERED
 from nmfcli.runner.experiment import TOP_KEYS
 from tests.conftest import ROOT
 
 FOLDER = ROOT / "docs/reference"
+NAMES = '''"""The names in each registry, so that help and completion import no NumPy. `make docs` writes this file."""
+
+# ruff: noqa: E501'''
 OPTIONS = """# Options
 
-These are shared by several [commands](commands.md), and each is also a key of an [experiment file](experiment-file.md). In `eval`, commas make a list
-of any but `--tol`, paths and columns. A switch such as `--tune` has the opposite `--no-tune`.
+These are shared by several [commands](commands.md), and each is also a key of an
+[experiment file](experiment-file.md). In `eval`, commas make a list of any but `--tol`, paths and columns.
+A switch such as `--tune` has the opposite `--no-tune`.
 """
 COMMANDS = """# Commands
 
-Every command takes `--help`, `--json` and `--quiet`. [Using the commands](../commands.md) has what they share: output, exit codes and variables.
+Every command takes `--help`, `--json` and `--quiet`. [Using the commands](../commands.md) has what they share:
+output, exit codes and variables.
 """
 ESTIMATORS = """# Python API
 
-All of these come from `nmfcli`. [Python](../python.md) explains the arguments and attributes that they share, and `nmf methods NAME` each parameter.
+All of these come from `nmfcli`. [Python](../python.md) explains the arguments and attributes that they share,
+and `nmf methods NAME` each parameter.
 """
 
 
@@ -98,6 +106,15 @@ def python():
     return "\n".join(blocks)
 
 
+def registered():
+    sources = {own.registry or own.suggests for options in TOPICS.values() for own in options} - {""}
+    return {source: tuple(pkgutil.resolve_name(source)) for source in sorted(sources)}
+
+
+def test_help_offers_what_the_registries_hold():
+    assert {source: tuple(names.split()) for source, names in REGISTERED.items()} == registered(), "run make docs"
+
+
 PAGES = {"options.md": options, "commands.md": commands, "python.md": python}
 
 
@@ -111,5 +128,8 @@ def test_the_experiment_files_page_has_every_key_of_its_own():
 
 
 if __name__ == "__main__":
+    REGISTERED.update({source: " ".join(names) for source, names in registered().items()})
+    lines = "".join(f'    "{source}": "{REGISTERED[source]}",\n' for source in registered())
+    (ROOT / "nmfcli/options/registered.py").write_text(f"{NAMES}\nREGISTERED = {{\n{lines}}}\n")
     for name, page in PAGES.items():
         (FOLDER / name).write_text(page())

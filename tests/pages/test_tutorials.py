@@ -1,6 +1,7 @@
 """The tutorials and the README, followed as a reader would. `make docs` renews their output and pictures.
 
-A block under a line that ends in "as `NAME`:" is a file. In a `console` block, each command has its output beneath it.
+A block under a line that ends in "as `NAME`:" is a file. In a `console` block, each command has its output beneath it;
+a last line of "…" stands for its tables.
 """
 
 import os
@@ -9,6 +10,7 @@ import shutil
 import subprocess
 import sysconfig
 import tempfile
+from itertools import starmap, takewhile
 from pathlib import Path
 
 import pytest
@@ -24,17 +26,21 @@ def followed(page, folder, scripts=None, env=os.environ):
     """The page with the output that its commands give."""
     env = {**env, "PATH": f"{scripts or sysconfig.get_path('scripts')}{os.pathsep}{env['PATH']}"}
 
-    def run(line):
+    def run(line, shown):
         done = subprocess.run(line, shell=True, cwd=folder, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return f"$ {line}\n" + f"{done.stdout.rstrip()}\n" * bool(done.stdout.strip())
+        text = done.stdout.rstrip()
+        if shown.endswith("…\n"):
+            text = "\n\n".join(takewhile(lambda part: "─" not in part, text.split("\n\n"))) + "\n…"
+        return f"$ {line}\n" + f"{text.lstrip()}\n" * bool(text)
 
     def renewed(block):
         if block[1]:
             (folder / block[1]).write_text(block[3])
         if block[2] != "console":
             return block[0]
-        return "```console\n" + "".join(map(run, re.findall(r"^\$ (.*)", block[3], re.M))) + "```"
+        commands = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block[3], re.M)
+        return "```console\n" + "".join(starmap(run, commands)) + "```"
 
     text = BLOCK.sub(renewed, page.read_text())
     assert [made for _, made in PICTURE.findall(text) if not (folder / made).exists()] == []

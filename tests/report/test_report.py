@@ -195,7 +195,7 @@ def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
     notes = [" ".join(table.notes) for table in tables(tmp_path)]
     for note, words in zip(
         notes,
-        ["sign-flip test over the groups;", "Nadeau–Bengio", "groups in the first", *["no test"] * 4],
+        ["sign-flip test over the groups,", "Nadeau–Bengio", "groups in the first", *["no test"] * 4],
         strict=True,
     ):
         assert words in note
@@ -204,7 +204,7 @@ def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
     assert pooled.mean == pytest.approx(
         100 * np.mean(np.concatenate([np.equal(t.truth, t.predictions) for t in pooled.details()]))
     )
-    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 7
+    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 8
 
 
 @pytest.mark.parametrize("done", [0, 5])
@@ -238,7 +238,7 @@ def test_an_experiment_keeps_its_own_number_of_repeats(tmp_path):
     for name, repeats in (("few", 2), ("many", 4)):
         run(tmp_path, name=name, data=str(toy_file(tmp_path)), repeats=repeats, methods=["raw", "nmf"])
     assert [[len(row.scores) for row in part.rows] for part in parts_of(gather(tmp_path))] == [[2, 2], [4, 4]]
-    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 7
+    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 8
 
 
 def test_two_configurations_never_share_a_line(tmp_path):
@@ -288,8 +288,8 @@ def test_seconds_include_what_is_trained_after_the_fit(monkeypatch):
 def test_failures_that_differ_in_a_number_make_one_note():
     causes = Counter({"at rank 9: only 1 left": 2, "at rank 16: only 3 left": 5, "out of memory": 1})
     assert wording.failure_notes(causes) == [
-        "failed (7 task(s)), such as: at rank 16: only 3 left",
-        "failed (1 task(s)): out of memory",
+        "failed (7 tasks), such as: at rank 16: only 3 left",
+        "failed (1 task): out of memory",
     ]
 
 

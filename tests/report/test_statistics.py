@@ -119,12 +119,12 @@ DESIGNS = {
 
 @pytest.mark.parametrize("methods", [2, 4])
 @pytest.mark.parametrize("name", DESIGNS)
-def test_a_method_as_good_as_any_loses_its_bold_in_at_most_5_percent_of_trials(name, methods):
+def test_a_method_as_good_as_any_is_marked_worse_in_at_most_5_percent_of_trials(name, methods):
     (simulate, test), rng, alarms, least = DESIGNS[name], np.random.default_rng(0), 0, 1
     for _ in range(TRIALS):
         rows = simulate(rng, methods)
         found = standings(rows)
         assert {own.test for own in found.values()} == {None, test}
-        alarms += not (all(own.bold for own in found.values()) if methods == 2 else found[rows[0]].bold)
+        alarms += any(own.worse for own in found.values()) if methods == 2 else found[rows[0]].worse
         least = min(least, *(own.p for own in found.values() if own.test))
     assert alarms <= MOST_ALARMS and least < 0.1

@@ -124,7 +124,7 @@ def test_all_that_can_change_a_score_changes_the_hash_and_nothing_else_does(tmp_
     same = [
         {},
         {"repeats": 3},
-        {"solver": "hals"},
+        {"solver": "sketch"},
         {"set": {"lam": "3e-1"}},
         {"method": "GSDNMF"},
         {"data": str(toy_file(tmp_path, "copy.npz"))},

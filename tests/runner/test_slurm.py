@@ -155,7 +155,7 @@ def test_running_again_submits_only_what_is_neither_done_nor_queued(slurm, nmf, 
     second = until(lambda: (found := submit())["job"] and found, "the cancelled shard to leave the queue")
     assert second["shards"] == [2]
     shell(f"scontrol release {first['job']}_1 {second['job']}", tmp_path)
-    assert "0 shard(s) to submit" in nmf("run", grid, "--backend", "slurm", "--array", 3).stderr
+    assert "0 shards to submit" in nmf("run", grid, "--backend", "slurm", "--array", 3).stderr
     assert json.loads(nmf("status", grid, "--json").stdout)["done"] == 20
 
 

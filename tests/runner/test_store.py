@@ -44,7 +44,7 @@ def test_nothing_is_computed_twice_and_evals_add_up(nmf, tmp_path):
     run(nmf, *base, "nmf", "--repeats", 2, "--solver", "mu")
     rows = run(nmf, "report")["results"]
     assert [(row["method"], row["solver"], row["n"]) for row in rows] == [
-        ("nmf", "hals", 3),
+        ("nmf", "sketch", 3),
         ("raw", None, 3),
         ("nmf", "mu", 2),
     ]

@@ -20,7 +20,7 @@ def test_unrelated_files_of_one_name_both_count(nmf, tmp_path):
     for folder, method in (("a", "raw"), ("b", "pca"), ("b", "lda")):
         (tmp_path / folder).mkdir(exist_ok=True)
         (tmp_path / folder / "config.yaml").write_text(f"data: ../toy.npz\nrepeats: 2\nmethod: {method}")
-        assert ("supersedes 2 result(s)" in nmf("run", f"{folder}/config.yaml").stderr) == (method == "lda")
+        assert ("supersedes 2 results" in nmf("run", f"{folder}/config.yaml").stderr) == (method == "lda")
     assert reported(nmf) == ([("raw", 2), ("lda", 2)], 2)
     nmf("report", "--format", "md")
     text = (tmp_path / "results/report/report.md").read_text()

@@ -72,7 +72,8 @@ def _npy(file: Any, source: str, path: Path | None = None) -> Array | InputError
         return InputError(
             f"{source} holds Python objects, which need pickle; save it with astype(float) or astype(str)"
         )
-    if path and limits.is_large(max(kind.itemsize, 4) * math.prod(shape)):
+    whole = path and path.stat().st_size >= kind.itemsize * math.prod(shape)
+    if path and whole and limits.is_large(max(kind.itemsize, 4) * math.prod(shape)):
         return np.asarray(np.load(path, mmap_mode="r"))
     limits.require_memory(8 * math.prod(shape), f"the array of shape {shape} in {source}")
     file.seek(0)

@@ -11,6 +11,7 @@ import numpy as np
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.settings import allowed_cpus
+from nmfcli.core.text import counted
 from nmfcli.data.header import has_header, under
 from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import ID, key
@@ -55,7 +56,7 @@ def below_titles(records: list[Record], options: ReadOptions) -> tuple[list[Reco
             break
         top += 1
     records[top][1][0] = re.sub(r"^#\s+", "", records[top][1][0])
-    return records[top:], (f"skipped {top} line(s) above the table",) if top else ()
+    return records[top:], (f"skipped {counted(top, 'line')} above the table",) if top else ()
 
 
 def to_numbers(cells: Array, mark: str) -> Array:
@@ -149,7 +150,7 @@ def _without_margins(table: Table, first: list[str], options: ReadOptions) -> tu
     if not kept.all():
         table = table.rows(slice(last + 1) if kept[: last + 1].all() else kept)
         table = replace(table, text={column: cells for column, cells in table.text.items() if any(cells)})
-    table = table.noting(f"skipped {remarks} line(s) of remarks") if remarks else table
+    table = table.noting(f"skipped {counted(remarks, 'line')} of remarks") if remarks else table
 
     def empty(column: int) -> bool:
         return not any(table.text.get(column, ())) and bool(np.isnan(table.numbers(column)).all())

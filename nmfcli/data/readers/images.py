@@ -15,7 +15,7 @@ from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.outputs import FIGURE
 from nmfcli.core.progress import track
-from nmfcli.core.text import some
+from nmfcli.core.text import counted, some
 from nmfcli.data.containers import ARCHIVE_ERRORS, Member
 from nmfcli.data.dataset import Dataset, Layout
 
@@ -199,5 +199,5 @@ def stack(pictures: Sequence[Picture], whites: Whites) -> Array:
 
 
 def skipped_notes(others: int, damaged: Sequence[object], kind: str) -> tuple[str, ...]:
-    notes = [f"skipped {others} file(s) that are not {kind}"] if others else []
+    notes = [f"skipped {counted(others, 'file')} other than {kind}"] if others else []
     return (*notes, f"skipped {len(damaged)} damaged: {some(damaged)}") if damaged else tuple(notes)

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import some
+from nmfcli.core.text import counted, some
 from nmfcli.data.containers import Member, below_common_folder
 from nmfcli.data.dataset import Layout
 from nmfcli.data.readers import images, videos
@@ -107,7 +107,7 @@ def read(source: Path, everything: list[Member], options: ReadOptions, like: Lay
         )
     else:
         raise InputError(f"{source} holds no images")
-    return table.noting(f"left out {len(everything) - len(found):,} file(s)") if options.drop else table
+    return table.noting(f"left out {counted(len(everything) - len(found), 'file')}") if options.drop else table
 
 
 def _clips(source: Path, found: list[Member], options: ReadOptions, known: Whites) -> Table:
@@ -137,7 +137,8 @@ def _images(source: Path, files: list[Member], options: ReadOptions, known: Whit
     notes = images.skipped_notes(0, [file.name for file in damaged], "")
     if blank:
         listed = some([file.name for file in blank])
-        notes += (f"left out {len(blank)} nearly blank image(s) of another size: {listed} (--keep '*' takes them)",)
+        count = counted(len(blank), "nearly blank image")
+        notes += (f"left out {count} of another size: {listed} (--keep '*' takes them)",)
     table = Table(str(source), stack.reshape(len(stack), -1), shape=stack.shape[1:], notes=notes)
     table, pages = _placed(table, names, whites, options), Counter(names)
     if len(pages) == len(names):
@@ -176,8 +177,9 @@ def _placed(table: Table, names: list[PurePosixPath], whites: Whites, options: R
         if loose and not options.labels:
             typed = shlex.quote(",".join(map(str, loose[:20])))
             raise InputError(
-                f"{len(loose)} file(s) in {table.source} lie in no class folder, such as {loose[0]}. Leave them out "
-                f"with --drop {typed}, or take them as unlabelled with --keep {typed}; both take patterns."
+                f"{table.source} has {counted(len(loose), 'file')} in no class folder, such as {loose[0]}. "
+                f"Leave them out with --drop {typed}, or take them as unlabelled with --keep {typed}; "
+                "both take patterns."
             )
     if any(len(path) > 2 for path in paths):
         columns["subfolder"] = ["/".join(path[:-1]) if len(path) > 2 else "" for path in paths]

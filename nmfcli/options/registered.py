@@ -1,0 +1,13 @@
+"""The names in each registry, so that help and completion import no NumPy. `make docs` writes this file."""
+
+# ruff: noqa: E501
+REGISTERED = {
+    "nmfcli.data.known:KNOWN": "digits orl orl-crops coil20 yaleb yale pie ar weizmann weizmann-composed kth cad120 ut-interaction",
+    "nmfcli.evaluation.corruptions:DAMAGES": "salt-pepper missing block gaussian",
+    "nmfcli.evaluation.corruptions:DISGUISES": "none eyes mouth",
+    "nmfcli.evaluation.learning:TASKS": "classify cluster reconstruct rank",
+    "nmfcli.learners.steps:NORMALIZERS": "l2 none",
+    "nmfcli.methods.registry:SOLVERS": "auto sketch hals mu emu cd",
+    "nmfcli.options.losses:NAMES": "frobenius kl is beta:0.5 huber cauchy correntropy",
+    "nmfcli.pipelines.maps:ALL_STEPS": "log1p tfidf scale local network",
+}
