@@ -52,13 +52,16 @@ class Neighbours:
 
     def closeness(self, codes: Matrix) -> Array:
         """Samples × classes: the mean cosine of each class's k nearest samples, or its Euclidean analogue."""
-        members = [np.flatnonzero(self.labels == label) for label in self.classes]
-        scores = np.empty((codes.shape[0], len(members)))
-        for rows, block in distance_blocks(codes, self.gallery, self.distance):
-            if self.distance == "euclidean":
-                block /= np.maximum(block.mean(axis=1, keepdims=True), 1e-300)
-            for column, own in enumerate(members):
-                scores[rows, column] = 1 - np.sort(block[:, own], axis=1)[:, : self.k].mean(axis=1)
+        order = np.argsort(self.labels, kind="stable")
+        firsts = np.searchsorted(self.labels[order], self.classes)
+        scores = np.empty((codes.shape[0], len(firsts)))
+        for rows, block in distance_blocks(codes, self.gallery[order], self.distance):
+            unit = np.maximum(block.mean(axis=1, keepdims=True), 1e-300) if self.distance == "euclidean" else 1
+            if self.k == 1:
+                least = np.minimum.reduceat(block, firsts, axis=1)
+            else:
+                least = np.stack([np.sort(own)[:, : self.k].mean(axis=1) for own in np.hsplit(block, firsts[1:])], 1)
+            scores[rows] = 1 - least / unit
         return scores
 
     def predict_proba(self, codes: Matrix) -> Array:

@@ -23,14 +23,14 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
         queries /= unit
         gallery /= unit
     query_norms, gallery_norms = squared_row_norms(queries), squared_row_norms(gallery)
+    gallery *= -1 if distance == "cosine" else -2
     step = max(64, BLOCK_ENTRIES // gallery.shape[0])
     for first in range(0, queries.shape[0], step):
         rows = slice(first, first + step)
         block = dense(queries[rows] @ gallery.T)
         if distance == "cosine":
-            np.subtract(1, block, out=block)
+            block += 1
         else:
-            block *= -2
             block += gallery_norms
             block += query_norms[rows, None]
         yield rows, block
