@@ -5,7 +5,7 @@
     - Our descriptors and video defaults were chosen on these two sets, so our figures are development figures.
   where: {kind: groups, train: none}
   figures:
-    - {name: "Weizmann, against deep-dmnmf", value: 100, where: {title: weizmann (masks), method: deep-dmnmf, rank: 36}}
-    - {name: "UT set 1, Ryoo, against deep-dmnmf", value: 85, where: &ut {title: ut-interaction (set 1), method: deep-dmnmf, rank: 36}}
+    - {name: "Weizmann, against deep-dmnmf", value: 100, where: {title: weizmann (masks), method: deep-dmnmf}}
+    - {name: "UT set 1, Ryoo, against deep-dmnmf", value: 85, where: &ut {title: ut-interaction (set 1), method: deep-dmnmf}}
     - {name: "UT set 1, Raptis and Sigal, against deep-dmnmf", value: 93.3, where: *ut}
     - {name: "UT set 1, Raptis and Sigal, against ptl-ltm", value: 93.3, where: {<<: *ut, method: ptl-ltm}}

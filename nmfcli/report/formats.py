@@ -42,7 +42,7 @@ def _md(text: str) -> str:
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _md_table(table: Table) -> list[str]:
+def markdown_grid(table: Table) -> str:
     def cell(entry: Entry) -> str:
         text = f"**{_md(entry.text)}**" if entry.bold else _md(entry.text)
         text += entry.mark
@@ -50,9 +50,13 @@ def _md_table(table: Table) -> list[str]:
 
     rule = ["---" if i < table.text_columns else "---:" for i in range(len(table.header))]
     rows = [[*map(_md, table.header)], rule, *([*map(cell, row)] for row in table.rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _md_table(table: Table) -> list[str]:
     blocks = [
         f"### {_md(table.caption)}",
-        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        markdown_grid(table),
         "\n".join(f"- {_md(text)}" for text in table.verdict),
         _md(" ".join(table.notes)),
     ]

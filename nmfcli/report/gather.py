@@ -52,9 +52,9 @@ def gather(folder: Path) -> Results:
             f"Left out: {counted(counts['superseded'], 'result')} superseded by a newer experiment, data set or method."
         )
     notes += dict.fromkeys(f"{note}." for run in runs if run.configurations for note in run.notes)
-    skipped: dict[str, list[str]] = {}
+    skipped: dict[str, dict[str, None]] = {}
     for run in runs:
         for reason in run.skipped:
-            skipped.setdefault(reason, []).append(run.name or "eval")
+            skipped.setdefault(reason, {})[run.name or "eval"] = None
     notes += wording.fit_notes(rows) + [f"Skipped in {', '.join(names)}: {reason}" for reason, names in skipped.items()]
     return Results(runs, rows, counts, notes)
