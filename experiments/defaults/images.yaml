@@ -8,8 +8,8 @@ methods:
   - {method: dsnmf, set: {neighbours: [5, 10]}}
   - {method: gnmf, set: {lam: [0.003, 0.03, 0.1, 1]}}
   - {method: ndmf, set: {beta: [0.1, 0.3, 0.8]}}
-  - {method: nedmf, set: {gamma: [2, 8, 30, 100]}}
-  - {method: dnmf, set: {gamma: [0.1, 1, 10]}}
+  - {method: nedmf, set: {gamma: [1, 3, 10, 30], delta: [0.01, 0.03, 0.3]}}
+  - {method: dnmf, set: {gamma: [0.1, 1, 10], delta: [0, 0.003, 0.03]}}
   - {method: drnmf, set: {alpha: [0.1, 1, 10]}}
   - {method: deep-drnmf, set: {grid: [1x1, 2x2, 4x4]}}
   - {method: [cf, dmnmf], encoder: [pinv, regression]}

@@ -16,7 +16,7 @@ from nmfcli.features.pace import pace, resampled
 from nmfcli.features.regions import boxes
 from nmfcli.features.saliency import windows
 
-VERSION = 1
+VERSION = 2
 SIDE, CELLS, BINS = 64, 4, 8
 LENGTH = 2 * CELLS * CELLS * BINS
 # Flow of this many pixels a step counts as full motion; less than a fifth of it is noise.

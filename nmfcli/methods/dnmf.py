@@ -25,7 +25,7 @@ METHOD = Method(
     source="Zafeiriou, Tefas, Buciu and Pitas, IEEE TNN 17, 2006. Ours: the cap on H, as in nedmf.",
     params=(
         Param("gamma", 1.0, "weight of the within-class scatter"),
-        Param("delta", 0.03, "weight of the between-class scatter"),
+        Param("delta", 0.003, "weight of the between-class scatter"),
     ),
     supervised=True,
     loss="kl",

@@ -53,8 +53,8 @@ METHOD = Method(
         "Ours: rat, W′, Z's columns summing to 1, their lengths in the sparsity term, and a cap on H."
     ),
     params=(
-        Param("gamma", 30.0, "weight of the within-class term"),
-        Param("delta", 0.3, "weight of the between-class term"),
+        Param("gamma", 3.0, "weight of the within-class term"),
+        Param("delta", 0.01, "weight of the between-class term"),
         Param("lam", 0.01, "weight of the sparsity term", version=2),
     ),
     supervised=True,
@@ -62,5 +62,5 @@ METHOD = Method(
     weighted=True,
     solvers={"emu": lambda p: objective(p).extrapolated(), "mu": lambda p: objective(p).multiplicative()},
     monotone=("emu", "mu"),
-    grid=({"gamma": 2.0}, {"gamma": 100.0}),
+    grid=({"gamma": 1.0}, {"gamma": 30.0}),
 )

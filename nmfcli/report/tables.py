@@ -41,9 +41,11 @@ class ScoreTable:
     def shared(self) -> dict[str, Any]:
         """The settings that every method in it departs by, which the caption states once."""
         methods = [wording.departures(row) for row in self.rows if not row.config.control]
+        scalings = {wording.departures(row).get("normalize") for row in self.rows}
+        common = {"normalize": scalings.pop()} if len(scalings) == 1 and None not in scalings else {}
         if len({row.config.method for row in self.rows if not row.config.control}) < 2:
-            return {}
-        return {
+            return common
+        return common | {
             name: value
             for name, value in methods[0].items()
             if name in SolverOptions.options() and all(m.get(name) == value for m in methods)

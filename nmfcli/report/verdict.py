@@ -111,25 +111,31 @@ def opening(tables: list[ScoreTable]) -> list[str]:
             subject, texts = f"{_subject(table)}.", of_table(table)
             found += [subject, *texts] if texts[1:] else [f"{subject} {text}" for text in texts]
         return found
-    outcomes = Counter(_outcome(own) for own in every if own.lead)
+    return [" ".join(_tally(every))]
+
+
+def _tally(every: list[Column]) -> Iterator[str]:
+    yield f"The main tables have {counted(len(every), 'column')}, and the page gives each its own verdict."
+    tested, untested = Counter[str](), list[bool]()
+    for own in every:
+        if own.lead and own.control:
+            ahead = own.methods[0].merit > own.control.merit
+            if own.control.splitter.test:
+                tested["close" if not own.lead.clear else "ahead" if ahead else "behind"] += 1
+            else:
+                untested.append(ahead)
+    if tested:
+        yield (
+            f"Tested against the best control, the best method is clearly ahead in {tested['ahead']}, clearly behind "
+            f"in {tested['behind']}, and too close to tell in {tested['close']}."
+        )
+    if untested:
+        yield f"Where no test is possible, it is ahead of the best control in {sum(untested)} of {len(untested)}."
     winners = Counter(
         own.ranked[0].name for own in every if own.ranked[1:] and own.ranked[0].merit > own.ranked[1].merit
     )
-    often = ", ".join(f"{name} ({count})" for name, count in winners.most_common(3))
-    parts = ", ".join(f"{text} in {count}" for text, count in sorted(outcomes.items()))
-    return [
-        f"The main tables have {counted(len(every), 'column')}, and each has its verdict in the report."
-        + f" Best most often: {often}." * bool(often)
-        + f" Against the best control, the best method is {parts}." * bool(parts)
-    ]
-
-
-def _outcome(column: Column) -> str:
-    assert column.lead and column.control
-    side = "ahead" if column.methods[0].merit > column.control.merit else "behind or level"
-    if not column.control.splitter.test:
-        return f"{side} with no test possible"
-    return f"clearly {side.split()[0]}" if column.lead.clear else "too close to tell"
+    if often := [f"{name} in {count}" for name, count in winners.most_common(3)]:
+        yield f"Best most often: {', '.join(often)}."
 
 
 def _subject(table: ScoreTable) -> str:

@@ -32,11 +32,13 @@ def _settings(row: Row) -> dict[str, Any]:
 
 
 def compared(rows: list[Row]) -> list[Row]:
-    """Where a method's rows differ in a setting, each name shows it, unless it is unset."""
+    """Where a method's rows differ in one or two settings, each name shows those that are set. Where they differ in
+    more, as in an ablation, a name shows only how it departs from the defaults."""
     varied: dict[tuple[str, str], set[str]] = {}
     for row in rows:
         varied.setdefault((row.config.method, row.protocol.task), set()).update(departures(row))
-    return [replace(row, varied=frozenset(varied[row.config.method, row.protocol.task])) for row in rows]
+    shown = {key: frozenset(names if len(names) <= 2 else ()) for key, names in varied.items()}
+    return [replace(row, varied=shown[row.config.method, row.protocol.task]) for row in rows]
 
 
 def label(row: Row, without: dict[str, Any] | None = None) -> str:

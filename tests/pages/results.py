@@ -1,7 +1,7 @@
 """Renews the tables and figures of docs/results.md from the folder that `make reproduce` filled.
 
-A table stands under a comment that names it, as the report's `tables/` does, and may name the columns of a summary or
-the rows to keep: `<!-- lighting-1 -->`, `<!-- occlusion-1: drnmf|raw -->`, `<!-- summary: lighting-1 occlusion-1:2 -->`.
+A table stands under a comment that names it, as in `<!-- lighting-1 -->`, and may have a pattern for the rows to keep:
+`<!-- occlusion-1: drnmf|raw -->`. A summary names tables, or some of their columns: `<!-- summary: occlusion-1:13 -->`.
 """
 
 import re

@@ -96,3 +96,17 @@ def test_a_fits_seconds_include_a_graph_that_another_built(monkeypatch):
     (first,), (second,) = (tasks_of(data, "gnmf", rank=rank) for rank in (3, 4))
     second = type(second)(second.config, first.split, True)
     assert [next(evaluate([task]))[0].seconds for task in (first, second)] == [7, 7] and len(built) == 1
+
+
+def test_many_columns_are_counted_and_an_ablation_names_only_what_it_changes(nmf, tmp_path):
+    toy_file(tmp_path, each=30, classes=4, noise=1.5)
+    changes = "".join(f", {{method: dsnmf, set: {{{name}: 0}}}}" for name in ("lam", "beta", "mu"))
+    (tmp_path / "a.yaml").write_text(f"data: toy.npz\nrank: 1\nmethods: [raw, dsnmf{changes}]")
+    (tmp_path / "b.yaml").write_text("data: toy.npz\nrank: 1\ntrain: [0.5, 0.6, 0.7, 0.8]\nmethods: [raw, nmf]")
+    nmf("run", "a.yaml"), nmf("run", "b.yaml")
+    (verdict,) = json.loads(nmf("report", "--json", "--format", "md").stdout)["verdict"]
+    assert "5 columns" in verdict and "ahead in 0, clearly behind in 5, and too close to tell in 0" in verdict
+    assert "Best most often: raw in 5." in verdict
+    tables = (tmp_path / "results/report/report.md").read_text().partition("## Provenance")[0]
+    names = re.findall(r"^\| (dsnmf.*?) \|", tables, re.M)
+    assert names == ["dsnmf", "dsnmf lam=0", "dsnmf beta=0", "dsnmf mu=0"]
