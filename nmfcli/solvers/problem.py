@@ -138,7 +138,14 @@ class Problem:
 
     def project(self, basis: Array) -> Array:
         """basis·Xᵀ: k × samples, from k × features."""
-        return self._product(lambda rows: (self.X @ rows.T).T if is_sparse(self.X) else rows @ self.X.T, basis)
+        X = self._for_projecting
+        return self._product(lambda rows: (X @ rows.T).T if is_sparse(X) else rows @ X.T, basis)
+
+    @cached_property
+    def _for_projecting(self) -> Matrix:
+        """SciPy gives the same sums up to twice as fast from a copy by columns."""
+        X = self.X
+        return X.tocsc() if is_sparse(X) and not self.changing and limits.fits(4 * X.data.nbytes) else X
 
     def _product(self, multiply: Callable[[Array], Array], F: Array) -> Array:
         """BLAS shares a dense product among the fit's threads, but SciPy does not share a sparse one."""

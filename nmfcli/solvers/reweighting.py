@@ -37,7 +37,7 @@ class RobustLoss:
 
 ROBUST_LOSSES = {
     "huber": RobustLoss(
-        lambda u: np.where(u > 1, 2 * np.sqrt(u) - 1, u), lambda u: np.maximum(u, 1) ** -0.5, convex=True
+        lambda u: np.where(u > 1, 2 * np.sqrt(u) - 1, u), lambda u: 1 / np.sqrt(np.maximum(u, 1)), convex=True
     ),
     "cauchy": RobustLoss(np.log1p, lambda u: 1 / (1 + u)),
     "correntropy": RobustLoss(lambda u: -2 * np.expm1(-u / 2), lambda u: np.exp(-np.minimum(u, 80) / 2)),
