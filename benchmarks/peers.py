@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import io
+import os
 import shutil
 import tempfile
 import warnings
@@ -98,7 +99,8 @@ def available() -> dict[str, tuple[Peer, Any]]:
         "nmf-torch hals": ("nmf", nmf_torch, np.float32),
     }
     for name, (module, peer, dtype) in others.items():
-        with contextlib.suppress(ImportError):
+        # PLANC has an OpenBLAS built in, which neither its own option nor threadpoolctl limits.
+        with contextlib.suppress(ImportError), mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
             importlib.import_module(module)
             found[name] = peer, dtype
     if shutil.which("Rscript") and "TRUE" in call("Rscript", "-e", 'cat(requireNamespace("RcppML"))'):

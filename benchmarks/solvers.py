@@ -137,7 +137,8 @@ def least_squares(out: Path) -> str:
         return _mean([own[title][2] for title in titles]) if set(titles) <= set(own) else "–"
 
     lines = [[title, *(_shown(own.get(title)) for own in results.values())] for title in (*DENSE, *sparse)]
-    for title, titles in (("dense sets", DENSE), ("the two unseen ones", UNSEEN)):
+    known = [title for title in DENSE if title not in UNSEEN]
+    for title, titles in (("all dense sets", DENSE), ("the development sets", known), ("the unseen sets", UNSEEN)):
         lines.append([title, *(mean(own, titles) for own in results.values())])
     _draw(out / "error-against-time.png")
     return table(["data, rank", *results], lines)

@@ -1,4 +1,4 @@
-"""Saliency against the usual background models, and the time that a video experiment takes."""
+"""Saliency against the usual background models."""
 
 import zipfile
 from pathlib import Path
