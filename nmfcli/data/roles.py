@@ -30,7 +30,7 @@ from nmfcli.data.vocabulary import (
     key,
     side_of,
 )
-from nmfcli.options.reading import ReadOptions
+from nmfcli.options.reading import ReadOptions, items
 
 # Text such as 12 kg, $3 or <0.5 is a measurement that needs mending, not a label, a name or a remark.
 AMOUNT = re.compile(
@@ -161,7 +161,7 @@ class Roles:
         names, closed = () if self.table.only_features else self.table.names, {*self.taken, *self.kept}
         inside = [place for place, name in enumerate(names) if rule.fullmatch(key(name)) and place not in closed]
         outside = [own for own in self.open() if own.place is None and rule.fullmatch(own.key)]
-        return [*map(self.column, inside), *outside]
+        return [*map(self.column, inside), *(own for own in outside if own.name not in items(self.options.drop))]
 
     def known_as(self, reference: str) -> Column | None:
         """The column that had this reference in another table, if this one has it and it has no role."""

@@ -12,6 +12,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset, Layout, Sequences, categories
 from nmfcli.data.labels import classes_of
 from nmfcli.data.roles import Column, Roles
+from nmfcli.data.table import Table
 from nmfcli.data.vocabulary import PART, SEQUENCE, STEP
 
 # The roles that only sequences have. Until rows are gathered, a data set holds them among its columns.
@@ -51,10 +52,22 @@ def time_columns(roles: Roles, like: Mapping[str, str] | None = None) -> tuple[C
     columns = {SEQUENCES: categories(found["sequences"].values if "sequences" in found else np.ones(len(roles.table)))}
     if "parts" in found:
         columns[PARTS] = classes_of(found["parts"].values, "labels", options)[:2]
-    if time := next((own for own in roles.named(STEP) if len(own.filled) == len(own.values)), None):
+    if time := next((own for own in roles.named(STEP) if len(own.filled)), None):
         roles.take(time, None if time.text else "order")  # dates as text have no order that is safe to assume
-        columns |= {} if time.text else {TIMES: (np.unique(time.values.astype(float), return_inverse=True)[1], ())}
+        columns |= {} if time.text else {TIMES: (_ranks(roles.table, time), ())}
     return columns, {role: column.reference for role, column in found.items()}
+
+
+def _ranks(table: Table, time: Column) -> Array:
+    numbers = time.values if time.place is None else table.numbers(time.place)
+    if len(rows := np.flatnonzero(~np.isfinite(numbers))):
+        where = f"row {rows[0] + 1}" if time.place is None else table.place(rows[0], time.place)
+        name = shlex.quote(time.reference)
+        raise InputError(
+            f"{table.source}, {where}: {name} orders the steps, and has no number here; "
+            f"mend that, or use --drop {name} to keep the file's order"
+        )
+    return np.unique(numbers, return_inverse=True)[1]
 
 
 def gathered(rows: Dataset) -> Sequences:

@@ -28,6 +28,10 @@ def test_columns_and_arrays_of_the_usual_names_need_no_option(tmp_path):
     others = {name: TABLE[name].to_numpy(str) for name in ("sequence", "part", "label", "subject")}
     np.savez(tmp_path / "steps.npz", X=data.steps.samples, **others)
     assert sources.find(str(tmp_path / "steps.npz"), ReadOptions(groups="subject")).digest == data.digest
+    np.savez(tmp_path / "timed.npz", X=data.steps.samples, time=np.r_[np.nan, 1 : len(TABLE)], **others)
+    with pytest.raises(InputError, match="row 1: time orders the steps"):
+        sources.find(str(tmp_path / "timed.npz"), ReadOptions(groups="subject"))
+    assert sources.find(str(tmp_path / "timed.npz"), ReadOptions(groups="subject", drop="time")).digest == data.digest
 
 
 TIMED = TABLE.assign(frame=TABLE.groupby("sequence").cumcount())
@@ -39,6 +43,7 @@ DRESSES = {
     "interleaved": (TABLE.loc[TIMED.sort_values("frame", kind="stable").index], {}),
     "a time column": (TIMED.assign(frame=TIMED.frame / 8).rename(columns={"frame": "time"}), {}),
     "backwards": (TIMED.groupby("sequence", sort=False, group_keys=False)[TIMED.columns].apply(lambda t: t[::-1]), {}),
+    "a time column with a gap": (TIMED.assign(frame=["-", *TIMED.frame[1:]]), {"drop": "frame"}),
     "labels on first rows": (TABLE.assign(label=TABLE.label.where(TIMED.frame == 0)), {}),
 }
 
@@ -55,6 +60,10 @@ def test_any_way_to_write_them_gives_the_same_sequences(tmp_path, dress):
         (TABLE.assign(label=TABLE.part), {}, "label changes within sequence 'take0'.*--parts label"),
         (TABLE.assign(sequence=TABLE.sequence.shift()), {}, "row 1 .* in no sequence"),
         (TIMED.assign(frame=TIMED.frame // 2), {}, "two rows for one time"),
+        *(
+            (TIMED.assign(frame=[cell, *TIMED.frame[1:]]), {}, "row 2, .*frame orders the steps.*--drop frame")
+            for cell in ("", "-", "NaN", "inf", "0 s")
+        ),
         (TABLE.drop(columns="sequence"), {"parts": "part"}, "--sequences"),
         (TABLE, {"sequences": "sequense"}, "sequence"),
     ],
