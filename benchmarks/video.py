@@ -43,7 +43,7 @@ def saliency(out: Path) -> str:
             for part in ("/input/in", "/groundtruth/gt")
         )
     with members(raw_file("denis_run.avi")) as files:
-        run = _contenders(np.array(list(videos.decode(files))))
+        run = _contenders(np.array(list(videos.decode(files, videos.white_levels([files], {})))))
     figure = (
         scipy.io.loadmat(raw_file("original_masks.mat"))["original_masks"]["denis_run"].item().transpose(2, 0, 1) > 0
     )

@@ -12,6 +12,7 @@ from nmfcli.solvers.extrapolation import STEADY, Onward, descend
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.kullback_leibler import BLOCK_ENTRIES, TINY, Ratio
 from nmfcli.solvers.multiplicative import added, floored
+from nmfcli.solvers.opening import from_least_squares
 from nmfcli.solvers.problem import Iterate, Problem, inner
 from nmfcli.solvers.starts import start
 
@@ -105,7 +106,9 @@ def beta_divergence(penalised: Frobenius, beta: float, extrapolate: bool) -> Ite
         terms = (loss, *penalised.penalties(W, H, problem.project(W) if joint else H, gram))
         return Iterate(W, H, terms, kept=(pull, push))
 
-    W, H = map(floored, start(problem))
+    # Below 1, quiet entries count for so much that least squares leads to worse minima.
+    opened = extrapolate and beta >= 1 and penalised.plain and not penalised.unit
+    W, H = map(floored, from_least_squares(problem, beta) if opened else start(problem))
     return descend(step, Iterate(W, H, (), kept=passes.for_basis(W, H)[:2]), extrapolate, STEADY)
 
 

@@ -11,6 +11,7 @@ from nmfcli.solvers.entries import fitted_at, like, rows_of
 from nmfcli.solvers.extrapolation import Onward, Pace, descend
 from nmfcli.solvers.multiplicative import added, floored
 from nmfcli.solvers.objective import Loss, refuse
+from nmfcli.solvers.opening import from_least_squares
 from nmfcli.solvers.problem import Iterate, Problem, inner
 from nmfcli.solvers.starts import start
 
@@ -98,7 +99,7 @@ class KullbackLeibler(Loss):
 
     def extrapolated(self) -> Iterator[Iterate]:
         """The solver `emu`."""
-        return _steps(self, None, extrapolate=True)
+        return _steps(self, from_least_squares(self.problem), extrapolate=True)
 
     def prices(self, W: Array) -> Array:
         """Rank × 1: what the sparsity term charges for a unit of each component."""
