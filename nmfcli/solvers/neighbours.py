@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nmfcli.core import limits
-from nmfcli.core.arrays import Array, Matrix, dense, peak, squared_row_norms, stored_values, unit_rows
+from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, peak, squared_row_norms, stored_values, unit_rows
 
 BLOCK_ENTRIES = 2**21
 
@@ -24,10 +24,11 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
         gallery /= unit
     query_norms, gallery_norms = squared_row_norms(queries), squared_row_norms(gallery)
     gallery *= -1 if distance == "cosine" else -2
+    columns = gallery.T.tocsr() if is_sparse(gallery) else gallery.T
     step = max(64, BLOCK_ENTRIES // gallery.shape[0])
     for first in range(0, queries.shape[0], step):
         rows = slice(first, first + step)
-        block = dense(queries[rows] @ gallery.T)
+        block = dense(queries[rows] @ columns)
         if distance == "cosine":
             block += 1
         else:
