@@ -59,7 +59,7 @@ class Passes:
     def _blocks(self, W: Array, H: Array) -> Iterator[tuple[slice, Array, Array, Array | None]]:
         X, weights = self.problem.X, self.problem.weights
         lacking = None if weights is None else like(X, 1 - weights) if is_sparse(X) else None
-        step = max(32, BLOCK_ENTRIES // X.shape[1])
+        step = max(32, BLOCK_ENTRIES // 4 // X.shape[1])  # a block has several temporaries
         for rows in (slice(first, first + step) for first in range(0, X.shape[0], step)):
             own = 1 - dense(lacking[rows]) if lacking is not None else None if weights is None else weights[rows]
             yield rows, dense(X[rows]), H[:, rows].T @ W + np.float32(TINY), own

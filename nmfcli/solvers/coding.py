@@ -53,13 +53,15 @@ def kullback_leibler(X: Matrix, basis: Array) -> Array:
 def beta_divergence(X: Array, weights: Array, basis: Array, codes: Array, power: float) -> Array:
     """From the weighted least-squares `codes`."""
     unit = np.maximum(X.max(axis=1, keepdims=True), 1e-300)
-    X = X / unit
+    X, codes, step = X / unit, codes / unit, max(32, CACHED // X.shape[1])
 
-    def ratio(codes: Array) -> Array:
-        pull, push = beta.parts(X, codes @ basis + 1e-30, power, weights)
+    def ratio(rows: slice, codes: Array) -> Array:
+        pull, push = beta.parts(X[rows], codes @ basis + 1e-30, power, weights[rows])
         return np.asarray((pull @ basis.T / (push @ basis.T + 1e-300)) ** beta.exponent(power))
 
-    return np.asarray(_accelerated(codes / unit, ratio, BETA_STEPS) * unit)
+    for rows in (slice(first, first + step) for first in range(0, len(X), step)):
+        codes[rows] = _accelerated(codes[rows], partial(ratio, rows), BETA_STEPS)
+    return np.asarray(codes * unit)
 
 
 def medians(rows: Array) -> Array:
