@@ -24,7 +24,7 @@ class Row:
     metric: str
     results: list[Result | None]  # in split order; None where a task isn't done
     store: Store = field(repr=False)
-    varied: frozenset[str] = frozenset()  # the settings that its name shows even where they have their defaults
+    varied: frozenset[str] = frozenset()  # the settings that any row of its method departs in
     alias: str | None = None  # by --rename
     place: int = 0  # in the order that --only or --rename gives
 

@@ -32,18 +32,16 @@ def _settings(row: Row) -> dict[str, Any]:
 
 
 def compared(rows: list[Row]) -> list[Row]:
-    """Where a method's rows differ in one or two settings, each name shows those that are set. Where they differ in
-    more, as in an ablation, a name shows only how it departs from the defaults."""
     varied: dict[tuple[str, str], set[str]] = {}
     for row in rows:
         varied.setdefault((row.config.method, row.protocol.task), set()).update(departures(row))
-    shown = {key: frozenset(names if len(names) <= 2 else ()) for key, names in varied.items()}
-    return [replace(row, varied=shown[row.config.method, row.protocol.task]) for row in rows]
+    return [replace(row, varied=frozenset(varied[row.config.method, row.protocol.task])) for row in rows]
 
 
 def label(row: Row, without: dict[str, Any] | None = None) -> str:
-    """The method and its departures, but for those that a caption states."""
-    shown = {*row.varied, *departures(row)} - set(without or ())
+    """The method and its departures, but for those that a caption states. Where its rows differ in only one or two
+    settings, unlike an ablation's, those are shown at their defaults too."""
+    shown = {*(row.varied if len(row.varied) <= 2 else ()), *departures(row)} - set(without or ())
     values = {name: row.config.defaults.get(name) if own is None else own for name, own in _settings(row).items()}
     own = {name: value for name, value in values.items() if name in shown and value not in (None, TUNED)}
     return " ".join(

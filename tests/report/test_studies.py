@@ -72,6 +72,15 @@ def test_names_show_varied_defaults_and_two_parameters_give_a_heat_map(nmf, tmp_
     assert (figure.axes[0].get_ylabel(), figure.axes[0].get_xlabel()) == ("lam", "neighbours")
 
 
+def test_an_ablation_has_short_names_and_a_curve_for_each_weight(tmp_path, faces):
+    steps = {"lam": [0, 3], "beta": [0, 0.3], "mu": [0]}
+    methods = ["dsnmf", *({"method": "dsnmf", "set": {name: values}} for name, values in steps.items())]
+    run(tmp_path, data=faces, rank=3, repeats=2, methods=methods)
+    assert [line[0].text for line in tables(tmp_path)[0].rows][:2] == ["dsnmf max_iter=20", "dsnmf lam=0 max_iter=20"]
+    ((_, figure),) = grids.sensitivity(part_of(tmp_path).rows)
+    assert [(axes.get_xlabel(), len(axes.get_xticks())) for axes in figure.axes] == [("lam", 3), ("beta", 3)]
+
+
 def test_a_crowded_figure_keeps_the_best_and_the_users_own_in_colours_of_their_own(tmp_path, faces):
     field = "nmf kl-nmf gnmf onmf pnmf lnmf sparse-nmf nsnmf lccf cf semi-nmf l21-nmf dsnmf ndmf nedmf drnmf lda"
     run(tmp_path, data=faces, repeats=2, train=[3, 6], methods=[*field.split(), {"method": MINE, "set": {"lam": 300}}])
