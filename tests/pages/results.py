@@ -28,6 +28,7 @@ def summary(tables, names):
             if places and str(column.place + 1) not in places:
                 continue
             where = dict.fromkeys((column.control.data.title, heading(table, table.columns[column.place])))
+            where |= dict.fromkeys(["parts"] if "parts" in column.control.metric_title else [])
             rivals = [f"{column.name(row)}: {row.mean:.2f}" for row in (column.methods[0], column.control)]
             lead = column.lead
             ends = " ({:z.1f} to {:z.1f})".format(*lead.interval) if lead.interval else ""
