@@ -54,7 +54,8 @@ def test_sizes_coexist_and_a_copy_is_checked_by_its_content(raw, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["mine", "../x", "<script>", "Mine"])
-def test_an_own_set_keeps_its_name_and_stays_in_the_store(tmp_path, name):
+def test_an_own_set_keeps_its_name_and_stays_in_the_store(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)  # or whatever lies beside the checkout could have that name
     sources.prepare(name, toy_file(tmp_path), ReadOptions(shape="4x3", size="2x2"))
     assert sources.find(name, ReadOptions()).layout.shape == (2, 2)
     assert [data.name for data in prepared.readable()] == [name]

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from contextlib import chdir
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -55,7 +56,8 @@ def report(tmp_path_factory):
     np.savez(folder / "a.npz", X=X.reshape(-1, 8, 8), y=np.array(NAMES)[y])
     for name in NAMES:
         sources.prepare(name, folder / "a.npz", ReadOptions())
-    run(folder, name=NAMES[0], description=" ".join(NAMES), data=NAMES, repeats=2, methods=["raw", "nmf"])
+    with chdir(folder):  # or whatever lies beside the checkout could have one of these names
+        run(folder, name=NAMES[0], description=" ".join(NAMES), data=NAMES, repeats=2, methods=["raw", "nmf"])
     run(folder, name=NAMES[4], data=NAMES[4], repeats=2, rank=[2, 3], methods=["raw", "nmf", "dsnmf"])
     run(
         folder,
