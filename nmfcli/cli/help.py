@@ -27,11 +27,11 @@ COMMAND_TOPICS = {
 }
 
 
-def declared(param: Any) -> tuple[str, Option] | None:
-    """The topic and the declaration that a flag was made from. A command's own flag of that name has other help."""
+def topic_of(param: Any) -> str | None:
+    """Of a flag that was made from a declaration. A command's own flag of that name has other help."""
     pairs = ((title, own) for title, options in TOPICS.items() for own in options)
     return next(
-        (pair for pair in pairs if pair[1].name == param.name and (param.help or "").startswith(pair[1].help)), None
+        (title for title, own in pairs if own.name == param.name and (param.help or "").startswith(own.help)), None
     )
 
 
@@ -46,11 +46,7 @@ class Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Arguments", *TOPICS, "Other options")}
         for param in self.get_params(ctx):
-            title = "Arguments" if param.param_type_name == "argument" else "Other options"
-            if title != "Arguments" and (found := declared(param)):
-                title, param.metavar = found[0], found[1].placeholder or None
-                if found[1].offered and "|" not in found[1].placeholder:
-                    param.help = found[1].described + param.help.removeprefix(found[1].help)  # type: ignore[attr-defined]
+            title = "Arguments" if param.param_type_name == "argument" else topic_of(param) or "Other options"
             if record := param.get_help_record(ctx):
                 sections["Data and method" if param.name == "method" else title].append(record)
         for title, records in sections.items():

@@ -56,8 +56,8 @@ def _parameter(option: Option, lists: bool) -> inspect.Parameter:
     kind = bool if option.type is bool else list[str] if lists or Trait.LIST in option.traits else str
     declared = typer.Option(
         *([f"{names[0]}/{flag(f'no_{option.name}')}"] if kind is bool else names),
-        help=option.help + (f" [default: {option.usual_text}]" if option.usual_text else ""),
-        metavar=option.metavar or "N" * (kind is not bool) or None,
+        help=option.described + (f" [default: {option.usual_text}]" if option.usual_text else ""),
+        metavar=option.placeholder or None,
         autocompletion=(lambda incomplete: _completed(incomplete, option.offered)) if kind is not bool else None,
     )
     annotation = Annotated[kind | None, declared]  # type: ignore[valid-type]

@@ -9,7 +9,7 @@ import typer
 
 import nmfcli
 from nmfcli.cli import main
-from nmfcli.cli.help import COMMAND_TOPICS, TOPICS, declared
+from nmfcli.cli.help import COMMAND_TOPICS, TOPICS, topic_of
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.record import flag
 from nmfcli.options.registered import REGISTERED
@@ -70,10 +70,10 @@ def commands():
         flags = [
             own for own in command.params if own.param_type_name == "option" and own.name not in ("as_json", "quiet")
         ]
-        records = filter(None, (own.get_help_record(context) for own in flags if not declared(own)))
+        records = filter(None, (own.get_help_record(context) for own in flags if not topic_of(own)))
         if rows := [(f"`{names}`", " ".join(text.split()).replace("<", "&lt;")) for names, text in records]:
             blocks.append(table(("Option", "Meaning"), rows))
-        if topics := dict.fromkeys(declared(own)[0] for own in flags if declared(own)):
+        if topics := dict.fromkeys(filter(None, map(topic_of, flags))):
             links = (f"[{title}](options.md#{title.lower().replace(' ', '-')})" for title in topics)
             blocks.append(f"It also takes options under {', '.join(links)}.\n")
     return "\n".join(blocks)
