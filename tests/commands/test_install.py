@@ -55,7 +55,7 @@ def test_the_main_job_works_as_typed(tmp_path, way):
         (name, 20, True) for name in ("raw", "nmf", "dsnmf")
     ]
     assert str(venv) in call(venv / "bin/python", "-c", "import nmfcli; print(nmfcli.__file__)", cwd=empty, env=env)
-    for page in PAGES[1:] if way == "wheel" else [ROOT / "docs/tutorials/explore-a-matrix.md"]:
+    for page in PAGES[1:]:
         (folder := tmp_path / page.stem).mkdir()
         assert "─" in followed(page, folder, venv / "bin", env)
     sweep = json.loads(next(empty.glob("results/tasks/*/*.json")).read_text())["provenance"]["sweep"]
