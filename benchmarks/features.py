@@ -1,4 +1,4 @@
-"""Every feature through each interface that users call, on data that no constant was chosen on."""
+"""Every feature through each interface that users call, on small, sparse and large data."""
 
 import json
 import sys
