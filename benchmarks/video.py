@@ -8,10 +8,10 @@ import scipy.io
 
 from benchmarks.common import raw_file, table
 from nmfcli.core.arrays import Array
-from nmfcli.data.containers import members
-from nmfcli.data.opencv import opencv
-from nmfcli.data.readers import videos
 from nmfcli.features.saliency import clean, detect, windows
+from nmfcli.reading.containers import members
+from nmfcli.reading.media import videos
+from nmfcli.reading.media.opencv import opencv
 
 
 def _contenders(frames: Array) -> dict[str, Array]:

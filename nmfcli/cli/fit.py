@@ -50,9 +50,9 @@ def fit(
 
     from nmfcli.core.arrays import stored_values
     from nmfcli.core.files import unused_name
-    from nmfcli.core.outputs import FIGURE, UNMARKED_PLOT, Outputs, is_model, marked, require_suffix
     from nmfcli.data import sources
     from nmfcli.data.dataset import GIVEN
+    from nmfcli.outputs import Outputs, require_suffix
     from nmfcli.pipelines.candidates import choose, require_used
     from nmfcli.pipelines.model import fit_model, with_calibration
     from nmfcli.report.components import facts_of, scoring_of
@@ -63,13 +63,13 @@ def fit(
         raise InputError("nmf fit takes one method, data set and value of each option; lists are for nmf eval")
     if split not in ("given", "all", "random"):
         raise unknown("split", split, ("given", "all"))
-    outputs = Outputs(force)
+    outputs = Outputs("fit", force)
     if path:
         require_suffix(path, "-o", (".npz",), free=True)
-        outputs.add(path, is_model)
+        outputs.add(path)
     if plot:
         require_suffix(plot, "--plot", (".png", ".pdf", ".svg"))
-        outputs.add(plot, marked(f"{FIGURE}|{UNMARKED_PLOT}"))
+        outputs.add(plot)
     outputs.require(typed_paths(point.typed, point.data))
     if "data" not in typed:
         output.message("no --data given, so this uses the embedded digits set")
@@ -88,11 +88,13 @@ def fit(
         model = with_calibration(model, data)
     recipe, scoring, summary = model.about.recipe, model.about.scoring, model.about.summary
     path = path or unused_name(Path("results", "models"), f"{data.name}-{recipe.method}", ".npz")
-    model.save(path)
+    with outputs.open(path) as file:
+        model.write(file)
     if plot:
-        from nmfcli.report.model_page import draw_model
+        from nmfcli.report.model_page import model_figure
+        from nmfcli.report.style import rendered
 
-        draw_model(model, plot)
+        outputs.write(plot, rendered(model_figure(model), plot.suffix[1:].lower()))
     if not summary.converged and recipe.solving and recipe.solving.tol:
         output.message(
             f"the fit stopped at the cap of {counted(summary.iterations, 'iteration')}; --max-iter raises it"

@@ -25,8 +25,7 @@ def inspect(
     Example:
       nmf inspect model.npz --top 5 -o model/
     """
-    from nmfcli.core.files import write_text
-    from nmfcli.core.outputs import Outputs, own_page, starts_with
+    from nmfcli.outputs import Outputs
     from nmfcli.pipelines.model import load_model
     from nmfcli.report.components import Components, facts_of
 
@@ -36,16 +35,14 @@ def inspect(
     if folder:
         from nmfcli.report import formats, model_page
 
-        outputs, texts = (
-            Outputs(force),
-            {name: csv_text(rows) for name, rows in (parts.tables() if parts else {}).items()},
-        )
-        outputs.add(folder / "model.html", own_page("NMF model"))
-        for name, start in zip(texts, ("component,.*\ncomponent_1,", "sample,component_1[,\n]"), strict=False):
-            outputs.add(folder / name, starts_with(start))
+        texts = {name: csv_text(rows) for name, rows in parts.tables().items()} if parts else {}
+        texts["model.html"] = formats.page(model_page.document(model, top))
+        outputs = Outputs("inspect", force)
+        for name in texts:
+            outputs.add(folder / name)
         outputs.require([model_path], model.about.inputs)
-        for name, text in (texts | {"model.html": formats.page(model_page.document(model, top))}).items():
-            write_text(folder / name, text)
+        for name, text in texts.items():
+            outputs.write(folder / name, text)
             output.message(f"wrote {folder / name}")
     if not parts:
         output.message("this model is not one factorization of its samples, so it has no components to list")

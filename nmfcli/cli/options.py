@@ -16,7 +16,7 @@ from nmfcli.options.slurm import SlurmOptions
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Jobs = Annotated[int | None, typer.Option(min=1, max=4096, metavar="N", help="Workers. [default: the CPUs allowed]")]
-Force = Annotated[bool, typer.Option("--force", help="Replace files that nmf did not write; never an input.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace your own files and edited outputs; never an input.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Run tasks in this process, and open pdb where one fails.")]
 Options = dict[str, Any]
 

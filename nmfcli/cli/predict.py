@@ -52,16 +52,16 @@ def predict(
       nmf predict faces.npz new/1.png new/2.png --top 3
     """
     use_one_thread()
-    from nmfcli.core.files import write_text
-    from nmfcli.core.outputs import Outputs, require_suffix, starts_with
     from nmfcli.options.reading import ReadOptions
+    from nmfcli.outputs import Outputs, require_suffix
     from nmfcli.pipelines.answers import answers
     from nmfcli.pipelines.model import load_model
 
-    outputs, share = Outputs(force), REJECT.parse(reject)
+    share = REJECT.parse(reject)
+    outputs = Outputs("predict", force)
     if path:
         require_suffix(path, "-o", (".csv", ".txt"), free=True)
-        outputs.add(path, starts_with("sample,label(,confidence.*)?\n"))
+        outputs.add(path)
     outputs.require([model_path, *typed_paths(typed, *inputs)])
     model = load_model(model_path)
     data = model.read(inputs, ReadOptions.of(typed), labelled=True)
@@ -71,7 +71,7 @@ def predict(
     if path:
         more = [f"{name}_{i}" for i in range(2, top + 1) for name in ("label", "confidence")]
         header = ["sample", "label", *["confidence"] * bool(top), *more]
-        write_text(path, csv_text([header, *(_cells(entry, top) for entry in entries)]))
+        outputs.write(path, csv_text([header, *(_cells(entry, top) for entry in entries)]))
     if as_json:
         output.document(found)
         return

@@ -60,9 +60,8 @@ def rank(
       nmf rank --data counts.csv --method kl-nmf --rank 2-6 -o rank/
     """
     use_one_thread()
-    from nmfcli.core.files import write_text
-    from nmfcli.core.outputs import Outputs, own_page, starts_with
     from nmfcli.data import sources
+    from nmfcli.outputs import Outputs
     from nmfcli.pipelines import rank_choice
     from nmfcli.report import wording
     from nmfcli.report.components import numbered
@@ -84,10 +83,10 @@ def rank(
     point, *more = parse(document).points
     if more:
         raise InputError("nmf rank takes one method, data set and value of each option but --rank")
-    outputs = Outputs(force)
+    outputs = Outputs("rank", force)
     if folder:
-        outputs.add(folder / "rank.html", own_page("NMF rank"))
-        outputs.add(folder / "clusters.csv", starts_with(r"sample(,\d+)+\n"))
+        outputs.add(folder / "rank.html")
+        outputs.add(folder / "clusters.csv")
     outputs.require(typed_paths(point.typed, point.data))
     data = sources.load(point.data, options := ReadOptions.of(point.typed))
     outputs.require(data.inputs)
@@ -110,8 +109,8 @@ def rank(
     if folder:
         from nmfcli.report import formats
 
-        write_text(folder / "rank.html", formats.page(survey.document()))
-        write_text(folder / "clusters.csv", csv_text(survey.clusters(numbered(data.sample_names, len(data)))))
+        outputs.write(folder / "rank.html", formats.page(survey.document()))
+        outputs.write(folder / "clusters.csv", csv_text(survey.clusters(numbered(data.sample_names, len(data)))))
         output.message(f"wrote {folder / 'rank.html'} and {folder / 'clusters.csv'}")
     if as_json:
         output.document(

@@ -36,12 +36,14 @@ def reconstruct(
     import numpy as np
 
     from nmfcli.core.arrays import dense
-    from nmfcli.core.outputs import Outputs
+    from nmfcli.outputs import Outputs
     from nmfcli.pipelines.model import load_model
     from nmfcli.report.reconstructions import destination
 
-    model, outputs = load_model(model_path), Outputs(force)
-    matrix, write = model.factorization("reconstruct samples"), destination(path, model.about.layout, outputs)
+    model = load_model(model_path)
+    matrix = model.factorization("reconstruct samples")
+    outputs = Outputs("reconstruct", force)
+    write = destination(path, model.about.layout, outputs)
     outputs.require([model_path, *typed_paths(typed, *inputs)])
     data = model.read(inputs, ReadOptions.of({"missing": "ignore"} | typed))
     outputs.require(data.inputs, model.about.inputs)

@@ -22,15 +22,16 @@ def saliency(
     Example:
       nmf saliency walk.avi -o salient/
     """
-    from nmfcli.core.outputs import FIGURE, UNMARKED_PREVIEW, Outputs, marked
     from nmfcli.features.masks import write_masks
     from nmfcli.options.reading import ReadOptions
-    from nmfcli.report.pictures import draw_saliency
+    from nmfcli.outputs import Outputs
+    from nmfcli.report.pictures import saliency_figure
+    from nmfcli.report.style import rendered
 
-    outputs = Outputs(force)
-    outputs.add(out / "preview.png", marked(f"{FIGURE}|{UNMARKED_PREVIEW}"))
+    outputs = Outputs("saliency", force)
+    outputs.add(out / "preview.png")
     count, stills = write_masks(source, out / "masks", ReadOptions(drop=drop, keep=keep), outputs)
-    draw_saliency(stills, out / "preview.png")
+    outputs.write(out / "preview.png", rendered(saliency_figure(stills), "png"))
     if as_json:
         output.document({"frames": count, "masks": str(out / "masks"), "preview": str(out / "preview.png")})
     else:

@@ -43,33 +43,25 @@ def transform(
 
     from nmfcli.core import limits
     from nmfcli.core.arrays import dense
-    from nmfcli.core.files import NPY_MARK, write_npy, write_text
-    from nmfcli.core.outputs import Outputs, marked, require_suffix, starts_with
     from nmfcli.core.text import counted, csv_text
     from nmfcli.learners.encoders import NON_NEGATIVE
+    from nmfcli.outputs import Outputs, require_suffix
     from nmfcli.pipelines.matrix import MatrixModel
     from nmfcli.pipelines.model import load_model
 
-    def holds_codes(file: Path) -> bool:
-        """It has the mark of an earlier run, or the very codes that will replace it, which only the end can tell."""
-        if codes is None or marked(NPY_MARK)(file):
-            return True
-        earlier = np.load(file, mmap_mode="r")
-        return earlier.shape == codes.shape and np.allclose(earlier, codes, 1e-3, 1e-3 * np.abs(codes).max())
-
-    codes = None
-    outputs, as_array = Outputs(force), path and path.suffix.lower() == ".npy"
+    outputs = Outputs("transform", force)
     if path:
         require_suffix(path, "-o", (".csv", ".npy"))
-        outputs.add(path, holds_codes if as_array else starts_with("sample,code_1[,\n]"))
+        outputs.add(path)
     outputs.require([model_path, *typed_paths(typed, *inputs)])
     model = load_model(model_path).with_encoder(ENCODER.parse(typed.get("encoder")))
     data = model.read(inputs, ReadOptions.of(typed))
+    outputs.require(data.inputs, model.about.inputs)
     with model.applying() as predictor:
         found = predictor.encode(data)
+    as_array = path is not None and path.suffix.lower() == ".npy"
     limits.require_memory((8 if as_array else 64) * found.shape[0] * found.shape[1], "writing these codes")
     codes, encoder = dense(found), model.about.scoring.encoder
-    outputs.require(data.inputs, model.about.inputs)
     signs = "non-negative" if encoder in NON_NEGATIVE else "can be negative"
     if encoder not in (None, *NON_NEGATIVE) and isinstance(model.predictor, MatrixModel):
         signs += "; --encoder nnls gives non-negative ones"
@@ -82,9 +74,10 @@ def transform(
         return csv_text([header, *([name, *row] for name, row in zip(data.sample_names, codes.tolist(), strict=True))])
 
     if path and as_array:
-        write_npy(path, codes)
+        with outputs.open(path) as file:
+            np.save(file, codes)
     elif path:
-        write_text(path, as_csv())
+        outputs.write(path, as_csv())
     if as_json:
         values = {"output": str(path)} if path else {"codes": codes.tolist()}
         output.document({"encoder": encoder, "samples": data.sample_names, **values})

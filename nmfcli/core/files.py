@@ -21,7 +21,9 @@ from nmfcli.core.blocks import contiguous
 from nmfcli.core.errors import InputError, NmfError
 from nmfcli.core.hashing import digest
 
-NPY_MARK = "nmfcli codes"
+# The software that nmf's pictures name as their maker. It keeps them from being read as samples.
+FIGURE, MASK, PICTURE_PAIR = "nmfcli figure", "nmfcli mask", "nmfcli reconstruction"
+DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 LOCAL_HEADER = 30  # bytes before a zip member's name; the last four give the lengths of that and of its extra fields
 
 
@@ -34,20 +36,36 @@ class NewerFormat(InputError):
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path` and rename at the end, so that readers see the whole file or none."""
-    path = Path(os.path.realpath(path)) if os.path.islink(path) else path  # a link stays a link
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+def drafted(path: Path) -> Iterator[Path]:
+    """Yield a name beside `path` to write to, and rename it at the end, so readers see the whole file or none."""
+    if os.path.islink(path):
+        path = Path(os.path.realpath(path))  # a link stays a link
+    draft = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("xb") as file:
-                yield file
-            os.replace(partial, path)
+            yield draft
+            os.replace(draft, path)
         finally:
-            partial.unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that becomes `path` once it is whole."""
+    with drafted(path) as draft, draft.open("xb") as file:
+        yield file
+
+
+def require_folder(path: Path) -> None:
+    """Refuse a folder that can't be made or written to."""
+    nearest = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, not a folder to write into")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write into {path}: {nearest} is not a folder that you can write to")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -55,18 +73,16 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
-def write_npy(path: Path, array: Array) -> None:
-    """With a mark after the data, where readers never look, by which a later run knows the file as its own."""
-    with atomic(path) as file:
-        np.save(file, array)
-        file.write(NPY_MARK.encode())
-
-
 def write_arrays(path: Path, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
-    """An `.npz` whose `meta` entry is JSON text that names its kind and format version."""
+    with atomic(path) as file:
+        pack_arrays(file, kind, version, meta, arrays)
+
+
+def pack_arrays(file: BinaryIO, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    """Write an `.npz` whose `meta` entry is JSON text that names its kind and format version."""
     header = json.dumps({"kind": kind, "format": version, **meta})
     entries: dict[str, Any] = {"meta": np.array(header), **arrays}
-    with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         for name, array in entries.items():
             member = zipfile.ZipInfo(f"{name}.npy")
             # A field of padding aligns the array, so that it can be mapped. 20 bytes are zip64's own field.
@@ -104,12 +120,21 @@ def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], di
             arrays = {name: _member(stored, name, file) for name in stored.files}
         meta = json.loads(str(arrays.pop("meta")))
         found = meta["kind"], int(meta["format"])
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         raise InputError(f"{path} is not an nmfcli {kind}, or it is damaged") from error
     if found[0] != kind:
         raise InputError(f"{path} holds a {found[0]}, not a {kind}")
     require_format(path, found[1], version)
     return meta, arrays
+
+
+def stored_kind(path: Path) -> str | None:
+    """Return the kind of a file that `write_arrays` wrote, or None for any other file."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            return str(json.loads(str(stored["meta"]))["kind"])
+    except DAMAGE:
+        return None
 
 
 def require_format(path: Path, found: int, newest: int) -> None:

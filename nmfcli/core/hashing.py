@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+from pathlib import Path
 
 import numpy as np
 
@@ -26,6 +28,11 @@ def digest_arrays(*arrays: Matrix | None) -> str:
             array = array.data
         state.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return state.hexdigest()[:32]
+
+
+def place_of(path: str | Path) -> str:
+    """Return a hash of where a file lies, which can be stored without giving the path away."""
+    return digest(os.path.realpath(path))
 
 
 def stream(*parts: object) -> np.random.Generator:

@@ -4,30 +4,38 @@ import bz2
 import csv
 import gzip
 import io
+import logging
 import lzma
-import math
 import re
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from nmfcli.core import limits
 from nmfcli.core.errors import InputError
 
-UTF_8 = "utf_8"
+DEFAULT_CODE_PAGE = "cp1252"
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in COMPRESSIONS
+
+
 def inner_name(path: Path) -> str:
-    """The file's name in lower case, without the suffix of its compression."""
-    return (path.stem if path.suffix.lower() in COMPRESSIONS else path.name).lower()
+    """Return the file's name in lower case, without the suffix of its compression."""
+    return (path.stem if is_compressed(path) else path.name).lower()
+
+
+def inner_suffix(path: Path) -> str:
+    return Path(inner_name(path)).suffix
 
 
 def read_bytes(path: Path, most: int | None = None) -> bytes:
-    """The content, or its first `most` bytes, decompressed if the suffix says so."""
+    """Return the content, or its first `most` bytes, decompressed if the suffix says so."""
     try:
-        if path.suffix.lower() not in COMPRESSIONS:
+        if not is_compressed(path):
             limits.require_memory(0 if most else 4 * path.stat().st_size, f"reading {path}")
             with path.open("rb") as file:
                 return file.read(most)
@@ -41,27 +49,39 @@ def read_bytes(path: Path, most: int | None = None) -> bytes:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def decode(data: bytes, path: Path, code_page: str | None = None) -> tuple[str, str]:
-    """The text and its encoding: Unicode where the bytes allow, or else the code page, by default Western Windows'.
+def opened(path: Path) -> BinaryIO:
+    """Open the file for reading. A compressed one is expanded in memory."""
+    if is_compressed(path):
+        return io.BytesIO(read_bytes(path))
+    return path.open("rb")
 
-    The few words in a table of numbers are too little to tell code pages apart, so only one is tried.
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return read_decoded(path, encoding)[0]
+
+
+def read_decoded(path: Path, encoding: str | None = None) -> tuple[str, str]:
+    """Return the file's text and the name of its encoding.
+
+    That is Unicode if a byte order mark or the bytes say so, and otherwise `encoding`, by default Western Windows'.
+    The few words in a table of numbers are too little to tell code pages apart.
     """
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    order = [UTF_8, "utf_16", "utf_32", code_page or "cp1252", "utf_16_le"]
-    found = from_bytes(data, cp_isolation=order, threshold=math.inf, preemptive_behaviour=False)
-    best = min(
-        found,
-        key=lambda match: ("\0" in str(match)[:4], UTF_8 not in match.could_be_from_charset, "_le" in match.encoding),
-        default=None,
-    )
-    if best is None or ("_le" in best.encoding and b"\0" not in data[:4]):
-        raise InputError(f"{path} is not text in Unicode or {order[3]}; save it as UTF-8, or name its --encoding")
-    return str(best), UTF_8 if UTF_8 in best.could_be_from_charset else best.encoding
-
-
-def read_text(path: Path, code_page: str | None = None) -> str:
-    return decode(read_bytes(path), path, code_page)[0]
+    logging.getLogger("bs4.dammit").disabled = True  # the error below says more
+    code_page = encoding or DEFAULT_CODE_PAGE
+    stated = [code_page] if code_page.endswith(("-le", "-be")) else []  # such bytes may pass for UTF-8
+    decoded = UnicodeDammit(read_bytes(path), stated, user_encodings=["utf-8", code_page])
+    text = decoded.unicode_markup or ""
+    used = decoded.original_encoding or ""
+    # The library goes on to guess, and a guess is not good enough. A NUL so early is UTF-16 that lacks its mark.
+    guessed = decoded.contains_replacement_characters or not (used == code_page or used.startswith("utf-"))
+    if text and (guessed or "\0" in text[:2]):
+        raise InputError(
+            f"{path} is not text in UTF-8 or {code_page}; save it as UTF-8, or name its --encoding, such as gbk or "
+            "utf-16-le"
+        )
+    return text, used
 
 
 def some(names: Sequence[object], most: int = 5) -> str:

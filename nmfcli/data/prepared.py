@@ -1,5 +1,6 @@
 """The store of prepared data sets: one file for each name and size."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import NewerFormat, read_arrays, safe_name, walk, write_arrays, write_text
-from nmfcli.core.outputs import FIGURE, is_model, marked, written_by_nmf
 from nmfcli.core.progress import log
 from nmfcli.core.serialization import Fields, flatten, restore
 from nmfcli.core.settings import data_dir
@@ -69,16 +69,25 @@ def sizes(name: str, force: bool) -> dict[str, Dataset | None]:
 
 
 def is_stale(data: Dataset, stored: Path) -> bool:
-    """Whether a file of the set's source was written, added or removed after it was stored. Outputs don't count."""
-    source, since = Path(data.source), stored.stat().st_mtime_ns
+    """Tell whether a file of the set's source was written, added or removed after the set was stored."""
+    from nmfcli.reading.folders import may_hold_data
+    from nmfcli.reading.media.collection import is_sample
+
+    source = Path(data.source)
+    since = stored.stat().st_mtime_ns
     if not source.is_dir():
         return source.stat().st_ctime_ns > since
     files = [file for file in walk(source) if not file.name.startswith(".") and file.exists()]
-    newer = (file for file in files if file.stat().st_ctime_ns > since)
-    if not all(written_by_nmf(file, is_model) or written_by_nmf(file, marked(FIGURE)) for file in newer):
+    newer = [file for file in files if file.stat().st_ctime_ns > since]
+    if any(is_sample(file) or os.path.abspath(file) in data.inputs for file in newer):
         return True
-    there = [(source / re.sub(r"#\d+$", "", name)).exists() for name in data.sample_names]
-    return not all(there) and (any(there) or data.kind in ("images", "video")) and source.name not in data.sample_names
+    if source.name in data.sample_names:  # the folder is one clip
+        return False
+    present = [(source / re.sub(r"#\d+$", "", name)).exists() for name in data.sample_names]
+    samples_are_files = any(present) or data.kind == "video"
+    if samples_are_files:
+        return not all(present)
+    return any(map(may_hold_data, newer)) or not any(map(may_hold_data, files))
 
 
 def readable() -> Iterator[Dataset]:

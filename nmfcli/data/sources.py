@@ -60,9 +60,9 @@ def _origin(name: str, given: dict[str, Any]) -> str:
 
 
 def _read_own(path: Path, options: ReadOptions) -> Dataset:
-    from nmfcli.data import files
+    from nmfcli.reading.load import read_path
 
-    return _without_negatives(files.read_path(path, options), options.negatives)
+    return _without_negatives(read_path(path, options), options.negatives)
 
 
 def _without_negatives(data: Dataset, how: str | None) -> Dataset:
@@ -119,9 +119,9 @@ def _load_named(text: str, options: ReadOptions) -> Dataset:
     data = replace(data, inputs=(*data.inputs, *filter(None, [data.source]), str(path)))
     if not adjusting:
         return data
-    from nmfcli.data import files
+    from nmfcli.reading.adjusting import adjusted
 
-    data = _without_negatives(files.adjusted(data, ReadOptions(**adjusting)), options.negatives)
+    data = _without_negatives(adjusted(data, ReadOptions(**adjusting)), options.negatives)
     return replace(data, origin=_origin(data.origin, adjusting))
 
 
@@ -130,8 +130,8 @@ def _require_unhidden(data: Dataset, stored: Path) -> None:
     here = Path(data.name)
     if not os.path.exists(here):
         return
-    from nmfcli.data.containers import members
-    from nmfcli.data.readers import images, videos
+    from nmfcli.reading.containers import members
+    from nmfcli.reading.media import images, videos
 
     source, name = Path(data.source), shlex.quote(data.name)
     if data.source and source.resolve().is_relative_to(here.resolve()) and source.exists():

@@ -239,8 +239,8 @@ def _fixed(data: Dataset, pairs: list[Sides]) -> list[Split]:
 def _stored(data: Dataset, name: str) -> list[Sides]:
     if own := [sides for key, sides in data.splits.items() if key.startswith(f"{name}/")]:
         return own
-    from nmfcli.data.containers import members
-    from nmfcli.data.readers.arrays import read_split
+    from nmfcli.reading.cells.stored_splits import read_split
+    from nmfcli.reading.containers import members
 
     path = Path(name)
     if not path.exists():

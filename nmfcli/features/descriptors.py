@@ -9,12 +9,12 @@ from nmfcli.core.hashing import digest
 from nmfcli.core.progress import track
 from nmfcli.core.settings import allowed_cpus
 from nmfcli.data.dataset import Clip
-from nmfcli.data.opencv import opencv
 from nmfcli.features import cache
 from nmfcli.features.local import pooling
 from nmfcli.features.pace import pace, resampled
 from nmfcli.features.regions import boxes
 from nmfcli.features.saliency import windows
+from nmfcli.reading.media.opencv import opencv
 
 VERSION = 2
 SIDE, CELLS, BINS = 64, 4, 8

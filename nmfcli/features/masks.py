@@ -1,6 +1,6 @@
 """A video's saliency masks as files."""
 
-import tempfile
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -12,18 +12,19 @@ from PIL.PngImagePlugin import PngInfo
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import atomic
-from nmfcli.core.outputs import FIGURE, MASK, UNMARKED_PREVIEW, Outputs, marked
+from nmfcli.core.files import FIGURE, MASK
 from nmfcli.core.progress import log
-from nmfcli.data.containers import Member, members
-from nmfcli.data.opencv import opencv
-from nmfcli.data.readers import media, videos
 from nmfcli.features.saliency import Window, windows
 from nmfcli.options.reading import ReadOptions
+from nmfcli.outputs import Outputs
+from nmfcli.reading.containers import Member, members
+from nmfcli.reading.media import collection, images, videos
+from nmfcli.reading.media.opencv import opencv
 
 # Larger frames are worked on at this many pixels, and their masks are scaled back.
 WORKING_PIXELS = 320 * 240
 STILLS = 4
+MOST_STILLS = 64  # held while a long video is worked through
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,11 @@ def stills_of(window: Window, first: int) -> list[Still]:
 
 
 def _the_clip(source: Path, found: list[Member], options: ReadOptions) -> list[Member]:
-    is_output = marked(f"{MASK}|{FIGURE}")
-    others = [file for file in found if not (file.path and file.suffix == ".png" and is_output(file.path))]
-    found = found if all(file.hidden for file in others) else others
-    clips = media.clip_sources(source, media.without_dropped(source, found, options), options)
+    """Return the source's one video, or its one folder of frames. Masks and figures beside those don't count."""
+    others = [file for file in found if images.maker(file) not in (MASK, FIGURE)]
+    if not all(file.hidden for file in others):
+        found = others
+    clips = collection.clip_sources(source, collection.without_dropped(source, found, options), options)
     inputs = [name for name in clips if name.name == "input"]  # CDnet keeps its frames beside its masks
     if len(clips) > 1 and len(inputs) != 1:
         raise InputError(
@@ -61,37 +63,44 @@ def _the_clip(source: Path, found: list[Member], options: ReadOptions) -> list[M
 
 
 def write_masks(source: Path, folder: Path, options: ReadOptions, outputs: Outputs) -> tuple[int, list[Still]]:
-    """Masks named 000001.png and on, at the frames' own size. They replace an earlier run's only when all are made."""
-    cv2, note = opencv(), PngInfo()
-    unmarked = (preview := folder.with_name("preview.png")).is_file() and marked(UNMARKED_PREVIEW)(preview)
-    is_own = marked(rf"{MASK}|IHDR.{{8}}\x08\x00.{{11}}IDAT" if unmarked else MASK)
-    note.add_text("Software", MASK)
+    """Write masks named 000001.png and on, and return their number and some frames for a preview.
+
+    They replace an earlier run's only when all are made.
+    """
+    opencv()  # a missing extra is refused before any work
     if not source.exists():
         raise InputError(f"no such file or folder: {source}")
-    earlier = outputs.series(folder, is_own, "masks")
+    earlier = outputs.add_series(folder, "masks")
+    masks: list[bytes] = []
+    stills: list[Still] = []
     with members(source) as found:
         files = _the_clip(source, found, options)
-        outputs.require([source, *(file.path for file in files if file.path)])
+        outputs.require([file.path or source for file in files])
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder if folder.exists() else folder.parent, prefix=".") as staging:
-            frames: Iterator[Array] = videos.decode(files, videos.white_levels([files], {}))
-            first = next(frames)
-            scale = min(1.0, (WORKING_PIXELS / first.size) ** 0.5)
-            size = (max(1, round(scale * first.shape[0])), max(1, round(scale * first.shape[1])))
-            count, stills = 0, []
-            for window in windows(videos.shrink(frame, size) for frame in chain([first], frames)):
-                stills += stills_of(window, count + 1)
-                stills = stills[::2] if len(stills) > 16 * STILLS else stills
-                for mask in window.masks:
-                    count += 1
-                    full = cv2.resize(mask.astype(np.uint8) * 255, first.shape[::-1], interpolation=cv2.INTER_LINEAR)
-                    with atomic(Path(staging, f"{count:06}.png")) as file:
-                        image = Image.fromarray((full > 127).astype(np.uint8) * 255)
-                        image.save(file, "PNG", pnginfo=note, compress_level=1)
-                log.info("%d frames done", count)
-            folder.mkdir(exist_ok=True)
-            for path in earlier:
-                path.unlink()
-            for path in Path(staging).iterdir():
-                path.replace(folder / path.name)
-    return count, [stills[i] for i in np.unique(np.linspace(0, len(stills) - 1, STILLS).round().astype(int))]
+        frames: Iterator[Array] = videos.decode(files, videos.white_levels([files], {}))
+        first = next(frames)
+        scale = min(1.0, (WORKING_PIXELS / first.size) ** 0.5)
+        size = (max(1, round(scale * first.shape[0])), max(1, round(scale * first.shape[1])))
+        for window in windows(videos.shrink(frame, size) for frame in chain([first], frames)):
+            stills += stills_of(window, len(masks) + 1)
+            if len(stills) > MOST_STILLS:
+                stills = stills[::2]
+            masks += [_png(mask, first.shape) for mask in window.masks]
+            log.info("%d frames done", len(masks))
+    paths = [folder / f"{number:06}.png" for number in range(1, len(masks) + 1)]
+    for path, mask in zip(paths, masks, strict=True):
+        outputs.write(path, mask)
+    outputs.remove(set(earlier) - set(paths))
+    chosen = np.unique(np.linspace(0, len(stills) - 1, STILLS).round().astype(int))
+    return len(masks), [stills[i] for i in chosen]
+
+
+def _png(mask: Array, shape: tuple[int, ...]) -> bytes:
+    """Return the mask as a file of 0 and 255, at the frames' own size."""
+    cv2 = opencv()
+    enlarged = cv2.resize(mask.astype(np.uint8) * 255, shape[::-1], interpolation=cv2.INTER_LINEAR)
+    note = PngInfo()
+    note.add_text("Software", MASK)
+    file = io.BytesIO()
+    Image.fromarray((enlarged > 127).astype(np.uint8) * 255).save(file, "PNG", pnginfo=note, compress_level=1)
+    return file.getvalue()

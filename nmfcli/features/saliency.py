@@ -8,10 +8,10 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import stream
-from nmfcli.data.opencv import opencv
 from nmfcli.methods import lwnmf
 from nmfcli.methods.fitting import factorize
 from nmfcli.options.fitting import SolverOptions
+from nmfcli.reading.media.opencv import opencv
 from nmfcli.solvers.problem import Training
 
 WINDOW = 200

@@ -56,7 +56,7 @@ class ReadOptions(Record):
     drop: str | None = option(None, "COLUMNS", "Leave out names, numbers or ranges such as 2-6; or files.", COLUMNS)
     keep: str | None = option(None, "COLUMNS", "Take these as features, whatever they look like.", COLUMNS)
     variable: str | None = option(
-        None, "NAME", "The matrix in a .mat, .npz or .h5ad file, such as X:2; or a sheet.", KEPT | Trait.WHOLE
+        None, "NAME", "An array, such as X:2 in a .mat file; a sheet; or 10x's types of feature.", KEPT | Trait.WHOLE
     )
     feature_names: str | None = option(
         None, "FILE", "A name on each line: genes, words, bands.", COLUMN | Trait.PATH | Trait.UNHASHED
@@ -120,10 +120,10 @@ class ReadOptions(Record):
         size = self.size or default
         return None if size == "native" else pair(size, "size")
 
-    def row_range(self) -> tuple[int | None, int | None]:
-        """The table's first and last row in the file, counted from 1."""
+    def row_range(self) -> tuple[int, int | None]:
+        """Return the first and the last row of the file that may hold the table, counted from 1."""
         first, _, last = (self.rows or "").partition("-")
-        return int(first) if first else None, int(last) if last else None
+        return int(first or 1), int(last) if last else None
 
 
 def items(text: str | None) -> list[str]:

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from nmfcli import __version__
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import read_arrays, write_arrays
-from nmfcli.core.outputs import place_of
+from nmfcli.core.files import atomic, pack_arrays, read_arrays
+from nmfcli.core.hashing import place_of
 from nmfcli.core.progress import log
 from nmfcli.core.serialization import flatten, restore, stored
 from nmfcli.core.text import counted
@@ -45,7 +45,7 @@ class About:
     signed: bool  # it takes negative values
     masks: bool  # its clips were silhouettes
     sample_names: tuple[str, ...] = ()  # of the rows of its coefficients
-    inputs: tuple[str, ...] = ()  # `outputs.place_of` each file that its data was read from
+    inputs: tuple[str, ...] = ()  # `place_of` each file that its data was read from
     seed: int | None = None
     transform: str | None = None  # the encoder of `nmf transform`, if that is not the classifier's
     part_names: tuple[str, ...] = ()
@@ -110,14 +110,18 @@ class Model:
             log.warning("%s lay below the least that the model was fitted on, and got 0", counted(sum(counts), "value"))
 
     def save(self, path: Path) -> None:
-        """The predictor is the root, so a single layer's `basis` and `coefficients` get those plain names."""
+        with atomic(path) as file:
+            self.write(file)
+
+    def write(self, file: BinaryIO) -> None:
+        """Write the model's arrays. The predictor is the root, so a single layer's `basis` has that plain name."""
         arrays: dict[str, Array] = {}
         meta: dict[str, Any] = {"nmfcli": __version__, "predictor": flatten(self.predictor, arrays)}
         meta["about"] = flatten(replace(self.about, sample_names=()), arrays, "about")
         meta["calibration"] = flatten(self.calibration, arrays, "calibration")
         names = {"sample_names": self.about.sample_names, "feature_names": self.about.layout.feature_names}
         arrays |= {name: np.array(values) for name, values in names.items() if values}
-        write_arrays(path, "model", FORMAT, meta, arrays)
+        pack_arrays(file, "model", FORMAT, meta, arrays)
 
 
 def fit_model(data: Dataset, candidates: Candidates, seed: int, any_encoder: bool = False) -> Model:

@@ -7,12 +7,12 @@ import numpy as np
 
 from nmfcli.core.errors import InputError
 from nmfcli.data.dataset import Clip
-from nmfcli.data.readers.videos import clip_set
 from nmfcli.features.masks import stills_of
 from nmfcli.features.saliency import windows
 from nmfcli.pipelines import answers
 from nmfcli.pipelines.actions import ActionModel
 from nmfcli.pipelines.model import Model, load_model
+from nmfcli.reading.media.videos import clip_set
 from nmfcli.report import pictures
 from nmfcli.report.charts import MOST, Chart, conditions, featured, one_each, panels, short_name
 from nmfcli.report.rows import Row

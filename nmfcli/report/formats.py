@@ -1,14 +1,12 @@
 """A document as HTML, Markdown or LaTeX. Each escapes all text, so a name stays text."""
 
 import base64
-import io
 import re
 from collections.abc import Callable
 from dataclasses import replace
 
 import jinja2
 
-from nmfcli.core.outputs import sealed
 from nmfcli.core.text import printable
 from nmfcli.report import style
 from nmfcli.report.document import Document, Entry, Picture, Table
@@ -28,13 +26,8 @@ def html(document: Document, png: Callable[[Picture], bytes]) -> str:
 
 
 def page(document: Document) -> str:
-    """As HTML with its pictures, sealed so that an edit shows."""
-
-    def png(picture: Picture) -> bytes:
-        style.render(picture.figure, buffer := io.BytesIO(), "png")
-        return buffer.getvalue()
-
-    return sealed(html(document, png), "<!-- {} -->")
+    """Return the document as HTML, with its pictures inside."""
+    return html(document, lambda picture: style.rendered(picture.figure, "png"))
 
 
 def _md(text: str) -> str:

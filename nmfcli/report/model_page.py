@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from nmfcli.core.arrays import Array, monotone
 from nmfcli.pipelines.model import Model
@@ -118,7 +118,7 @@ def views(model: Model, top: int = MOST_BARS) -> list[View]:
     return found
 
 
-def draw_model(model: Model, path: Path) -> None:
+def model_figure(model: Model) -> Figure:
     found = views(model)
     figure = style.canvas(0.4 + sum(view.height + 0.2 for view in found))
     figure.suptitle(literal(f"{model.about.recipe.method} on {model.about.dataset}"))
@@ -127,7 +127,7 @@ def draw_model(model: Model, path: Path) -> None:
         for part, view in zip(parts[:, 0], found, strict=True):
             part.suptitle(view.title, fontweight="bold")
             view.draw(part)
-    style.save(figure, path)
+    return figure
 
 
 def component_table(parts: Components, top: int, images: bool) -> Table:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -80,10 +79,6 @@ def saliency_figure(stills: Sequence[Still]) -> Figure:
             axes.spines[:].set_visible(False)
         row[0].set_ylabel(f"frame {still.number}")
     return figure
-
-
-def draw_saliency(stills: Sequence[Still], path: Path) -> None:
-    style.save(saliency_figure(stills), path)
 
 
 def timeline_figure(names: Sequence[str], timelines: Sequence[Timeline]) -> Figure:

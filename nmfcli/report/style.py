@@ -1,15 +1,14 @@
 """How every figure looks. A method keeps its marker wherever it appears, and its colour where that is free."""
 
+import io
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from nmfcli.core.files import atomic
-from nmfcli.core.outputs import FIGURE
+from nmfcli.core.files import FIGURE
 from nmfcli.core.text import printable
 
 # Okabe and Ito's colours, then some of Paul Tol's; both sets stay distinct under colour blindness.
@@ -103,11 +102,9 @@ def canvas(height: float, width: float = WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def render(figure: Figure, file: BinaryIO, kind: str) -> None:
+def rendered(figure: Figure, kind: str) -> bytes:
+    """Return the figure as a file of this kind: png, pdf or svg."""
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a glyph that the font lacks
         figure.savefig(file, format=kind, dpi=150, metadata=METADATA[kind])
-
-
-def save(figure: Figure, path: Path) -> None:
-    with atomic(path) as file:
-        render(figure, file, path.suffix[1:].lower())
+    return file.getvalue()

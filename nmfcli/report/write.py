@@ -1,28 +1,19 @@
 """The report's files."""
 
-import io
 import json
 from pathlib import Path
 
-from nmfcli.core.files import atomic, write_text
-from nmfcli.core.outputs import FIGURE, Outputs, marked, own_page, sealed, starts_with, unedited
 from nmfcli.core.text import csv_text
+from nmfcli.outputs import Outputs
 from nmfcli.report import wording
 from nmfcli.report.comparison import Standing
 from nmfcli.report.compose import Part, compose, parts_of
-from nmfcli.report.document import Picture
+from nmfcli.report.document import Document, Picture
 from nmfcli.report.gather import Results
 from nmfcli.report.rows import Row
 
-# Each text of a report, and how to know an earlier one.
-OWN_TEXTS = {
-    "results.json": starts_with(r'\{\n "results": \[(\]|\n  \{\n   "dataset": )'),
-    "results.csv": starts_with("configuration,dataset,method,rank,encoder,metric,"),
-    "scores.csv": starts_with("configuration,dataset,method,rank,label,metric,"),
-    "report.html": own_page("NMF results"),
-    "report.md": unedited(r"# NMF results\n\n[\d,]+ results? of "),
-    "report.tex": unedited(r"\\documentclass.{,400}\\section\*\{NMF results\}\n[\d,]+ results? of "),
-}
+TEXTS = ("results.json", "results.csv", "scores.csv", "report.html", "report.md", "report.tex")
+SHOWN_BY = {"png": "md", "pdf": "tex"}  # a kind of figure, and the document that needs it
 
 
 def _summary_csv(results: Results, parts: list[Part]) -> str:
@@ -62,46 +53,51 @@ def _scores_csv(results: Results) -> str:
 def write_report(
     results: Results, kinds: list[str], folder: Path, with_data: bool = True, force: bool = False
 ) -> list[Path]:
-    """Markdown brings the PNG figures that it shows, and LaTeX the PDF ones and a file for each table. If a file is
-    refused, none is written."""
-    parts, texts, outputs = parts_of(results), {}, Outputs(force)
-    names = [name for name in OWN_TEXTS if name.rpartition(".")[2] in kinds]
-    for name in names:
-        outputs.add(folder / name, OWN_TEXTS[name])
+    """Write the report's files, and return them or their folders. If one is refused, none is written."""
+    outputs = Outputs("report", force)
+    for name in TEXTS:
+        if Path(name).suffix[1:] in kinds:
+            outputs.add(folder / name)
     outputs.require()
-    figures: dict[Path, bytes] = {}  # and tables
+    parts = parts_of(results)
+    files: dict[str, str | bytes] = {}
     if "json" in kinds:
-        texts["results.json"] = json.dumps(results.as_json(), indent=1) + "\n"
+        files["results.json"] = json.dumps(results.as_json(), indent=1) + "\n"
     if "csv" in kinds:
-        texts |= {"results.csv": _summary_csv(results, parts), "scores.csv": _scores_csv(results)}
+        files["results.csv"] = _summary_csv(results, parts)
+        files["scores.csv"] = _scores_csv(results)
     if set(kinds) - {"json", "csv"}:
-        from nmfcli.report import formats, style
+        files = _documents(compose(results, parts, with_data), kinds) | files
+    for name in files.keys() - TEXTS:
+        outputs.add(folder / name)
+    outputs.require()
+    for name, content in files.items():
+        outputs.write(folder / name, content)
+    return list(dict.fromkeys(folder / Path(name).parts[0] for name in files))
 
-        document, drawn = compose(results, parts, with_data), {}
 
-        def image(picture: Picture, kind: str = "png") -> bytes:
-            if (picture.name, kind) not in drawn:
-                style.render(picture.figure, buffer := io.BytesIO(), kind)
-                drawn[picture.name, kind] = buffer.getvalue()
-            return drawn[picture.name, kind]
+def _documents(document: Document, kinds: list[str]) -> dict[str, str | bytes]:
+    """Return the files by their paths. Markdown brings its PNG figures, and LaTeX its PDF ones and its tables."""
+    from nmfcli.report import formats, style
 
-        for kind, needed_by in (("png", "md"), ("pdf", "tex")):
-            for picture in document.pictures if {kind, needed_by} & set(kinds) else []:
-                outputs.add(path := folder / "figures" / f"{picture.name}.{kind}", marked(f"{FIGURE}|Matplotlib"))
-                figures[path] = image(picture, kind)
-        for name, table in document.named_tables.items() if "tex" in kinds else ():
-            outputs.add(path := folder / "tables" / f"{name}.tex", unedited("(?!)"))
-            figures[path] = sealed(formats.latex_table(name, table), "% {}").encode()
-        outputs.require()
-        if "html" in kinds:
-            texts["report.html"] = sealed(formats.html(document, image), "<!-- {} -->")
-        if "md" in kinds:
-            texts["report.md"] = sealed(formats.markdown(document), "<!-- {} -->")
-        if "tex" in kinds:
-            texts["report.tex"] = sealed(formats.latex(document), "% {}")
-    for path, content in figures.items():
-        with atomic(path) as file:
-            file.write(content)
-    for name, text in texts.items():
-        write_text(folder / name, text)
-    return list(dict.fromkeys(path.parent for path in figures)) + [folder / name for name in texts]
+    drawn: dict[str, bytes] = {}
+
+    def image(picture: Picture, kind: str = "png") -> bytes:
+        name = f"{picture.name}.{kind}"
+        if name not in drawn:
+            drawn[name] = style.rendered(picture.figure, kind)
+        return drawn[name]
+
+    files: dict[str, str | bytes] = {}
+    for kind, shown_by in SHOWN_BY.items():
+        if kind in kinds or shown_by in kinds:
+            files |= {f"figures/{picture.name}.{kind}": image(picture, kind) for picture in document.pictures}
+    if "tex" in kinds:
+        for name, table in document.named_tables.items():
+            files[f"tables/{name}.tex"] = formats.latex_table(name, table)
+        files["report.tex"] = formats.latex(document)
+    if "md" in kinds:
+        files["report.md"] = formats.markdown(document)
+    if "html" in kinds:
+        files["report.html"] = formats.html(document, image)
+    return files

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from nmfcli.core.errors import InputError, NmfError
-from nmfcli.core.files import safe_name, write_text
+from nmfcli.core.files import safe_name
 from nmfcli.core.hashing import digest
-from nmfcli.core.outputs import Outputs, sealed, unedited
 from nmfcli.core.progress import log, track
 from nmfcli.core.text import counted
 from nmfcli.options.record import flag
 from nmfcli.options.slurm import SlurmOptions
+from nmfcli.outputs import Outputs
 from nmfcli.runner.frozen import freeze
 from nmfcli.runner.local import Tally, unfinished
 from nmfcli.runner.manifest import Manifest
@@ -76,10 +76,9 @@ def submit(submission: Submission, manifest: Manifest, store: Store, force: bool
         log.info("nothing to submit: %s queued, and the rest done", counted(len(submission.waiting), "task"))
         return None
     path = store.folder / "slurm" / f"{submission.name}.sh"
-    outputs = Outputs(force)
-    outputs.add(path, unedited("#!.*#SBATCH"))
-    outputs.require()
-    write_text(path, sealed(submission.script, "# {}"))
+    outputs = Outputs("run", force)
+    outputs.add(path)
+    outputs.write(path, submission.script)
     for key in (key for index in submission.needed for key in submission.shards[index]):
         store.forget_failure(key)
     job = sbatch(path, submission.options, submission.name, submission.shards, store)

@@ -9,9 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import require_format, safe_name, write_text
+from nmfcli.core.files import require_folder, require_format, safe_name, write_text
 from nmfcli.core.hashing import digest
-from nmfcli.core.outputs import require_folder
 from nmfcli.core.progress import log
 from nmfcli.core.text import counted
 from nmfcli.core.validation import validated

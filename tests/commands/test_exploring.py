@@ -19,7 +19,7 @@ def topics(folder, name="counts.csv"):
     means = np.hstack([np.repeat(np.eye(3), 3, axis=1) * 30 + 1, np.full((3, 1), 200)])
     columns = [f"{kind}{i}" for kind in "abc" for i in "xyz"] + ["everywhere"]
     table = pd.DataFrame(rng.poisson(means[kinds] * rng.uniform(0.5, 2, (45, 1))), columns=columns)
-    table.set_axis([f"cell {i}x" for i in range(45)]).rename_axis("name").to_csv(folder / name)
+    table.set_axis([f"cell {i}x" for i in range(45)]).rename_axis("cell").to_csv(folder / name)
     return kinds
 
 

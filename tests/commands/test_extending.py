@@ -15,8 +15,6 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.serialization import stored
 from nmfcli.data import sources
-from nmfcli.data.readers import registry
-from nmfcli.data.table import Table
 from nmfcli.evaluation import corruptions, protocols
 from nmfcli.learners import steps
 from nmfcli.methods import kl_nmf
@@ -24,6 +22,8 @@ from nmfcli.methods.fitting import factorize, pose
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.model import load_model
+from nmfcli.reading.cells import registry
+from nmfcli.reading.table import Table
 from nmfcli.report.gather import gather
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import knn_graph

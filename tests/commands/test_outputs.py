@@ -50,7 +50,10 @@ def test_no_output_replaces_an_input_or_another_output(nmf, tmp_path):
         "transform m.npz t.csv -o ./t.csv",
     ):
         nmf(f"{line} --force", "also an input")
-    nmf("predict m.npz t.csv -o L.csv", "the model was fitted on it")
+    nmf("predict m.npz t.csv -o L.csv", "did not write it")
+    nmf("reconstruct m.npz t.csv -o filled.csv")
+    nmf("fit --data filled.csv --rank 2 -o again.npz")
+    nmf("reconstruct again.npz t.csv -o filled.csv", "the model was fitted on it")
     nmf("fit -o both.png --plot both.png", "must end in .npz")
     (tmp_path / "both").symlink_to("both.png")
     nmf("fit -o both --plot both.png", "two outputs")
@@ -88,8 +91,6 @@ def test_a_command_replaces_its_own_output_also_inside_its_input(nmf, tmp_path):
         ):
             nmf(line)
         assert np.load(tmp_path / "c.npy").shape == (32, rank)
-    np.save(tmp_path / "c.npy", np.load(tmp_path / "c.npy"))  # as the first release wrote it, with no mark
-    nmf("transform photos/m.npz photos -o c.npy")
 
 
 def test_a_wrong_suffix_is_refused_with_the_command_that_gives_it(nmf, tmp_path):

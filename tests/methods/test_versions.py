@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 
 from nmfcli.data.dataset import Clip
-from nmfcli.data.readers import videos
 from nmfcli.evaluation.corruptions import queries
 from nmfcli.evaluation.sampling import hide_labels
 from nmfcli.evaluation.tasks import evaluate
 from nmfcli.features.descriptors import LENGTH, VERSION, compute
 from nmfcli.pipelines import catalogue
+from nmfcli.reading.media import videos
 from tests.support import action_frames, pictures, tasks_of
 
 RECORD = Path(__file__).with_name("versions.json")

@@ -78,3 +78,14 @@ def test_the_script_runs_what_was_submitted(nmf, grid, scores, tmp_path):
     assert job().returncode == 0 and scores() == scores("local") and not (tmp_path / "x").exists()
     toy_file(tmp_path, seed=1)
     assert "changed since it was submitted" in job().stderr
+
+
+def test_a_script_is_written_again_unless_it_was_edited(nmf, path, tmp_path):
+    env = path | {"ANSWER": "77", "ACCEPTS": "and ends"}
+    for _ in range(2):
+        assert nmf(*SUBMIT, "--detach", env=env).stdout == "77\n"
+    (script,) = tmp_path.glob("results/slurm/*.sh")
+    mine = script.read_text().replace("#SBATCH", "#SBATCH --mem=9G\n#SBATCH", 1)
+    script.write_text(mine)
+    assert "--force" in nmf(*SUBMIT, "--detach", code=2, env=env).stderr and script.read_text() == mine
+    nmf(*SUBMIT, "--detach", "--force", env=env)

@@ -5,8 +5,8 @@ import pytest
 import scipy.io
 from PIL import Image
 
-from nmfcli.data.readers import videos
 from nmfcli.features import descriptors, saliency
+from nmfcli.reading.media import videos
 from tests.support import action_frames, write_video
 
 

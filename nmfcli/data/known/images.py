@@ -14,12 +14,12 @@ from natsort import natsorted
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
-from nmfcli.data.containers import Member, members
 from nmfcli.data.dataset import Dataset, Layout, build
-from nmfcli.data.files import read_path
-from nmfcli.data.readers import images
-from nmfcli.data.readers.arrays import read_split
 from nmfcli.options.reading import ReadOptions
+from nmfcli.reading.cells.stored_splits import read_split
+from nmfcli.reading.containers import Member, members
+from nmfcli.reading.load import read_path
+from nmfcli.reading.media import images
 
 # SHA-256 of the uint8 pixels, in numeric order.
 PIXELS = {

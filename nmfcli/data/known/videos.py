@@ -14,12 +14,12 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays, stream
 from nmfcli.core.text import read_text
-from nmfcli.data.containers import ARCHIVES, Member, members
 from nmfcli.data.dataset import Clip, Dataset, Videos
 from nmfcli.data.known.fetch import find
-from nmfcli.data.readers import videos
-from nmfcli.data.readers.arrays import variables
 from nmfcli.options.reading import ReadOptions
+from nmfcli.reading.cells.array_files import variables
+from nmfcli.reading.containers import ARCHIVES, Member, members
+from nmfcli.reading.media import videos
 
 # wave1 and wave2 are two actions; lena's run1 and run2 are two takes of one.
 WEIZMANN_NAME = r"([a-z]+)_(bend|jack|jump|pjump|run|side|skip|walk|wave1|wave2)\d?"

@@ -1,0 +1,149 @@
+"""Writes the files that a command makes for its user, and refuses any that would destroy something.
+
+An output never replaces an input or another output. It replaces an existing file only if the same command wrote that
+file and it is unchanged since, or under --force. Nothing but such files is ever deleted.
+"""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from nmfcli.core import written
+from nmfcli.core.errors import InputError
+from nmfcli.core.files import drafted, require_folder, walk
+from nmfcli.core.hashing import place_of
+
+# A suffix that promises a format, and what gives that format.
+FORMATS = {
+    ".npz": "nmf fit -o writes a model as .npz",
+    **dict.fromkeys((".csv", ".npy"), "nmf transform MODEL DATA -o writes codes as .csv or .npy"),
+    **dict.fromkeys((".png", ".pdf", ".svg"), "nmf fit --plot draws a model as .png, .pdf or .svg"),
+    **dict.fromkeys((".html", ".md", ".tex"), "nmf report --format writes html, md and tex"),
+    ".json": "--json prints JSON",
+    **dict.fromkeys(
+        (".txt", ".tsv", ".xlsx", ".xls", ".mat", ".mtx", ".h5", ".h5ad", ".pkl", ".gz", ".yaml", ".jpg"), ""
+    ),
+}
+
+
+def require_suffix(path: Path, option: str, suffixes: tuple[str, ...], free: bool = False) -> None:
+    """Refuse a name that promises another format. With `free`, a name that promises none will do."""
+    suffix = path.suffix.lower()
+    if suffix in suffixes or (free and suffix not in FORMATS):
+        return
+    advice = f" ({FORMATS[suffix]})" if FORMATS.get(suffix) else ""
+    raise InputError(f"{option} must end in {' or '.join(suffixes)} here, not in {suffix or 'nothing'}{advice}")
+
+
+@dataclass
+class Outputs:
+    """The files that one command writes. It names them with `add`, calls `require`, does its work, and writes them."""
+
+    command: str
+    force: bool = False
+    paths: dict[str, Path] = field(default_factory=dict)  # by `place_of`
+    recording: bool = True  # until that fails once
+
+    def add(self, path: Path) -> None:
+        """Name an output, and refuse at once what can't be written."""
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name a file")
+        if not path.is_file() and os.path.lexists(os.path.realpath(path)):
+            raise InputError(f"{path} is no ordinary file; name one")
+        if place_of(path) in self.paths:
+            raise InputError(f"{path} is named for two outputs; give each its own name")
+        require_folder(path.parent)
+        self.paths[place_of(path)] = path
+
+    def add_series(self, folder: Path, kind: str) -> list[Path]:
+        """Name a folder that gets numbered files, and return those of an earlier run."""
+        require_folder(folder)
+        present = sorted(folder.glob("[!.]*"))
+        numbered = [path for path in present if path.stem.isdigit() and path.is_file()]
+        earlier = [path for path in numbered if written.is_unchanged_output(self.command, path)]
+        others = sorted(set(present) - set(earlier))
+        if others and not self.force:
+            raise InputError(
+                f"{folder} holds files that are not {kind} of an earlier run, such as {others[0].name}; choose another "
+                "output folder, or use --force, which replaces files of the same names and keeps the rest"
+            )
+        for path in numbered:
+            self.add(path)
+        return earlier
+
+    def require(self, inputs: Iterable[str | Path] = (), sources: Collection[str] = ()) -> None:
+        """Refuse any output that would destroy something.
+
+        Args:
+            inputs: The files and folders that the command reads.
+            sources: `place_of` the files that its model was fitted on.
+        """
+        existing = {place: path for place, path in self.paths.items() if path.exists()}
+        if existing:
+            _refuse_inputs(existing.values(), [Path(path) for path in inputs if os.path.exists(path)])
+        for place, path in existing.items():
+            if place in sources and not self.force:
+                raise _refusal(path, "the model was fitted on it")
+            self._require_replaceable(path)
+
+    def _require_replaceable(self, path: Path) -> None:
+        """An empty file, as mktemp makes, holds nothing to lose."""
+        if self.force or not path.exists() or not path.stat().st_size:
+            return
+        if not written.is_unchanged_output(self.command, path):
+            raise _refusal(path, f"nmf {self.command} did not write it, or it has been edited")
+
+    @contextmanager
+    def open(self, path: Path) -> Iterator[BinaryIO]:
+        """Yield a file that becomes `path` once it is whole.
+
+        The file at `path` is checked again then, since the user may have saved one there while the command worked. The
+        record comes before the move, so that another command never sees the file without it.
+        """
+        with drafted(path) as draft:
+            with draft.open("xb") as file:
+                yield file
+            self._require_replaceable(path)
+            if self.recording:
+                self.recording = written.record(self.command, path, draft)
+
+    def write(self, path: Path, content: str | bytes) -> None:
+        """Write a whole file. A page or a script gets a seal."""
+        data = content.encode() if isinstance(content, str) else content
+        with self.open(path) as file:
+            file.write(written.sealed(data, path.suffix) if path.suffix in written.COMMENTS else data)
+
+    def remove(self, paths: Iterable[Path]) -> None:
+        """Delete those of an earlier run's files that are still unchanged."""
+        for path in paths:
+            if written.is_unchanged_output(self.command, path):
+                path.unlink(missing_ok=True)
+
+
+def _refusal(path: Path, reason: str) -> InputError:
+    return InputError(f"{path} exists, and {reason}; choose another name, or replace it with --force")
+
+
+def _refuse_inputs(outputs: Iterable[Path], inputs: list[Path]) -> None:
+    """Raise for an output that is an input file, or an image or a video in an input folder."""
+    named = set(map(_identity, inputs))
+    folders = [path for path in inputs if path.is_dir()]
+    inside = {_identity(file) for folder in folders for file in walk(folder) if file.exists()}
+    for path in outputs:
+        if _identity(path) in named or (_identity(path) in inside and _is_sample(path)):
+            raise InputError(f"{path} is also an input, and would be overwritten; choose another name")
+
+
+def _is_sample(path: Path) -> bool:
+    from nmfcli.reading.media.collection import is_sample
+
+    return is_sample(path)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """Return what is the same for a file under any name or link."""
+    state = path.stat()
+    return state.st_dev, state.st_ino

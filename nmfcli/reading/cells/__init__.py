@@ -1,0 +1,1 @@
+"""The first stage of reading: a reader for each file format."""

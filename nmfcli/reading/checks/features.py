@@ -1,0 +1,154 @@
+"""Refuses features that would make any score false: ids, and copies of the labels."""
+
+import shlex
+from collections.abc import Callable
+
+import numpy as np
+
+from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, monotone
+from nmfcli.core.errors import InputError
+from nmfcli.core.hashing import stream
+from nmfcli.core.text import some
+from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.reading.patterns import MIN_ORDERED_RUN, even, is_numbering, spread, whole
+
+# A feature's agreement with the labels counts once chance would give it less than once in 2 ** BITS tries.
+BITS = 6
+NARROW = 64  # features; in a wider table, ids are looked for only at the edges
+EDGE = 4  # columns at each end
+MIN_RISING_RUN = 20  # values that rise in uneven steps; fewer are often a table sorted by a measurement
+DISTINCT_SHARE = 0.9  # of an id's values; some samples may be listed twice
+MIN_CODE = 10_000  # named codes of one length have at least five digits
+PEER_SHARE = 0.25  # where so many other features are in order too, the samples are merely sorted
+PEER_RATIO = 5  # whole numbers that are at most this many times smaller than a code are of its kind
+FIRST_BLOCK = 16  # samples; nearly all features differ within a class after so few
+
+
+def require_real_features(data: Dataset, reference: Callable[[int], str] | None = None) -> None:
+    """Refuse a feature that is an id or a copy of the labels. `reference` gives a feature's name for --drop."""
+    if data.kind != "matrices" or not data.layout.features:
+        return
+    copies = _label_copies(data)
+    columns = copies or _ids(data)
+    if not columns:
+        return
+    names = data.layout.feature_names or [str(number) for number in range(1, data.layout.features + 1)]
+    references = [reference(column) if reference else names[column] for column in columns]
+    shown = some([repr(name) for name in references])
+    subject = f"the feature {shown} looks" if len(columns) == 1 else f"the features {shown} look"
+    listed = shlex.quote(",".join(references))
+    remedy = f"--drop {listed}"
+    if not copies and len(columns) == 1:
+        remedy += f", --names {listed} or --groups {listed}"
+    raise InputError(
+        f"{data.name}: {subject} like {'a copy of the labels' if copies else 'an id'}, which would make any score "
+        f"false. Use {remedy}, or --keep {listed} for a real measurement."
+    )
+
+
+def _evidence(labels: Array, free: int) -> float:
+    """Return the bits that it takes to get the labels right by chance, given those of `free` samples."""
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    entropy = -(shares * np.log2(shares)).sum()
+    return float((len(labels) - free) * entropy)
+
+
+def _label_copies(data: Dataset) -> list[int]:
+    """Return the features that are constant in each class, if together they tell all classes apart."""
+    if data.labels is None:
+        return []
+    known = np.flatnonzero(data.labels != HIDDEN)
+    _, firsts, labels = np.unique(data.labels[known], return_index=True, return_inverse=True)
+    if len(firsts) < 2 or _evidence(labels, len(firsts)) < BITS + np.log2(data.layout.features):
+        return []
+    first_of_class = known[firsts][labels]
+    columns = np.setdiff1d(np.arange(data.layout.features), data.kept)
+    order = stream("check").permutation(len(known))
+    start, stop = 0, FIRST_BLOCK
+    while start < len(known) and len(columns):
+        rows = order[start:stop]
+        differences = _block(data.samples, known[rows], columns) != _block(data.samples, first_of_class[rows], columns)
+        columns = columns[np.asarray(differences.sum(axis=0)).ravel() == 0]
+        start, stop = stop, 4 * stop
+    by_class = dense(_block(data.samples, known[firsts], columns))
+    varies = np.ptp(by_class, axis=0) > 0
+    if varies.any() and len(np.unique(by_class, axis=0)) == len(firsts):
+        return list(columns[varies].tolist())
+    return []
+
+
+def _block(samples: Matrix, rows: Array, columns: Array) -> Matrix:
+    return samples[rows][:, columns] if is_sparse(samples) else samples[np.ix_(rows, columns)]
+
+
+def _ids(data: Dataset) -> list[int]:
+    count, width = data.samples.shape
+    if is_sparse(data.samples) or count < MIN_ORDERED_RUN or width < 2:
+        return []
+    columns = range(width) if width <= NARROW else [*range(EDGE), *range(width - EDGE, width)]
+    rows = data.samples[spread(count)]
+    named = not all(name.isdigit() for name in data.layout.feature_names)
+    return [column for column in columns if column not in data.kept and _is_id(data, rows, column, named)]
+
+
+def _is_id(data: Dataset, rows: Array, column: int, named: bool) -> bool:
+    """Tell whether the feature counts the samples, is a first column of codes, or numbers their subjects.
+
+    `rows` are some of the samples. All are looked at only if those leave a doubt.
+    """
+    sampled, values = rows[:, column], data.samples[:, column]
+    are_whole = not (sampled % 1).any()
+    are_distinct = are_whole and len(np.unique(sampled)) >= DISTINCT_SHARE * len(sampled)
+    rises = monotone(sampled) and (len(data) >= MIN_RISING_RUN or even(sampled))
+    # Under a name, a rise is a time or a dose, which is only a danger beside sorted labels.
+    is_clock = rises and (data.labels is not None or (not named and even(values)))
+    if is_clock or (are_distinct and is_numbering(values)):
+        others_in_order = monotone(np.delete(rows, column, axis=1))
+        return not (others_in_order.sum() > 1 and others_in_order.mean() > PEER_SHARE)
+    if are_distinct and column == 0 and _are_codes(values, named):
+        return not _has_peers(sampled, rows[:, 1:])
+    if not are_whole or data.labels is None:
+        return False
+    return _is_pure(sampled, data.labels[spread(len(data))]) and _numbers_subjects(values, data.labels)
+
+
+def _rises(values: Array) -> Array:
+    return np.asarray((np.diff(values, axis=0) > 0).all(axis=0))
+
+
+def _are_codes(values: Array, named: bool) -> bool:
+    """Under a name that says nothing of an id, distinct whole numbers must rise throughout or have one length."""
+    low, high = values.min(), values.max()
+    have_one_length = low >= MIN_CODE and len(f"{low:.0f}") == len(f"{high:.0f}")
+    return bool(low >= 0 and (not named or _rises(values) or have_one_length))
+
+
+def _has_peers(codes: Array, others: Array) -> bool:
+    """Tell whether other features are whole numbers of the codes' size. A lone rise has no peers."""
+    if _rises(codes) and not _rises(others).any():
+        return False
+    is_whole = whole(others)
+    is_as_large = PEER_RATIO * np.median(others, axis=0) > np.median(codes)
+    all_counts = is_whole.all() and 2 * PEER_RATIO * others.max() > codes.max()
+    return bool((is_whole & is_as_large).any() or all_counts)
+
+
+def _is_pure(values: Array, labels: Array) -> bool:
+    """Tell whether each value belongs to one class."""
+    known = labels != HIDDEN
+    _, firsts, codes = np.unique(values[known], return_index=True, return_inverse=True)
+    return np.array_equal(labels[known], labels[known][firsts][codes])
+
+
+def _numbers_subjects(values: Array, labels: Array) -> bool:
+    """Tell whether each number has one class and, unlike a measurement, they come in runs, count up or mix classes."""
+    known = labels != HIDDEN
+    values, labels = values[known], labels[known]
+    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+    subjects, classes = len(firsts), len(np.unique(labels))
+    if classes < 2 or not 2 * classes <= subjects <= len(values) / 2 or not _is_pure(values, labels):
+        return False
+    come_in_runs = np.count_nonzero(np.diff(codes)) < subjects
+    mix_classes = np.count_nonzero(np.diff(labels[firsts])) >= 2 * classes
+    count_up = np.ptp(values) + 1 == subjects
+    return bool(come_in_runs or mix_classes or count_up) and _evidence(labels, subjects) > BITS

@@ -1,0 +1,73 @@
+"""Joins the sides of a division, such as train.csv and test.csv, into one table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nmfcli.core.arrays import Matrix, dense, is_sparse
+from nmfcli.core.errors import InputError
+from nmfcli.data.dataset import spelt
+from nmfcli.reading.matching import aligned, places_of
+from nmfcli.reading.table import Table
+
+
+def stacked(matrices: Sequence[Matrix]) -> Matrix:
+    if all(map(is_sparse, matrices)):
+        from scipy.sparse import vstack
+
+        return vstack(matrices, format="csr")
+    return np.concatenate([dense(matrix) for matrix in matrices])
+
+
+def joined(parts: Sequence[Table], source: str) -> Table:
+    """Return the parts, which have their samples in rows, as one table with a column that says each sample's side."""
+    if len(parts) == 1:
+        return parts[0]
+    if all(part.names for part in parts):
+        parts = _with_the_same_columns(parts)
+    if len({(part.width, part.shape, bool(part.names)) for part in parts}) > 1:
+        widths = ", ".join(f"{part.side} has {part.width:,}" for part in parts)
+        raise InputError(f"the sides of {source} must have the same columns and header, but {widths}")
+    text_columns = {column for part in parts for column in part.text}
+    text = {column: _together(parts, [part.text.get(column) for part in parts]) for column in text_columns}
+    names_beside = dict.fromkeys(name for part in parts for name in part.beside)
+    beside = {name: _together(parts, [part.beside.get(name) for part in parts]) for name in names_beside}
+    beside["split"] = _together(parts, [[part.side] * len(part) for part in parts])
+    stated = {role: name for part in reversed(parts) for role, name in part.stated.items()}
+    lines = [part.lines for part in parts if part.lines]
+    return replace(
+        parts[0],
+        source=source,
+        values=stacked([part.values for part in parts]),
+        text=text,
+        beside=beside,
+        stated=stated | {"split": "split"},
+        lines=(np.concatenate([rows for rows, _ in lines]), lines[0][1]) if len(lines) == len(parts) else None,
+        files=tuple(file for part in parts for file in part.files),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _with_the_same_columns(parts: Sequence[Table]) -> list[Table]:
+    """Match the parts' columns by name. One that only the training side has holds the labels, as in a competition."""
+    first, *others = parts
+    withheld = set(first.names) - set(others[-1].names)
+    if len(withheld) == 1 and not first.only_features:
+        first = replace(first, stated={"labels": withheld.pop()} | first.stated)
+    names = list(first.names)
+    for part in others:
+        known = set(places_of(names, part.names))
+        names += [name for column, name in enumerate(part.names) if column not in known]
+    return [aligned(part, names) for part in (first, *others)]
+
+
+def _together(parts: Sequence[Table], columns: list[Any]) -> Any:
+    """Return one column of text from each part's, which may be None or an error."""
+    cells: list[str] = []
+    for part, column in zip(parts, columns, strict=True):
+        if isinstance(column, InputError):
+            return column
+        cells += [""] * len(part) if column is None else spelt(column)
+    return np.array(cells, object)

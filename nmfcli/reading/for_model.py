@@ -1,0 +1,142 @@
+"""Reads one file or folder of new samples for a saved model, the way that the model's own were read."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nmfcli.core.errors import InputError
+from nmfcli.core.params import pair
+from nmfcli.data.dataset import Dataset, Layout, dataset, spelt
+from nmfcli.options.reading import ReadOptions
+from nmfcli.reading import load
+from nmfcli.reading.checks.values import feature_matrix
+from nmfcli.reading.columns import Column
+from nmfcli.reading.lists import Listing, read_feature_names
+from nmfcli.reading.matching import aligned, places_of
+from nmfcli.reading.roles import guesses
+from nmfcli.reading.roles.assignment import ROLES
+from nmfcli.reading.roles.by_name import from_listing
+from nmfcli.reading.roles.labels import annotated
+from nmfcli.reading.roles.roles import Roles
+from nmfcli.reading.roles.sequences import gathered, timing_of
+from nmfcli.reading.table import Table
+from nmfcli.reading.words import LABEL
+
+
+def image_size(like: Layout) -> str | None:
+    """Return the --size at which the model's images were read."""
+    return "{}x{}".format(*like.shape) if like.shape else like.reading.get("size")
+
+
+def read_path(path: Path, like: Layout, options: ReadOptions, labelled: bool) -> Dataset:
+    """Return the samples and, if `labelled`, any labels that they have."""
+    options = replace(
+        options,
+        size=image_size(like),
+        missing=options.missing or like.reading.get("missing"),
+        encoding=options.encoding or like.reading.get("encoding"),
+    )
+    labels = load.read_listings(options).get("labels")
+    table = load.read_table(path, options, labels, like)
+    if table.shape and not like.shape and table.width != like.features:
+        raise InputError(f"the model was not fitted on images, so it can't take {path}")
+    # A matrix holds images at the model's size, or at the size that the model's own matrix had.
+    typed_shape = like.reading.get("shape") or "none"
+    first_shape = None if typed_shape == "none" else pair(typed_shape, "shape")
+    widths = [like.features, math.prod(first_shape)] if first_shape else [like.features]
+    data = _samples(_named(table, like, options), like, widths, options, labels, labelled)
+    if not data.layout.shape and data.layout.features == widths[-1] != like.features:
+        data = replace(data, layout=replace(data.layout, shape=first_shape))
+    return replace(data, inputs=(os.path.abspath(path), *load.other_inputs(table, options)))
+
+
+def feature_places(wanted: Sequence[str], names: Sequence[str], source: str) -> list[int]:
+    """Return where the model's features are among `names`. Raise if one is absent."""
+    places = places_of(wanted, names)
+    absent = [name for name, place in zip(wanted, places, strict=True) if place is None]
+    if absent:
+        raise InputError(f"{source} lacks {len(absent)} of the model's features, such as {absent[0]!r}")
+    return [place for place in places if place is not None]
+
+
+def _named(table: Table, like: Layout, options: ReadOptions) -> Table:
+    listed = read_feature_names(options)
+    if listed:
+        fitting = listed.fitting(table.width)
+        if not fitting:
+            raise InputError(f"{listed.path} has {len(listed.values):,} names for {table.width:,} columns")
+        table = replace(table, names=tuple(fitting.values))
+    if table.absent_is_zero:
+        return aligned(table, like.feature_names or [str(number) for number in range(1, like.features + 1)])
+    return table
+
+
+def _samples(
+    table: Table, like: Layout, widths: list[int], options: ReadOptions, listing: Listing | None, labelled: bool
+) -> Dataset:
+    roles = Roles(table, options)
+    given = {role: roles.typed(role) for role in ROLES}
+    places = _known_places(roles, like, widths)
+    roles.kept += places or []
+    timing = timing_of(roles, like.reading["time_columns"]) if "time_columns" in like.reading else None
+    names = [spelt(column.values) for column in guesses.sample_names(roles)]
+    labels = given["labels"] or _label_column(roles, like, places, labelled and not options.labels)
+    if places is None:
+        guesses.leave_out_the_rest(roles, {})
+        places = roles.features()
+    layout = load.shaped(Layout(len(places), table.shape, table.matlab), table, options)
+    samples, notes = feature_matrix(table, places, roles.kept, options.missing)
+    data = dataset(
+        table.source,
+        samples,
+        layout,
+        table.clips,
+        sample_names=tuple(names[0]) if names else (),
+        notes=(*roles.notes, *notes),
+        columns=timing.columns if timing else {},
+    )
+    if not labelled or options.labels == "none":
+        labels = None
+    elif listing:
+        labels = from_listing(listing, names, np.zeros(len(table), bool), options)[0]
+    given = {"labels": labels, "groups": given["groups"] if timing else None}
+    data = annotated(data, given, None, replace(options, case="keep"))
+    return gathered(data) if timing else data
+
+
+def _known_places(roles: Roles, like: Layout, widths: list[int]) -> list[int] | None:
+    """Return the model's features by name, or else where its own table had them. Return None if neither tells."""
+    table = roles.table
+    if like.feature_names and table.names:
+        return feature_places(like.feature_names, table.names, table.source)
+    if roles.taken:
+        return None
+    if table.width == like.reading.get("width") and like.reading["features"]:
+        return list(like.reading["features"])
+    if table.width in widths:
+        return None if table.names or table.text else roles.features()
+    for role in ROLES:  # a model of format 1 holds the numbers of its label and group columns
+        column = roles.known_as(like.reading[role]) if like.reading.get(role) else None
+        if column:
+            roles.take(column, role)
+    return None
+
+
+def _label_column(roles: Roles, like: Layout, places: list[int] | None, wanted: bool) -> Column | None:
+    """Return the stated labels, or the column that held the model's own, or one that is named so."""
+    stated = roles.beside.get(roles.table.stated.get("labels", ""))
+    if isinstance(stated, InputError) and not wanted:
+        return None
+    column = roles.stated("labels")
+    if column:
+        return column
+    remembered = like.reading.get("label_column")
+    if remembered and (places is not None or roles.table.names):  # a column without a name may be a feature
+        column = roles.known_as(remembered)
+    if column:
+        return roles.take(column, "labels")
+    return next(iter(roles.named(LABEL)), None)

@@ -1,0 +1,1 @@
+"""The second stage of reading: the header, and whether the samples are rows or columns."""

@@ -1,0 +1,67 @@
+"""The columns down a table's side, which number, name or describe its rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nmfcli.reading.columns import wordy_columns
+from nmfcli.reading.patterns import MIN_EVEN_RUN, even, is_counter, nearly_all, ordered, spread, whole
+from nmfcli.reading.table import Table
+from nmfcli.reading.words import ANNOTATION, ID, NAMELESS, is_named
+
+
+@dataclass(frozen=True)
+class Side:
+    """Places in a table that still lies as it does in the file."""
+
+    row_numbers: list[int]  # the first columns, if they only number the rows
+    names: list[int]  # columns of words, and of whole numbers that are headed as ids
+    axis: list[int]  # where there are no names: the first true column, if it runs in order as wavelengths do
+    annotations: list[int]  # columns that would describe the rows if those were features
+
+    @property
+    def places(self) -> set[int]:
+        return {*self.row_numbers, *self.names, *self.axis}
+
+
+def side_of_table(table: Table) -> Side:
+    first = 0
+    while first < table.width - 1 and _numbers_the_rows(table, first):
+        first += 1
+    wordy = wordy_columns(table)
+    names = set(wordy)
+    for place in range(first, table.width):  # up to the first column that names nothing
+        if is_named(table.heading(place), ID) and whole(table.numbers(place)):
+            names.add(place)
+        elif place not in names:
+            break
+    axis = [first] if not names and _is_axis(table, first) else []
+    return Side(list(range(first)), sorted(names), axis, _annotations(table, first, names))
+
+
+def _numbers_the_rows(table: Table, place: int) -> bool:
+    """Tell whether the column counts from 0 or 1, or is pandas' index: whole numbers under no heading."""
+    if place in table.text:
+        return False
+    numbers = table.numbers(place)
+    if table.names and is_named(table.names[place], NAMELESS) and whole(numbers):
+        may_be_axis = even(numbers) and numbers[0] not in (0, 1)
+        return not may_be_axis
+    return len(numbers) >= MIN_EVEN_RUN and is_counter(numbers)
+
+
+def _is_axis(table: Table, place: int) -> bool:
+    """Tell whether the column rises or falls throughout, and the table's other columns do not."""
+    if place == table.width - 1 or not ordered(table.numbers(place)):
+        return False
+    others = table.values[spread(len(table)), place + 1 :]
+    return not nearly_all(ordered(np.asarray(others)))
+
+
+def _annotations(table: Table, first: int, names: set[int]) -> list[int]:
+    """Return the columns that are headed as a place or a length, and numbers that stand before a column of names."""
+    numeric = sorted(set(range(first, table.width)) - names)
+    inner_names = [place for place in names if numeric and place < numeric[-1]]
+    before_names = {place for place in numeric if place < max(inner_names, default=0)}
+    headed = {place for place, name in enumerate(table.names) if is_named(name, ANNOTATION)}
+    return sorted(headed | before_names)

@@ -1,0 +1,119 @@
+"""Turns a text or a sheet that has its samples in columns, so that they are its rows."""
+
+import shlex
+from dataclasses import replace
+
+import numpy as np
+
+from nmfcli.core.blocks import row_blocks
+from nmfcli.core.errors import InputError
+from nmfcli.core.text import counted, some
+from nmfcli.data.dataset import Layout, spelt
+from nmfcli.options.reading import ReadOptions
+from nmfcli.reading.layout.header import has_header, starts_with_second_header, typed_names, under_header
+from nmfcli.reading.layout.side import Side, side_of_table
+from nmfcli.reading.matching import as_typed, typed_columns
+from nmfcli.reading.patterns import even
+from nmfcli.reading.table import Table
+
+# Feature names take a further column of text until they tell this share of the features apart.
+DISTINCT_SHARE = 0.9
+
+
+def turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
+    """Return the table with its samples as rows. The columns down its side name the features.
+
+    Here --drop and --keep first count the file's own columns. What they name besides is left to the roles.
+    """
+    dropped, drop_left = typed_columns(table, options.drop)
+    kept, keep_left = typed_columns(table, options.keep)
+    side = side_of_table(table)
+    # A column in even steps is an axis. One that is only in order may be the sample that the table is sorted by.
+    axis = [place for place in side.axis if even(table.numbers(place))]
+    describing = {*side.row_numbers, *side.names, *axis} - set(kept)
+    annotations = [place for place in side.annotations if place not in {*describing, *dropped, *kept}]
+    if annotations and not like:
+        raise _annotation_question(table, annotations)
+    dropped += annotations
+    samples = sorted(set(range(table.width)) - describing - set(dropped))
+    if not samples:
+        raise InputError(f"{table.source} has no numeric columns")
+    result = _transposed(table, samples)
+    naming = [place for place in (*side.names, *axis) if place in describing and place not in dropped]
+    if not naming and 0 in side.names and 0 in describing:
+        naming = [0]  # --drop 1 says only that the first column is no sample
+    if not naming and samples[0] == len(side.row_numbers) and samples[0] not in kept:
+        result = _with_first_sample_as_header(result, table, samples[0], options, like)
+    if not result.names:
+        result = _with_feature_names(result, table, naming or _row_numbers(side, describing, dropped))
+    first_sample = samples[len(samples) - len(result)]
+    if result.names and first_sample not in kept and starts_with_second_header(result):
+        name = as_typed(table, [first_sample])
+        raise InputError(
+            f"{table.source}: column {table.reference(first_sample)!r} looks like a second axis, not like a sample. "
+            f"Use --drop {name}, or --keep {name} if it is a sample."
+        )
+    if dropped:
+        names = some([table.reference(place) for place in dropped])
+        result = result.noting(f"left out {counted(len(dropped), 'column')}: {names}")
+    return replace(result, options_left={"drop": ",".join(drop_left), "keep": ",".join(keep_left)})
+
+
+def _annotation_question(table: Table, places: list[int]) -> InputError:
+    listed = as_typed(table, places)
+    return InputError(
+        f"{table.source}: the columns {some([table.reference(place) for place in places])} seem to describe the "
+        f"features. Use --drop {listed}, or --keep {listed} if they are samples."
+    )
+
+
+def _row_numbers(side: Side, describing: set[int], dropped: list[int]) -> list[int]:
+    return [place for place in side.row_numbers[:1] if place in describing and place not in dropped]
+
+
+def _with_first_sample_as_header(
+    result: Table, table: Table, place: int, options: ReadOptions, like: Layout | None
+) -> Table:
+    """Take the table's first true column as the names of the features, if it is unlike the samples."""
+    corner = [table.names[place]] if table.names else []
+    candidate = replace(result, first_row=(*corner, *spelt(table.cells(place))))
+    name = shlex.quote(table.reference(place))
+    remedy = f"--drop {name} if that column is no sample, or else --keep {name}"
+    typed = [name for name in typed_names(options) if name not in table.names]
+    if len(result) > 1 and has_header(candidate, like.feature_names if like else (), typed, remedy):
+        return under_header(candidate)
+    return result
+
+
+def _with_feature_names(result: Table, table: Table, naming: list[int]) -> Table:
+    """Name the features by as many of the table's `naming` columns as it takes to tell them apart."""
+    if not naming:
+        return result
+    names = spelt(table.cells(naming[0]))
+    for place in naming[1:]:
+        if len(set(names)) < DISTINCT_SHARE * len(names):
+            pairs = zip(names, spelt(table.cells(place)), strict=True)
+            names = [name if name == more else f"{name} {more}".strip() for name, more in pairs]
+    corner = [table.names[naming[0]]] if table.names else []
+    return replace(result, names=(*corner, *names))
+
+
+def _transposed(table: Table, columns: list[int]) -> Table:
+    """Return these columns as rows. The header becomes a first column of text."""
+    assert table.lines
+    row_numbers, column_numbers = table.lines
+    offset = 1 if table.names else 0
+    values = np.full((len(columns), offset + len(table)), np.nan)
+    for rows in row_blocks(*table.values.shape):
+        values[:, offset:][:, rows] = table.values[rows, columns].T
+    text = {}
+    if table.names:
+        text[0] = np.array([table.names[column] for column in columns], object)
+        row_numbers = np.concatenate([row_numbers[:1] - 1, row_numbers])
+    for sample, column in enumerate(columns):
+        if column in table.text:
+            for row in np.flatnonzero(table.text[column] != "").tolist():
+                cells = text.setdefault(offset + row, np.full(len(columns), "", object))
+                cells[sample] = table.text[column][row]
+    lines = column_numbers[columns], row_numbers
+    return replace(table, values=values, names=(), text=text, lines=lines, transposed=True)

@@ -1,0 +1,1 @@
+"""The first stage of reading, for images and videos."""

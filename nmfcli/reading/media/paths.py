@@ -1,0 +1,100 @@
+"""What the paths of images and clips state: their classes, and the sides of a division."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from string import digits
+
+import numpy as np
+
+from nmfcli.core.errors import InputError
+from nmfcli.core.text import counted, some
+from nmfcli.options.reading import ReadOptions, items
+from nmfcli.reading.containers import below_common_folder
+from nmfcli.reading.table import Table
+from nmfcli.reading.words import TRAIN, divides, side_of
+
+Parts = tuple[str, ...]
+LISTED_FILES = 20  # in an option that a message offers
+
+
+def matches(name: PurePosixPath, patterns: str | None) -> bool:
+    """Tell whether a pattern such as *.png, or a plain name, is the file's, a folder's above it, or its whole path."""
+    if not patterns:
+        return False
+    texts = (str(name), *name.parts)
+    return any(text == pattern or fnmatchcase(text, pattern) for pattern in items(patterns) for text in texts)
+
+
+def sides_of(names: Sequence[PurePosixPath], options: ReadOptions) -> tuple[list[str] | None, list[Parts]]:
+    """Return each sample's side, if folders such as train/ and test/ divide them, and its path without that folder."""
+    paths = below_common_folder([_without_images_folder(name) for name in names])
+    for level in (0, 1):
+        folders = [path[level] if len(path) > level + 1 else "" for path in paths]
+        sides = _folder_sides(folders)
+        if divides(set(sides.values())) and not set(sides) & set(items(options.keep)):
+            sides |= dict.fromkeys(items(options.keep), TRAIN)
+            return [sides.get(folder, "") for folder in folders], _within_sides(paths, folders, level, set(sides))
+    return None, paths
+
+
+def _without_images_folder(name: PurePosixPath) -> PurePosixPath:
+    return name.parent.parent / name.name if name.parent.name == "images" else name
+
+
+def _folder_sides(folders: list[str]) -> dict[str, str]:
+    """Return the sides of the folders that differ only in their side and a number, as train2017 and val2017 do."""
+    parsed = {folder: side_of(folder.rstrip(digits)) for folder in dict.fromkeys(folders)}
+    rests = Counter(rest for side, rest in parsed.values() if side)
+    usual = [rest for rest, _ in rests.most_common(1)]
+    return {folder: side for folder, (side, rest) in parsed.items() if side and rest in usual}
+
+
+def _within_sides(paths: list[Parts], folders: list[str], level: int, sides: set[str]) -> list[Parts]:
+    """Return the paths without their side's folder. A file on no side keeps only its name."""
+    # Unpacking often gives train/train/. A class may be named train too, but then it has neighbours.
+    single = {folder for path, folder in zip(paths, folders, strict=True) if path[level + 1 : -1][:1] != (folder,)}
+    inner = {}
+    for i, (path, folder) in enumerate(zip(paths, folders, strict=True)):
+        if folder in sides:
+            depth = 1 if folder in single else 2
+            inner[i] = PurePosixPath(*path[:level], *path[level + depth :])
+    shortened = dict(zip(inner, below_common_folder(list(inner.values())), strict=True))
+    return [shortened.get(i, path[-1:]) for i, path in enumerate(paths)]
+
+
+def with_path_columns(table: Table, names: list[PurePosixPath], options: ReadOptions) -> Table:
+    """Add the columns that the samples' paths give: `path`, `split`, `folder` (the class) and `subfolder`."""
+    sides, paths = sides_of(names, options)
+    columns = {"path": list(map(str, names))}
+    stated = {"names": "path"}
+    if sides:
+        columns["split"] = sides
+        stated["split"] = "split"
+        others = sorted({path[0] for path, side in zip(below_common_folder(names), sides, strict=True) if not side})
+        if others:
+            table = table.noting(f"on neither side: {some(others)} (--keep adds a folder to the training side)")
+    if any(len(path) > 1 for path in paths):
+        columns["folder"] = [path[0] if len(path) > 1 else "" for path in paths]
+        stated["labels"] = "folder"
+        trains = [side == TRAIN for side in sides] if sides else [True] * len(names)
+        loose = [name for name, path, train in zip(names, paths, trains, strict=True) if train and len(path) == 1]
+        _refuse_loose_files(table.source, loose, options)
+    if any(len(path) > 2 for path in paths):
+        columns["subfolder"] = ["/".join(path[:-1]) if len(path) > 2 else "" for path in paths]
+    beside = {name: np.array(values, object) for name, values in columns.items()}
+    return replace(table, beside=beside, stated=stated, literal=tuple(beside), samples="rows", only_features=True)
+
+
+def _refuse_loose_files(source: str, loose: list[PurePosixPath], options: ReadOptions) -> None:
+    unsettled = [name for name in loose if not matches(name, options.keep)]
+    if unsettled and not options.labels:
+        typed = shlex.quote(",".join(map(str, unsettled[:LISTED_FILES])))
+        raise InputError(
+            f"{source} has {counted(len(unsettled), 'file')} in no class folder, such as {unsettled[0]}. "
+            f"Leave them out with --drop {typed}, or take them as unlabelled with --keep {typed}; "
+            "both take patterns."
+        )

@@ -1,0 +1,1 @@
+"""The third stage of reading: which columns are names, labels, groups and features."""
