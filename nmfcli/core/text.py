@@ -1,11 +1,12 @@
 """Text in and out."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
-import logging
 import lzma
+import mmap
 import re
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -68,20 +69,29 @@ def read_decoded(path: Path, encoding: str | None = None) -> tuple[str, str]:
     """
     from bs4 import UnicodeDammit
 
-    logging.getLogger("bs4.dammit").disabled = True  # the error below says more
+    content = _mapped(path)
+    if content in (b"", codecs.BOM_UTF8):
+        return "", "utf-8"
     code_page = encoding or DEFAULT_CODE_PAGE
     stated = [code_page] if code_page.endswith(("-le", "-be")) else []  # such bytes may pass for UTF-8
-    decoded = UnicodeDammit(read_bytes(path), stated, user_encodings=["utf-8", code_page])
-    text = decoded.unicode_markup or ""
-    used = decoded.original_encoding or ""
-    # The library goes on to guess, and a guess is not good enough. A NUL so early is UTF-16 that lacks its mark.
-    guessed = decoded.contains_replacement_characters or not (used == code_page or used.startswith("utf-"))
-    if text and (guessed or "\0" in text[:2]):
+    # Any bytes are Latin-1, which so ends the library's list before it would start to guess.
+    decoded = UnicodeDammit(content, stated, user_encodings=["utf-8", code_page, "latin-1"])
+    text, used = decoded.unicode_markup or "", decoded.original_encoding or ""
+    is_unmarked_utf_16 = "\0" in text[:2]
+    if used == "latin-1" or is_unmarked_utf_16:
         raise InputError(
             f"{path} is not text in UTF-8 or {code_page}; save it as UTF-8, or name its --encoding, such as gbk or "
             "utf-16-le"
         )
     return text, used
+
+
+def _mapped(path: Path) -> Any:
+    """Return the file's bytes. A large file's are mapped, which spares a copy."""
+    if is_compressed(path) or not path.is_file() or path.stat().st_size < limits.SMALL_BYTES:
+        return read_bytes(path)
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def some(names: Sequence[object], most: int = 5) -> str:

@@ -4,11 +4,12 @@ import re
 from bisect import bisect
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from nmfcli.core.arrays import Array, is_sparse
+from nmfcli.data.dataset import spelt
 from nmfcli.reading import words
 from nmfcli.reading.patterns import SAMPLED_ROWS, is_counter, is_numbering, most, spread, whole
 from nmfcli.reading.table import Table
@@ -27,7 +28,7 @@ DATE = re.compile(
 )
 ROLE_HEADINGS = (
     *(words.LABEL, words.LIKELY_LABEL, words.POSSIBLE_LABEL, words.GROUP, words.SPLIT_FLAG),
-    *(words.SEQUENCE, words.PART, words.STEP, words.ID, words.POSSIBLE_ID),
+    *(words.SEQUENCE, words.PART, words.STEP, words.ID, words.POSSIBLE_ID, NAMELESS),
 )
 _ANY_ROLE_HEADING = re.compile("|".join(f"(?:{rule.pattern})" for rule in ROLE_HEADINGS))
 
@@ -46,6 +47,10 @@ class Column:
     def is_named(self, *rules: re.Pattern[str]) -> bool:
         return is_named(self.name, *rules)
 
+    @property
+    def texts(self) -> list[str]:
+        return list(self.values.tolist()) if self.text and self.place is not None else spelt(self.values)
+
     @cached_property
     def filled(self) -> Array:
         """The values that are not blank."""
@@ -55,7 +60,10 @@ class Column:
 
     @cached_property
     def distinct(self) -> int:
-        return len(set(self.filled.tolist()))
+        if self.values.dtype != object:
+            return len(np.unique(self.filled))
+        hashes = np.sort(np.fromiter(map(hash, self.filled), np.int64, len(self.filled)))  # quicker than a large set
+        return len(hashes) - int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
     @cached_property
     def whole(self) -> bool:
@@ -142,16 +150,21 @@ def candidates(table: Table, taken: Collection[int] = ()) -> Candidates:
     """
     if table.only_features:
         return Candidates([], [])
-    nameless = {place for place, name in enumerate(table.names) if is_named(name, NAMELESS)}
-    named = {place for place, name in enumerate(table.names) if is_named(name, _ANY_ROLE_HEADING)}
+    named = set(_role_headed(table.names))
+    nameless = {place for place in named if is_named(table.names[place], NAMELESS)}
     wordy = set(wordy_columns(table))
-    plain = sorted(set(range(table.width)) - nameless - named - wordy - set(taken))
+    plain = sorted(set(range(table.width)) - named - wordy - set(taken))
     if plain and is_counter(table.numbers(plain[0])):
         plain = plain[1:]
-    amid = [place for place in sorted(named - wordy) if plain and plain[0] < place < plain[-1]]
+    amid = [place for place in sorted(named - nameless - wordy) if plain and plain[0] < place < plain[-1]]
     namesakes = _like_the_rest(table, amid, plain)
-    places = {*table.text, *nameless, *named} - {*namesakes, *taken}
+    places = {*table.text, *named} - {*namesakes, *taken}
     return Candidates(sorted(places), namesakes)
+
+
+@lru_cache(maxsize=1)  # the layout stage and the roles stage both ask
+def _role_headed(names: tuple[str, ...]) -> list[int]:
+    return [place for place, name in enumerate(names) if is_named(name, _ANY_ROLE_HEADING)]
 
 
 def _like_the_rest(table: Table, places: list[int], plain: list[int]) -> list[int]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import pair
-from nmfcli.data.dataset import Dataset, Layout, dataset, spelt
+from nmfcli.data.dataset import Dataset, Layout, dataset
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading import load
 from nmfcli.reading.checks.values import feature_matrix
@@ -83,7 +83,7 @@ def _samples(
     places = _known_places(roles, like, widths)
     roles.kept += places or []
     timing = timing_of(roles, like.reading["time_columns"]) if "time_columns" in like.reading else None
-    names = [spelt(column.values) for column in guesses.sample_names(roles)]
+    names = [column.texts for column in guesses.sample_names(roles)]
     labels = given["labels"] or _label_column(roles, like, places, labelled and not options.labels)
     if places is None:
         guesses.leave_out_the_rest(roles, {})

@@ -5,7 +5,6 @@ measures. A file that uses another word gets a question, and is not read in anot
 """
 
 import re
-from functools import lru_cache
 
 # The names of arrays, in order of preference.
 DATA_ARRAYS = ("fea", "x", "data", "features", "samples", "images")
@@ -62,14 +61,9 @@ def key(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-@lru_cache(maxsize=2**16)
-def _as_words(heading: str) -> str:
-    return key(_HEADING_JOINT.sub(" ", heading))
-
-
 def is_named(heading: str, *rules: re.Pattern[str]) -> bool:
     """Tell whether the heading fits one of the rules, whatever its case and however its words are joined."""
-    words = _as_words(heading)
+    words = key(_HEADING_JOINT.sub(" ", heading))
     return any(rule.fullmatch(words) for rule in rules)
 
 

@@ -39,7 +39,9 @@ def knows(path: Path) -> bool:
 
 
 def _without_padding(text: str) -> str:
-    return text.replace("\0", "").removesuffix(DOS_END_OF_FILE)
+    if "\0" in text:  # which is far quicker than a replacement that finds nothing
+        text = text.replace("\0", "")
+    return text.removesuffix(DOS_END_OF_FILE)
 
 
 def read_records(path: Path, options: ReadOptions, spaces: bool = False) -> tuple[list[Record], int]:

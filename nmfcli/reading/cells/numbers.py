@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.blocks import row_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.core.settings import allowed_cpus
 from nmfcli.data.dataset import spelt
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.table import Table
 
+DECIDING_CELLS = 20_000  # for the decimal mark
+COPIED_CELLS = 2**20  # at a time
 NUMBER_START = re.compile(r"[-+−]?[.,]?\d")
 FIRST_CHARACTERS = list("0123456789-+−.,")
 # Text that a number would not give back: a code with leading zeros, or one too long for a float.
@@ -53,7 +55,8 @@ def decimal_mark(cells: Iterable[str], path: Path, options: ReadOptions, semicol
     """
     if options.decimal:
         return "." if options.decimal == "point" else ","
-    marked = [cell for cell in set(cells) if "," in cell or "." in cell]
+    numbers = (cell for cell in cells if ("," in cell or "." in cell) and starts_as_number(cell))
+    marked = set(islice(numbers, DECIDING_CELLS))
     with_point = {cell for cell in marked if NOTATIONS["."].fullmatch(cell)}
     with_comma = {cell for cell in marked if NOTATIONS[","].fullmatch(cell)}
     if len(with_point) != len(with_comma):
@@ -117,10 +120,13 @@ def _copy_numbers(frame: Any, numeric: Array, values: Array) -> None:
     """Copy the frame's numeric columns into `values`. Blocks of rows keep the copies in between small."""
     runs = np.flatnonzero(np.diff(numeric, prepend=False, append=False)).reshape(-1, 2)
 
+    step = max(1, COPIED_CELLS // len(numeric))
+    blocks = [slice(start, start + step) for start in range(0, len(frame), step)]
+
     def copy(rows: slice) -> None:
         block = frame.iloc[rows]
         for start, stop in runs:
             values[rows, start:stop] = block.iloc[:, start:stop].to_numpy()
 
     with ThreadPoolExecutor(allowed_cpus()) as pool:
-        list(pool.map(copy, row_blocks(*values.shape)))
+        list(pool.map(copy, blocks))

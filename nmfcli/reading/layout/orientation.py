@@ -28,17 +28,21 @@ MIN_AXIS_POINTS = 20
 
 def where_samples_are(table: Table, options: ReadOptions, labels: Listing | None, like: Layout | None) -> str:
     """Return "rows" or "columns". Raise if the rows have names, and nothing says that they are the samples."""
-    side = side_of_table(table)
     if like:
-        return _as_for_model(table, side, like)
-    by_labels = _by_label_file(table, side, labels) if labels else None
-    if by_labels:
-        return by_labels
+        return _as_for_model(table, side_of_table(table), like)
+    by_label_file = _by_label_file(table, side_of_table(table), labels) if labels else None
+    if by_label_file:
+        return by_label_file
+    if _has_labels(table):
+        return "rows"
+    side = side_of_table(table)
     kept = typed_columns(table, options.keep)[0]
     naming = [place for place in (*side.names, *side.axis) if place not in kept]
-    if not naming or _options_name_a_column(table, naming, options) or _has_labels(table):
-        return "rows"
-    if _may_have_features_in_rows(table, side, naming):
+    if (
+        naming
+        and not _options_name_a_column(table, naming, options)
+        and _may_have_features_in_rows(table, side, naming)
+    ):
         raise _question(table, side, naming[0], options)
     return "rows"
 

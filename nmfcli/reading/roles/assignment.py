@@ -7,7 +7,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.text import some
-from nmfcli.data.dataset import categories, spelt
+from nmfcli.data.dataset import categories
 from nmfcli.reading.columns import Column
 from nmfcli.reading.lists import Listing
 from nmfcli.reading.patterns import nearly_all
@@ -37,7 +37,7 @@ def assign(roles: Roles, listings: dict[str, Listing], with_sequences: bool) -> 
     given = {role: None if role in listings else roles.typed(role) for role in ROLES}
     timing = timing_of(roles) if with_sequences else None
     namings = guesses.sample_names(roles)
-    names = [spelt(column.values) for column in namings]
+    names = [column.texts for column in namings]
     division = roles.stated("split") or guesses.division(roles)
     optional = _sides(division) != TRAIN if division else np.zeros(len(roles.table), bool)
     if names:
