@@ -11,7 +11,7 @@ import numpy as np
 from nmfcli.core.arrays import Array, is_sparse
 from nmfcli.data.dataset import spelt
 from nmfcli.reading import words
-from nmfcli.reading.patterns import SAMPLED_ROWS, is_counter, is_numbering, most, spread, whole
+from nmfcli.reading.patterns import SAMPLED_ROWS, come_in_runs, is_counter, is_numbering, most, spread, whole
 from nmfcli.reading.table import Table
 from nmfcli.reading.words import NAMELESS, NO_NUMBER, divides, is_named, side_of
 
@@ -171,8 +171,8 @@ def _like_the_rest(table: Table, places: list[int], plain: list[int]) -> list[in
     """Return the places whose numbers are of a kind with those of the plain columns around them.
 
     Whole numbers are so if the nearest plain columns are whole too, and most plain columns are whole and overlap with
-    them. A column that is constant or has fractions holds no classes and no ids, so it is a feature unless it is named
-    as the time of a sequence's steps.
+    them; but not if they are sorted as classes are, or mostly larger than all the rest as ids are. A column that is
+    constant or has fractions holds no classes and no ids, so it is a feature unless it is named as a step's time.
     """
     if not places or is_sparse(table.values):
         return places
@@ -186,7 +186,8 @@ def _like_the_rest(table: Table, places: list[int], plain: list[int]) -> list[in
             following = bisect(plain, place)
             neighbours = plain[following - 1 : following + 1]
             is_peer = is_whole & (low <= high[place]) & (high >= low[place])
-            is_feature = is_whole[neighbours].all() and most(is_peer[plain])
+            stands_out = come_in_runs(rows[:, place]) or most(rows[:, place] > np.fmax.reduce(high[plain]))
+            is_feature = is_whole[neighbours].all() and most(is_peer[plain]) and not stands_out
         else:
             is_feature = not is_named(table.heading(place), words.STEP)
         if is_feature:

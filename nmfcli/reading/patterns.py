@@ -14,6 +14,9 @@ MIN_EVEN_RUN = 5
 MIN_ORDERED_RUN = 8
 # Steps that differ by this share are even, as those of rounded wavelengths are.
 STEP_TOLERANCE = 0.02
+# More whole numbers than so many are classes only if they are balanced. Those of a measurement thin out at its ends.
+FEW_CLASSES = 10
+MIN_BALANCE = 0.2  # the rarest value's count, as a share of the commonest's
 
 
 def spread(count: int, start: int = 0) -> slice:
@@ -70,12 +73,25 @@ def all_differ(values: Array) -> bool:
     return len(np.unique(values)) == len(values)
 
 
+def is_balanced(values: Array) -> bool:
+    """Tell whether every value repeats, and none is far rarer than another."""
+    sizes = np.unique(values, return_counts=True)[1]
+    return bool(sizes.min() > 1 and sizes.min() >= MIN_BALANCE * sizes.max())
+
+
 def are_class_numbers(values: Array) -> bool:
-    """Tell whether the values are a few whole numbers that repeat. More than two must fill half of their range."""
+    """Tell whether the values are whole numbers that repeat and fill half of their range, and are few or balanced."""
     values = values[~np.isnan(values)]
     classes = np.unique(values)
     if len(classes) < 2 or 2 * len(classes) > len(values):
         return False
     if not np.isfinite(classes).all() or not whole(classes):
         return False
-    return len(classes) == 2 or bool(np.ptp(classes) < 2 * len(classes))
+    is_compact = len(classes) == 2 or np.ptp(classes) < 2 * len(classes)
+    return bool(is_compact) and (len(classes) <= FEW_CLASSES or is_balanced(values))
+
+
+def come_in_runs(values: Array) -> bool:
+    """Tell whether equal values stand together, as those of a sorted column do, and are balanced."""
+    runs = 1 + np.count_nonzero(np.diff(values))
+    return bool(runs == len(np.unique(values))) and is_balanced(values)

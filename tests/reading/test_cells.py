@@ -259,6 +259,12 @@ def test_a_faulty_arff_is_refused_by_its_line(load, here, text, message):
         load("t.arff")
 
 
+def test_an_arff_with_classes_cannot_be_turned(load, here):
+    (here / "t.arff").write_text(HEAD + BODY)
+    with pytest.raises(InputError, match="--samples columns does not fit"):
+        load("t.arff", samples="columns")
+
+
 def test_sparse_arff_stays_sparse(load, here):
     words = ["class" if i == 7 else f"w{i}" for i in range(50)]
     head = (

@@ -153,6 +153,22 @@ def test_labels_are_found_at_the_edge_or_among_other_numbers(load, trees):
         assert np.array_equal(load(name).samples, features) and load(name).labels.tolist() == classes
 
 
+def test_ids_and_sorted_classes_stand_out_among_counts(load):
+    counts = pd.DataFrame(RNG.integers(0, 4, (24, 4)), columns=list("abcd"))
+    table = counts.copy()
+    table.insert(1, "id", RNG.permutation(24) // 2)
+    table.insert(3, "class", np.arange(24) // 8)
+    table.to_csv("t.csv", index=False)
+    data = load("t.csv")
+    assert np.array_equal(data.samples, counts) and data.labels.tolist() == table["class"].tolist()
+
+
+def test_a_measurement_in_whole_minutes_is_no_class(load):
+    minutes = np.random.default_rng(0).normal(70, 8, 272).round()
+    pd.DataFrame({"eruption": RNG.random(272), "waiting": minutes}).to_csv("t.csv", index=False)
+    assert load("t.csv").samples[:, 1].tolist() == minutes.tolist()
+
+
 def test_a_column_that_gets_no_role_is_not_dropped_for_its_name(load, trees):
     X, kinds = trees
     X.assign(wood=kinds, **{"class": [1, 2] * 12}).to_csv("t.csv", index=False)
@@ -170,7 +186,7 @@ def test_words_among_numeric_headings_are_not_on_the_axis(load):
     assert np.array_equal(load("t.csv", **drop).samples, SPECTRA) and load("t.csv", **keep).layout.features == 32
 
 
-@pytest.mark.parametrize("second", [(1e7 / WAVES).round(1), (WAVES / 1000).round(5), ["AU"] * 30])
+@pytest.mark.parametrize("second", [(1e7 / WAVES).round(1), (WAVES / 1000).round(5), ["AU"] * 30, ["-"] * 30])
 def test_a_second_header_row_is_no_sample(load, second):
     header = pd.MultiIndex.from_arrays([WAVES, second], names=["Sample/nm", "Sample/other"])
     pd.DataFrame(SPECTRA, [f"jar {i}" for i in range(10)], header).to_csv("t.csv", sep=";")

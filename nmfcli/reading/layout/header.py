@@ -103,7 +103,9 @@ def starts_with_second_header(table: Table) -> bool:
     cells = [table.text[column][0] if column in table.text else "" for column in range(table.width)]
     row = _TopRow(table, cells)
     is_axis = row.is_patterned and len(row.numbers) >= MIN_EVEN_RUN and not row.has_word_from_below
-    return row.has_words_over_numbers or is_axis
+    is_filled = np.array([bool(cell) for cell in cells])
+    has_only_marks = not len(row.numbers) and most(is_filled[row.is_numeric])  # such as a dash for no unit
+    return row.has_words_over_numbers or has_only_marks or is_axis
 
 
 class _TopRow:

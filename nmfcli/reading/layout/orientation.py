@@ -38,11 +38,9 @@ def where_samples_are(table: Table, options: ReadOptions, labels: Listing | None
     side = side_of_table(table)
     kept = typed_columns(table, options.keep)[0]
     naming = [place for place in (*side.names, *side.axis) if place not in kept]
-    if (
-        naming
-        and not _options_name_a_column(table, naming, options)
-        and _may_have_features_in_rows(table, side, naming)
-    ):
+    if not naming or _options_name_a_column(table, naming, options):
+        return "rows"
+    if _may_have_features_in_rows(table, side, naming):
         raise _question(table, side, naming[0], options)
     return "rows"
 

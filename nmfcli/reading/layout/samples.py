@@ -32,6 +32,8 @@ def with_samples_in_rows(table: Table, options: ReadOptions, labels: Listing | N
             _refuse_second_header(table)
     else:
         where = options.samples or axes.where_samples_are(table, options, labels, like)
+        if where == "columns" and table.lines and (table.text or table.stated):
+            raise InputError(f"--samples columns does not fit {table.source}, whose lines have classes or text")
         table = axes.flattened(table, where)
     if where == "columns" and not options.samples and not table.samples:
         table = table.noting("samples in columns")

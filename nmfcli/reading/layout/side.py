@@ -41,9 +41,9 @@ def side_of_table(table: Table) -> Side:
 
 def _numbers_the_rows(table: Table, place: int) -> bool:
     """Tell whether the column counts from 0 or 1, or is pandas' index: whole numbers under no heading."""
-    if place in table.text:
-        return False
     numbers = table.numbers(place)
+    if np.isnan(numbers).any():
+        return False
     if table.names and is_named(table.names[place], NAMELESS) and whole(numbers):
         may_be_axis = even(numbers) and numbers[0] not in (0, 1)
         return not may_be_axis

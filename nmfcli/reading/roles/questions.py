@@ -9,13 +9,20 @@ from nmfcli.core.arrays import Array, is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import some
 from nmfcli.reading.columns import Column
-from nmfcli.reading.patterns import MIN_EVEN_RUN, MIN_ORDERED_RUN, are_class_numbers, most, nearly_all, spread, whole
+from nmfcli.reading.patterns import (
+    MIN_EVEN_RUN,
+    MIN_ORDERED_RUN,
+    are_class_numbers,
+    is_balanced,
+    most,
+    nearly_all,
+    spread,
+    whole,
+)
 from nmfcli.reading.roles.roles import Roles
 from nmfcli.reading.words import GROUP, POSSIBLE_LABEL, key
 
 AXIS_POINT = re.compile(r"[-+]?\d[\d.,]*( ?[^\W\d_]{1,4})?")  # 400.5, or 400 nm
-# Among counts, a column looks like classes only if its rarest value is at least this share of its commonest.
-MIN_BALANCE = 0.25
 
 
 def refuse_unnamed_groups(roles: Roles) -> None:
@@ -114,10 +121,8 @@ def _unlike_the_rest(rows: Array, column: int, named: bool) -> bool:
         return False
     if nearly_all(~is_whole):
         return True
-    sizes = np.unique(values, return_counts=True)[1]
-    is_balanced = sizes.min() > 1 and sizes.min() >= MIN_BALANCE * sizes.max()
     has_other_range = (low != np.nanmin(values)) | (high != np.nanmax(values))
-    return bool(is_balanced) and nearly_all(has_other_range[varies])
+    return is_balanced(values) and nearly_all(has_other_range[varies])
 
 
 def _one_hot_edges(rows: Array) -> list[list[int]]:
