@@ -6,6 +6,7 @@ export NMF_DATA_DIR ?= datasets
 
 BIN := .venv/bin
 INSTALLED := .venv/installed
+LOWEST := .venv/lowest
 
 # The report has a section for each experiment, in the order in which they run.
 ifdef QUICK
@@ -24,7 +25,7 @@ endif
 run_all = failed=0; for file in $(1); do echo "== $$file"; \
 	$(BIN)/nmf run $$file --out $(2) --skip-unavailable $(3) || { failed=$$?; [ $$failed -lt 128 ] || exit $$failed; }; done
 
-.PHONY: demo test lint deep reproduce accept bench results-page docs
+.PHONY: demo test test-lowest lint deep reproduce accept bench results-page docs
 
 demo: $(INSTALLED)
 	$(BIN)/nmf fit --method dsnmf -o $(OUT)/demo/dsnmf.npz --plot $(OUT)/demo/dsnmf.png
@@ -33,6 +34,10 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	NMF_OFFLINE=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+# The tests under the lowest version of each dependency that pyproject.toml allows. TESTS narrows them.
+test-lowest: $(LOWEST)/installed
+	NMF_OFFLINE=1 $(LOWEST)/bin/pytest -q -n auto --maxprocesses 8 --dist worksteal $(TESTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -67,5 +72,12 @@ docs: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py nmfcli/solvers/_sweep.c
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e '.[video,h5ad,dev]'
+	$(BIN)/pip install -q -e '.[video,h5ad,dev,lint]'
+	touch $@
+
+# LOWEST_TORCH can name another PyTorch than the lowest, whose Linux build brings gigabytes of CUDA.
+$(LOWEST)/installed: $(INSTALLED)
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/$(if $(LOWEST_TORCH),; /^torch=/d)' > $(LOWEST)/versions.txt
+	$(LOWEST)/bin/pip install -q -c $(LOWEST)/versions.txt $(LOWEST_TORCH) -e '.[video,h5ad,deep,dev]'
 	touch $@
