@@ -80,9 +80,9 @@ class ReadOptions(Record):
     rows: str | None = option(
         None,
         "FIRST-LAST",
-        "The file's rows that hold the table, header included.",
-        pattern=r"[1-9]\d{0,9}-([1-9]\d{0,9})?",
-        example="3-120 or 3-",
+        "The file's rows that hold the table, header included; 1,3- skips row 2.",
+        pattern=r"([1-9]\d{0,9},)?[1-9]\d{0,9}-([1-9]\d{0,9})?",
+        example="3-120, 3- or 1,3-",
     )
     delimiter: str | None = option(None, "", "Between a table's cells.", choices=tuple(DELIMITERS))
     decimal: str | None = option(None, "", "A table's decimal mark.", choices=("point", "comma"))
@@ -122,8 +122,13 @@ class ReadOptions(Record):
 
     def row_range(self) -> tuple[int, int | None]:
         """Return the first and the last row of the file that may hold the table, counted from 1."""
-        first, _, last = (self.rows or "").partition("-")
-        return int(first or 1), int(last) if last else None
+        starts, _, last = (self.rows or "1-").partition("-")
+        return int(items(starts)[0]), int(last) if last else None
+
+    def skipped_rows(self) -> range:
+        """Return the rows between the header and the rest, such as row 2 under --rows 1,3-."""
+        starts = items((self.rows or "1-").partition("-")[0])
+        return range(int(starts[0]) + 1, int(starts[-1]))
 
 
 def items(text: str | None) -> list[str]:

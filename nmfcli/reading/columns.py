@@ -102,6 +102,10 @@ def is_amount(cell: str) -> bool:
     return bool(AMOUNT.fullmatch(cell)) and not DATE.fullmatch(cell)
 
 
+def has_digit(word: str) -> bool:
+    return any(character.isdigit() for character in word)
+
+
 def is_turned_header(table: Table, place: int | None) -> bool:
     """Tell whether this column is the file's header, in a table that has been turned."""
     return table.transposed and table.headed and place == 0
@@ -156,8 +160,12 @@ def candidates(table: Table, taken: Collection[int] = ()) -> Candidates:
     plain = sorted(set(range(table.width)) - named - wordy - set(taken))
     if plain and is_counter(table.numbers(plain[0])):
         plain = plain[1:]
-    amid = [place for place in sorted(named - nameless - wordy) if plain and plain[0] < place < plain[-1]]
+    numeric = sorted(named - nameless - wordy) if plain else []
+    amid = [place for place in numeric if plain[0] < place < plain[-1]]
     namesakes = _like_the_rest(table, amid, plain)
+    headings = [table.heading(place) for place in sorted({*plain, *numeric})]
+    if namesakes and headings == sorted(headings):  # a vocabulary, whose first and last words are words too
+        namesakes = _like_the_rest(table, numeric, plain)
     places = {*table.text, *named} - {*namesakes, *taken}
     return Candidates(sorted(places), namesakes)
 
@@ -184,7 +192,7 @@ def _like_the_rest(table: Table, places: list[int], plain: list[int]) -> list[in
     for place in places:
         if is_whole[place] and low[place] < high[place]:
             following = bisect(plain, place)
-            neighbours = plain[following - 1 : following + 1]
+            neighbours = plain[max(following - 1, 0) : following + 1]
             is_peer = is_whole & (low <= high[place]) & (high >= low[place])
             stands_out = come_in_runs(rows[:, place]) or most(rows[:, place] > np.fmax.reduce(high[plain]))
             is_feature = is_whole[neighbours].all() and most(is_peer[plain]) and not stands_out

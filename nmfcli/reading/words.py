@@ -15,7 +15,7 @@ NAME_ARRAYS = ("sample_names", "names", "ids", "id", "filenames")
 # The headings of columns, for `is_named`. A space stands for any joint between two words, as in sample_id or SampleID.
 _SUBJECTS = "subj|subject|person|patient|participant|donor|speaker|volunteer"
 _THINGS = f"sample|specimen|case|cell|image|file|user|passenger|customer|{_SUBJECTS}"
-_NUMBER = "( ?(id|no|number|name|index|#))?"
+_NUMBER = "( ?(ids?|no|number|name|index|#))?"
 LABEL = re.compile("label|class")
 LIKELY_LABEL = re.compile(
     "labels|classes|target|gnd|category|cell ?types?|(label|class) ?(id|name|index)|.+ (labels?|class)"
@@ -33,7 +33,7 @@ NAMELESS = re.compile(r"|unnamed: [\d ]+|level 0|\.\.\.\d+")
 # Over the names down a table's side, these say that each row is a sample.
 SAMPLE = re.compile(rf"id|id (no|number)|path|#?samples?\b.*|#?({_THINGS})s?{_NUMBER}|(date|day|year|time(stamp)?)\b.*")
 # In a table with its samples in columns, such numbers describe a feature's place or size. They are no sample.
-ANNOTATION = re.compile("chr(om(osome)?)?|start|end|stop|strand|.*length")
+ANNOTATION = re.compile("chr(om(osome)?)?|start|end|stop|strand|(?!wave).*length")
 
 # Cells, in lower case.
 NO_LABEL = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"))

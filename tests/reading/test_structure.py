@@ -190,8 +190,10 @@ def test_words_among_numeric_headings_are_not_on_the_axis(load):
 def test_a_second_header_row_is_no_sample(load, second):
     header = pd.MultiIndex.from_arrays([WAVES, second], names=["Sample/nm", "Sample/other"])
     pd.DataFrame(SPECTRA, [f"jar {i}" for i in range(10)], header).to_csv("t.csv", sep=";")
-    below, as_sample = offered(load, "t.csv", header="yes")
-    assert np.array_equal(load("t.csv", **below).samples, SPECTRA) and as_sample["rows"] == "1-"
+    skipping, below, *as_sample = offered(load, "t.csv", header="yes")
+    assert np.array_equal(load("t.csv", **skipping).samples, SPECTRA)
+    assert np.array_equal(load("t.csv", **below).samples, SPECTRA)
+    assert [options["rows"] for options in as_sample] == ([] if isinstance(second, list) else ["1-"])
 
 
 def test_a_second_axis_column_is_no_sample(load):
@@ -238,3 +240,77 @@ def test_a_late_word_does_not_make_text_of_the_numbers_before_it(load, here):
     """pandas parses a long file in pieces, so this column is numbers at first and text at the end."""
     (here / "t.csv").write_text("a;b\n" + "1,234;0,5\n" * 300_000 + "NA;0,5\n")
     assert np.unique(load("t.csv", missing="zero").samples[:, 0]).tolist() == [0, 1.234]
+
+
+def described(**columns):
+    """Counts of 24 proteins in six tumours, after the columns given."""
+    names = pd.DataFrame({"protein": [f"P{i}" for i in range(24)], **columns})
+    return pd.concat([names, pd.DataFrame(COUNTS, columns=TUMOURS)], axis=1)
+
+
+def test_the_advised_options_keep_the_samples_between_describing_columns(load):
+    table = described(peptides=RNG.integers(1, 30, 24), weight=RNG.random(24) * 90)
+    table.assign(reverse=["+", *[""] * 23], id=range(24)).to_csv("t.tsv", sep="\t", index=False)
+    as_columns = offered(load, "t.tsv")[0]
+    data = load("t.tsv", **offered(load, "t.tsv", **as_columns)[0])
+    assert data.sample_names == tuple(TUMOURS)
+    assert np.array_equal(data.samples, COUNTS.T)
+
+
+@pytest.mark.parametrize(("answer", "samples"), [("drop", TUMOURS), ("keep", ["mean", *TUMOURS])])
+def test_a_model_remembers_which_columns_are_samples(load, answer, samples):
+    described(mean=COUNTS.mean(axis=1)).to_csv("t.csv", index=False)
+    assert len(offered(load, "t.csv", samples="columns")) == 2
+    layout = load("t.csv", samples="columns", **{answer: "mean"}).layout
+    assert read_new(["t.csv"], layout, ReadOptions()).sample_names == tuple(samples)
+
+
+def test_a_sample_that_a_fit_left_out_is_still_a_new_sample(load):
+    described().to_csv("t.csv", index=False)
+    layout = load("t.csv", samples="columns", drop="T6").layout
+    assert read_new(["t.csv"], layout, ReadOptions()).sample_names == tuple(TUMOURS)
+
+
+def test_an_axis_before_each_spectrum_is_no_sample(load):
+    pairs = [pd.DataFrame({f"nm{i}": 400 + 2 * np.arange(30), f"s{i}": SPECTRA[i]}) for i in range(4)]
+    pd.concat(pairs, axis=1).to_csv("t.csv", index=False)
+    assert np.allclose(load("t.csv", **offered(load, "t.csv")[0]).samples, SPECTRA[:4])
+
+
+def test_places_on_chromosomes_are_asked_about(load):
+    places = {"chr": ["chr1"] * 12 + ["chr2"] * 12, "start": np.arange(24) ** 2, "end": np.arange(24) ** 2 + 50}
+    described(**places).drop(columns="protein").to_csv("t.csv", index=False)
+    assert np.array_equal(load("t.csv", **offered(load, "t.csv")[0]).samples, COUNTS.T)
+
+
+@pytest.mark.parametrize("heading", ["X{}", "wl_{}", "NIR.{} nm"])
+def test_targets_before_a_prefixed_axis_are_asked_about(load, heading):
+    table = pd.DataFrame(SPECTRA, columns=[heading.format(400 + 2 * i) for i in range(30)])
+    table.insert(0, "Protein", RNG.random(10) * 12)
+    table.to_csv("t.csv", index=False)
+    assert np.allclose(load("t.csv", **offered(load, "t.csv")[0]).samples, SPECTRA)
+
+
+def test_a_word_before_counted_features_is_a_feature(load):
+    table = pd.DataFrame(SPECTRA).add_prefix("x")
+    table.insert(0, "age", RNG.random(10) * 80)
+    table.to_csv("t.csv", index=False)
+    assert load("t.csv").layout.features == 31
+
+
+def test_the_first_word_of_a_vocabulary_is_a_word(load):
+    words = ["class", "data", "group", "label", "moss", "person", "wind"]
+    pd.DataFrame(RNG.poisson(1, (60, 7)), columns=words).to_csv("t.csv", index=False)
+    data = load("t.csv")
+    assert data.layout.feature_names == tuple(words)
+    assert data.labels is None
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+def test_a_row_of_units_can_be_skipped(load, name):
+    rows = pd.DataFrame([["sample", "Cu", "Zn", "Pb"], ["", *["mg/kg"] * 3]])
+    rows = pd.concat([rows, pd.DataFrame([[f"s{i}", *SPECTRA[i, :3]] for i in range(10)])])
+    (rows.to_csv if name == "t.csv" else rows.to_excel)(name, header=False, index=False)
+    data = load(name, **offered(load, name)[0])
+    assert data.layout.feature_names == ("Cu", "Zn", "Pb")
+    assert np.allclose(data.samples, SPECTRA[:, :3])

@@ -13,6 +13,7 @@ from nmfcli.data.dataset import Layout, spelt
 from nmfcli.options.reading import ReadOptions, items
 from nmfcli.reading import words
 from nmfcli.reading.cells.numbers import CODE
+from nmfcli.reading.columns import has_digit
 from nmfcli.reading.layout.margins import without_margins, without_summaries
 from nmfcli.reading.matching import has_all, loosely
 from nmfcli.reading.patterns import MIN_EVEN_RUN, all_differ, even, is_counter, most, nearly_all, ordered, whole
@@ -216,8 +217,4 @@ def _stands_out(word: str, others: Counter[str]) -> bool:
     if others.total() <= MIN_ROWS_BELOW:
         return False
     all_repeat = min(others.values()) > 1
-    return all_repeat or (not _has_digit(word) and all(map(_has_digit, others)))
-
-
-def _has_digit(word: str) -> bool:
-    return any(character.isdigit() for character in word)
+    return all_repeat or (not has_digit(word) and all(map(has_digit, others)))

@@ -15,7 +15,10 @@ SUMMARY_TOLERANCE = 1e-3  # totals are often rounded
 
 def without_margins(table: Table, options: ReadOptions) -> Table:
     """Return the table without empty rows and columns and, unless --rows is given, without comments and footers."""
-    kept = np.ones(len(table), bool)
+    assert table.lines
+    skipped = options.skipped_rows()
+    kept = (table.lines[0] < skipped.start) | (table.lines[0] >= skipped.stop)
+    kept[0] = True
     last = len(table) - 1
     remarks = 0
     for row in _rows_without_numbers(table)[::-1].tolist():

@@ -15,7 +15,7 @@ from nmfcli.options.reading import ReadOptions
 from nmfcli.reading import words
 from nmfcli.reading.cells.numbers import numbers_and_text
 from nmfcli.reading.columns import DATE, Column, candidates, column_at
-from nmfcli.reading.layout.side import Side, side_of_table
+from nmfcli.reading.layout.side import Side, annotations, side_of_table
 from nmfcli.reading.lists import Listing
 from nmfcli.reading.matching import as_typed, has_all, typed_columns
 from nmfcli.reading.patterns import is_counter, most, nearly_all, spread
@@ -62,7 +62,7 @@ def _by_label_file(table: Table, side: Side, labels: Listing) -> str | None:
             return "columns"
         if any(listed.intersection(table.cells(place).tolist()) for place in side.names):
             return "rows"
-    column_counts = {table.width - len(side.places), table.width - len({*side.places, *side.annotations})}
+    column_counts = {table.width - len(side.places), table.width - len({*side.places, *annotations(table, side)})}
     fits_rows = labels.fitting(len(table)) is not None
     fits_columns = any(labels.fitting(count) for count in column_counts)
     if fits_rows == fits_columns:
@@ -116,7 +116,7 @@ def _may_have_features_in_rows(table: Table, side: Side, naming: list[int]) -> b
         return True  # a row of labels
     if any(_names_samples(table, place) for place in naming):
         return False
-    if side.axis:
+    if side.axis or is_named(table.heading(naming[0]), words.ANNOTATION):
         return True
     if not table.names or _has_axis_along_top(table):
         return False
@@ -152,7 +152,8 @@ def _question(table: Table, side: Side, place: int, options: ReadOptions) -> Inp
         rows = f"rows that run from {cells[0]} to {cells[-1]}"
     else:
         rows = f"rows named {some([repr(cell) for cell in cells], 2)}"
-    drop = f" --drop {as_typed(table, side.annotations)}" if side.annotations and not options.drop else ""
+    describing = annotations(table, side)
+    drop = f" --drop {as_typed(table, describing)}" if describing and not options.drop else ""
     return InputError(
         f"{table.source} has {rows}. Use --samples columns{drop} if those are its features, or --samples rows if they "
         "are its samples."

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from nmfcli.core.errors import InputError
 from nmfcli.data.dataset import Layout
 from nmfcli.options.reading import ReadOptions
@@ -37,7 +39,7 @@ def with_samples_in_rows(table: Table, options: ReadOptions, labels: Listing | N
         table = axes.flattened(table, where)
     if where == "columns" and not options.samples and not table.samples:
         table = table.noting("samples in columns")
-    return replace(axes.with_columns_beside(table), reading={"samples": where})
+    return replace(axes.with_columns_beside(table), reading=table.reading | {"samples": where})
 
 
 def _refuse_second_header(table: Table) -> None:
@@ -46,8 +48,10 @@ def _refuse_second_header(table: Table) -> None:
     while starts_with_second_header(table.rows(slice(count, None)) if count else table):
         count += 1
     if count:
+        header = table.row_number(0) - 1
+        as_sample = "" if np.isnan(table.values[0]).all() else f" If it is a sample, use --rows {header}-."
         raise InputError(
-            f"{table.source}: row {table.row_number(0)} looks like a second header, not like a sample. Delete it, or "
-            f"use --rows {table.row_number(count - 1)}- --header yes to start the table there. If it is a sample, use "
-            f"--rows {table.row_number(0) - 1}-."
+            f"{table.source}: row {table.row_number(0)} looks like a second header, not like a sample. Use --rows "
+            f"{header},{table.row_number(count)}- --header yes to skip it, or --rows {table.row_number(count - 1)}- "
+            f"--header yes to start the table there.{as_sample}"
         )

@@ -1,11 +1,22 @@
 """The columns down a table's side, which number, name or describe its rows."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
-from nmfcli.reading.columns import wordy_columns
-from nmfcli.reading.patterns import MIN_EVEN_RUN, even, is_counter, nearly_all, ordered, spread, whole
+from nmfcli.reading.columns import has_digit, wordy_columns
+from nmfcli.reading.patterns import (
+    MIN_EVEN_RUN,
+    MIN_ORDERED_RUN,
+    even,
+    is_counter,
+    most,
+    nearly_all,
+    ordered,
+    spread,
+    whole,
+)
 from nmfcli.reading.table import Table
 from nmfcli.reading.words import ANNOTATION, ID, NAMELESS, is_named
 
@@ -17,7 +28,6 @@ class Side:
     row_numbers: list[int]  # the first columns, if they only number the rows
     names: list[int]  # columns of words, and of whole numbers that are headed as ids
     axis: list[int]  # where there are no names: the first true column, if it runs in order as wavelengths do
-    annotations: list[int]  # columns that would describe the rows if those were features
 
     @property
     def places(self) -> set[int]:
@@ -36,7 +46,7 @@ def side_of_table(table: Table) -> Side:
         elif place not in names:
             break
     axis = [first] if not names and _is_axis(table, first) else []
-    return Side(list(range(first)), sorted(names), axis, _annotations(table, first, names))
+    return Side(list(range(first)), sorted(names), axis)
 
 
 def _numbers_the_rows(table: Table, place: int) -> bool:
@@ -58,10 +68,27 @@ def _is_axis(table: Table, place: int) -> bool:
     return not nearly_all(ordered(np.asarray(others)))
 
 
-def _annotations(table: Table, first: int, names: set[int]) -> list[int]:
-    """Return the columns that are headed as a place or a length, and numbers that stand before a column of names."""
-    numeric = sorted(set(range(first, table.width)) - names)
-    inner_names = [place for place in names if numeric and place < numeric[-1]]
-    before_names = {place for place in numeric if place < max(inner_names, default=0)}
+def annotations(table: Table, side: Side) -> list[int]:
+    """Return the columns of numbers that would describe the rows, if those were features.
+
+    The samples stand together, in the longest run of numbers between the columns of names. A column that is headed as
+    a place or a length, or that runs in even steps, is no sample even there.
+    """
+    by_kind = groupby(range(table.width), key=side.places.__contains__)
+    runs = [list(run) for is_side, run in by_kind if not is_side]
+    samples = max(reversed(runs), key=len, default=[])
+    apart = {place for run in runs if run is not samples for place in run}
     headed = {place for place, name in enumerate(table.names) if is_named(name, ANNOTATION)}
-    return sorted(headed | before_names)
+    first_rows = table.values[1 : 1 + MIN_ORDERED_RUN]  # the very first may hold units
+    is_even = even(first_rows)
+    axes = set() if nearly_all(is_even) else set(np.flatnonzero(is_even).tolist())
+    return sorted(apart | headed | (axes - side.places))
+
+
+def unnumbered(table: Table, side: Side) -> list[int]:
+    """Return the columns of numbers with no digit in their headings, where most have one, as samples' names do."""
+    places = [place for place in range(table.width) if place not in side.places]
+    is_numbered = [has_digit(table.heading(place)) for place in places]
+    if not most(is_numbered):
+        return []
+    return [place for place, numbered in zip(places, is_numbered, strict=True) if not numbered]

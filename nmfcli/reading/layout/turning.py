@@ -11,9 +11,9 @@ from nmfcli.core.text import counted, some
 from nmfcli.data.dataset import Layout, spelt
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.layout.header import has_header, starts_with_second_header, typed_names, under_header
-from nmfcli.reading.layout.side import Side, side_of_table
+from nmfcli.reading.layout.side import Side, annotations, side_of_table, unnumbered
 from nmfcli.reading.matching import as_typed, typed_columns
-from nmfcli.reading.patterns import even
+from nmfcli.reading.patterns import even, ordered
 from nmfcli.reading.table import Table
 
 # Feature names take a further column of text until they tell this share of the features apart.
@@ -31,10 +31,15 @@ def turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
     # A column in even steps is an axis. One that is only in order may be the sample that the table is sorted by.
     axis = [place for place in side.axis if even(table.numbers(place))]
     describing = {*side.row_numbers, *side.names, *axis} - set(kept)
-    annotations = [place for place in side.annotations if place not in {*describing, *dropped, *kept}]
-    if annotations and not like:
-        raise _annotation_question(table, annotations)
-    dropped += annotations
+    doubtful = {*annotations(table, side), *unnumbered(table, side)}
+    answers = _answers(table, doubtful, dropped, kept)
+    if like:
+        kept += _as_answered(table, like, "sample_columns", dropped)
+        describing -= set(kept)
+        known = {*annotations(table, side), *_as_answered(table, like, "describing_columns", kept)}
+        dropped += sorted(known - {*describing, *dropped, *kept})
+    else:
+        _refuse_annotations(table, sorted(doubtful - {*describing, *dropped, *kept}), dropped)
     samples = sorted(set(range(table.width)) - describing - set(dropped))
     if not samples:
         raise InputError(f"{table.source} has no numeric columns")
@@ -56,15 +61,34 @@ def turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
     if dropped:
         names = some([table.reference(place) for place in dropped])
         result = result.noting(f"left out {counted(len(dropped), 'column')}: {names}")
-    return replace(result, options_left={"drop": ",".join(drop_left), "keep": ",".join(keep_left)})
+    options_left = {"drop": ",".join(drop_left), "keep": ",".join(keep_left)}
+    return replace(result, options_left=options_left, reading=answers)
 
 
-def _annotation_question(table: Table, places: list[int]) -> InputError:
-    listed = as_typed(table, places)
-    return InputError(
-        f"{table.source}: the columns {some([table.reference(place) for place in places])} seem to describe the "
-        f"features. Use --drop {listed}, or --keep {listed} if they are samples."
-    )
+def _answers(table: Table, doubtful: set[int], dropped: list[int], kept: list[int]) -> dict[str, list[str]]:
+    """Return what the user said of the columns, by their headings, for a model to remember.
+
+    A dropped column that looked like any other sample is not among them: it may be one that is held out.
+    """
+    if not table.names:
+        return {}
+    describing = [place for place in dropped if place in doubtful or ordered(table.numbers(place))]
+    answers = {"describing_columns": describing, "sample_columns": kept}
+    return {name: [table.names[place] for place in places] for name, places in answers.items() if places}
+
+
+def _as_answered(table: Table, like: Layout, answer: str, overruled: list[int]) -> list[int]:
+    headings = set(like.reading.get(answer, ()))
+    return [place for place, name in enumerate(table.names) if name in headings and place not in overruled]
+
+
+def _refuse_annotations(table: Table, places: list[int], dropped: list[int]) -> None:
+    if places:
+        raise InputError(
+            f"{table.source}: the numbers under {some([table.reference(place) for place in places])} may describe the "
+            f"features. Use --drop {as_typed(table, sorted(places + dropped))}, or --keep {as_typed(table, places)} "
+            "if they are samples."
+        )
 
 
 def _row_numbers(side: Side, describing: set[int], dropped: list[int]) -> list[int]:

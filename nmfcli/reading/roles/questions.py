@@ -13,6 +13,7 @@ from nmfcli.reading.patterns import (
     MIN_EVEN_RUN,
     MIN_ORDERED_RUN,
     are_class_numbers,
+    even,
     is_balanced,
     most,
     nearly_all,
@@ -22,7 +23,7 @@ from nmfcli.reading.patterns import (
 from nmfcli.reading.roles.roles import Roles
 from nmfcli.reading.words import GROUP, POSSIBLE_LABEL, key
 
-AXIS_POINT = re.compile(r"[-+]?\d[\d.,]*( ?[^\W\d_]{1,4})?")  # 400.5, or 400 nm
+AXIS_POINT = re.compile(r"[-+]?(?P<whole>\d+)[\d.,]*( ?[^\W\d_]{1,4})?")  # 400.5, or 400 nm
 
 
 def refuse_unnamed_groups(roles: Roles) -> None:
@@ -51,7 +52,7 @@ def refuse_words_on_axis(roles: Roles) -> None:
     table, places = roles.table, roles.features()
     if table.only_features or not table.names or len(places) < MIN_EVEN_RUN:
         return
-    is_point = [bool(AXIS_POINT.fullmatch(table.names[place])) for place in places]
+    is_point = _are_axis_points([table.names[place] for place in places])
     worded = [place for place, on_axis in zip(places, is_point, strict=True) if not on_axis and place not in roles.kept]
     if worded and most(is_point):
         references = [table.reference(place) for place in worded]
@@ -60,6 +61,20 @@ def refuse_words_on_axis(roles: Roles) -> None:
             f"{table.source}: most features are named by numbers, so {some(list(map(repr, references)))} may be "
             f"something else. Use --drop {listed}, or --keep {listed} for features."
         )
+
+
+def _are_axis_points(headings: list[str]) -> list[bool]:
+    """Tell for each heading whether it is a number, such as 400 nm, or one behind the prefix of a series, as X400 is.
+
+    A series runs in even steps. One that starts at 0 or 1, as x1, x2, … does, only counts the features.
+    """
+    middle = re.fullmatch(r"(\D*)\d.*", headings[len(headings) // 2])
+    prefix = middle[1] if middle else ""
+    points = [AXIS_POINT.fullmatch(name.removeprefix(prefix)) for name in headings]
+    numbers = np.array([float(point["whole"]) for point in points if point])
+    if not (even(numbers) and numbers.min() > 1):
+        points = [AXIS_POINT.fullmatch(name) for name in headings]
+    return list(map(bool, points))
 
 
 def refuse_unnamed_labels(roles: Roles, rival: Column | None) -> None:
