@@ -20,12 +20,15 @@ class Pipe(io.BytesIO):
         return False
 
 
-def write(path, codec, start=0, sound=None, piped=False, aspect=None, display=None, options=None):
+def write(path, codec, start=0, sound=None, piped=False, aspect=None, display=None, options=None, title=None):
     """50 frames from frame number `start`, and `sound`: its codec and its seconds."""
     target, rng = Pipe() if piped else str(path), np.random.default_rng(0)
     with av.open(target, "w", format="avi" if piped else None, options=options or {}) as container:
         video = container.add_stream(codec, 25, width=64, height=48, bit_rate=2_000_000)
         audio = sound and container.add_stream(sound[0], 48000, layout="mono", bit_rate=64000)
+        if title:
+            container.metadata["title"] = title
+            video.metadata["title"] = title
         if aspect:
             video.codec_context.sample_aspect_ratio = aspect
         if display:
@@ -74,6 +77,15 @@ def test_a_whole_video_is_read_and_a_cut_one_is_refused(tmp_path, name):
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
         with pytest.raises(InputError, match="is damaged"):
             frames_of(path)
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv", "a.mp4"])
+def test_a_video_whose_metadata_is_not_utf8_is_read(tmp_path, name):
+    path = write(tmp_path / name, "mpeg4", title="cafe noir")
+    content = path.read_bytes()
+    assert content.count(b"cafe noir") == 2
+    path.write_bytes(content.replace(b"cafe noir", "café noir".encode("latin-1")))
+    assert len(frames_of(path)) == 50
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -47,16 +47,29 @@ class Display:
         return np.ascontiguousarray(np.rot90(grey[:, ::-1] if self.mirrored else grey, self.turns))
 
 
+def _container(file: IO[bytes]) -> Any:
+    """Open the file with PyAV, whatever the encoding of its metadata.
+
+    A PyAV that stops at metadata which is not UTF-8 has an option to go on. One that does not stop refuses the option.
+    """
+    import av
+
+    options = {"protocol_whitelist": "file"}
+    try:
+        return av.open(file, "r", options=options)
+    except UnicodeDecodeError:
+        file.seek(0)
+        lenient: dict[str, Any] = {"metadata_errors": "ignore"}
+        return av.open(file, "r", options=options, **lenient)
+
+
 @contextmanager
 def _opened(member: Member) -> Iterator[Any]:
     require_extra("video", "av", "Video")
     import av
 
     try:
-        with (
-            member.open() as file,
-            av.open(file, "r", options={"protocol_whitelist": "file"}, metadata_errors="ignore") as container,
-        ):
+        with member.open() as file, _container(file) as container:
             if not container.streams.video:
                 raise Damaged(member.name, "no frame decodes")
             yield container
