@@ -1,5 +1,6 @@
 """The files in a folder, a zip or a tar archive. Archives are read in place, never unpacked."""
 
+import io
 import tarfile
 import zipfile
 import zlib
@@ -29,6 +30,7 @@ class Member:
     open: Callable[[], IO[bytes]]
     path: Path | None = None  # where it is a file of its own
     position: int = 0  # a compressed tar is quick to read only in this order
+    size: int = 0  # in bytes, where it is in an archive
 
     @property
     def suffix(self) -> str:
@@ -38,6 +40,17 @@ class Member:
     def hidden(self) -> bool:
         """What operating systems and editors leave behind."""
         return any(part.startswith(".") or part == "__MACOSX" for part in self.name.parts)
+
+
+class _TarMemberFile(tarfile.ExFileObject):
+    """Says that it has no descriptor as other files do. tarfile's own raises AttributeError, which stops Pillow."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
+
+
+class _TarFile(tarfile.TarFile):
+    fileobject = _TarMemberFile
 
 
 def is_container(path: Path) -> bool:
@@ -66,7 +79,7 @@ def members(path: Path, zipped: bool = False) -> Iterator[list[Member]]:
         yield [lone_file(path)]
     else:
         try:
-            with zipfile.ZipFile(_expanded(path)) if zipped else tarfile.open(path) as archive:
+            with zipfile.ZipFile(_expanded(path)) if zipped else _TarFile.open(path) as archive:
                 yield ordered(_checked(path, _entries(archive)))
         except ARCHIVE_ERRORS as error:
             raise InputError(f"{path} is damaged or is not an archive: {str(error).splitlines()[0]}") from error
@@ -94,7 +107,7 @@ def _checked(path: Path, entries: Iterator[tuple[str, int, Callable[[], IO[bytes
         limits.require_expansion(path, total)
         if position >= limits.ARCHIVE_MEMBERS:
             raise InputError(f"{path} has more than the limit of {limits.ARCHIVE_MEMBERS:,} members")
-        yield Member(name, opener, position=position)
+        yield Member(name, opener, position=position, size=size)
 
 
 def below_common_folder(names: list[PurePosixPath]) -> list[tuple[str, ...]]:

@@ -1,7 +1,9 @@
+import gzip
 import shutil
 import struct
 import zipfile
 import zlib
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -36,6 +38,27 @@ def test_a_folder_or_archive_with_a_subfolder_for_each_class(folder, tmp_path, p
     assert data.samples.shape == (4, 1024) and data.samples.mean(axis=1) == pytest.approx([5, 10, 20, 30])
     assert (data.class_names, data.labels.tolist()) == (("a", "b"), [0, 1, 1, 1])
     assert data.sample_names[-1] == "photos/b/10.png" and "skipped 4 files" in data.describe()
+
+
+@pytest.mark.parametrize("packing", ["zip", "tar", "gztar"])
+@pytest.mark.parametrize(("name", "options"), [("1.tif", {"compression": "tiff_lzw"}), ("1.jp2", {})])
+def test_a_compressed_image_is_read_from_an_archive(tmp_path, packing, name, options):
+    (tmp_path / "scans").mkdir()
+    Image.fromarray(GREY).save(tmp_path / "scans" / name, **options)
+    archive = shutil.make_archive(tmp_path / "packed", packing, tmp_path / "scans")
+    np.testing.assert_array_equal(load(archive, size="native").samples.reshape(8, 6), GREY)
+
+
+def test_a_compressed_tar_is_not_expanded_again_for_each_image(tmp_path, monkeypatch):
+    (tmp_path / "scans").mkdir()
+    noise = np.random.default_rng(0).integers(0, 256, (20, 400, 400), np.uint8)
+    for number, pixels in enumerate(noise):
+        Image.fromarray(pixels).save(tmp_path / "scans" / f"{number}.bmp")
+    archive = shutil.make_archive(tmp_path / "packed", "gztar", tmp_path / "scans")
+    expansions = Mock(wraps=gzip._GzipReader._rewind)
+    monkeypatch.setattr(gzip._GzipReader, "_rewind", lambda reader: expansions(reader))
+    assert len(load(archive)) == 20
+    assert expansions.call_count <= 3
 
 
 def test_native_size_needs_equal_images(folder):

@@ -1,5 +1,6 @@
 """Images as a viewer shows them, in grey, on a scale of 0 to 255."""
 
+import io
 import math
 import sys
 import warnings
@@ -80,11 +81,23 @@ def maker(member: Member) -> str:
         return ""
 
 
+def _open_for_decoding(member: Member) -> IO[bytes]:
+    """Open a file of its own, or copy an archive's member into memory.
+
+    Pillow seeks to the file's end and back, and each step back makes a compressed tar expand again from its start.
+    """
+    if member.path:
+        return member.open()
+    limits.require_memory(member.size, f"the image {member.name}")
+    with member.open() as file:
+        return io.BytesIO(file.read())
+
+
 def decode(member: Member, first_page: bool = False) -> Iterator[Picture]:
     """Each page or frame, but for previews. A figure that nmf drew has none."""
     too_large = InputError(f"{member.name} is past the limit of {limits.IMAGE_PIXELS:,} pixels an image")
     try:
-        with member.open() as file:
+        with _open_for_decoding(member) as file:
             with warnings.catch_warnings(action="ignore"):
                 image = Image.open(file)
             for number, page in enumerate(ImageSequence.Iterator(image)):
@@ -130,7 +143,7 @@ def _low_bytes(image: Any, member: Member, page: int) -> Image.Image | None:
     if image.mode != "RGB" or not image.tile or not (old := mode(image.tile[0])).startswith("RGB;16") or not old[6:]:
         return None
     new = "RGB;16L" if old[-1] == "B" or (old[-1] == "N" and sys.byteorder == "big") else "RGB;16B"
-    with member.open() as file, Image.open(file) as again:
+    with _open_for_decoding(member) as file, Image.open(file) as again:
         again.seek(page)
         again.tile = [
             t._replace(args=new if isinstance(t.args, str) else (new, *(t.args or ())[1:])) for t in again.tile
