@@ -72,11 +72,18 @@ def rotated(path):
     Image.fromarray(np.rot90(GREY)).save(path, exif=exif)
 
 
+def with_palette(path):
+    """Write GREY exactly, with a palette in which no index equals its grey."""
+    image = Image.fromarray(255 - GREY)
+    image.putpalette([255 - index for index in range(256) for _ in "RGB"])
+    image.save(path)
+
+
 WRITERS = {
     "16-bit.png": lambda path: Image.fromarray(GREY.astype(np.uint16) * 257).save(path),
     "16-bit.pgm": lambda path: path.write_bytes(b"P5 6 8 65535\n" + (GREY.astype(">u2") * 257).astype(">u2").tobytes()),
     "float.tif": lambda path: Image.fromarray(GREY / np.float32(255)).save(path),
-    "palette.png": lambda path: Image.fromarray(GREY).convert("RGB").quantize(64).save(path),
+    "palette.png": with_palette,
     "rgba.png": lambda path: Image.fromarray(np.dstack([0 * GREY] * 3 + [255 - GREY])).save(path),
     "cmyk.tif": lambda path: Image.fromarray(GREY).convert("CMYK").save(path),
     "rotated.png": rotated,
