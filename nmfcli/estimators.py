@@ -28,9 +28,11 @@ from nmfcli.methods import plugins, registry
 from nmfcli.methods.fitting import factorize, require_loss_defined
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions, usual_rank
-from nmfcli.solvers.entries import weighed
+from nmfcli.solvers.gaps import weighed
+from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.online import Online
-from nmfcli.solvers.problem import Problem, Training
+from nmfcli.solvers.problem import Problem
+from nmfcli.solvers.training import Training
 
 RANK = Param("n_components", None, low=1, kind=int)
 MISSING = Param("missing", None, "ignore leaves NaN out of fits and codes", choices=("ignore",), kind=str)
@@ -173,11 +175,11 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         training = Training(X)
         if not hasattr(self, "_online"):
             self._online, self._scale = self._first_online(training, rank, solving)
-        scaled = (X / self._scale).astype(solving.dtype)
-        assert self.method.penalised
+        scaled = as_matrix(X).divided(self._scale, solving.dtype)
+        assert self.method.minimises
         problem = Problem(training, scaled, rank, self.method.resolve(self._params()), solving.init, rng)
         with threads(stored_values(X).size * rank):
-            self._online = self._online.updated(self.method.penalised(problem))
+            self._online = self._online.updated(self.method.minimises(problem))
         self._keep(Completion(unit_rows(self._online.basis), "frobenius"), X.dtype)
         for name in ("coefficients_", "objective_", "reconstruction_err_", "n_iter_"):  # those of a whole fit
             self.__dict__.pop(name, None)
@@ -236,7 +238,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 @cache
 def estimator_for(method: Method) -> type[Factorizer]:
     """The estimator class of a method, also of one that another package declares."""
-    declared = (*method.params, *SolverOptions.options().values(), *[MISSING] * method.weighted)
+    declared = (*method.params, *SolverOptions.options().values(), *[MISSING] * method.takes_gaps)
     defaults = {p.name: p.default for p in declared} | {"encoder": method.plain_encoder, "random_state": 0}
     Parameter = inspect.Parameter
     signature = inspect.Signature(

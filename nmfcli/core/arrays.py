@@ -1,4 +1,7 @@
-"""Array types, and the few operations that differ between dense and sparse matrices."""
+"""Questions and small operations on samples as they are stored: a dense array, or a SciPy matrix in CSR form.
+
+The solvers see samples through `solvers.matrices.DataMatrix` instead.
+"""
 
 from typing import Any, TypeAlias
 
@@ -11,7 +14,7 @@ Matrix: TypeAlias = Any
 
 
 def is_sparse(matrix: Matrix) -> bool:
-    return not isinstance(matrix, np.ndarray)
+    return hasattr(matrix, "toarray")
 
 
 def dense(matrix: Matrix) -> Array:

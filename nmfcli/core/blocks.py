@@ -6,15 +6,33 @@ from itertools import chain
 
 import numpy as np
 
-from nmfcli.core import limits, settings
-from nmfcli.core.arrays import Array, Matrix, is_sparse
+from nmfcli.core import backend, limits, settings
+from nmfcli.core.arrays import Array, Matrix
 
-BLOCK_ENTRIES = 2**21
+BLOCK_ENTRIES = 2**21  # little memory, yet enough work to hide the cost of a step in Python
+CACHE_ENTRIES = 2**19  # what a CPU's second-level cache holds
+DEVICE_ENTRIES = 2**28  # a GPU needs this much work at once to be kept busy
 
 
-def row_blocks(count: int, width: int) -> Iterator[slice]:
-    step = max(1, BLOCK_ENTRIES // max(width, 1))
-    return (slice(first, first + step) for first in range(0, count, step))
+def _slices(count: int, step: int) -> list[slice]:
+    return [slice(first, min(first + step, count)) for first in range(0, count, step)]
+
+
+def row_blocks(count: int, width: int, min_rows: int = 1, *, like: backend.Array = 0) -> list[slice]:
+    """Cut `count` rows into blocks that need little memory, for work that holds `width` values for each row.
+
+    Args:
+        min_rows: For work with a matrix product, which is slow on fewer rows than this.
+        like: An array on the device that does the work.
+    """
+    entries = BLOCK_ENTRIES if backend.on_host(like) else DEVICE_ENTRIES
+    return _slices(count, max(min_rows, entries // max(width, 1)))
+
+
+def cache_blocks(count: int, width: int, min_rows: int = 1, *, like: backend.Array = 0) -> list[slice]:
+    """Cut rows as `row_blocks` does, but so that work with several passes over a block stays in the CPU's cache."""
+    entries = CACHE_ENTRIES if backend.on_host(like) else DEVICE_ENTRIES
+    return _slices(count, max(min_rows, entries // max(width, 1)))
 
 
 def gathered(blocks: Iterator[Array], count: int) -> Array:
@@ -24,7 +42,8 @@ def gathered(blocks: Iterator[Array], count: int) -> Array:
     if not limits.is_large(count * first[0].nbytes):
         whole, done = np.empty(shape, first.dtype), 0
         for block in chain([first], blocks):
-            whole[done : (done := done + len(block))] = block
+            whole[done : done + len(block)] = block
+            done += len(block)
         return whole
     settings.data_dir().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=settings.data_dir()) as file:
@@ -35,7 +54,8 @@ def gathered(blocks: Iterator[Array], count: int) -> Array:
 
 
 def is_large(matrix: Matrix) -> bool:
-    return not is_sparse(matrix) and limits.is_large(max(matrix.itemsize, 4) * matrix.size)
+    """Return whether this is a NumPy array that is better mapped from a file than held."""
+    return isinstance(matrix, np.ndarray) and limits.is_large(max(matrix.itemsize, 4) * matrix.size)
 
 
 def by_blocks(function: Callable[[Matrix], Matrix], matrix: Matrix) -> Matrix:
@@ -45,10 +65,10 @@ def by_blocks(function: Callable[[Matrix], Matrix], matrix: Matrix) -> Matrix:
     return gathered((function(matrix[rows]) for rows in row_blocks(len(matrix), matrix[0].size)), len(matrix))
 
 
-def summed(function: Callable[[Matrix], Array], matrix: Matrix) -> Array:
+def summed(function: Callable[[Matrix], Array], matrix: Matrix) -> backend.Array:
     """`function(matrix)`, for a function that sums over the rows."""
     parts = (matrix[rows] for rows in row_blocks(*matrix.shape)) if is_large(matrix) else [matrix]
-    return np.asarray(sum(map(function, parts)))
+    return sum(map(function, parts))
 
 
 def taken(matrix: Matrix, rows: Array) -> Matrix:

@@ -12,7 +12,7 @@ from nmfcli.methods import lwnmf
 from nmfcli.methods.fitting import factorize
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.reading.media.opencv import opencv
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 
 WINDOW = 200
 RANK = 3

@@ -7,8 +7,11 @@ from typing import Protocol
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms
+from nmfcli.core.backend import or_one
 from nmfcli.core.serialization import stored
 from nmfcli.solvers.neighbours import distance_blocks, nearest
+
+LOGISTIC_ITERATIONS = 500  # scikit-learn's 100 are too few for codes that almost part the classes
 
 
 class Classifier(Protocol):
@@ -19,7 +22,7 @@ class Classifier(Protocol):
     def predict(self, codes: Matrix) -> Array: ...
 
     def predict_proba(self, codes: Matrix) -> Array:
-        """Samples × classes, each row summing to 1, and flat where the code tells nothing."""
+        """Return samples × classes, each row summing to 1, and flat where the code tells nothing."""
 
 
 def softmax(scores: Array) -> Array:
@@ -37,31 +40,35 @@ class Neighbours:
     k: int
     distance: str
 
-    TEMPERATURE = 0.15
+    TEMPERATURE = 0.15  # turns closeness, which is at most 1, into probabilities that are sure but not certain
 
     @property
     def classes(self) -> Array:
         return np.unique(self.labels)
 
     def predict(self, codes: Matrix) -> Array:
-        near = self.labels[nearest(codes, self.gallery, min(self.k, len(self.labels)), self.distance)]
-        each = np.arange(len(near))[:, None]
-        votes = np.zeros((len(near), self.labels.max() + 1), np.int32)
-        np.add.at(votes, (each, near), 1)
-        return np.asarray(near[each[:, 0], votes[each, near].argmax(axis=1)])
+        neighbours = nearest(codes, self.gallery, min(self.k, len(self.labels)), self.distance)
+        near_labels = self.labels[neighbours]
+        queries = np.arange(len(near_labels))
+        votes = np.zeros((len(near_labels), self.labels.max() + 1), np.int32)
+        np.add.at(votes, (queries[:, None], near_labels), 1)
+        winners = votes[queries[:, None], near_labels].argmax(axis=1)  # the first of equals is the nearest
+        return np.asarray(near_labels[queries, winners])
 
     def closeness(self, codes: Matrix) -> Array:
-        """Samples × classes: the mean cosine of each class's k nearest samples, or its Euclidean analogue."""
+        """Return samples × classes: the mean cosine of each class's k nearest samples, or its Euclidean analogue."""
         order = np.argsort(self.labels, kind="stable")
-        firsts = np.searchsorted(self.labels[order], self.classes)
-        scores = np.empty((codes.shape[0], len(firsts)))
+        class_starts = np.searchsorted(self.labels[order], self.classes)
+        scores = np.empty((codes.shape[0], len(class_starts)))
         for rows, block in distance_blocks(codes, self.gallery[order], self.distance):
-            unit = np.maximum(block.mean(axis=1, keepdims=True), 1e-300) if self.distance == "euclidean" else 1
             if self.k == 1:
-                least = np.minimum.reduceat(block, firsts, axis=1)
+                least = np.minimum.reduceat(block, class_starts, axis=1)
             else:
-                least = np.stack([np.sort(own)[:, : self.k].mean(axis=1) for own in np.hsplit(block, firsts[1:])], 1)
-            scores[rows] = 1 - least / unit
+                by_class = np.hsplit(block, class_starts[1:])
+                least = np.column_stack([np.sort(part)[:, : self.k].mean(axis=1) for part in by_class])
+            if self.distance == "euclidean":
+                least /= or_one(block.mean(axis=1, keepdims=True))
+            scores[rows] = 1 - least
         return scores
 
     def predict_proba(self, codes: Matrix) -> Array:
@@ -83,26 +90,33 @@ class Logistic:
 
 
 def logistic(codes: Matrix, labels: Array) -> Logistic:
-    """Multinomial logistic regression with C = 1, on codes scaled by one number to a mean variance of 1."""
+    """Fit multinomial logistic regression with C = 1, on codes scaled by one number to a mean variance of 1."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    classes, length = np.unique(labels), codes.shape[1]
+    classes = np.unique(labels)
+    length = codes.shape[1]
     if len(classes) == 1:
         return Logistic(np.zeros((length, 1)), np.zeros(1), classes)
     unit = peak(codes) or 1.0
     codes = codes.astype(np.float64) / unit
-    mean = np.zeros(length) if is_sparse(codes) else codes.mean(axis=0)
-    codes = codes if is_sparse(codes) else codes - mean
+    mean = np.zeros(length)
+    if not is_sparse(codes):
+        mean = codes.mean(axis=0)
+        codes -= mean
     spread = float(np.sqrt(squared_row_norms(codes).mean() / length)) or 1.0
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         warnings.filterwarnings("ignore", "The number of unique classes")
-        fit = LogisticRegression(max_iter=500).fit(codes / spread, labels)
-    weights, offset = fit.coef_.T / spread, fit.intercept_
-    if len(classes) == 2:
-        weights, offset = np.hstack([-weights, weights]) / 2, np.hstack([-offset, offset]) / 2
+        fit = LogisticRegression(max_iter=LOGISTIC_ITERATIONS).fit(codes / spread, labels)
+    weights = fit.coef_.T / spread
+    offset = fit.intercept_
+    if len(classes) == 2:  # scikit-learn then keeps only the difference of the two scores
+        weights = np.hstack([-weights, weights]) / 2
+        offset = np.hstack([-offset, offset]) / 2
     return Logistic(weights / unit, offset - mean @ weights, classes)
 
 
 def make_classifier(name: str, codes: Matrix, labels: Array, k: int, distance: str) -> Classifier:
-    return logistic(codes, labels) if name == "logistic" else Neighbours(codes, labels, k, distance)
+    if name == "logistic":
+        return logistic(codes, labels)
+    return Neighbours(codes, labels, k, distance)

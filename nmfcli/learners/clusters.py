@@ -4,17 +4,20 @@ import warnings
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, peak
+from nmfcli.core.arrays import Array, Matrix, is_sparse, peak
 
-KMEANS_RESTARTS = 20
+KMEANS_RESTARTS = 20  # as in the papers' clustering protocol
 
 
 def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator) -> Array:
+    """Return each sample's cluster, from the best of several starts."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    codes, seed = codes / (peak(codes) or 1), int(rng.integers(2**31))
-    if hasattr(codes, "indptr"):  # scikit-learn takes 32-bit indices only
-        codes.indices, codes.indptr = codes.indices.astype(np.int32), codes.indptr.astype(np.int32)
+    codes = codes / (peak(codes) or 1)
+    if is_sparse(codes):  # scikit-learn takes 32-bit indices only
+        codes.indices = codes.indices.astype(np.int32)
+        codes.indptr = codes.indptr.astype(np.int32)
+    model = KMeans(clusters, n_init=KMEANS_RESTARTS, random_state=int(rng.integers(2**31)))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct codes than clusters
-        return np.asarray(KMeans(clusters, n_init=KMEANS_RESTARTS, random_state=seed).fit_predict(codes))
+        return np.asarray(model.fit_predict(codes))

@@ -1,20 +1,26 @@
-"""How a sample gets its code. Gallery and queries always go through the same encoder."""
+"""How a sample gets its code. Gallery and queries always go through the same encoder.
+
+An encoder keeps NumPy arrays. It works on the device that the samples lie on, and gives the codes there.
+"""
 
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix
+from nmfcli.core import backend
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.backend import Array
 from nmfcli.core.serialization import stored
-from nmfcli.learners.completion import Completion
 from nmfcli.learners.ridge import labelled_ridge, ridge
-from nmfcli.options.losses import ROBUST
 from nmfcli.solvers import coding
+from nmfcli.solvers.linalg import pseudo_inverse
+from nmfcli.solvers.losses import loss_named
+from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.neighbours import nearest
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 
-NON_NEGATIVE = ("nnls", "robust")
+NON_NEGATIVE = ("nnls", "robust")  # the encoders whose codes are
 
 
 class Encoder(Protocol):
@@ -35,30 +41,20 @@ class Affine:
     offset: Array
 
     def __call__(self, samples: Matrix) -> Array:
-        return np.asarray(samples @ self.weights + self.offset)
+        X = as_matrix(samples)
+        return X.times(backend.moved(self.weights, X.like)) + backend.moved(self.offset, X.like)
 
 
 @stored("nnls")
 @dataclass(frozen=True)
 class NonNegative:
+    """Gives the codes that minimise the loss. Outliers have been replaced by then, so a robust loss is a square."""
+
     basis: Array
     loss: str
 
     def __call__(self, samples: Matrix) -> Array:
-        """Of whole samples. Gaps and outliers have been replaced by then, which leaves the same minimiser."""
-        return Completion(self.basis, "frobenius" if self.loss in ROBUST else self.loss).codes(samples)
-
-
-@stored("lookup")
-@dataclass(frozen=True)
-class Lookup:
-    """Gives a sample the code of its nearest training sample."""
-
-    samples: Matrix
-    codes: Array
-
-    def __call__(self, samples: Matrix) -> Array:
-        return self.codes if samples is self.samples else self.codes[nearest(samples, self.samples, 1)[:, 0]]
+        return coding.encode(samples, self.basis, loss_named(self.loss))
 
 
 @stored("robust")
@@ -71,15 +67,34 @@ class Robust:
         return coding.robust(samples, self.basis, self.shape)
 
 
+@stored("lookup")
+@dataclass(frozen=True)
+class Lookup:
+    """Gives a sample the code of its nearest training sample. Only controls use it, and on the host."""
+
+    samples: Matrix
+    codes: Array
+
+    def __call__(self, samples: Matrix) -> Array:
+        if samples is self.samples:
+            return self.codes
+        return self.codes[nearest(samples, self.samples, 1)[:, 0]]
+
+
 def basis_encoder(name: str, basis: Array, loss: str, shape: tuple[int, int] | None = None) -> Encoder:
-    """`pinv`, `nnls` or `robust`, for a basis of rank × features. `shape` is that of images as their pixels lie."""
+    """Return the encoder `pinv`, `nnls` or `robust` for a basis of rank × features.
+
+    `shape` is that of images as their pixels lie.
+    """
+    basis = backend.to_host(basis)
     if name == "pinv":
-        W = basis.astype(np.float64)
-        return Affine(W.T @ np.linalg.pinv(W @ W.T, 1e-11, hermitian=True), np.zeros(len(W)))
-    return Robust(basis, shape) if name == "robust" else NonNegative(basis, loss)
+        return Affine(pseudo_inverse(basis.astype(np.float64)).T, np.zeros(len(basis)))
+    if name == "robust":
+        return Robust(basis, shape)
+    return NonNegative(basis, loss)
 
 
 def regression_encoder(training: Training, codes: Array, supervised: bool = False) -> Encoder:
-    """The ridge map from the training samples to their fitted `codes`, samples × rank."""
-    fit = (labelled_ridge if supervised else ridge)(training, codes)
+    """Return the ridge map from the training samples to their fitted `codes`, samples × rank."""
+    fit = labelled_ridge(training, codes) if supervised else ridge(training, codes)
     return Affine(fit.weights, fit.offset)

@@ -4,23 +4,37 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 
+NO_FOLD = -1
+
 
 def folds(labels: Array, groups: Array | None, most: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
-    """Up to `most` (training, validation) pairs: by group where there are several, or else stratified.
+    """Return up to `most` (training, validation) pairs: by group where there are several, or else stratified.
 
     A sample with a hidden label is never validated, nor is the only labelled sample of a class.
     """
-    fold = np.full(len(labels), -1)
-    if groups is not None and len(names := np.unique(groups[labels >= 0])) > 1:
-        for place, name in enumerate(rng.permutation(names)):
-            fold[groups == name] = place % most
+    is_labelled = labels >= 0
+    if groups is not None and len(np.unique(groups[is_labelled])) > 1:
+        fold = _by_group(groups, is_labelled, most, rng)
     else:
-        dealt = 0
-        for label in np.unique(labels[labels >= 0]):
-            members = rng.permutation(np.flatnonzero(labels == label))
-            if len(members) > 1:
-                fold[members] = (dealt + np.arange(len(members))) % most
-                dealt += len(members)
-    return [
-        (np.flatnonzero(fold != i), np.flatnonzero((fold == i) & (labels >= 0))) for i in np.unique(fold[fold >= 0])
-    ]
+        fold = _stratified(labels, most, rng)
+    used_folds = np.unique(fold[fold != NO_FOLD])
+    return [(np.flatnonzero(fold != i), np.flatnonzero((fold == i) & is_labelled)) for i in used_folds]
+
+
+def _by_group(groups: Array, is_labelled: Array, count: int, rng: np.random.Generator) -> Array:
+    fold = np.full(len(groups), NO_FOLD)
+    for place, group in enumerate(rng.permutation(np.unique(groups[is_labelled]))):
+        fold[groups == group] = place % count
+    return fold
+
+
+def _stratified(labels: Array, count: int, rng: np.random.Generator) -> Array:
+    """Deal each class's samples to the folds in turn, going on where the last class stopped."""
+    fold = np.full(len(labels), NO_FOLD)
+    dealt = 0
+    for label in np.unique(labels[labels >= 0]):
+        members = rng.permutation(np.flatnonzero(labels == label))
+        if len(members) > 1:
+            fold[members] = (dealt + np.arange(len(members))) % count
+            dealt += len(members)
+    return fold

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmfcli.core.arrays import Array, squared_row_norms
+from nmfcli.core.blocks import row_blocks
 from nmfcli.core.serialization import stored
 from nmfcli.learners.classifiers import softmax
 
-LANDMARKS = 512
-STRENGTH = 0.3
-TEMPERATURE = 0.15
+LANDMARKS = 512  # training rows that carry the kernel, so that the cost is linear in all rows
+STRENGTH = 0.3  # of the ridge, for a kernel whose largest value is 1
+TEMPERATURE = 0.15  # turns scores of about 0 to 1 into probabilities that are sure but not certain
+JITTER = 1e-6  # keeps the system solvable where landmarks repeat
 
 
 def _gaussian(rows: Array, landmarks: Array, width: float) -> Array:
@@ -27,17 +29,21 @@ class KernelRidge:
     classes: Array
 
     def predict_proba(self, rows: Array) -> Array:
-        """Rows × classes, each row summing to 1."""
+        """Return rows × classes, each row summing to 1."""
         return softmax(_gaussian(rows, self.landmarks, self.width) @ self.weights / TEMPERATURE)
 
 
 def kernel_ridge(rows: Array, labels: Array, rng: np.random.Generator) -> KernelRidge:
-    rows, (classes, index) = rows.astype(np.float64), np.unique(labels, return_inverse=True)
-    landmarks, width = rows[rng.permutation(len(rows))[:LANDMARKS]], 2 * float(rows.var(axis=0).sum()) or 1.0
-    system = STRENGTH * _gaussian(landmarks, landmarks, width) + 1e-6 * np.eye(len(landmarks))
+    rows = rows.astype(np.float64)
+    classes, class_index = np.unique(labels, return_inverse=True)
+    landmarks = rows[rng.permutation(len(rows))[:LANDMARKS]]
+    width = 2 * float(rows.var(axis=0).sum()) or 1.0
+    class_targets = np.eye(len(classes)) - 1 / len(classes)
+
+    system = STRENGTH * _gaussian(landmarks, landmarks, width) + JITTER * np.eye(len(landmarks))
     targets = np.zeros((len(landmarks), len(classes)))
-    for first in range(0, len(rows), 4096):
-        block = _gaussian(rows[first : first + 4096], landmarks, width)
+    for some in row_blocks(len(rows), len(landmarks)):
+        block = _gaussian(rows[some], landmarks, width)
         system += block.T @ block
-        targets += block.T @ (np.eye(len(classes))[index[first : first + 4096]] - 1 / len(classes))
+        targets += block.T @ class_targets[class_index[some]]
     return KernelRidge(landmarks, width, np.linalg.solve(system, targets), classes)

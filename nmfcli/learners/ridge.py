@@ -1,90 +1,112 @@
-"""Ridge regression whose strength is chosen by its closed-form leave-one-out error."""
+"""Ridge regression whose strength is chosen by its closed-form leave-one-out error. It runs on the samples' device."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from nmfcli.core import limits
-from nmfcli.core.arrays import Array, Matrix, dense, peak
-from nmfcli.solvers.problem import Training
+from nmfcli.core import backend, limits
+from nmfcli.core.backend import Array, namespace, to_host
+from nmfcli.solvers.epsilons import FLOOR
+from nmfcli.solvers.matrices import DataMatrix, Dense
+from nmfcli.solvers.training import Training
 
-# In units of the centred samples' mean squared length.
-STRENGTHS = np.logspace(-4, 2, 19)
+STRENGTHS = np.logspace(-4, 2, 19)  # in units of the centred samples' mean squared length
+# A squared singular value is float64's rounding below this share of the largest, or of what centring took away.
+NOISE_OF_LARGEST = 1e-11
+NOISE_OF_MEAN = 1e-13
 
 
 @dataclass(frozen=True)
 class Centred:
     """The centred samples over `unit`, as their principal axes in sample space and squared singular values."""
 
-    X: Matrix
+    X: DataMatrix  # over `unit`, but not centred, so that it stays sparse
     unit: float
     mean: Array
     axes: Array  # samples × directions, orthonormal
-    squares: Array
+    squares: Array  # descending
 
     def back(self, weights: Array) -> Array:
-        """(X − mean)ᵀ·weights, without making a sparse X dense."""
-        return np.asarray(self.X.T @ weights - np.outer(self.mean, weights.sum(axis=0)))
+        """Return (X − mean)ᵀ·weights."""
+        return self.X.mix(weights.T).T - self.mean[:, None] * namespace(weights).sum(weights, axis=0)
 
 
 def centred(training: Training) -> Centred:
-    return training.once("centred", lambda: _centred(training.samples))
+    return training.once("centred", lambda: _centred(training.matrix))
 
 
-def _centred(samples: Matrix) -> Centred:
-    """From the Gram matrix of the samples or of the features, whichever is smaller."""
-    count, features = samples.shape
+def _centred(X: DataMatrix) -> Centred:
+    """Find the axes from the Gram matrix of the samples or of the features, whichever is smaller."""
+    xp = namespace(X.like)
+    count, features = X.shape
     side = min(count, features)
     limits.require_memory(8 * side * (3 * side + 2 * count), f"the principal axes of {count:,} × {features:,} data")
-    unit = peak(samples) or 1.0
-    X = samples.astype(np.float64) / unit
-    mean = np.asarray(X.mean(axis=0)).ravel()
+    unit = X.peak() or 1.0
+    X = X.with_values(backend.widened(X.values) / unit)
+    mean = X.feature_sums() / count
     if count <= features:
-        gram = dense(X @ X.T)
-        gram -= gram.mean(axis=0)
-        gram -= gram.mean(axis=1, keepdims=True)
+        gram = X.overlaps(X)
+        gram -= xp.mean(gram, axis=0)
+        gram -= xp.mean(gram, axis=1, keepdims=True)
     else:
-        gram = dense(X.T @ X) - count * np.outer(mean, mean)
-    squares, axes = np.linalg.eigh(gram)
-    kept = squares > max(1e-11 * squares[-1], 1e-13 * count * float(mean @ mean))
-    squares, axes = squares[kept][::-1], axes[:, kept][:, ::-1]
+        gram = X.transposed().overlaps(X.transposed()) - count * mean[:, None] * mean
+
+    squares, axes = xp.linalg.eigh(gram)
+    noise = max(NOISE_OF_LARGEST * float(squares[-1]), NOISE_OF_MEAN * count * float(mean @ mean))
+    kept = int(xp.count_nonzero(squares > noise))
+    squares = xp.flip(squares)[:kept]
+    axes = backend.copy(xp.flip(axes, axis=1)[:, :kept])
     if count > features:
-        axes = (X @ axes - mean @ axes) / np.sqrt(squares)
-    return Centred(X, unit, mean, np.ascontiguousarray(axes), squares)
+        axes = (X.times(axes) - mean @ axes) / xp.sqrt(squares)
+    return Centred(X, unit, mean, axes, squares)
 
 
 @dataclass(frozen=True)
 class Ridge:
+    """An affine map, as NumPy arrays."""
+
     weights: Array
     offset: Array
     held_out: Array  # each training sample's prediction by the fit that leaves it out
 
 
 def ridge(training: Training, targets: Array) -> Ridge:
-    """The affine map from samples to `targets`."""
-    data, count = centred(training), len(targets)
-    size, centre = peak(targets) or 1.0, targets.mean(axis=0, dtype=np.float64)
+    """Return the affine map from the samples to `targets`, samples × outputs."""
+    data = centred(training)
+    xp = namespace(data.axes)
+    targets = backend.beside(targets, data.axes)
+    count = targets.shape[0]
+    size = Dense(targets).peak() or 1.0
+    centre = xp.mean(targets, axis=0)
     targets = (targets - centre) / size
+
     loads = data.axes.T @ targets
-    strengths = STRENGTHS * (data.squares.sum() / count or 1)
-    shrinks = data.squares / (data.squares + strengths[:, None])
-    freedom = np.maximum(1 - 1 / count - shrinks @ (data.axes**2).T, 1e-12)
+    strengths = backend.moved(STRENGTHS * (float(xp.sum(data.squares)) / count or 1), targets)
+    shrinkages = data.squares / (data.squares + strengths[:, None])  # strengths × directions
+    leverages = 1 / count + shrinkages @ (data.axes**2).T  # strengths × samples
+    freedoms = backend.at_least(1 - leverages, FLOOR)
 
-    def errors(i: int) -> Array:
-        return np.asarray((targets - data.axes @ (shrinks[i, :, None] * loads)) / freedom[i, :, None])
+    def held_out_errors(i: int) -> Array:
+        residuals = targets - data.axes @ (shrinkages[i, :, None] * loads)
+        return residuals / freedoms[i, :, None]
 
-    best = min(range(len(strengths)), key=lambda i: float(np.sum(errors(i) ** 2)))
+    best = min(range(len(STRENGTHS)), key=lambda i: float(xp.sum(held_out_errors(i) ** 2)))
     weights = size * data.back(data.axes @ (loads / (data.squares + strengths[best])[:, None]))
-    return Ridge(weights / data.unit, centre - data.mean @ weights, centre + size * (targets - errors(best)))
+    offset = centre - data.mean @ weights
+    held_out = centre + size * (targets - held_out_errors(best))
+    return Ridge(to_host(weights / data.unit), to_host(offset), to_host(held_out))
 
 
 def labelled_ridge(training: Training, targets: Array) -> Ridge:
-    """The same from the labelled samples alone. A supervised fit teaches the others' codes nothing, and as
-    targets they would dilute what it taught these."""
+    """Return `ridge` of the labelled samples alone.
+
+    A supervised fit teaches the others' codes nothing, and as targets they would dilute what it taught these.
+    """
     if training.labels is None or training.labels.min() >= 0:
         return ridge(training, targets)
+    X = training.matrix
     known = np.flatnonzero(training.labels >= 0)
-    fit = ridge(Training(training.samples[known]), targets[known])
-    held_out = np.asarray(training.samples @ fit.weights + fit.offset)
+    fit = ridge(Training(X.rows(known).raw), to_host(targets)[known])
+    held_out = to_host(X.times(backend.moved(fit.weights, X.like))) + fit.offset
     held_out[known] = fit.held_out
     return Ridge(fit.weights, fit.offset, held_out)

@@ -13,19 +13,21 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.serialization import stored
 from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import Recipe
-from nmfcli.solvers.entries import by_feature, feature_sums, like
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.training import Training
 
 # A stored dataclass that maps samples × features to samples × features, and leaves NaN where it is. If it has a method
 # `undo(result, samples)`, which takes a dense result back to the units of the samples, a model can reconstruct.
 Step = Callable[[Matrix], Matrix]
 _CLIPPED: ContextVar[list[int]] = ContextVar("clipped")
+MAX_LOG = 700  # the exponential of more would overflow float64
+CONSTANT_SHARE = 1e-12  # of a feature's mean square. A variance below it is rounding noise
 
 
 @stored("unit-length")
 @dataclass(frozen=True)
 class UnitLength:
-    """A sample with gaps is scaled as if they were like its other values."""
+    """Scales each sample to length 1. A sample with gaps is scaled as if they were like its other values."""
 
     def __call__(self, samples: Matrix) -> Matrix:
         if not has_gaps(samples):
@@ -36,10 +38,13 @@ class UnitLength:
         return np.asarray(result * self._lengths(samples)[:, None])
 
     def _lengths(self, samples: Matrix) -> Array:
-        values, width = stored_values(samples), samples.shape[1]
-        unit = peak(known := np.nan_to_num(values).astype(np.float64)) or 1
-        squares, gaps = (like(samples, own).sum(axis=1) for own in ((known / unit) ** 2, np.isnan(values)))
-        return np.where(squares > 0, unit * np.sqrt(squares * width / np.maximum(width - gaps, 1)), 1)
+        X = as_matrix(samples)
+        features = X.shape[1]
+        known = np.nan_to_num(X.values).astype(np.float64)
+        unit = peak(known) or 1
+        squares = X.with_values((known / unit) ** 2).sample_sums()
+        known_counts = features - X.with_values(np.isnan(X.values)).sample_sums()
+        return np.where(squares > 0, unit * np.sqrt(squares * features / np.maximum(known_counts, 1)), 1)
 
 
 @stored("shift")
@@ -50,7 +55,9 @@ class Shift:
     amount: float
 
     def __call__(self, samples: Matrix) -> Matrix:
-        samples, count = clipped(dense(samples) + self.amount if self.amount else samples)
+        if self.amount:
+            samples = dense(samples) + self.amount
+        samples, count = clipped(samples)
         _CLIPPED.get([]).append(count)
         return samples
 
@@ -64,10 +71,10 @@ class Log1p:
     def __call__(self, samples: Matrix) -> Matrix:
         if (stored_values(samples) < 0).any():
             raise InputError("log1p needs non-negative data; use --negatives clip or --negatives shift")
-        return like(samples, np.log1p(stored_values(samples)))
+        return as_matrix(samples).with_values(np.log1p(stored_values(samples))).raw
 
     def undo(self, result: Array, samples: Matrix) -> Array:
-        return np.asarray(np.expm1(np.minimum(result, 700)))
+        return np.asarray(np.expm1(np.minimum(result, MAX_LOG)))
 
 
 @stored("feature-weights")
@@ -76,7 +83,8 @@ class FeatureWeights:
     weights: Array
 
     def __call__(self, samples: Matrix) -> Matrix:
-        return like(samples, stored_values(samples) * by_feature(samples, self.weights.astype(samples.dtype)))
+        X = as_matrix(samples)
+        return X.with_values(X.values * X.by_feature(self.weights.astype(samples.dtype))).raw
 
     def undo(self, result: Array, samples: Matrix) -> Array:
         return np.asarray(result / self.weights)
@@ -86,32 +94,38 @@ def fit_shift(samples: Matrix) -> Shift:
     return Shift(0 - float(np.nanmin(stored_values(samples), initial=0)))
 
 
-def _totals(samples: Matrix, measures: Callable[[Array], tuple[Array, ...]]) -> Array:
-    """Each measure of the values, summed by feature. A zero that is not stored counts as any other."""
+def _feature_totals(samples: Matrix, measures: Callable[[Array], tuple[Array, ...]]) -> Array:
+    """Return each measure of the values, summed by feature. A zero that is not stored counts as any other."""
+    at_zero = [float(measure[0]) for measure in measures(np.zeros(1))]
 
-    def of(rows: Matrix) -> Array:
-        pairs = zip(measures(stored_values(rows)), measures(np.zeros(1)), strict=True)
-        return np.array([feature_sums(rows, own - float(zero[0])) + rows.shape[0] * zero for own, zero in pairs])
+    def totals(rows: Matrix) -> Array:
+        X = as_matrix(rows)
+        pairs = zip(measures(X.values), at_zero, strict=True)
+        return np.array([X.with_values(values - zero).feature_sums() + X.shape[0] * zero for values, zero in pairs])
 
-    return summed(of, samples)
+    return np.asarray(summed(totals, samples))
 
 
 def fit_tfidf(samples: Matrix) -> FeatureWeights:
-    """The smoothed inverse document frequency, as scikit-learn has it."""
-    known, having = _totals(samples, lambda values: (~np.isnan(values), np.abs(values) > 0))
-    return FeatureWeights(1 + np.log((1 + known) / (1 + having)))
+    """Weigh each feature by its smoothed inverse document frequency, as scikit-learn has it."""
+    known_counts, frequencies = _feature_totals(samples, lambda values: (~np.isnan(values), np.abs(values) > 0))
+    return FeatureWeights(1 + np.log((1 + known_counts) / (1 + frequencies)))
 
 
 def fit_scale(samples: Matrix) -> FeatureWeights:
-    """To a standard deviation of 1, or a constant feature to 1. Centring would make values negative."""
-    unit = float(max(np.nanmax(values := stored_values(samples), initial=0), -np.nanmin(values, initial=0))) or 1
+    """Scale each feature to a standard deviation of 1, or a constant one to 1. Centring would make values negative."""
+    values = stored_values(samples)
+    unit = float(max(np.nanmax(values, initial=0), -np.nanmin(values, initial=0))) or 1
 
     def powers(values: Array) -> tuple[Array, ...]:
-        return ~np.isnan(values), (known := np.nan_to_num(values).astype(np.float64) / unit), known**2
+        known = np.nan_to_num(values).astype(np.float64) / unit
+        return ~np.isnan(values), known, known**2
 
-    count, *sums = _totals(samples, powers)
-    means, squares = sums / np.maximum(count, 1)
-    variances = np.where(squares - means**2 > 1e-12 * squares, squares - means**2, squares)
+    counts, sums, sums_of_squares = _feature_totals(samples, powers)
+    means = sums / np.maximum(counts, 1)
+    mean_squares = sums_of_squares / np.maximum(counts, 1)
+    variances = mean_squares - means**2
+    variances = np.where(variances > CONSTANT_SHARE * mean_squares, variances, mean_squares)
     return FeatureWeights(1 / np.where(variances > 0, unit * np.sqrt(variances), 1))
 
 
@@ -122,7 +136,7 @@ NORMALIZERS: dict[str, Callable[[Matrix], Step] | None] = {"l2": lambda samples:
 
 @contextmanager
 def counting_clipped() -> Iterator[list[int]]:
-    """Gathers how many values each use of a step cuts off."""
+    """Gather how many values each use of a step cuts off."""
     token = _CLIPPED.set([])
     try:
         yield _CLIPPED.get()
@@ -148,24 +162,39 @@ class Preprocessed:
 
 
 def through(steps: tuple[Step, ...], samples: Matrix, function: Callable[[Matrix], Array]) -> Array:
-    """What `function` makes of the preprocessed samples, taken back to the samples' own units."""
+    """Return what `function` makes of the preprocessed samples, taken back to the samples' own units."""
     if not steps:
         return function(samples)
-    if not (undo := getattr(steps[0], "undo", None)):
-        name = type(getattr(steps[0], "mapper", steps[0])).__name__.lower()
+    first = steps[0]
+    if not hasattr(first, "undo"):
+        name = type(getattr(first, "mapper", first)).__name__.lower()
         raise InputError(f"the step {name} can't be undone, so nothing can be reconstructed")
-    return np.asarray(undo(through(steps[1:], steps[0](samples), function), samples))
+    result = through(steps[1:], first(samples), function)
+    return np.asarray(first.undo(result, samples))
+
+
+def _step_fitters(recipe: Recipe) -> list[Callable[[Matrix], Step]]:
+    fitters: list[Callable[[Matrix], Step]] = []
+    if recipe.shift:
+        fitters.append(fit_shift)
+    if recipe.preprocess:
+        fitters += [STEPS[name] for name in recipe.preprocess.split("+")]
+    normalizer = NORMALIZERS[recipe.normalize]
+    if normalizer:
+        fitters.append(normalizer)
+    return fitters
 
 
 def fit_steps(recipe: Recipe, training: Training) -> tuple[tuple[Step, ...], Training]:
-    """The recipe's steps, each fitted on what the one before gives, and the training samples after them all."""
-    named = [STEPS[name] for name in recipe.preprocess.split("+")] if recipe.preprocess else []
+    """Return the recipe's steps, each fitted on what the one before gives, and the training samples after them all."""
 
     def fitted() -> tuple[tuple[Step, ...], Training]:
-        steps, samples = [], training.samples
-        for fit in filter(None, [fit_shift if recipe.shift else None, *named, NORMALIZERS[recipe.normalize]]):
-            steps.append(fit(samples))
-            samples = by_blocks(steps[-1], samples)
+        steps = []
+        samples = training.samples
+        for fit in _step_fitters(recipe):
+            step = fit(samples)
+            steps.append(step)
+            samples = by_blocks(step, samples)
         return tuple(steps), replace(training, samples=samples)
 
     return training.once(("steps", recipe.shift, recipe.preprocess, recipe.normalize), fitted)

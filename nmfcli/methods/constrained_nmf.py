@@ -1,31 +1,42 @@
 """Constrained NMF."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
+from nmfcli.core import backend
+from nmfcli.core.arrays import Matrix
 from nmfcli.methods.method import REGRESSION_FIRST, Method
+from nmfcli.solvers.algorithms import least_squares_solvers
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import hals
-from nmfcli.solvers.multiplicative import multiplicative
-from nmfcli.solvers.problem import Iterate, Problem, Training
-from nmfcli.solvers.sketching import sketched
+from nmfcli.solvers.matrices import DataMatrix, Dense, as_matrix, matrix_beside
+from nmfcli.solvers.problem import Iterate, Problem, Solver
 
 
-def solve(solver: Callable[[Frobenius], Iterator[Iterate]], problem: Problem) -> Iterator[Iterate]:
-    """n samples with one code count as their mean times √n, so this is plain NMF on fewer samples."""
+def merged_samples(X: DataMatrix, merging: Matrix) -> DataMatrix:
+    """Return merging·X, for a SciPy matrix `merging`."""
+    if backend.on_host(X.like):
+        return as_matrix(merging @ X.raw)
+    return Dense(matrix_beside(merging, X.like).project(X.dense().T).T)
+
+
+def solve(solver: Solver, problem: Problem) -> Iterator[Iterate]:
+    """Run plain NMF on fewer samples: n samples that share a code count as their mean times √n."""
     from scipy.sparse import csr_array
 
-    labels, everyone = problem.classes.labels, np.arange(problem.X.shape[0])
-    _, owner, sizes = np.unique(np.where(labels < 0, -1 - everyone, labels), return_inverse=True, return_counts=True)
-    shares = (sizes[owner] ** -0.5).astype(problem.X.dtype)
-    X = csr_array((shares, (owner, everyone))) @ problem.X
-    merged = replace(problem, training=Training(X), X=X, rank=min(problem.rank, len(sizes)))
-    within = max(problem.squared_norm - merged.squared_norm, 0)
-    for step in solver(Frobenius(merged)):
-        yield Iterate(step.basis, step.coefficients[:, owner] * shares, (step.terms[0] + within,))
+    labels = problem.classes.labels
+    everyone = np.arange(len(labels))
+    code_names = np.where(labels < 0, -1 - everyone, labels)  # an unlabelled sample has a code of its own
+    _, code_index, sizes = np.unique(code_names, return_inverse=True, return_counts=True)
+    shares = problem.beside(sizes[code_index] ** -0.5)
+    merging = csr_array((backend.to_host(shares), (code_index, everyone)))
+    merged = problem.of(merged_samples(problem.matrix, merging), min(problem.rank, len(sizes)))
+    within_classes = max(float(problem.squared_norm - merged.squared_norm), 0)
+    code_index = backend.moved(code_index, shares)
+    for fit in solver(merged):
+        H = backend.namespace(shares).take(fit.coefficients, code_index, axis=1) * shares
+        yield Iterate(fit.basis, H, (fit.objective + within_classes,), steps=fit.steps)
 
 
 METHOD = Method(
@@ -36,7 +47,7 @@ METHOD = Method(
     source="Liu, Wu, Li, Cai and Huang, IEEE TPAMI 34, 2012.",
     supervised=True,
     rank="classes",
-    solvers={"sketch": partial(solve, sketched), "hals": partial(solve, hals), "mu": partial(solve, multiplicative)},
+    solvers={name: partial(solve, solver) for name, solver in least_squares_solvers(Frobenius).items()},
     monotone=("sketch", "hals", "mu"),
     encoders=REGRESSION_FIRST,
 )

@@ -11,18 +11,28 @@ from nmfcli.learners.encoders import Affine, Identity
 from nmfcli.learners.ridge import Centred, centred, ridge
 from nmfcli.methods.method import Control
 from nmfcli.solvers.classes import Classes
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.epsilons import FLOOR
+from nmfcli.solvers.training import Training
+
+NO_SEPARATION = 1e-8  # a whitened direction in which the class means differ by less is rounding noise
+MIN_WITHIN_SHARE = 1e-6  # of the total scatter. Without it, classes with no spread would get no shrinkage
+# Ledoit and Wolf's estimate is kept between these, so that S_W stays invertible and still counts.
+MIN_SHRINKAGE = 1e-3
+MAX_SHRINKAGE = 0.999
 
 
 def _labelled(training: Training) -> tuple[Training, Classes]:
+    """Return the labelled samples, and their classes."""
     assert training.labels is not None
     known = np.flatnonzero(training.labels >= 0)
-    part = training if len(known) == len(training.labels) else Training(training.samples[known])
-    return part, Classes(training.labels[known], np.float64)
+    classes = Classes(training.labels[known])
+    if len(known) == len(training.labels):
+        return training, classes
+    return Training(training.samples[known]), classes
 
 
 def _along(data: Centred, directions: Array) -> Affine:
-    """The projection on `directions`, which are given in the coordinates of the leading principal axes."""
+    """Return the projection on `directions`, which are given in the coordinates of the leading principal axes."""
     count = len(directions)
     weights = data.back(data.axes[:, :count] @ (directions / np.sqrt(data.squares[:count])[:, None]))
     return Affine(weights, -data.unit * data.mean @ weights)
@@ -39,40 +49,46 @@ def pca(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
 
 
 def lda(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
-    """Fisher's directions, whitened by the shrunk within-class covariance.
+    """Return the projection on Fisher's directions, whitened by the shrunk within-class covariance.
 
-    They lie in the span of the centred samples, so the work is done on the principal axes, where the total
-    scatter is diagonal, and S_W = S_T − S_B leaves an eigenproblem of one row per class.
+    They lie in the span of the centred samples, so the work is done on the principal axes. There the total scatter is
+    diagonal, and S_W = S_T − S_B leaves an eigenproblem of one row for each class.
     """
-    part, classes = _labelled(training)
-    data, features = centred(part), training.samples.shape[1]
+    labelled, classes = _labelled(training)
+    data = centred(labelled)
+    features = training.samples.shape[1]
     scores = data.axes.T * np.sqrt(data.squares)[:, None]
     means = classes.means(scores)
     gaps = scores - classes.spread(means)
-    within = float(np.sum(gaps**2))
+
+    within_scatter = max(float(np.sum(gaps**2)), MIN_WITHIN_SHARE * data.squares.sum())
     shrinkage = params["shrinkage"] or _ledoit_wolf(gaps, features)
-    ridge_term = shrinkage / (1 - shrinkage) * max(within, 1e-6 * data.squares.sum()) / features
-    whitening = (data.squares + ridge_term) ** -0.5
-    axes, values, _ = np.linalg.svd(whitening[:, None] * means * np.sqrt(classes.sizes), full_matrices=False)
-    kept = min(max(classes.count - 1, 1), int((values > 1e-8).sum()))
+    ridge_term = shrinkage / (1 - shrinkage) * within_scatter / features
+    whitening = (data.squares + ridge_term)[:, None] ** -0.5
+    axes, values, _ = np.linalg.svd(whitening * means * np.sqrt(classes.sizes), full_matrices=False)
+
+    kept = min(max(classes.count - 1, 1), int((values > NO_SEPARATION).sum()))
+    within_deviations = np.sqrt(np.maximum(1 - values[:kept] ** 2, FLOOR))
     directions = np.zeros((len(whitening), max(kept, 1)))
-    directions[:, :kept] = whitening[:, None] * axes[:, :kept] / np.sqrt(np.maximum(1 - values[:kept] ** 2, 1e-12))
+    directions[:, :kept] = whitening * axes[:, :kept] / within_deviations
     return _along(data, directions)
 
 
 def _ledoit_wolf(gaps: Array, features: int) -> float:
-    """Ledoit and Wolf's (2004) shrinkage for the covariance of these columns in a space of `features`."""
+    """Return Ledoit and Wolf's (2004) shrinkage for the covariance of these columns in a space of `features`."""
     count = gaps.shape[1]
     covariance = gaps @ gaps.T / count
     size = float(np.sum(covariance**2))
     spread = size - float(np.trace(covariance)) ** 2 / features
+    if spread <= 0:  # the covariance is a multiple of I already, so any shrinkage gives the same
+        return 0.5
     noise = (float(np.sum(np.sum(gaps**2, axis=0) ** 2)) / count - size) / count
-    return float(np.clip(noise / spread, 1e-3, 0.999)) if spread > 0 else 0.5
+    return float(np.clip(noise / spread, MIN_SHRINKAGE, MAX_SHRINKAGE))
 
 
 def label_ridge(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
-    part, classes = _labelled(training)
-    fit = ridge(part, classes.member)
+    labelled, classes = _labelled(training)
+    fit = ridge(labelled, classes.member)
     return Affine(fit.weights, fit.offset)
 
 

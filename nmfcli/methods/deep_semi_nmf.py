@@ -1,36 +1,39 @@
 """Deep Semi-NMF: layers of Semi-NMF, started one by one and then tuned together."""
 
 from collections.abc import Iterator
-from functools import reduce
-
-import numpy as np
 
 from nmfcli.core.params import Param
 from nmfcli.methods import semi_nmf
 from nmfcli.methods.method import Method, widths, widths_param
-from nmfcli.solvers.extrapolation import both_ways
+from nmfcli.solvers.extrapolation import fast_and_plain
 from nmfcli.solvers.frobenius import squared_error
-from nmfcli.solvers.layers import pretrain
+from nmfcli.solvers.layers import chained, pretrain
+from nmfcli.solvers.linalg import pseudo_inverse
 from nmfcli.solvers.problem import Iterate, Problem
 
 
 def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
-    """The basis is Z_m ⋯ Z_1. Each Z in turn takes its least-squares value, then H takes Semi-NMF's step."""
-    hidden = widths(problem.params["widths"]) or [2 * problem.rank]
-    layers = pretrain(problem, [*hidden, problem.rank], semi_nmf.solve, fast)
-    Z, H = [layer.basis for layer in layers], layers[-1].coefficients
+    """Give each layer's Z in turn its least-squares value, and then H Semi-NMF's step. The basis is Z_m ⋯ Z_1."""
+    hidden_widths = widths(problem.params["widths"]) or [2 * problem.rank]
+    layers = pretrain(problem, [*hidden_widths, problem.rank], semi_nmf.solve, fast)
+    bases = [layer.basis for layer in layers]
+    H = layers[-1].coefficients
     while True:
-        best = problem.mix(semi_nmf.inverse(H))  # the best basis for H, whatever its factors
-        for i in range(len(Z)):
-            Z[i] = best
-            if Z[i + 1 :]:
-                Z[i] = semi_nmf.inverse(reduce(np.matmul, Z[:i:-1])).T @ Z[i]
-            if i:
-                Z[i] = Z[i] @ semi_nmf.inverse(reduce(np.matmul, Z[i - 1 :: -1])).T
-        W = reduce(np.matmul, Z[::-1])
-        projected, gram = problem.project(W), W @ W.T
+        best_basis = problem.mix(pseudo_inverse(H))  # for this H, whatever its factors
+        for i in range(len(bases)):
+            below = bases[:i]
+            above = bases[i + 1 :]
+            Z = best_basis
+            if above:
+                Z = pseudo_inverse(chained(above)).T @ Z
+            if below:
+                Z = Z @ pseudo_inverse(chained(below)).T
+            bases[i] = Z
+        W = chained(bases)
+        projected = problem.project(W)
+        gram = W @ W.T
         H = semi_nmf.code_step(H, projected, gram, fast)
-        yield Iterate(W, H, (squared_error(problem, H, projected, gram),), tuple(Z[::-1]))
+        yield Iterate(W, H, (squared_error(problem, H, projected, gram),), inner=tuple(reversed(bases)))
 
 
 METHOD = Method(
@@ -45,6 +48,6 @@ METHOD = Method(
     ),
     signed=True,
     signed_basis=True,
-    solvers=both_ways(solve),
+    solvers=fast_and_plain(solve),
     monotone=("hals", "mu"),
 )

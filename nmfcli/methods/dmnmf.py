@@ -1,57 +1,64 @@
 """DMNMF_SC, dual-manifold concept factorization with sparsity; plain concept factorization; and the deep form."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
-from nmfcli.core.arrays import Matrix, is_sparse
+from nmfcli.core.arrays import Matrix
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.methods.method import REGRESSION_FIRST, Method, widths, widths_param
 from nmfcli.solvers.concepts import concepts
-from nmfcli.solvers.extrapolation import both_ways
+from nmfcli.solvers.extrapolation import fast_and_plain
 from nmfcli.solvers.graphs import knn_graph, shared_graph, time_graph
-from nmfcli.solvers.layers import above, pretrain
+from nmfcli.solvers.layers import above, chained, pretrain
 from nmfcli.solvers.penalties import L2, ColumnL21, GraphLaplacian, Penalty
 from nmfcli.solvers.problem import Iterate, Problem
 
+# The weight of the edge between frames that lie so far apart: the paper's short and middle terms.
 SHORT_LAGS = {1: 1.0, 2: 0.75}
 MIDDLE_LAGS = {4: 0.5, 8: 0.25}
 SOURCE = "Tong, Bai, Yue and Bu, Neural Computing and Applications 32, 2020, doi 10.1007/s00521-020-04783-0."
 
 
 def sample_graph(problem: Problem) -> Matrix:
-    training, k = problem.training, problem.params["neighbours"]
-    graph = shared_graph(training, k)
-    return graph if training.clips is None else graph + time_graph(training.clips, SHORT_LAGS | MIDDLE_LAGS)
+    """Return the graph of nearest samples, and for frames that of time too."""
+    training = problem.training
+    graph = shared_graph(training, problem.params["neighbours"])
+    if training.clips is None:
+        return graph
+    return graph + time_graph(training.clips, SHORT_LAGS | MIDDLE_LAGS)
 
 
 def feature_penalty(problem: Problem) -> Penalty:
-    training, k = problem.training, problem.params["neighbours"]
+    weight = problem.params["mu2"]
     if problem.params["features"] == "identity":
-        return L2(problem.params["mu2"])
-    columns = training.samples.T.tocsr() if is_sparse(training.samples) else training.samples.T
-    return GraphLaplacian(
-        problem.params["mu2"], training.once(("features", k), lambda: knn_graph(columns, k)), problem.X
-    )
+        return L2(weight)
+    training = problem.training
+    k = problem.params["neighbours"]
+    graph = training.once(("features", k), lambda: knn_graph(training.matrix.transposed(), k))
+    return GraphLaplacian(weight, graph, problem.matrix)
 
 
 def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
-    mu1, mu2, mu3 = (problem.params[name] for name in ("mu1", "mu2", "mu3"))
-    on_codes: Sequence[Penalty] = [GraphLaplacian(mu1, sample_graph(problem), problem.X)] if mu1 else []
-    return concepts(problem, feature_penalty(problem) if mu2 else None, [*on_codes, ColumnL21(mu3)], fast)
+    params = problem.params
+    on_codes: list[Penalty] = []
+    if params["mu1"]:
+        on_codes.append(GraphLaplacian(params["mu1"], sample_graph(problem), problem.matrix))
+    on_codes.append(ColumnL21(params["mu3"]))
+    on_basis = feature_penalty(problem) if params["mu2"] else None
+    return concepts(problem, on_basis, on_codes, fast)
 
 
 def solve_deep(problem: Problem, fast: bool) -> Iterator[Iterate]:
-    """The hidden layers are fitted first. The iterations, and the objective, are those of the last layer."""
-    hidden = widths(problem.params["widths"]) or [-(-4 * problem.rank // 3)]
-    layers = pretrain(problem, hidden, solve, fast)
-    below = reduce(np.matmul, [layer.basis for layer in layers[::-1]])
+    """Fit the hidden layers first. The iterations, and the objective, are then those of the last layer."""
+    hidden_widths = widths(problem.params["widths"]) or [math.ceil(4 * problem.rank / 3)]
+    layers = pretrain(problem, hidden_widths, solve, fast)
+    lower_basis = chained([layer.basis for layer in layers])
     top, scale = above(problem, layers[-1], problem.rank)
-    for last in solve(top, fast):
-        yield Iterate(scale * last.basis @ below, last.coefficients, last.terms, (scale * last.basis, below))
+    for fit in solve(top, fast):
+        top_basis = scale * fit.basis
+        yield Iterate(top_basis @ lower_basis, fit.coefficients, fit.terms, inner=(top_basis, lower_basis))
 
 
 def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
@@ -80,7 +87,7 @@ METHOD = Method(
     objective=OBJECTIVE,
     source=f"{SOURCE} Ours: how both graphs are built.",
     params=PARAMS,
-    solvers=both_ways(solve),
+    solvers=fast_and_plain(solve),
     monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
     grid=GRID,
@@ -97,7 +104,7 @@ DEEP_METHOD = Method(
         widths_param("the layers before the last; auto is one, a third wider than the rank"),
         Param("pretrain", 100, "the most iterations of each layer before the last", low=1, high=10_000),
     ),
-    solvers=both_ways(solve_deep),
+    solvers=fast_and_plain(solve_deep),
     monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
     grid=GRID,

@@ -1,20 +1,22 @@
 """Discriminant NMF."""
 
-import numpy as np
-
+from nmfcli.core.backend import namespace
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
 from nmfcli.solvers.kullback_leibler import KullbackLeibler
-from nmfcli.solvers.penalties import Between, Within
+from nmfcli.solvers.penalties import Between, Penalty, Within
 from nmfcli.solvers.problem import Problem
 
 
 def objective(problem: Problem) -> KullbackLeibler:
-    classes, gamma, delta = problem.classes, problem.params["gamma"], problem.params["delta"]
-    # tr S_B is Σ_{i≠r} N_i·N_r/(2n)·‖μ_i − μ_r‖².
-    pairs = np.outer(classes.sizes, classes.sizes) / (2 * classes.sizes.sum())
-    between = [Between(classes, delta * pairs)] if delta else []
-    return KullbackLeibler(problem, on_codes=[Within(classes, np.full_like(classes.sizes, gamma)), *between])
+    classes = problem.classes
+    sizes = classes.sizes
+    on_codes: list[Penalty] = [Within(classes, namespace(sizes).full_like(sizes, problem.params["gamma"]))]
+    if problem.params["delta"]:
+        # tr S_B is Σ_{i≠r} N_i·N_r/(2n)·‖μ_i − μ_r‖².
+        pair_weights = sizes[:, None] * sizes / (2 * classes.labelled)
+        on_codes.append(Between(classes, problem.params["delta"] * pair_weights))
+    return KullbackLeibler(problem, on_codes=on_codes)
 
 
 METHOD = Method(
@@ -29,8 +31,7 @@ METHOD = Method(
     ),
     supervised=True,
     loss="kl",
-    weighted=True,
-    solvers={"emu": lambda p: objective(p).extrapolated(), "mu": lambda p: objective(p).multiplicative()},
+    minimises=objective,
     monotone=("emu", "mu"),
     grid=({"gamma": 0.1}, {"gamma": 10.0}),
 )

@@ -4,54 +4,79 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, inner, namespace
 from nmfcli.core.params import Param
 from nmfcli.methods.method import REGRESSION_FIRST, Method
-from nmfcli.solvers.extrapolation import STEADY, Onward, both_ways, descend
+from nmfcli.solvers.extrapolation import STEADY, Extrapolator, descend, fast_and_plain
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.penalties import L21, Between, Penalty, Target, Within
-from nmfcli.solvers.problem import Iterate, Problem, inner
+from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import start
 
-A_STEPS = 3  # of the fast solver; they cost no product with X
+FAST_A_STEPS = 3  # in an iteration of the fast solver; they cost no product with X
+# A starts with each class on one row of Z. Its other entries are random numbers to this power, so that few are large,
+# plus a floor, since the multiplicative rule is slow to move an entry near 0.
+A_START_POWER = 8
+A_START_FLOOR = 1e-3
 
 
 def penalties(problem: Problem) -> list[Penalty]:
     classes = problem.classes
-    alpha, lam1, share, lam3 = (problem.params[name] for name in ("alpha", "lam1", "lam2", "lam3"))
-    lam2 = share * alpha * float(classes.sizes.min()) / (2 * classes.count)  # at a share of 1, J is unbounded
+    params = problem.params
+    smallest_class = float(namespace(classes.sizes).min(classes.sizes))
+    between_limit = params["alpha"] * smallest_class / (2 * classes.count)  # from here on, J is unbounded below
     return [
-        Target(alpha, np.ascontiguousarray(classes.member.T), classes.known),
-        Within(classes, np.full_like(classes.sizes, lam1)),
-        Between(classes, np.full((classes.count, classes.count), lam2, problem.X.dtype)),
-        L21(lam3),
+        Target(params["alpha"], backend.copy(classes.member.T), classes.known),
+        Within(classes, problem.beside(np.full(classes.count, params["lam1"]))),
+        Between(classes, problem.beside(np.full((classes.count, classes.count), params["lam2"] * between_limit))),
+        L21(params["lam3"]),
     ]
 
 
-def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
-    """Z and A are held transposed, so the basis is AZ. F starts from the labels."""
-    classes, on_labels, dtype = problem.classes, penalties(problem), problem.X.dtype
-    Z = start(problem)[0]
-    A = problem.rng.random((classes.count, problem.rank)).astype(dtype) ** 8 + 1e-3
-    A[np.arange(classes.count), np.arange(classes.count) % problem.rank] += problem.rank
-    F = (classes.member.T + problem.rng.random(classes.member.T.shape) / classes.count).astype(dtype)
-    A *= inner(problem.project(A @ Z), F) / inner(A @ Z @ Z.T @ A.T, F @ F.T)
+def starting_factors(problem: Problem) -> tuple[Array, Array, Array]:
+    """Return Z, A and F. F starts from the labels, and A is scaled so that their product is nearest to X."""
+    count = problem.classes.count
+    Z, _ = start(problem)
+    A = problem.rng.random((count, problem.rank)) ** A_START_POWER + A_START_FLOOR
+    A[np.arange(count), np.arange(count) % problem.rank] += problem.rank
+    A = problem.beside(A)
+    F = problem.beside(problem.rng.random((count, problem.shape[0])) / count)
+    F += problem.classes.member.T
+    basis = A @ Z
+    A *= backend.narrowed(inner(problem.project(basis), F) / inner(basis @ basis.T, F @ F.T), A)
+    return Z, A, F
 
-    def step(last: Iterate, onward: Onward) -> Iterate:
-        F, (A, Z) = last.coefficients, last.inner
-        mixed, overlap = problem.mix(F), F @ F.T
-        Z = onward("Z", factor_step(Z, A.T @ mixed, A.T @ overlap @ A, (), bool(onward.size)), swept=True)
-        pull, inner_gram = mixed @ Z.T, Z @ Z.T
-        for _ in range(A_STEPS if fast else 1):
-            A = update(A, pull, overlap @ A @ inner_gram)
-        basis = (A := onward("A", A)) @ Z
-        projected, gram = problem.project(basis), basis @ basis.T
+
+def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
+    """Run the paper's rule, or if `fast`, sweeps with extrapolation. Z and A are transposed, so the basis is AZ."""
+    on_labels = penalties(problem)
+
+    def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
+        F = last.coefficients
+        A, Z = last.inner
+        mixed = problem.mix(F)
+        label_gram = F @ F.T
+        Z = factor_step(Z, A.T @ mixed, A.T @ label_gram @ A, (), fast=extrapolator.active)
+        Z = extrapolator.linear("Z", Z)
+
+        pull = mixed @ Z.T
+        inner_gram = Z @ Z.T
+        for _ in range(FAST_A_STEPS if fast else 1):
+            A = update(A, pull, label_gram @ A @ inner_gram)
+        A = extrapolator.geometric("A", A)
+
+        basis = A @ Z
+        projected = problem.project(basis)
+        gram = basis @ basis.T
         F = factor_step(F, projected, gram, on_labels, fast)
         terms = (squared_error(problem, F, projected, gram), *(penalty.value(F) for penalty in on_labels))
-        return Iterate(basis, F, terms, (A, Z))
+        return Iterate(basis, F, terms, inner=(A, Z))
 
-    return descend(step, Iterate(Z, F, (), (A, Z)), fast and not problem.changing, STEADY)
+    Z, A, F = starting_factors(problem)
+    return descend(step, Iterate(A @ Z, F, (), inner=(A, Z)), fast and not problem.changing, STEADY)
 
 
 METHOD = Method(
@@ -76,7 +101,7 @@ METHOD = Method(
     distance="cosine",
     unit_basis=False,
     weighted=True,
-    solvers=both_ways(solve),
+    solvers=fast_and_plain(solve),
     monotone=("hals",),
     grid=({"alpha": 0.1}, {"alpha": 10.0}),
 )

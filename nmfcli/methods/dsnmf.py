@@ -1,6 +1,7 @@
 """GSDNMF, graph-regularised sparse discriminant NMF, with the L2,1 or the L1 penalty."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from nmfcli.core.arrays import Matrix
@@ -8,33 +9,30 @@ from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import coded_graph, knn_graph
-from nmfcli.solvers.hals import hals
-from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.penalties import L1, L21, GraphLaplacian, Sweepable
 from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.scatter import CodeScatter, DataScatter, require_dense_scatter
-from nmfcli.solvers.sketching import sketched
 
 
 def class_graph(problem: Problem) -> Matrix:
-    training, k = problem.training, problem.params["neighbours"]
+    training = problem.training
     labels = problem.classes.labels
     if problem.params["graph"] == "coded":
-        return training.once("coded graph", lambda: coded_graph(training.samples, labels))
-    return training.once(("class graph", k), lambda: knn_graph(training.samples, k, labels))
+        return training.once("coded graph", lambda: coded_graph(training.matrix, labels))
+    k = problem.params["neighbours"]
+    return training.once(("class graph", k), lambda: knn_graph(training.matrix, k, labels))
 
 
 def objective(problem: Problem, sparsity: Callable[[float], Sweepable]) -> Frobenius:
-    lam, beta, scatter = (problem.params[name] for name in ("lam", "beta", "scatter"))
-    return Frobenius(
-        problem,
-        on_codes=[GraphLaplacian(lam, class_graph(problem), problem.X), sparsity(problem.params["mu"])],
-        on_both=[(DataScatter if scatter == "data" else CodeScatter)(problem, beta)] if beta else [],
-        unit=True,
-    )
+    params = problem.params
+    on_codes = [GraphLaplacian(params["lam"], class_graph(problem), problem.matrix), sparsity(params["mu"])]
+    scatter = DataScatter if params["scatter"] == "data" else CodeScatter
+    on_both = [scatter(problem, params["beta"])] if params["beta"] else []
+    return Frobenius(problem, on_codes=on_codes, on_both=on_both, unit=True)
 
 
 def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
+    """Raise if the multiplicative rule would need scatter matrices that are too large."""
     if solver not in ("sketch", "hals") and params["beta"] and params["scatter"] == "data":
         require_dense_scatter(features)
 
@@ -42,6 +40,7 @@ def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
 def declare(
     name: str, estimator: str, norm: str, term: str, sparsity: Callable[[float], Sweepable], mu: float
 ) -> Method:
+    """Return the method with this sparsity penalty, whose name is `norm`, and with `mu` as its default weight."""
     effect = "makes the coefficients sparse" if norm == "L1" else "shrinks whole components, not single coefficients"
     return Method(
         name=name,
@@ -61,14 +60,7 @@ def declare(
             Param("scatter", "data", "whose scatter matrices", choices=("data", "codes")),
         ),
         supervised=True,
-        weighted=True,
-        penalised=lambda problem: objective(problem, sparsity),
-        by_products=True,
-        solvers={
-            "sketch": lambda problem: sketched(objective(problem, sparsity)),
-            "hals": lambda problem: hals(objective(problem, sparsity)),
-            "mu": lambda problem: multiplicative(objective(problem, sparsity)),
-        },
+        minimises=partial(objective, sparsity=sparsity),
         monotone=("sketch", "hals"),
         grid=(
             *({"lam": lam} for lam in (1.0, 3.0, 10.0)),

@@ -1,4 +1,4 @@
-"""One fit of a matrix method, under the same conditions for all."""
+"""One fit of a matrix method, under the same conditions for all. It runs on the device that the samples lie on."""
 
 import math
 import time
@@ -8,28 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, stored_values
-from nmfcli.core.blocks import is_large
+from nmfcli.core import backend
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.backend import Array, namespace
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.serialization import stored
 from nmfcli.core.text import counted
 from nmfcli.learners.completion import Completion
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import SolverOptions
-from nmfcli.options.losses import ROBUST, beta_of
 from nmfcli.solvers import diagnostics
-from nmfcli.solvers.beta import beta_divergence
-from nmfcli.solvers.entries import like
-from nmfcli.solvers.loop import iterate
-from nmfcli.solvers.losses import LOSSES
-from nmfcli.solvers.problem import Iterate, Problem, Training
-from nmfcli.solvers.reweighting import Reweighted, reweighted
+from nmfcli.solvers.algorithms import DIVERGENCE_SOLVERS, divergence_solvers
+from nmfcli.solvers.loop import Outcome, iterate
+from nmfcli.solvers.losses import SQUARED_ERROR, Divergence, is_robust, loss_named
+from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.reweighting import Reweighting, Robustness, reweighted
+from nmfcli.solvers.training import Training
 
 # The version of the numerics that all methods share. Raise it when they change any result.
 NUMERICS = 3
 # Below this share of ‖X‖², a squared error from the solver's products has too few digits to report.
-CANCELLED = 0.005
-BETA_SOLVERS = ("emu", "mu")
+MIN_EXACT_SHARE = 0.005
 
 
 @stored("summary")
@@ -49,6 +49,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Factorization:
+    """A finished fit. Its factors lie on the samples' device, and its `completion` on the host."""
+
     basis: Array  # rank × features
     coefficients: Array  # samples × rank, in the data's units
     summary: Summary
@@ -56,16 +58,23 @@ class Factorization:
 
 
 def settled(method: Declaration, solving: SolverOptions) -> SolverOptions:
-    """With the solver that `auto` means, and with no loss if it is the method's own. Refuses what it doesn't have."""
+    """Return the options with the solver that `auto` means, and with no loss if it is the method's own.
+
+    Raises InputError for a loss or a solver that the method doesn't have.
+    """
     loss = None if solving.loss in method.losses[:1] else solving.loss
     if loss and loss.partition(":")[0] not in method.losses:
-        raise InputError(
-            f"{method.name} can't take the loss {loss}; it has {', '.join(method.losses) or 'its own only'}"
-        )
-    names, under = (BETA_SOLVERS, f" under {loss}") if loss and beta_of(loss) != 2 else (method.solver_names, "")
-    if solving.solver not in ("auto", *names):
-        raise InputError(f"{method.name} has no solver {solving.solver!r}{under}; use auto or {' or '.join(names)}")
-    return replace(solving, solver=names[0] if solving.solver == "auto" else solving.solver, loss=loss)
+        losses = ", ".join(method.losses) or "its own only"
+        raise InputError(f"{method.name} can't take the loss {loss}; it has {losses}")
+    solvers = method.solver_names
+    under_loss = ""
+    if loss and isinstance(loss_named(loss), Divergence):
+        solvers = DIVERGENCE_SOLVERS
+        under_loss = f" under {loss}"
+    solver = solvers[0] if solving.solver == "auto" else solving.solver
+    if solver not in solvers:
+        raise InputError(f"{method.name} has no solver {solver!r}{under_loss}; use auto or {' or '.join(solvers)}")
+    return replace(solving, solver=solver, loss=loss)
 
 
 def require_gaps_allowed(method: Declaration) -> None:
@@ -78,13 +87,13 @@ def require_gaps_allowed(method: Declaration) -> None:
 def require_loss_defined(
     loss: str | None, samples: Matrix, what: str = "zero", cure: str = "add a small constant"
 ) -> None:
-    if (
-        loss
-        and beta_of(loss) <= 0
-        and (count := math.prod(samples.shape) - int(np.count_nonzero(stored_values(samples))))
-    ):
+    """Raise if the samples have zeros, and the loss of this name is infinite there."""
+    if not loss or loss_named(loss).defined_at_zero:
+        return
+    zeros = math.prod(samples.shape) - as_matrix(samples).count_nonzero()
+    if zeros:
         raise InputError(
-            f"the loss {loss} is infinite at 0, and the data has {counted(count, what)}; {cure}, "
+            f"the loss {loss} is infinite at 0, and the data has {counted(zeros, what)}; {cure}, "
             "or use a positive β, as in beta:0.2"
         )
 
@@ -97,38 +106,41 @@ def pose(
     solving: SolverOptions,
     rng: np.random.Generator,
 ) -> tuple[Problem, float]:
-    """The problem on scaled data, and the scale. Parameters refer to that scale, so units change nothing."""
-    if is_sparse(X := training.samples) and not method.sparse:
+    """Return the problem on scaled data, and the scale. Parameters refer to that scale, so units change nothing."""
+    loss = loss_named(solving.loss or method.loss)
+    if training.matrix.is_sparse and not method.sparse:
         raise InputError(f"{method.name} needs dense data")
-    if is_sparse(X) and solving.loss in ROBUST and 2 * np.count_nonzero(X.data) >= math.prod(X.shape):
-        lacking = None if training.weights is None else dense(like(X, 1 - training.weights))  # dense is the smaller
-        training = replace(training, samples=dense(X), weights=None if lacking is None else 1 - lacking)
-    if (training := training.completed()).weights is not None:
+    require_loss_defined(solving.loss, training.matrix)
+    if training.matrix.is_sparse and is_robust(loss) and not training.matrix.is_mostly_zeros():
+        training = _made_dense(training)  # its zeros may be outliers, and so need weights
+    training = training.completed()
+    if training.weights is not None:
         require_gaps_allowed(method)
-    require_loss_defined(solving.loss, X)
-    require_loss_defined(solving.loss, training.samples, "empty cell", "drop the features that have no value")
-    X, by = training.samples, LOSSES[method.loss].scaled_by
-    scale, loss = training.scale(by), solving.loss or method.loss
-    as_it_is = _plain_squares(method, training, loss) and solving.solver != "mu" and is_large(X)
-    as_it_is = as_it_is and X.dtype == solving.dtype and X.flags.c_contiguous and X.flags.aligned and 1e-6 < scale < 1e9
-    X = X if as_it_is else training.scaled(by, solving.dtype)[0]
-    problem = Problem(training, X, rank, method.resolve(params), solving.init, rng, loss=loss)
-    norm = float(training.lengths[0].sum()) * (training.lengths[1] / scale) ** 2
-    return replace(problem, unit=scale if as_it_is else 1, norm_of=(X, norm)), scale
+    require_loss_defined(solving.loss, training.matrix, "empty cell", "drop the features that have no value")
+    X, scale = training.scaled("sum" if method.loss == "kl" else "norm", solving.dtype)
+    return Problem(training, X, rank, method.resolve(params), solving.init, rng, loss=loss), scale
 
 
-def _plain_squares(method: Method, training: Training, loss: str) -> bool:
-    return method.by_products and loss == "frobenius" and training.weights is None
+def _made_dense(training: Training) -> Training:
+    X = training.matrix
+    if training.weights is None:
+        return replace(training, samples=X.dense())
+    return replace(training, samples=X.dense(), weights=1 - X.with_values(1 - training.weights).dense())
 
 
-def solve(method: Method, problem: Problem, solving: SolverOptions) -> tuple[Iterator[Iterate], Reweighted | None]:
-    """The iterations under `settled` options, and what reweights them, if anything does."""
-    loss = problem.loss
-    if solving.loss and method.penalised and beta_of(loss) != 2:
-        return beta_divergence(method.penalised(problem), beta_of(loss), solving.solver == "emu"), None
-    if beta_of(loss) == 2 and (loss in ROBUST or problem.weights is not None):
-        return reweighted(problem, loss, method.solvers[solving.solver])
-    return method.solvers[solving.solver](problem), None
+def solve(method: Method, problem: Problem, solving: SolverOptions) -> tuple[Iterator[Iterate], Reweighting | None]:
+    """Return the iterations under `settled` options, and what reweights them, if anything does."""
+    if solving.loss and isinstance(problem.loss, Divergence):
+        assert method.minimises
+        return divergence_solvers(method.minimises)[solving.solver](problem), None
+    solver = method.solvers[solving.solver]
+    if isinstance(problem.loss, Divergence) or _is_plain_least_squares(problem):
+        return solver(problem), None
+    return reweighted(problem, solver)
+
+
+def _is_plain_least_squares(problem: Problem) -> bool:
+    return problem.loss is SQUARED_ERROR and problem.weights is None
 
 
 def factorize(
@@ -145,52 +157,83 @@ def factorize(
     `start` is a basis (rank × features) and coefficients (samples × rank), in the data's units, to use instead of
     `solving.init`. Raises FitError if the factors diverge or collapse from every start.
     """
-    began, solving = time.perf_counter(), settled(method, solving)
+    began = time.perf_counter()
+    solving = settled(method, solving)
+    if solving.loss and solving.loss in method.becomes:
+        return factorize(method.becomes[solving.loss], training, rank, params, solving, rng, start)
     problem, scale = pose(method, training, rank, params, solving, rng)
     if start:
-        problem = replace(problem, given=(start[0], start[1].T / scale))
+        basis, codes = start
+        problem = replace(problem, given=(basis, codes.T / scale))
     if method.check:
-        method.check(problem.params, solving.solver, problem.X.shape[1])
+        method.check(problem.params, solving.solver, problem.shape[1])
+
     best = None
-    for left in range(solving.restarts)[::-1]:
+    for starts_left in reversed(range(solving.restarts)):
         try:
-            found = _fit_once(method, problem, solving, scale)
-            best = found if not best or found.summary.objective[-1] < best.summary.objective[-1] else best
+            fit = _fit_once(method, problem, solving, scale)
         except FitError:
-            if not best and not left:
-                raise
+            if best or starts_left:
+                continue
+            raise
+        if not best or fit.summary.objective[-1] < best.summary.objective[-1]:
+            best = fit
     assert best
     return replace(best, summary=replace(best.summary, seconds=time.perf_counter() - began))
 
 
 def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: float) -> Factorization:
-    # Overflow is not warned of, since the result is checked.
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        steps, filling = solve(method, problem, solving)
-        outcome = iterate(steps, solving.max_iter, solving.tol)
-        basis, codes = outcome.last.basis, outcome.last.coefficients.T.copy()
-        del steps  # and with them the solver's arrays
-        diagnostics.require_sound(filling.problem.X if filling else problem.X, basis, codes, problem.rank)
-    live = diagnostics.live_components(basis, codes)
-    basis, codes = basis * live[:, None], np.multiply(codes, live, out=codes)
-    codes[problem.training.lengths[0] == 0] = 0
-    if method.unit_basis:
-        lengths = np.where(live, np.linalg.norm(basis, axis=1), 1)
-        basis, codes = basis / lengths[:, None], np.multiply(codes, lengths, out=codes)
-    share = outcome.last.terms[0] / problem.squared_norm
-    known = _plain_squares(method, problem.training, problem.loss) and share > CANCELLED and live.all()
-    unscaled = codes if problem.unit == 1 or known else codes * np.float32(problem.unit)
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # the result is checked instead
+        iterations, reweighting = solve(method, problem, solving)
+        outcome = iterate(iterations, solving.max_iter, solving.tol)
+        del iterations  # and with them the solver's arrays
+        W, H = outcome.last.factors
+        fitted_data = reweighting.problem.matrix if reweighting else problem.matrix
+        diagnostics.require_sound(fitted_data, W, H, problem.rank)
+
+    is_live = diagnostics.live_components(W, H)
+    W, H = _tidied(method, problem, W, H, is_live)
+    dead = int(namespace(W).count_nonzero(~is_live))
     summary = Summary(
         iterations=len(outcome.objective),
         converged=outcome.converged,
         objective=tuple(outcome.objective),
-        relative_error=share**0.5 if known else diagnostics.relative_error(problem.X, basis, unscaled, problem.weights),
-        basis_sparseness=diagnostics.sparseness(basis),
-        coefficient_sparseness=diagnostics.sparseness(codes),
-        dead_components=int((~live).sum()),
+        relative_error=_relative_error(method, problem, outcome, W, H, dead),
+        basis_sparseness=diagnostics.sparseness(W),
+        coefficient_sparseness=diagnostics.sparseness(H.T),
+        dead_components=dead,
     )
-    robustness = filling.robustness if filling else None
-    if robustness:
-        robustness = replace(robustness, scale=robustness.scale * scale, centre=robustness.centre * np.float64(scale))
-    completion = Completion(basis, problem.loss, robustness)
-    return Factorization(basis, np.multiply(codes, scale, dtype=np.float64), summary, completion)
+    codes = backend.widened(backend.copy(H.T))
+    if method.units_in_basis:
+        W = backend.widened(W) * scale
+    else:
+        codes *= scale
+    robustness = _in_data_units(reweighting.robustness, scale) if reweighting else None
+    return Factorization(W, codes, summary, Completion(backend.to_host(W), problem.loss.name, robustness))
+
+
+def _tidied(method: Method, problem: Problem, W: Array, H: Array, is_live: Array) -> tuple[Array, Array]:
+    """Return the factors with exact zeros for dead components and empty samples, and at their final scale."""
+    live = backend.cast(is_live, W.dtype)[:, None]
+    W = W * live
+    lengths = backend.or_one(backend.row_lengths(W)) if method.unit_basis else 1.0
+    H = H * (live * lengths)
+    squares, _ = problem.training.lengths
+    H *= backend.cast(squares > 0, H.dtype)
+    return W / lengths, H
+
+
+def _relative_error(method: Method, problem: Problem, outcome: Outcome, W: Array, H: Array, dead: int) -> float:
+    """Return the final factors' error. Where the objective's first term is its square, that saves a pass over X."""
+    if method.minimises and _is_plain_least_squares(problem) and not dead:
+        share = outcome.last.terms[0] / float(problem.squared_norm)
+        if share > MIN_EXACT_SHARE:
+            return math.sqrt(share)
+    return diagnostics.relative_error(problem.matrix, W, H, problem.weights)
+
+
+def _in_data_units(robustness: Robustness | None, scale: float) -> Robustness | None:
+    if not robustness:
+        return None
+    centre = backend.to_host(robustness.centre).astype(np.float64)
+    return replace(robustness, scale=robustness.scale * scale, centre=centre * scale)

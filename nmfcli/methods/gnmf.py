@@ -7,44 +7,45 @@ from nmfcli.core.arrays import is_sparse
 from nmfcli.core.params import Param
 from nmfcli.data.dataset import Dataset
 from nmfcli.methods.method import Method
+from nmfcli.solvers.algorithms import least_squares_solvers
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import shared_graph
-from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative, update
 from nmfcli.solvers.penalties import GraphLaplacian
 from nmfcli.solvers.problem import Iterate, Problem
-from nmfcli.solvers.sketching import sketched
 from nmfcli.solvers.starts import start
+
+# A set is large, as Cai's were, from this many samples, and this many for each class.
+MIN_LARGE_SAMPLES = 200
+MIN_LARGE_CLASS = 30
 
 
 def graph_term(problem: Problem) -> GraphLaplacian:
     graph = shared_graph(problem.training, problem.params["neighbours"])
-    return GraphLaplacian(problem.params["lam"], graph, problem.X)
+    return GraphLaplacian(problem.params["lam"], graph, problem.matrix)
 
 
-def objective(problem: Problem, unit: bool) -> Frobenius:
-    return Frobenius(problem, on_codes=[graph_term(problem)], unit=unit)
-
-
-def fast(problem: Problem) -> Iterator[Iterate]:
-    """With a free basis, a solver that converges would escape the graph term by shrinking H."""
-    return hals(objective(problem, unit=True))
+def objective(problem: Problem) -> Frobenius:
+    """Return the objective with a basis of unit length. With a free one, shrinking H would escape the graph term."""
+    return Frobenius(problem, on_codes=[graph_term(problem)], unit=True)
 
 
 def cai(problem: Problem) -> Iterator[Iterate]:
-    """Cai's rule from his start, which is not scaled to fit X; his published figures depend on that.
+    """Run Cai's rule with a free basis, from his start, which is not scaled to fit X. His figures depend on that.
 
     H takes the first step, as in his code. If W did, it would shrink to fit X and leave H some hundred times too
     large, and with it the graph term.
     """
-    free, (W, H) = objective(problem, unit=False), start(problem, fitted=False)
-    H = update(H, problem.project(W), W @ W.T @ H, free.on_codes)
-    return multiplicative(free, (W, H))
+    on_codes = [graph_term(problem)]
+    W, H = start(problem, fitted=False)
+    H = update(H, problem.project(W), W @ W.T @ H, on_codes)
+    return multiplicative(Frobenius(problem, on_codes=on_codes), (W, H))
 
 
 def for_clustering(data: Dataset) -> dict[str, Any]:
-    """Cai's settings on large sets of images or documents, as his were. Elsewhere they smooth the clusters away."""
-    if (data.kind == "images" or is_sparse(data.samples)) and len(data) >= max(200, 30 * len(data.class_names)):
+    """Return Cai's settings for large sets of images or documents. Elsewhere they smooth the clusters away."""
+    is_large = len(data) >= max(MIN_LARGE_SAMPLES, MIN_LARGE_CLASS * len(data.class_names))
+    if is_large and (data.kind == "images" or is_sparse(data.samples)):
         return {"lam": 100.0, "solver": "mu", "max_iter": 100, "tol": 0.0}
     return {"lam": 1.0, "neighbours": 3, "solver": "hals"}
 
@@ -63,10 +64,8 @@ METHOD = Method(
         ),
         Param("neighbours", 5, "neighbours of each sample; 3 in clustering other sets", low=1, high=1000),
     ),
-    weighted=True,
-    penalised=lambda problem: objective(problem, unit=True),
-    by_products=True,
-    solvers={"sketch": lambda p: sketched(objective(p, unit=True)), "hals": fast, "mu": cai},
+    minimises=objective,
+    solvers=least_squares_solvers(objective) | {"mu": cai},
     monotone=("sketch", "hals", "mu"),
     for_clustering=for_clustering,
     grid=({"lam": 0.01}, {"lam": 1.0}),

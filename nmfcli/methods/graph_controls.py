@@ -13,10 +13,11 @@ from nmfcli.methods.method import Control
 from nmfcli.solvers.classes import Classes
 from nmfcli.solvers.graphs import normalised, self_tuned_graph
 from nmfcli.solvers.neighbours import nearest
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 
 NEIGHBOURS = Param("neighbours", 4, "neighbours of each sample", low=1, high=1000)
-SPREADING_STEPS = 300
+SPREADING_STEPS = 300  # at the default alpha, later ones would add under 5% to the scores
+MIN_SAMPLES_PER_VECTOR = 5  # with fewer, scikit-learn's sparse eigensolver is not reliable
 
 
 def graph_of(training: Training, k: int) -> Matrix:
@@ -24,30 +25,38 @@ def graph_of(training: Training, k: int) -> Matrix:
 
 
 def embedding_of(training: Training, k: int, rank: int) -> Array:
-    """Samples × rank: the normalised graph's leading eigenvectors, with each sample's row at length 1."""
+    """Return samples × rank: the normalised graph's leading eigenvectors, with each sample's row at length 1."""
+    return training.once(("embedding", k, rank), lambda: _embedding(graph_of(training, k), rank))
 
-    def embed() -> Array:
-        from sklearn.manifold import spectral_embedding
 
-        if 5 * rank >= (graph := graph_of(training, k)).shape[0]:  # too many for a sparse solver
-            return np.asarray(unit_rows(np.linalg.eigh(normalised(graph).toarray())[1][:, -rank:]))
-        graph.indices, graph.indptr = graph.indices.astype(np.int32), graph.indptr.astype(np.int32)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # a graph in pieces
-            return np.asarray(unit_rows(spectral_embedding(graph, n_components=rank, drop_first=False, random_state=0)))
+def _embedding(graph: Matrix, count: int) -> Array:
+    from sklearn.manifold import spectral_embedding
 
-    return training.once(("embedding", k, rank), embed)
+    if graph.shape[0] <= MIN_SAMPLES_PER_VECTOR * count:
+        _, vectors = np.linalg.eigh(normalised(graph).toarray())
+        return np.asarray(unit_rows(vectors[:, -count:]))
+    graph.indices = graph.indices.astype(np.int32)  # scikit-learn takes no others
+    graph.indptr = graph.indptr.astype(np.int32)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a graph in pieces
+        vectors = spectral_embedding(graph, n_components=count, drop_first=False, random_state=0)
+    return np.asarray(unit_rows(vectors))
 
 
 def spread(training: Training, rank: int, params: Mapping[str, Any]) -> Lookup:
-    """A sample that no label reaches through the graph takes that of the nearest one that is reached."""
+    """Spread the labels over the graph. A sample that none reaches takes that of the nearest one that is reached."""
     assert training.labels is not None
-    given, X = Classes(training.labels, np.float64).member, training.samples
-    graph, scores = params["alpha"] * normalised(graph_of(training, params["neighbours"])), given
+    X = training.samples
+    given: Array = Classes(training.labels).member
+    graph = params["alpha"] * normalised(graph_of(training, params["neighbours"]))
+    scores = given
     for _ in range(SPREADING_STEPS):
         scores = graph @ scores + given
     scores = np.where(given.any(axis=1, keepdims=True), given, scores)
-    if len(lost := np.flatnonzero(~scores.any(axis=1))):
-        reached = np.flatnonzero(scores.any(axis=1))
+
+    is_reached = scores.any(axis=1)
+    if not is_reached.all():
+        reached = np.flatnonzero(is_reached)
+        lost = np.flatnonzero(~is_reached)
         scores[lost] = scores[reached[nearest(X[lost], X[reached], 1)[:, 0]]]
     return Lookup(X, np.eye(given.shape[1])[scores.argmax(axis=1)])
 

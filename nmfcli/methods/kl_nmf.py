@@ -23,8 +23,7 @@ METHOD = Method(
         Param("l2", 0.0, "weight of the L2 penalty on the coefficients"),
     ),
     loss="kl",
-    weighted=True,
-    solvers={"emu": lambda p: objective(p).extrapolated(), "mu": lambda p: objective(p).multiplicative()},
+    minimises=objective,
     monotone=("emu", "mu"),
     grid=({"l2": 0.1},),
 )

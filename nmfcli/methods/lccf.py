@@ -4,7 +4,7 @@ from nmfcli.core.params import Param
 from nmfcli.methods.gnmf import graph_term
 from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.concepts import concepts
-from nmfcli.solvers.extrapolation import both_ways
+from nmfcli.solvers.extrapolation import fast_and_plain
 
 METHOD = Method(
     name="lccf",
@@ -16,7 +16,7 @@ METHOD = Method(
         Param("lam", 0.1, "weight of the graph term; 10 in clustering"),
         Param("neighbours", 3, "neighbours of each sample", low=1, high=1000),
     ),
-    solvers=both_ways(lambda problem, fast: concepts(problem, on_codes=[graph_term(problem)], fast=fast)),
+    solvers=fast_and_plain(lambda problem, fast: concepts(problem, on_codes=[graph_term(problem)], fast=fast)),
     monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
     for_clustering=lambda data: {"lam": 10.0},

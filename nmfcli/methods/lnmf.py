@@ -2,24 +2,30 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
+from nmfcli.core.backend import namespace, row_sums
 from nmfcli.methods.method import Method
-from nmfcli.solvers.kullback_leibler import Ratio, sum_to_one
+from nmfcli.solvers.gradients import KLGradients
+from nmfcli.solvers.kullback_leibler import ROWS_SUM_TO_ONE
 from nmfcli.solvers.multiplicative import floored
 from nmfcli.solvers.orthogonal import parts_start
 from nmfcli.solvers.problem import Iterate, Problem
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:
-    """The paper's H is the root of a KL step, and so does not fit X. The step itself does, and gives the codes."""
-    ratio, (W, H) = Ratio(problem), parts_start(problem)
-    W, H = sum_to_one(W), np.sqrt(H * W.sum(axis=1, keepdims=True))
+    """Run the paper's rule. Its H is the root of a KL step, and does not fit X. The step does, and gives the codes."""
+    xp = namespace(problem.like)
+    gradients = KLGradients(problem)
+    W, H = parts_start(problem)
+    W = ROWS_SUM_TO_ONE.rescale(W)
+    H = xp.sqrt(H * row_sums(W))
     while True:
-        codes = floored(H * ratio.for_codes(W, H))
-        H = np.sqrt(codes)
-        yield Iterate(W, codes, (ratio.for_basis(W, codes)[1],), (H,))
-        W = sum_to_one(W * ratio.for_basis(W, H)[0])
+        pull, _ = gradients.for_codes(W, H)
+        codes = floored(H * pull)
+        H = xp.sqrt(codes)
+        _, _, divergence = gradients.for_basis(W, codes)
+        yield Iterate(W, codes, (divergence,), inner=(H,))
+        pull, _, _ = gradients.for_basis(W, H)
+        W = ROWS_SUM_TO_ONE.rescale(W * pull)
 
 
 METHOD = Method(

@@ -2,50 +2,63 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from nmfcli.core.arrays import Array, squared_row_norms
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, Scalar, at_least, namespace
 from nmfcli.core.params import Param
 from nmfcli.methods.dmnmf import SOURCE
 from nmfcli.methods.method import REGRESSION_FIRST, Method
-from nmfcli.solvers.concepts import kernel
-from nmfcli.solvers.extrapolation import Onward, both_ways, descend
+from nmfcli.solvers.concepts import Kernel
+from nmfcli.solvers.extrapolation import Extrapolator, descend, fast_and_plain
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.penalties import Target, WeightedSquares
 from nmfcli.solvers.problem import Iterate, Problem
-from nmfcli.solvers.starts import sample_weights
+from nmfcli.solvers.starts import concept_start
 
 
-def low_rank(H: Array, cut: float) -> tuple[Array, float]:
-    """H with its singular values lowered by `cut`, and the sum of what is left of them."""
-    exact = H.astype(np.float64)
-    squares, axes = np.linalg.eigh(exact @ exact.T)
-    values = np.sqrt(np.maximum(squares, 1e-300))
-    left = np.maximum(values - cut, 0)
-    return ((axes * (left / values)) @ axes.T @ exact).astype(H.dtype), float(left.sum())
+def low_rank(H: Array, cut: float) -> tuple[Array, Scalar]:
+    """Return H with its singular values lowered by `cut`, and the sum of what is left of them."""
+    xp = namespace(H)
+    exact = backend.widened(H)
+    squares, axes = xp.linalg.eigh(exact @ exact.T)
+    values = xp.sqrt(at_least(squares, 0.0))
+    lowered = at_least(values - cut, 0.0)
+    shrinking = (axes * (lowered / backend.or_one(values))) @ axes.T
+    return backend.cast(shrinking @ exact, H.dtype), backend.total(lowered)
 
 
 def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
-    lam1, lam2, lam3 = (problem.params[name] for name in ("lam1", "lam2", "lam3"))
-    times_kernel, lengths = kernel(problem), squared_row_norms(problem.X).astype(problem.X.dtype)
+    """Run the paper's rule. If `fast`, A's steps are extrapolated and H's are sweeps."""
+    lam1 = problem.params["lam1"]
+    lam2 = problem.params["lam2"]
+    lam3 = problem.params["lam3"]
+    kernel = Kernel(problem)
+    sample_squares = backend.cast(problem.matrix.squared_lengths(), problem.like.dtype)
 
-    def step(last: Iterate, onward: Onward) -> Iterate:
-        H, A, (projected,) = last.coefficients, last.inner[0], last.kept
-        B, nuclear = low_rank(H, lam3 / (2 * lam2)) if lam2 else (H, 0.0)
+    def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
+        H = last.coefficients
+        A = last.inner[0]
+        (projected,) = last.kept
+        B, nuclear_norm = low_rank(H, lam3 / (2 * lam2)) if lam2 else (H, 0.0)
+
         local = lam1 * H * H
-        A = onward("A", update(A, times_kernel(H + local), (H @ H.T + np.diag(local.sum(axis=1))) @ projected))
-        projected = times_kernel(A, basis := problem.mix(A))
-        gram = projected @ A.T
-        distances = lam1 * np.maximum(lengths - 2 * projected + gram.diagonal()[:, None], 0)
-        penalties = WeightedSquares(distances), Target(lam2, B)
-        H = factor_step(H, projected, gram, penalties, fast)
-        terms = (squared_error(problem, H, projected, gram), *(own.value(H) for own in penalties), lam3 * nuclear)
-        return Iterate(basis, H, terms, (A, B), (projected,))
+        code_gram = backend.added_to_diagonal(H @ H.T, namespace(H).sum(local, axis=1))
+        A = extrapolator.geometric("A", update(A, kernel.times(H + local), code_gram @ projected))
 
-    A, H = sample_weights(problem)
-    return descend(step, Iterate(A, H, (), (A,), (times_kernel(A),)), fast)
+        basis = problem.mix(A)
+        projected = kernel.times(A, basis)
+        gram = projected @ A.T
+        distances = at_least(sample_squares - 2 * projected + backend.diagonal(gram)[:, None], 0.0)
+        penalties = WeightedSquares(lam1 * distances), Target(lam2, B)
+        H = factor_step(H, projected, gram, penalties, fast)
+        error = squared_error(problem, H, projected, gram)
+        terms = (error, *(penalty.value(H) for penalty in penalties), lam3 * nuclear_norm)
+        return Iterate(basis, H, terms, inner=(A, B), kept=(projected,))
+
+    A, H = concept_start(problem)
+    basis = problem.mix(A)
+    return descend(step, Iterate(basis, H, (), inner=(A,), kept=(kernel.times(A, basis),)), fast)
 
 
 METHOD = Method(
@@ -60,7 +73,7 @@ METHOD = Method(
         Param("lam2", 0.1, "weight that ties V to its low-rank copy B"),
         Param("lam3", 0.01, "weight of B's nuclear norm"),
     ),
-    solvers=both_ways(solve),
+    solvers=fast_and_plain(solve),
     monotone=("hals", "mu"),
     encoders=REGRESSION_FIRST,
     grid=({"lam1": 0.01}, {"lam1": 1.0}),

@@ -9,11 +9,16 @@ from nmfcli.core.params import Param
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import ENCODERS
-from nmfcli.options.losses import ROBUST
-from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.problem import Problem, Solver, Training
+from nmfcli.solvers.algorithms import Minimised, kullback_leibler_solvers, least_squares_solvers
+from nmfcli.solvers.losses import ROBUST_LOSSES
+from nmfcli.solvers.problem import Solver
+from nmfcli.solvers.training import Training
 
 REGRESSION_FIRST = ("regression", "pinv", "nnls", "robust")
+SHOWN_FIELDS = (
+    *("name", "aliases", "title", "objective", "source"),
+    *("supervised", "signed", "encoders", "distance", "grid", "losses", "takes_gaps"),
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,7 +48,7 @@ class Declaration:
 
     @property
     def solver_names(self) -> tuple[str, ...]:
-        """The first is what `auto` takes."""
+        """Its solvers. The first is what `auto` takes."""
         return ()
 
     @property
@@ -52,15 +57,17 @@ class Declaration:
 
     @property
     def losses(self) -> tuple[str, ...]:
-        """The first is its own."""
+        """The losses that it takes. The first is its own."""
         return ()
 
     @property
     def plain_encoder(self) -> str | None:
-        """For codes that people read: non-negative ones, unless the method lives on its regression."""
-        return (
-            "nnls" if "nnls" in self.encoders and self.encoders[0] != "regression" else next(iter(self.encoders), None)
-        )
+        """The encoder for codes that people read: a non-negative one, unless the method lives on its regression."""
+        if not self.encoders:
+            return None
+        if "nnls" in self.encoders and self.encoders[0] != "regression":
+            return "nnls"
+        return self.encoders[0]
 
     def param(self, name: str) -> Param:
         for param in self.params:
@@ -69,25 +76,17 @@ class Declaration:
         raise unknown(f"parameter of {self.name}", name, (param.name for param in self.params))
 
     def facts(self) -> dict[str, Any]:
-        plain = (
-            "name",
-            "aliases",
-            "title",
-            "objective",
-            "source",
-            "supervised",
-            "signed",
-            "encoders",
-            "distance",
-            "grid",
-            "losses",
-            "takes_gaps",
-        )
-        params = [{"name": p.name, "default": p.default, "allowed": p.allowed, "help": p.help} for p in self.params]
-        return {name: getattr(self, name) for name in plain} | {"solvers": self.solver_names, "params": params}
+        """Return what `nmf methods` shows, as plain values."""
+        facts = {name: getattr(self, name) for name in SHOWN_FIELDS}
+        facts["solvers"] = self.solver_names
+        facts["params"] = [
+            {"name": param.name, "default": param.default, "allowed": param.allowed, "help": param.help}
+            for param in self.params
+        ]
+        return facts
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Every parameter's checked value."""
+        """Return every parameter's checked value."""
         values = {param.name: param.default for param in self.params}
         return values | {name: self.param(name).parse(value) for name, value in given.items()}
 
@@ -97,20 +96,27 @@ class Method(Declaration):
     """A factorization."""
 
     estimator: str  # the name of its scikit-learn class
-    solvers: Mapping[str, Solver] = field(default_factory=dict)  # the first is what `auto` takes
-    monotone: tuple[str, ...] = ()  # the solvers whose objective never rises, in theory
-    loss: str = "frobenius"  # in `solvers.losses.LOSSES`; it decides how X is scaled and samples are encoded
-    # Whether it takes missing values and, under least squares, the robust losses. A least-squares solver of your own
-    # does if it gets all that depends on X from the problem in each iteration, and starts with the squared error.
+    # Gives its objective, a `Frobenius` or a `KullbackLeibler`. Its solvers, its losses and gaps follow from that.
+    minimises: Minimised | None = None
+    # Its own rules, for a method with no `minimises`, or in place of the solvers that follow from it. The first is
+    # what `auto` takes.
+    solvers: Mapping[str, Solver] = field(default_factory=dict)
+    # Whether its own rules take gaps and the robust losses. A least-squares rule does if it gets all that depends on
+    # X from the problem in each iteration, and if its first term is the squared error.
     weighted: bool = False
-    # Its penalties in a `Frobenius`. With this it takes any β-divergence in place of the squared error.
-    penalised: Callable[[Problem], Frobenius] | None = None
-    # Its solvers, but for mu, see X through `mix` and `project` alone, and start with the squared error. So a large X
-    # needs no scaled copy.
-    by_products: bool = False
+    monotone: tuple[str, ...] = ()  # the solvers whose objective never rises, in theory
+    loss: str = "frobenius"  # or "kl". It decides how X is scaled and how samples are encoded
+    # For some other losses, the method that this one becomes under them. It has the same parameters.
+    becomes: Mapping[str, "Method"] = field(default_factory=dict)
     signed_basis: bool = False
-    # Whether to scale the final basis rows to length 1. Off where the coefficients' own scale has a meaning.
+    # Whether to scale the final basis rows to length 1. Off where the factors' own scale has a meaning.
     unit_basis: bool = True
+    units_in_basis: bool = False  # whether the basis takes the data's units, so that the codes keep a constraint
+
+    def __post_init__(self) -> None:
+        if self.minimises and not self.solvers:
+            solvers_of = kullback_leibler_solvers if self.loss == "kl" else least_squares_solvers
+            object.__setattr__(self, "solvers", solvers_of(self.minimises))
 
     @property
     def solver_names(self) -> tuple[str, ...]:
@@ -118,12 +124,16 @@ class Method(Declaration):
 
     @property
     def takes_gaps(self) -> bool:
-        return self.weighted
+        return self.weighted or self.minimises is not None
 
     @property
     def losses(self) -> tuple[str, ...]:
-        robust = ROBUST if self.weighted and self.loss == "frobenius" else ()
-        return (self.loss, *(("kl", "is", "beta") if self.penalised else ()), *robust)
+        losses = [self.loss]
+        if self.loss == "frobenius" and self.minimises:
+            losses += ["kl", "is", "beta"]
+        if self.loss == "frobenius" and self.takes_gaps:
+            losses += ROBUST_LOSSES
+        return tuple(losses)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -141,7 +151,7 @@ class Control(Declaration):
 
 
 def widths(text: str) -> list[int]:
-    """Layer widths from text such as 128-64; none for `auto`."""
+    """Return the layer widths in text such as 128-64, or none for `auto`."""
     return [] if text == "auto" else [int(width) for width in text.split("-")]
 
 

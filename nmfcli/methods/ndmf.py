@@ -2,12 +2,10 @@
 
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
+from nmfcli.solvers.algorithms import least_squares_solvers
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import hals
-from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.scatter import CodeScatter
-from nmfcli.solvers.sketching import sketched
 
 
 def objective(problem: Problem) -> Frobenius:
@@ -22,12 +20,7 @@ METHOD = Method(
     source="After Lu et al., 2017, whose equations we could not get: the objective and the rules are ours.",
     params=(Param("beta", 0.3, "weight of the scatter term", high=1, open_high=True),),
     supervised=True,
-    by_products=True,
-    solvers={
-        "sketch": lambda p: sketched(objective(p)),
-        "hals": lambda p: hals(objective(p)),
-        "mu": lambda p: multiplicative(objective(p)),
-    },
+    solvers=least_squares_solvers(objective),  # not `minimises`, since this term allows no other loss and no gaps
     monotone=("sketch", "hals"),
     grid=({"beta": 0.1}, {"beta": 0.8}),
 )

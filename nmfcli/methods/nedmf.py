@@ -2,41 +2,59 @@
 
 import numpy as np
 
+from nmfcli.core import backend
 from nmfcli.core.arrays import Array, squared_row_norms
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
+from nmfcli.solvers.epsilons import SINGULAR
 from nmfcli.solvers.kullback_leibler import KullbackLeibler
-from nmfcli.solvers.penalties import Between, Within
+from nmfcli.solvers.penalties import Between, Penalty, Within
 from nmfcli.solvers.problem import Problem
 
 
-def class_weights(problem: Problem) -> tuple[Array, Array]:
-    """rat, each class's variance in X, and W′, which is larger for closer classes. Both have mean 1."""
-    classes = problem.classes
-    member, sizes = classes.member.astype(np.float64), classes.sizes.astype(np.float64)
-    means = np.asarray(member.T @ problem.X) / sizes[:, None]
-    lengths = squared_row_norms(means)
-    scatter = squared_row_norms(problem.X) @ member - sizes * lengths
-    noise = 1e-10 * lengths.mean()
-    variances = np.where(scatter > noise * sizes, scatter, 0) / np.maximum(sizes - 1, 1)
-    rat = variances / variances.mean() if variances.any() else np.ones(classes.count)
-    others = ~np.eye(classes.count, dtype=bool)
-    if not others.any():
-        return rat, np.zeros((1, 1))
-    gaps = np.maximum(lengths[:, None] + lengths - 2 * means @ means.T, noise)
-    closeness = np.exp(-gaps / (gaps[others].mean() or 1)) * others
-    return rat, closeness / closeness[others].mean()
+def class_statistics(problem: Problem) -> tuple[Array, Array, Array]:
+    """Return each class's size, its mean sample, and the sum of its samples' squared lengths, on the host."""
+    X = problem.matrix.widened()
+    member = backend.widened(problem.classes.member)
+    sizes = backend.to_host(problem.classes.sizes).astype(np.float64)
+    means = backend.to_host(X.mix(member.T)) / sizes[:, None]
+    return sizes, means, backend.to_host(X.squared_lengths() @ member)
+
+
+def variance_ratios(sizes: Array, means: Array, squares: Array) -> Array:
+    """Return the paper's rat: each class's variance in X, scaled to a mean of 1."""
+    mean_squares = squared_row_norms(means)
+    scatters = squares - sizes * mean_squares
+    is_noise = scatters <= SINGULAR * mean_squares.mean() * sizes
+    variances = np.where(is_noise, 0, scatters) / np.maximum(sizes - 1, 1)
+    if not variances.any():
+        return np.ones(len(sizes))
+    return np.asarray(variances / variances.mean())
+
+
+def closeness(means: Array) -> Array:
+    """Return the paper's W′, which is larger for closer classes, scaled to a mean of 1 over all pairs."""
+    if len(means) == 1:
+        return np.zeros((1, 1))
+    is_pair = ~np.eye(len(means), dtype=bool)
+    mean_squares = squared_row_norms(means)
+    distances = mean_squares[:, None] + mean_squares - 2 * means @ means.T
+    distances = np.maximum(distances, SINGULAR * mean_squares.mean())
+    weights = np.exp(-distances / (distances[is_pair].mean() or 1)) * is_pair
+    return np.asarray(weights / weights[is_pair].mean())
 
 
 def objective(problem: Problem) -> KullbackLeibler:
-    classes, dtype = problem.classes, problem.X.dtype
-    gamma, delta, lam = (problem.params[name] for name in ("gamma", "delta", "lam"))
-    rat, closeness = class_weights(problem)
-    # Σ_{j≠m}‖h_j − h_m‖² is 2N·Σ_j‖h_j − μ‖².
-    within = np.where(classes.sizes > 1, 2 * gamma * rat / np.maximum(classes.sizes - 1, 1), 0)
-    between = delta * closeness / max(classes.count * (classes.count - 1), 1)
-    apart = [Between(classes, between.astype(dtype))] if delta else []
-    return KullbackLeibler(problem, on_codes=[Within(classes, within.astype(dtype)), *apart], sparsity=lam)
+    classes = problem.classes
+    params = problem.params
+    sizes, means, squares = class_statistics(problem)
+    # Σ_{j≠m}‖h_j − h_m‖² over a class of N samples is 2N·Σ_j‖h_j − μ‖².
+    within = 2 * params["gamma"] * variance_ratios(sizes, means, squares) / np.maximum(sizes - 1, 1)
+    on_codes: list[Penalty] = [Within(classes, problem.beside(within * (sizes > 1)))]
+    if params["delta"]:
+        pairs = max(classes.count * (classes.count - 1), 1)
+        on_codes.append(Between(classes, problem.beside(params["delta"] * closeness(means) / pairs)))
+    return KullbackLeibler(problem, on_codes=on_codes, sparsity=params["lam"])
 
 
 METHOD = Method(
@@ -59,8 +77,7 @@ METHOD = Method(
     ),
     supervised=True,
     loss="kl",
-    weighted=True,
-    solvers={"emu": lambda p: objective(p).extrapolated(), "mu": lambda p: objective(p).multiplicative()},
+    minimises=objective,
     monotone=("emu", "mu"),
     grid=({"gamma": 1.0}, {"gamma": 30.0}),
 )

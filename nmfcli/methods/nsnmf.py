@@ -9,19 +9,24 @@ from nmfcli.methods.method import Method
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import start
-from nmfcli.solvers.sweeps import sweep
+from nmfcli.solvers.sweeps import Quadratic, sweep
+
+SWEEPS = 3  # for each product with X; without extrapolation, more gain little
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:
-    """The coefficients are SH, so that they give the fit with the sparse basis W."""
-    (W, H), theta = start(problem), problem.params["theta"]
-    S = ((1 - theta) * np.eye(len(W)) + theta / len(W)).astype(W.dtype)
+    """Sweep W and H in turn. The coefficients are SH, so that they give the fit with the sparse basis W."""
+    theta = problem.params["theta"]
+    S = problem.beside((1 - theta) * np.eye(problem.rank) + theta / problem.rank)
+    W, H = start(problem)
     codes = S @ H
     while True:
-        sweep(W := W.copy(), codes @ codes.T, problem.mix(codes), 3, unit=True)
-        projected, gram = problem.project(W), W @ W.T
-        sweep(H := H.copy(), S @ gram @ S, S @ projected, 3)
-        yield Iterate(W, codes := S @ H, (squared_error(problem, codes, projected, gram),), (H,))
+        W = sweep(W, Quadratic(codes @ codes.T, problem.mix(codes)), SWEEPS, unit=True)
+        projected = problem.project(W)
+        gram = W @ W.T
+        H = sweep(H, Quadratic(S @ gram @ S, S @ projected), SWEEPS)
+        codes = S @ H
+        yield Iterate(W, codes, (squared_error(problem, codes, projected, gram),), inner=(H,))
 
 
 METHOD = Method(

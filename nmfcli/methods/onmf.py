@@ -3,11 +3,8 @@
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import hals
-from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.orthogonal import orthogonal
 from nmfcli.solvers.problem import Problem
-from nmfcli.solvers.sketching import sketched
 
 
 def objective(problem: Problem) -> Frobenius:
@@ -24,14 +21,7 @@ METHOD = Method(
         Param("lam", 0.1, "weight of the overlap; 0.01 in clustering"),
         Param("factor", "basis", "the orthogonal factor; codes in clustering", choices=("basis", "codes")),
     ),
-    weighted=True,
-    penalised=objective,
-    by_products=True,
-    solvers={
-        "sketch": lambda p: sketched(objective(p)),
-        "hals": lambda p: hals(objective(p)),
-        "mu": lambda p: multiplicative(objective(p)),
-    },
+    minimises=objective,
     monotone=("sketch", "hals"),
     for_clustering=lambda data: {"factor": "codes", "lam": 0.01},
     grid=({"lam": 0.01}, {"lam": 1.0}),

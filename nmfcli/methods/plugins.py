@@ -44,36 +44,49 @@ def is_file(reference: str) -> bool:
 
 
 def _imports(file: Path, root: Path) -> Iterator[Path]:
-    """The files that each import statement could mean, with their packages' own."""
+    """Yield the files that each import statement in `file` could mean, with those of their packages."""
     for node in ast.walk(ast.parse(file.read_bytes(), file)):
-        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-            path = file.parents[level - 1] if (level := getattr(node, "level", 0)) else root
-            for part in filter(None, f"{getattr(node, 'module', None) or ''}.{alias.name}".split(".")):
-                path /= part
-                yield from (path / "__init__.py", path.with_suffix(".py"))
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from _files_along(root, alias.name)
+        elif isinstance(node, ast.ImportFrom):
+            folder = file.parents[node.level - 1] if node.level else root
+            for alias in node.names:
+                yield from _files_along(folder, f"{node.module}.{alias.name}" if node.module else alias.name)
 
 
-def _sources(file: Path, root: Path, is_own: Callable[[Path], bool] = lambda path: True) -> dict[Path, str]:
-    """`file` and all of its author's that it imports from below `root`, directly or not."""
+def _files_along(folder: Path, dotted_name: str) -> Iterator[Path]:
+    for part in dotted_name.split("."):
+        folder /= part
+        yield folder / "__init__.py"
+        yield folder.with_suffix(".py")
+
+
+def _sources(file: Path, root: Path, is_authors: Callable[[Path], bool] = lambda path: True) -> dict[Path, str]:
+    """Return the hash of `file`, and of each of its author's files below `root` that it imports, directly or not."""
     files = [file]
-    for known in files:
-        found = (path for path in _imports(known, root) if path.is_file() and not path.is_relative_to(PACKAGE))
-        files += [path for path in dict.fromkeys(found) if path not in files and is_own(path)]
+    for importer in files:  # the list grows as it is read
+        for path in _imports(importer, root):
+            if path.is_file() and not path.is_relative_to(PACKAGE) and path not in files and is_authors(path):
+                files.append(path)
     return {path: digest(path.read_bytes().hex()) for path in files}
 
 
 def where(error: BaseException, files: Collection[Path] = ()) -> str:
-    """The innermost line of a plug-in that led to `error`, as " (FILE, line N)"; empty if there is none."""
+    """Return the innermost line of a plug-in that led to `error`, as " (FILE, line N)", or nothing if none did."""
     files = files or {path for plugin in LOADED.values() for path in plugin.sources}
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
-    return f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    if not frames:
+        return ""
+    return f" ({frames[-1].filename}, line {frames[-1].lineno})"
 
 
-def _load(name: object, read: Callable[[], dict[Path, str]], run: Callable[[], object]) -> Plugin:
-    # Python would take kept bytecode for that of an edit of equal size within the same second.
-    sources, sys.dont_write_bytecode = {}, True
+def _load(name: object, find_sources: Callable[[], dict[Path, str]], run: Callable[[], object]) -> Plugin:
+    """Run a plug-in's code, and turn any failure into an InputError that names its line."""
+    sys.dont_write_bytecode = True  # Python would take kept bytecode for that of an equally long edit in that second
+    sources = {}
     try:
-        sources = read()
+        sources = find_sources()
         method = run()
     except Exception as error:
         place = f" ({error.filename}, line {error.lineno})" if isinstance(error, SyntaxError) else where(error, sources)
@@ -85,40 +98,58 @@ def _load(name: object, read: Callable[[], dict[Path, str]], run: Callable[[], o
 
 
 def stand_in(path: Path) -> Path:
-    return Path(os.environ[COPIES], *path.parts[1:]) if COPIES in os.environ else path
+    """Return the copy that a cluster job reads in this file's place, or else the file itself."""
+    if COPIES not in os.environ:
+        return path
+    return Path(os.environ[COPIES], *path.parts[1:])
 
 
 @cache
 def from_file(path: Path) -> Plugin:
-    """The `METHOD` of the Python file at this absolute path. It may import the files beside it."""
-    if not (path := stand_in(path)).is_file():
+    """Return the `METHOD` of the Python file at this absolute path. It may import the files beside it."""
+    path = stand_in(path)
+    if not path.is_file():
         raise InputError(f"no such method file: {path}")
+    return _load(path, partial(_sources, path, path.parent), partial(_run_file, path))
 
-    def run() -> object:
-        module = ModuleType(f"nmfcli_plugin_{digest(str(path))[:8]}")
-        module.__file__, sys.modules[module.__name__] = str(path), module
-        sys.path.insert(0 if COPIES in os.environ else len(sys.path), str(path.parent))
-        for file in (file for file in [*_sources(path, path.parent)][1:] if file.parent == path.parent):
-            if (spec := importlib.util.find_spec(file.stem)) and spec.origin != str(file):
+
+def _run_file(path: Path) -> object:
+    """Run the file as a module, and return its METHOD."""
+    module = ModuleType(f"nmfcli_plugin_{digest(str(path))[:8]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if COPIES in os.environ:
+        sys.path.insert(0, str(path.parent))  # before the originals
+    else:
+        sys.path.append(str(path.parent))
+    for file in _sources(path, path.parent):
+        if file != path and file.parent == path.parent:
+            spec = importlib.util.find_spec(file.stem)
+            if spec and spec.origin != str(file):
                 raise ImportError(f"{file} is hidden by {spec.origin}; give it another name")
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        return getattr(module, "METHOD", None)
-
-    return _load(path, lambda: _sources(path, path.parent), run)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return getattr(module, "METHOD", None)
 
 
 @cache
 def installed() -> tuple[Plugin, ...]:
-    """Those that packages list under the entry point group `nmfcli.methods`."""
+    """Return the plug-ins that packages list under the entry point group `nmfcli.methods`."""
     from importlib.metadata import entry_points
 
-    def sources(point: Any) -> dict[Path, str]:
-        file = Path(getattr(importlib.util.find_spec(point.module), "origin", None) or point.module)
-        root = file.parents[point.module.count(".") + (file.stem == "__init__")]
-        if root.name not in LIBRARY_FOLDERS:
-            return _sources(file, root)
-        own = {root / path for path in point.dist.files or ()}
-        return _sources(file, root, lambda path: path in own or path.is_relative_to(root / point.module.split(".")[0]))
-
     points = entry_points(group=ENTRY_POINTS)
-    return tuple(_load(point.value, partial(sources, point), point.load) for point in points)
+    return tuple(_load(point.value, partial(_installed_sources, point), point.load) for point in points)
+
+
+def _installed_sources(point: Any) -> dict[Path, str]:
+    """Return `_sources` for an entry point. Among installed libraries, only its own package's files count."""
+    spec = importlib.util.find_spec(point.module)
+    file = Path(spec.origin if spec and spec.origin else point.module)
+    depth = point.module.count(".")
+    if file.stem == "__init__":
+        depth += 1
+    root = file.parents[depth]
+    if root.name not in LIBRARY_FOLDERS:
+        return _sources(file, root)
+    listed_files = {root / path for path in point.dist.files or ()}
+    package = root / point.module.split(".")[0]
+    return _sources(file, root, lambda path: path in listed_files or path.is_relative_to(package))

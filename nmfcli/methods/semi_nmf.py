@@ -2,40 +2,40 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from nmfcli.core.arrays import Array
+from nmfcli.core.backend import Array, at_least, namespace
 from nmfcli.methods.method import Method
-from nmfcli.solvers.extrapolation import STEADY, Onward, both_ways, descend
+from nmfcli.solvers.epsilons import TINY
+from nmfcli.solvers.extrapolation import STEADY, Extrapolator, descend, fast_and_plain
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
+from nmfcli.solvers.linalg import pseudo_inverse
 from nmfcli.solvers.multiplicative import floored
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import start
 
 
-def inverse(rows: Array) -> Array:
-    """The transposed pseudo-inverse, which has the shape of `rows`."""
-    exact = rows.astype(np.float64)
-    return np.asarray(np.linalg.pinv(exact @ exact.T, 1e-10, hermitian=True) @ exact, rows.dtype)
-
-
 def code_step(H: Array, projected: Array, gram: Array, fast: bool) -> Array:
+    """Return H after sweeps, or after the paper's rule, which splits both products by their signs."""
     if fast:
         return factor_step(H, projected, gram, (), fast)
-    pull = np.maximum(projected, 0) + np.maximum(-gram, 0) @ H
-    push = np.maximum(-projected, 0) + np.maximum(gram, 0) @ H
-    return floored(H * np.sqrt(pull / (push + 1e-30)))
+    pull = at_least(projected, 0.0) + at_least(-gram, 0.0) @ H
+    push = at_least(-projected, 0.0) + at_least(gram, 0.0) @ H
+    return floored(H * namespace(H).sqrt(pull / (push + TINY)))
 
 
 def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
-    def step(last: Iterate, onward: Onward) -> Iterate:
-        W = problem.mix(inverse(H := onward("H", last.coefficients, swept=True)))
-        projected, gram = problem.project(W), W @ W.T
+    """Give W its least-squares value, and then H its step."""
+
+    def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
+        H = extrapolator.linear("H", last.coefficients)
+        W = problem.mix(pseudo_inverse(H))
+        projected = problem.project(W)
+        gram = W @ W.T
         H = code_step(H, projected, gram, fast)
         return Iterate(W, H, (squared_error(problem, H, projected, gram),))
 
-    return descend(step, Iterate(*start(problem), ()), fast and not problem.changing, STEADY)
+    W, H = start(problem)
+    return descend(step, Iterate(W, H, ()), fast and not problem.changing, STEADY)
 
 
 METHOD = Method(
@@ -47,6 +47,6 @@ METHOD = Method(
     signed=True,
     signed_basis=True,
     weighted=True,
-    solvers=both_ways(solve),
+    solvers=fast_and_plain(solve),
     monotone=("hals", "mu"),
 )

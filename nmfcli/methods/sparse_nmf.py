@@ -1,57 +1,84 @@
 """NMF with a stated sparseness."""
 
+import math
 from collections.abc import Iterator
-from itertools import islice
 
-import numpy as np
-
-from nmfcli.core.arrays import Array
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, at_least, namespace, or_one
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
 from nmfcli.solvers import diagnostics
+from nmfcli.solvers.epsilons import FLOOR, SHORTEST
 from nmfcli.solvers.frobenius import Frobenius, squared_error
 from nmfcli.solvers.hals import hals
+from nmfcli.solvers.loop import after
 from nmfcli.solvers.problem import Iterate, Problem
-from nmfcli.solvers.sweeps import sweep
+from nmfcli.solvers.sweeps import Quadratic, sweep
 
-PLAIN_STEPS = 30  # of its start
+PLAIN_ITERATIONS = 31  # of the plain fit that it starts from, which by then has its parts
+FREE_SWEEPS = 3  # of a factor with no stated sparseness; without extrapolation, more gain little
+MAX_SPARSENESS = 0.999  # at 1, a vector has a single entry, and no threshold gives that
+TIE_BREAK = 1e-9  # of the peak, times an entry's place. No threshold could part equal entries
+MIN_LENGTH_SHARE = 1e-3  # of a row's last length, since a row of zeros would have no sparseness
 
 
 def direction(target: Array, sparseness: float) -> Array:
-    """The non-negative vector of length 1 and this sparseness that is nearest to `target`.
+    """Return the non-negative vector of length 1 and this sparseness that is nearest to `target`, in float64.
 
     It is `target` less a threshold, cut at 0. For each number of entries left, the threshold has a closed form.
     """
-    counts = np.arange(1.0, len(target) + 1)
-    total = len(target) ** 0.5 * (1 - sparseness) + sparseness  # of its entries
-    target = target / (np.abs(target).max() or 1) - 1e-9 * counts  # equal entries could not be told apart
-    ordered = np.sort(target := target - target.max())[::-1]
-    means = np.cumsum(ordered) / counts
-    spread, room = np.maximum(np.cumsum(ordered**2) - counts * means**2, 0), counts - total**2
-    thresholds = means - total * np.sqrt(spread / (counts * np.maximum(room, 1e-12)))
-    found = np.maximum(target - thresholds[np.argmax((room > 0) & (thresholds >= np.append(ordered[1:], -np.inf)))], 0)
-    return np.asarray(found / np.linalg.norm(found) if found.any() else np.ones(1))
+    xp = namespace(target)
+    target = backend.widened(target)
+    size = target.shape[0]
+    if size == 1:
+        return xp.ones_like(target)
+    wanted_sum = size**0.5 * (1 - sparseness) + sparseness
+    counts = xp.arange(1, size + 1, dtype=target.dtype, device=target.device)
+    target = target / or_one(xp.max(xp.abs(target))) - TIE_BREAK * counts
+    target -= xp.max(target)
+
+    descending = -xp.sort(-target, stable=False)
+    means = xp.cumulative_sum(descending) / counts
+    scatters = at_least(xp.cumulative_sum(descending**2) - counts * means**2, 0.0)
+    room = counts - wanted_sum**2
+    thresholds = means - wanted_sum * xp.sqrt(scatters / (counts * at_least(room, FLOOR)))
+    next_values = xp.concat([descending[1:], xp.full_like(descending[:1], -math.inf)])
+    is_consistent = (room > 0) & (thresholds >= next_values)
+    first = xp.argmax(backend.cast(is_consistent, xp.int8), keepdims=True)
+    vector = at_least(target - xp.take(thresholds, first), 0.0)
+    return vector / or_one(xp.linalg.vector_norm(vector))
 
 
-def _step(F: Array, gram: Array, cross: Array, sparseness: float) -> None:
-    """Each row in turn gets its best direction and length (Potluru, Plis, Le Roux et al. 2013)."""
+def sparse_step(F: Array, quadratic: Quadratic, sparseness: float) -> Array:
+    """Give each row in turn its best direction and length (Potluru, Plis, Le Roux et al. 2013)."""
     if not sparseness:
-        return sweep(F, gram, cross, 3)
-    for k in np.flatnonzero(gram.diagonal() > 1e-20):
-        target = (cross[k] - gram[k] @ F) / gram[k, k] + F[k]
-        unit = direction(target, sparseness)
-        F[k] = unit * max(unit @ target, 1e-3 * np.linalg.norm(F[k]))  # a row of zeros would have no sparseness
+        return sweep(F, quadratic, FREE_SWEEPS)
+    xp = namespace(F)
+    F = backend.copy(F)
+    curvatures = backend.diagonal(quadratic.gram)
+    is_determined = curvatures > SHORTEST**2
+    curvatures = or_one(curvatures)
+    for k in range(F.shape[0]):
+        row = F[k, :]
+        target = (quadratic.cross[k, :] - quadratic.gram[k, :] @ F) / curvatures[k] + row
+        unit = backend.cast(direction(target, sparseness), F.dtype)
+        length = xp.maximum(unit @ target, MIN_LENGTH_SHARE * xp.linalg.vector_norm(row))
+        F[k, :] = xp.where(is_determined[k], length * unit, row)
+    return F
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:
-    W, H, *_ = next(islice(hals(Frobenius(problem)), PLAIN_STEPS, None))
-    basis, codes = problem.params["basis"], problem.params["codes"]
-    basis = basis if basis or codes else min((1 + 2 * diagnostics.sparseness(W)) / 3, 0.999)
+    W, H = after(PLAIN_ITERATIONS, hals(Frobenius(problem))).factors
+    basis_sparseness = problem.params["basis"]
+    code_sparseness = problem.params["codes"]
+    if not basis_sparseness and not code_sparseness:
+        basis_sparseness = min((1 + 2 * diagnostics.sparseness(W)) / 3, MAX_SPARSENESS)
     while True:
-        _step(W, H @ H.T, problem.mix(H), basis)
-        projected, gram = problem.project(W), W @ W.T
-        _step(H, gram, projected, codes)
-        yield Iterate(W.copy(), H.copy(), (squared_error(problem, H, projected, gram),))
+        W = sparse_step(W, Quadratic(H @ H.T, problem.mix(H)), basis_sparseness)
+        projected = problem.project(W)
+        gram = W @ W.T
+        H = sparse_step(H, Quadratic(gram, projected), code_sparseness)
+        yield Iterate(W, H, (squared_error(problem, H, projected, gram),))
 
 
 METHOD = Method(

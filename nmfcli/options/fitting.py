@@ -5,7 +5,7 @@ from typing import Any
 
 from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
-from nmfcli.options.losses import loss_name
+from nmfcli.options.losses import LOSS_REGISTRY, loss_name
 from nmfcli.options.record import Option, Record, Trait, option
 
 DEFAULT_RANK = 36
@@ -62,7 +62,7 @@ class SolverOptions(Record):
         None,
         "NAME",
         "How the error is measured. beta takes any β from −1 to 3.",
-        suggests="nmfcli.options.losses:NAMES",
+        suggests=LOSS_REGISTRY,
         spell=loss_name,
         usual="the method's",
     )

@@ -8,6 +8,6 @@ REGISTERED = {
     "nmfcli.evaluation.learning:TASKS": "classify cluster reconstruct rank",
     "nmfcli.learners.steps:NORMALIZERS": "l2 none",
     "nmfcli.methods.registry:SOLVERS": "auto sketch hals mu emu cd",
-    "nmfcli.options.losses:NAMES": "frobenius kl is beta:0.5 huber cauchy correntropy",
     "nmfcli.pipelines.maps:ALL_STEPS": "log1p tfidf scale local network",
+    "nmfcli.solvers.losses:LOSS_NAMES": "frobenius kl is beta:0.5 huber cauchy correntropy",
 }

@@ -145,6 +145,9 @@ def choose(
     if isinstance(method, Pipeline):
         layer, outside = method.layer and method.layer.version, method.fingerprint and method.fingerprint(recipe)
     weights = {p.name: p.version for p in method.params if p.version > 1 and any(r.params[p.name] for r in recipes)}
+    loss = recipe.solving.loss if recipe.solving else None
+    if isinstance(method, Method) and loss and loss in method.becomes:
+        layer = method.becomes[loss].version
     version = (
         NUMERICS,
         [method.version, weights] if weights else method.version,
@@ -168,7 +171,7 @@ def require_gaps_taken(recipe: Recipe) -> None:
 
 
 def require_rank_choice(method: Declaration, data: Dataset) -> None:
-    if not (isinstance(method, Method) and method.weighted and method.rank == "fixed" and data.layout.features):
+    if not (isinstance(method, Method) and method.takes_gaps and method.rank == "fixed" and data.layout.features):
         raise InputError(
             f"a rank is chosen by leaving entries of a matrix out of a factorization, which {method.name} on "
             f"{data.kind} can't do; nmf, kl-nmf, gnmf and dsnmf can"

@@ -17,7 +17,7 @@ from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
 from nmfcli.pipelines.matrix import Classifying, Representation, classifier_for, represent
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 
 # A factorization sees about this many frames or steps at most: a random stretch of each clip or sequence.
 FIT_FRAMES = 2000

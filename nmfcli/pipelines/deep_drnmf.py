@@ -22,7 +22,7 @@ from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.blocks import WHOLE, Familiarity, crop, familiarity, lit_regions
 from nmfcli.pipelines.interface import Fitted, Pipeline, Seed, joint_summary
 from nmfcli.pipelines.matrix import Classifying, classifier_for, represent, training_of
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 
 # Blocks are at least this many pixels high and wide.
 SMALLEST_BLOCK = 4

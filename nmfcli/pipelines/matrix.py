@@ -22,8 +22,8 @@ from nmfcli.methods.fitting import Summary, factorize
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
-from nmfcli.solvers.entries import feature_means
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.gaps import feature_means
+from nmfcli.solvers.training import Training
 
 
 def training_of(data: Dataset) -> Training:

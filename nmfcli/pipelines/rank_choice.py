@@ -16,7 +16,8 @@ from nmfcli.options.fitting import DEFAULT_RANK, Recipe
 from nmfcli.pipelines.interface import Seed
 from nmfcli.pipelines.maps import divided
 from nmfcli.pipelines.matrix import represent, training_of
-from nmfcli.solvers.entries import fitted_at, hidden, like, values_at
+from nmfcli.solvers.gaps import hidden, values_at
+from nmfcli.solvers.matrices import as_matrix
 
 HELD_OUT = 0.1
 RESTARTS = 20
@@ -43,8 +44,10 @@ def held_out(method: Method, recipe: Recipe, data: Dataset, seed: Seed) -> tuple
     assert found.basis is not None and found.coefficients is not None
     truth = values_at(X, rest).astype(np.float64)
     scored = np.isnan(stored_values(rest)) & ~np.isnan(truth)
-    residual = truth - fitted_at(rest, found.basis.astype(np.float64), found.coefficients.T)
-    sizes, errors = (np.asarray(like(rest, np.where(scored, own, 0) ** 2).sum(axis=1)) for own in (truth, residual))
+    entries = as_matrix(rest)
+    residual = truth - entries.fitted(found.basis.astype(np.float64), found.coefficients.T)
+    sizes = entries.with_values(np.where(scored, truth, 0)).squared_lengths()
+    errors = entries.with_values(np.where(scored, residual, 0)).squared_lengths()
     return sizes, errors
 
 

@@ -24,7 +24,7 @@ from nmfcli.report.exhibits import model_of
 from nmfcli.report.pictures import show_tiles
 from nmfcli.report.rows import Row
 from nmfcli.report.tables import grouped
-from nmfcli.solvers.entries import feature_means
+from nmfcli.solvers.gaps import feature_means
 
 MOST_POINTS, FEWEST_POINTS = 300, 10
 IMAGES = 10

@@ -1,4 +1,4 @@
-/* The float32 sweeps of sweeps.py, which states what they compute and holds their NumPy twins. */
+/* The float32 sweeps of sweeps.py, whose portable_sweep states what they compute. */
 #if defined(__GNUC__) && !defined(__clang__) /* these would move the sums below from registers to memory */
 #pragma GCC optimize("no-loop-unroll-and-jam", "no-loop-interchange", "no-tree-loop-distribute-patterns")
 #endif

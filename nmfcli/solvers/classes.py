@@ -1,38 +1,49 @@
-"""Class structure, applied to matrices that have a column per sample."""
-
-from typing import Any
+"""Class structure, applied to matrices that have a column for each sample."""
 
 import numpy as np
 
-from nmfcli.core.arrays import Array
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, namespace
 
 
 class Classes:
-    """The classes of the labelled samples. A sample with a negative label belongs to none."""
+    """The classes of the labelled samples. A sample with a negative label belongs to none.
 
-    def __init__(self, labels: Array, dtype: Any) -> None:
-        self.labels, known = labels, labels >= 0
-        names, index = np.unique(labels[known], return_inverse=True)
+    Args:
+        labels: A NumPy array.
+        like: An array with the dtype and the device of those that this is applied to. By default, NumPy's float64.
+    """
+
+    def __init__(self, labels: Array, like: Array | None = None) -> None:
+        if like is None:
+            like = np.zeros(0)
+        is_known = labels >= 0
+        names, known_index = np.unique(labels[is_known], return_inverse=True)
+        index = np.zeros(len(labels), np.int64)
+        index[is_known] = known_index
+        member = np.zeros((len(labels), len(names)), bool)
+        member[is_known, known_index] = True
+
+        self.labels = labels
         self.count = len(names)
-        self.member: Array = np.zeros((len(labels), self.count), dtype)  # samples × classes, 0 or 1
-        self.member[np.flatnonzero(known), index] = 1
-        self.sizes: Array = self.member.sum(axis=0)
-        self.known: Array = known.astype(dtype)
-        self._index = np.zeros(len(labels), np.intp)
-        self._index[known] = index
+        self.labelled = int(is_known.sum())
+        self.member = backend.beside(member, like)  # samples × classes, 0 or 1
+        self.sizes = backend.beside(member.sum(axis=0), like)
+        self.known = backend.beside(is_known, like)  # for each sample, 0 or 1
+        self._index = backend.moved(index, like)
 
     def means(self, values: Array) -> Array:
-        """A column per class."""
-        return np.asarray(values @ self.member / self.sizes)
+        """Return the mean column of each class."""
+        return values @ self.member / self.sizes
 
-    def spread(self, per_class: Array) -> Array:
-        """Each sample's class's column; zero for a sample with no class."""
-        return np.asarray(per_class.take(self._index, axis=-1) * self.known)
+    def spread(self, by_class: Array) -> Array:
+        """Return each sample's class's column, or zeros for a sample with no class."""
+        return namespace(by_class).take(by_class, self._index, axis=by_class.ndim - 1) * self.known
 
     def centre(self, values: Array) -> Array:
-        """The mean of the labelled columns, as one column."""
-        return np.asarray(values @ self.known / self.sizes.sum())[:, None]
+        """Return the mean of the labelled columns, as one column."""
+        return (values @ self.known / self.labelled)[:, None]
 
     def contrast(self, values: Array) -> Array:
-        """V·M, for the M that makes V·M·Vᵀ the within-class minus the between-class scatter of V."""
-        return np.asarray(values * self.known + self.spread(self.centre(values) - 2 * self.means(values)))
+        """Return V·M, for the M that makes V·M·Vᵀ the within-class minus the between-class scatter of V."""
+        return values * self.known + self.spread(self.centre(values) - 2 * self.means(values))

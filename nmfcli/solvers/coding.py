@@ -1,95 +1,254 @@
-"""Non-negative codes under other losses than least squares, with the basis fixed. Rows never affect each other."""
+"""Non-negative codes of samples under a fixed basis, for every loss. Rows never affect each other.
 
-from collections.abc import Callable
+All of this runs in float64, on the samples' device.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, is_sparse
-from nmfcli.solvers import beta, nnls
+from nmfcli.core import backend
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.backend import Array, at_least, namespace, or_one
+from nmfcli.core.blocks import CACHE_ENTRIES, cache_blocks, row_blocks
+from nmfcli.solvers import nnls
+from nmfcli.solvers.epsilons import ALMOST_ZERO, FLOOR, TINY
+from nmfcli.solvers.gaps import without_gaps
+from nmfcli.solvers.linalg import row_medians
+from nmfcli.solvers.losses import KL, Cauchy, Divergence, Loss
+from nmfcli.solvers.matrices import DataMatrix, as_matrix
+from nmfcli.solvers.reweighting import MAD_TO_DEVIATION, Robustness
 
-KL_STEPS, BETA_STEPS = 22, 100
-ROBUST_ROUNDS = 10
-CACHED = 2**16  # entries
+# Multiplicative steps from the least-squares codes, which bring the loss to within about 1% of its least.
+KL_STEPS = 22
+BETA_STEPS = 100
+START_LIFT = 0.03  # of a code's mean entry, since the steps can't move a 0
+MOMENTUM_DELAY = 1.5  # the momentum of step k is k / (k + this), as in Nesterov's method
+MAX_MOMENTUM = 0.95
+MAX_STEP_RATIO = 3.0  # an entry that changes faster is not near its place, and is not sent on as far
+STEP_ARRAYS = 8  # of a block's size, in float32's terms: the temporaries of a step
+MIN_STEP_ROWS = 32
+
+# Rounds of reweighting, after which the weights hardly change.
+OUTLIER_ROUNDS = 11
+OCCLUSION_ROUNDS = 10
+# Of the mean squared residual. Where most pixels are exactly black the median is 0, and all else would drop out.
+MIN_TYPICAL_SHARE = 0.01
+
+WEIGHTED_ARRAYS = 4  # of a block's size, beside the Gram matrices
+MIN_WEIGHTED_ROWS = 16
+CONDENSED_ROWS = 32  # sparse samples at once; more would have more features between them
+
+
+def encode(
+    samples: Matrix, basis: Array, loss: Loss, weights: Array | None = None, robustness: Robustness | None = None
+) -> Array:
+    """Return the non-negative codes, samples × rank, that minimise the loss of each sample's known values.
+
+    Args:
+        samples: With NaN for missing values.
+        basis: Rank × features.
+        weights: From 0 to 1, at the samples' entries.
+        robustness: What the fit learnt, if its loss was a robust one.
+    """
+    X = as_matrix(samples)
+    basis = backend.widened(backend.moved(basis, X.like))
+    is_whole = weights is None and not robustness and not X.has_gaps()
+    if is_whole and loss == KL:
+        return kullback_leibler(X, basis)
+    if is_whole and not isinstance(loss, Divergence):
+        return nnls.least_squares(X, basis)
+
+    zeros_are_plain = not isinstance(loss, Divergence) and (not robustness or robustness.trusts_zeros)
+    cut = _condensed_blocks if X.is_sparse and backend.on_host(X.like) and zeros_are_plain else _dense_blocks
+    codes = []
+    for values, block_weights, block_basis in cut(X, weights, basis):
+        if robustness:
+            codes.append(_without_outliers(values, block_weights, block_basis, robustness))
+        elif isinstance(loss, Divergence):
+            codes.append(_under_divergence(values, block_weights, block_basis, loss))
+        else:
+            codes.append(nnls.weighted(values, block_weights, block_basis))
+    return namespace(basis).concat(codes)
+
+
+def weighted_blocks(X: DataMatrix, basis: Array) -> list[slice]:
+    """Cut the samples into blocks for weighted least squares, which holds a Gram matrix for each."""
+    rank, features = basis.shape
+    return row_blocks(X.shape[0], max(rank**2, WEIGHTED_ARRAYS * features), MIN_WEIGHTED_ROWS, like=X.like)
+
+
+def _known(X: DataMatrix, weights: Array | None) -> tuple[DataMatrix, DataMatrix]:
+    """Return X with 0 in its gaps, and what each entry's weight lacks of 1."""
+    xp = namespace(X.like)
+    lacking = xp.zeros_like(X.values) if weights is None else 1 - weights
+    return X.with_values(without_gaps(X.values)), X.with_values(xp.where(xp.isnan(X.values), 1.0, lacking))
+
+
+def _dense_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield blocks of samples as dense values and weights, each with the basis."""
+    known, lacking = _known(X, weights)
+    for rows in weighted_blocks(X, basis):
+        yield backend.widened(known.rows(rows).dense()), 1 - backend.widened(lacking.rows(rows).dense()), basis
+
+
+def _condensed_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield what `_dense_blocks` does for a SciPy matrix, but with only the features that each block stores.
+
+    The other features are zeros under a squared error. They count only by their Gram matrix, so its root, which has
+    as many columns as there are components, stands for them.
+    """
+    known, lacking = _known(X, weights)
+    gram = basis @ basis.T
+    padding = ((0, 0), (0, len(basis)))
+    for first in range(0, X.shape[0], CONDENSED_ROWS):
+        rows = slice(first, first + CONDENSED_ROWS)
+        used = np.unique(known.raw[rows].indices)
+        values = known.raw[rows][:, used].toarray().astype(np.float64)
+        block_weights = 1 - lacking.raw[rows][:, used].toarray().astype(np.float64)
+        used_basis = basis[:, used]
+        squares, axes = np.linalg.eigh(gram - used_basis @ used_basis.T)
+        block_basis = np.hstack([used_basis, axes * np.sqrt(np.maximum(squares, 0))])
+        yield np.pad(values, padding), np.pad(block_weights, padding, constant_values=1), block_basis
 
 
 def _accelerated(codes: Array, ratio: Callable[[Array], Array], steps: int) -> Array:
-    """Multiplicative steps by `ratio(codes)`, with Nesterov's momentum on their logarithms."""
-    codes = ahead = codes + 0.03 * codes.mean(axis=-1, keepdims=True) + 1e-100
+    """Take multiplicative steps by `ratio(codes)`, with Nesterov's momentum on their logarithms."""
+    codes = codes + START_LIFT * namespace(codes).mean(codes, axis=-1, keepdims=True) + TINY
+    ahead = codes
     for step in range(steps):
-        before, codes = codes, ahead * ratio(ahead) + 1e-100
-        ahead = codes * (codes / before).clip(1 / 3, 3) ** min(step / (step + 1.5), 0.95)
-    return np.asarray(codes)
+        previous = codes
+        codes = ahead * ratio(ahead) + TINY
+        momentum = min(step / (step + MOMENTUM_DELAY), MAX_MOMENTUM)
+        ahead = codes * backend.clipped(codes / previous, 1 / MAX_STEP_RATIO, MAX_STEP_RATIO) ** momentum
+    return namespace(codes).where(codes > ALMOST_ZERO, codes, 0.0)
 
 
-def _kl_ratio(X: Array, columns: Array, sums: Array, codes: Array) -> Array:
-    fitted = codes @ columns.mT
-    fitted += 1e-30
-    return np.asarray(np.divide(X, fitted, out=fitted) @ columns / sums)
-
-
-def kullback_leibler(X: Matrix, basis: Array) -> Array:
-    """From the least-squares codes. Sparse samples of like length go together, each with its own features."""
-    codes, columns = nnls.least_squares(X, basis), np.ascontiguousarray(basis.T, np.float64)
-    sums, first = np.maximum(columns.sum(axis=0), 1e-300), 0
-    sizes = np.diff(X.indptr) if is_sparse(X) else np.full(len(X), X.shape[1])
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    while first < len(order):
-        width = sizes[order[first]]
-        count = max(1, 2 * CACHED // (width * len(basis))) if is_sparse(X) else max(32, CACHED // width)
-        rows, first = order[first : first + count], first + count
-        if is_sparse(X):
-            places = np.minimum(X.indptr[rows, None] + np.arange(width), X.nnz - 1)
-            values, own = (X.data[places] * (np.arange(width) < sizes[rows, None]))[:, None], columns[X.indices[places]]
-        else:
-            values, own = X[rows], columns
-        unit = np.maximum(values.max(axis=-1, keepdims=True), 1e-300, dtype=np.float64)
-        start = codes[rows].reshape(*unit.shape[:-1], -1) / unit
-        found = _accelerated(start, partial(_kl_ratio, values / unit, own, sums), KL_STEPS)
-        codes[rows] = (np.where(found > 1e-90, found, 0) * unit).reshape(len(rows), -1)
-    return codes
-
-
-def beta_divergence(X: Array, weights: Array, basis: Array, codes: Array, power: float) -> Array:
-    """From the weighted least-squares `codes`."""
-    unit = np.maximum(X.max(axis=1, keepdims=True), 1e-300)
-    X, codes, step = X / unit, codes / unit, max(32, CACHED // X.shape[1])
+def _under_divergence(X: Array, weights: Array, basis: Array, loss: Divergence) -> Array:
+    xp = namespace(X)
+    peaks = or_one(xp.max(X, axis=1, keepdims=True))
+    codes = nnls.weighted(X, weights, basis) / peaks
+    X = X / peaks
 
     def ratio(rows: slice, codes: Array) -> Array:
-        pull, push = beta.parts(X[rows], codes @ basis + 1e-30, power, weights[rows])
-        return np.asarray((pull @ basis.T / (push @ basis.T + 1e-300)) ** beta.exponent(power))
+        pull, push = loss.split(X[rows, :], codes @ basis + TINY, weights[rows, :])
+        return (pull @ basis.T / or_one(push @ basis.T)) ** loss.exponent
 
-    for rows in (slice(first, first + step) for first in range(0, len(X), step)):
-        codes[rows] = _accelerated(codes[rows], partial(ratio, rows), BETA_STEPS)
-    return np.asarray(codes * unit)
-
-
-def medians(rows: Array) -> Array:
-    """Of each row's values that are not NaN, as a column; NaN for a row that has none."""
-    ordered, counts = np.sort(rows, axis=1), (~np.isnan(rows)).sum(axis=1, keepdims=True)
-    return np.asarray(np.take_along_axis(ordered, np.hstack([counts - 1, counts]) // 2, 1).mean(axis=1, keepdims=True))
+    for rows in cache_blocks(X.shape[0], STEP_ARRAYS * X.shape[1], MIN_STEP_ROWS, like=X):
+        codes[rows, :] = _accelerated(codes[rows, :], partial(ratio, rows), BETA_STEPS)
+    return codes * peaks
 
 
-def _neighbourhood_sums(values: Array, shape: tuple[int, int]) -> Array:
-    """Over 3 × 3 pixels, the edges repeated."""
-    padded = np.pad(values.reshape(-1, *shape), ((0, 0), (1, 1), (1, 1)), "edge")
-    padded = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    return np.asarray((padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]).reshape(values.shape))
+def kullback_leibler(samples: Matrix, basis: Array) -> Array:
+    """Return the codes of whole samples under KL, whose steps need only the entries that are stored."""
+    X = as_matrix(samples)
+    xp = namespace(basis)
+    basis = backend.widened(basis)
+    basis_sums = or_one(xp.sum(basis, axis=1))
+    units = or_one(X.sample_sums())[:, None]
+    codes = nnls.least_squares(X, basis) / units
+    if X.is_sparse and backend.on_host(X.like):
+        return _sparse_kullback_leibler(X.raw, units, basis, basis_sums, codes) * units
+
+    by_feature = backend.copy(basis.T)
+
+    def ratio(part: DataMatrix, codes: Array) -> Array:
+        fitted = part.fitted(basis, codes.T)
+        fitted += TINY
+        ratios = backend.into(fitted, xp.divide, part.values, fitted)
+        return part.with_values(ratios).times(by_feature) / basis_sums
+
+    for rows, _ in X.blocks(STEP_ARRAYS, MIN_STEP_ROWS):
+        part = X.rows(rows).widened()
+        part = part.with_values(part.values / part.by_sample(units[rows, 0]))
+        codes[rows, :] = _accelerated(codes[rows, :], partial(ratio, part), KL_STEPS)
+    return codes * units
 
 
-def robust(X: Matrix, basis: Array, shape: tuple[int, int] | None) -> Array:
-    """Least squares reweighted feature by feature with 1/(1 + e/median e), e being the squared residual,
-    averaged over 3 × 3 pixels in an image. What the basis cannot explain, such as an occlusion, drops out."""
-    basis = basis.astype(np.float64)
-    codes, step = nnls.least_squares(X, basis), nnls.rows_at_once(basis)
-    for rows in (slice(first, first + step) for first in range(0, len(codes), step)):
-        unit = np.maximum(np.abs(samples := dense(X[rows])).max(axis=1, keepdims=True), 1e-300, dtype=np.float64)
-        samples, found = samples / unit, codes[rows] / unit
-        for _ in range(ROBUST_ROUNDS):
-            error = np.square(residual := samples - found @ basis, dtype=np.float32, casting="same_kind")
-            error = _neighbourhood_sums(error, shape) / 9 if shape else error
-            # Where most pixels are an exactly black background the median is 0, and all else would drop out.
-            typical = np.maximum(medians(error), 0.01 * error.mean(axis=1, keepdims=True) + 1e-12)
-            found = nnls.reweighted(residual, typical / (typical + error), basis, found)
-        codes[rows] = found * unit
+def _sparse_kullback_leibler(X: Matrix, units: Array, basis: Array, basis_sums: Array, codes: Array) -> Array:
+    """Take the same steps on a SciPy matrix, several times faster than its own products allow.
+
+    Samples with like numbers of entries go together. Each takes its features' part of the basis once, for all steps.
+    """
+
+    def ratio(values: Array, loadings: Array, codes: Array) -> Array:
+        fitted = codes @ loadings.mT
+        fitted += TINY
+        return np.divide(values, fitted, out=fitted) @ loadings / basis_sums
+
+    by_feature = np.ascontiguousarray(basis.T)
+    sizes = np.diff(X.indptr)
+    waiting = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    while len(waiting):
+        width = sizes[waiting[0]]
+        count = max(1, CACHE_ENTRIES // (4 * width * len(basis)))
+        rows, waiting = waiting[:count], waiting[count:]
+        places = np.minimum(X.indptr[rows, None] + np.arange(width), X.nnz - 1)
+        values = X.data[places] * (np.arange(width) < sizes[rows, None]) / units[rows]
+        step_ratio = partial(ratio, values[:, None], by_feature[X.indices[places]])
+        codes[rows] = _accelerated(codes[rows, None], step_ratio, KL_STEPS)[:, 0]
     return codes
+
+
+def _reweighted(X: Array, basis: Array, codes: Array, weigh: Callable[[Array], Array], rounds: int) -> Array:
+    """Improve the codes by iteratively reweighted least squares. `weigh` gives the weights for the residuals."""
+    for _ in range(rounds):
+        residual = X - codes @ basis
+        codes = nnls.reweighted(residual, weigh(residual), basis, codes)
+    return codes
+
+
+def _without_outliers(X: Array, weights: Array, basis: Array, robustness: Robustness) -> Array:
+    """Return the codes under a fit's robust loss.
+
+    While a sample's residuals are wider than the fit's were, they set its scale.
+    """
+    xp = namespace(X)
+    could_be_outlier = weights > 0
+    if robustness.trusts_zeros:
+        could_be_outlier &= X != 0
+
+    def weigh(residual: Array) -> Array:
+        deviations = MAD_TO_DEVIATION * row_medians(xp.where(could_be_outlier, xp.abs(residual), np.nan))
+        scales = at_least(without_gaps(deviations), robustness.scale)
+        return weights * robustness.weights(X, residual, scales)
+
+    first_residual = X if robustness.trusts_zeros else X - backend.beside(robustness.centre, X)
+    return _reweighted(X, basis, nnls.weighted(X, weigh(first_residual), basis), weigh, OUTLIER_ROUNDS)
+
+
+def robust(samples: Matrix, basis: Array, shape: tuple[int, int] | None) -> Array:
+    """Return codes in which what the basis cannot explain, such as an occlusion, drops out.
+
+    The weights are Cauchy's, with each sample's median squared residual as their scale. In images of this `shape`, a
+    squared residual is first averaged over 3 × 3 pixels.
+    """
+    X = as_matrix(samples)
+    xp = namespace(X.like)
+    basis = backend.widened(backend.moved(basis, X.like))
+
+    def weigh(residual: Array) -> Array:
+        squares = backend.cast(residual, xp.float32) ** 2
+        if shape:
+            squares = _neighbourhood_means(squares, shape)
+        least = MIN_TYPICAL_SHARE * xp.mean(squares, axis=1, keepdims=True) + FLOOR
+        return Cauchy().weight(squares / xp.maximum(row_medians(squares), least))
+
+    codes = nnls.least_squares(X, basis)
+    for rows in weighted_blocks(X, basis):
+        values = backend.widened(X.rows(rows).dense())
+        peaks = or_one(xp.max(xp.abs(values), axis=1, keepdims=True))
+        codes[rows, :] = peaks * _reweighted(values / peaks, basis, codes[rows, :] / peaks, weigh, OCCLUSION_ROUNDS)
+    return codes
+
+
+def _neighbourhood_means(values: Array, shape: tuple[int, int]) -> Array:
+    """Average over 3 × 3 pixels, with the edges repeated."""
+    xp = namespace(values)
+    images = xp.reshape(values, (-1, *shape))
+    padded = xp.concat([images[:, :1, :], images, images[:, -1:, :]], axis=1)
+    images = padded[:, :-2, :] + padded[:, 1:-1, :] + padded[:, 2:, :]
+    padded = xp.concat([images[..., :1], images, images[..., -1:]], axis=2)
+    images = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]
+    return xp.reshape(images, values.shape) / 9

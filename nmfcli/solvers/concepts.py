@@ -1,48 +1,62 @@
 """Concept factorization, X ≈ Hᵀ(AX). The papers' W and V are Aᵀ and Hᵀ."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from nmfcli.core.arrays import Array, dense
-from nmfcli.solvers.extrapolation import Onward, descend
+from nmfcli.core.backend import Array
+from nmfcli.solvers.extrapolation import Extrapolator, descend
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
 from nmfcli.solvers.multiplicative import added, update
 from nmfcli.solvers.penalties import Penalty
 from nmfcli.solvers.problem import Iterate, Problem
-from nmfcli.solvers.starts import sample_weights
+from nmfcli.solvers.starts import concept_start
 
-KERNEL_SAMPLES = 1024
+MAX_KERNEL_SAMPLES = 1024  # for more, computing XXᵀ costs more than a usual fit saves by it
 
 
-def kernel(problem: Problem) -> Callable[..., Array]:
-    """F ↦ F·XXᵀ, given F·X too if the caller has it. The kernel is kept where it is smaller than X."""
-    X = problem.X
-    if X.shape[0] > min(X.shape[1], KERNEL_SAMPLES):
-        return lambda F, mixed=None: problem.project(problem.mix(F) if mixed is None else mixed)
-    K = dense(X @ X.T)
-    return lambda F, mixed=None: np.asarray(F @ K)
+class Kernel:
+    """Takes products with XXᵀ. That matrix is kept where it is small, and smaller than X."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._X = problem.matrix
+        samples, features = problem.shape
+        self._matrix = self._X.overlaps(self._X) if samples <= min(features, MAX_KERNEL_SAMPLES) else None
+
+    def times(self, F: Array, mixed: Array | None = None) -> Array:
+        """Return F·XXᵀ. `mixed` is F·X, if the caller has it."""
+        if self._matrix is not None:
+            return F @ self._matrix
+        return self._X.project(self._X.mix(F) if mixed is None else mixed)
 
 
 def concepts(
     problem: Problem, on_basis: Penalty | None = None, on_codes: Sequence[Penalty] = (), fast: bool = False
 ) -> Iterator[Iterate]:
-    """The multiplicative rule. If `fast`, A's steps are extrapolated and H's are sweeps."""
+    """Run the multiplicative rule. If `fast`, A's steps are extrapolated and H's are sweeps."""
+    kernel = Kernel(problem)
 
-    def step(last: Iterate, onward: Onward) -> Iterate:
-        H, (A,), (projected,) = last.coefficients, last.inner, last.kept
+    def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
+        basis, H = last.factors
+        (A,) = last.inner
+        (projected,) = last.kept
         if on_basis:
-            pull, push = map(problem.project, added(problem.mix(H), H @ H.T @ last.basis, [on_basis.split(last.basis)]))
+            basis_pull, basis_push = added(problem.mix(H), H @ H.T @ basis, [on_basis.split(basis)])
+            pull = problem.project(basis_pull)
+            push = problem.project(basis_push)
         else:
-            pull, push = times_kernel(H), H @ H.T @ projected
-        A = onward("A", update(A, pull, push))
-        basis = problem.mix(A)
-        projected, gram = times_kernel(A, basis), basis @ basis.T
-        H = factor_step(H, projected, gram, on_codes, bool(onward.size))
-        terms = [squared_error(problem, H, projected, gram), *(penalty.value(H) for penalty in on_codes)]
-        return Iterate(basis, H, (*terms, on_basis.value(basis) if on_basis else 0.0), (A,), (projected,))
+            pull = kernel.times(H)
+            push = H @ H.T @ projected
+        A = extrapolator.geometric("A", update(A, pull, push))
 
-    times_kernel = kernel(problem)
-    A, H = sample_weights(problem)
-    return descend(step, Iterate(basis := problem.mix(A), H, (), (A,), (problem.project(basis),)), fast)
+        basis = problem.mix(A)
+        projected = kernel.times(A, basis)
+        gram = basis @ basis.T
+        H = factor_step(H, projected, gram, on_codes, fast=extrapolator.active)
+        terms = [squared_error(problem, H, projected, gram), *(penalty.value(H) for penalty in on_codes)]
+        if on_basis:
+            terms.append(on_basis.value(basis))
+        return Iterate(basis, H, tuple(terms), inner=(A,), kept=(projected,))
+
+    A, H = concept_start(problem)
+    basis = problem.mix(A)
+    return descend(step, Iterate(basis, H, (), inner=(A,), kept=(problem.project(basis),)), fast)

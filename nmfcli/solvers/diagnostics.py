@@ -1,77 +1,94 @@
 """What a finished fit is worth: its error, its sparseness, and whether it collapsed."""
 
+import math
+
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, squared_row_norms, stored_values
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, inner, namespace, widened
 from nmfcli.core.blocks import row_blocks
 from nmfcli.core.errors import FitError
 from nmfcli.core.text import counted
-from nmfcli.solvers.entries import fitted_at
+from nmfcli.solvers.matrices import DataMatrix, Dense
 from nmfcli.solvers.spectrum import top_singular
 
-# A direction weaker than this share of the strongest is rounding noise, or too faint to encode with.
-FAINT = 1e-4
+DEAD_SHARE = 1e-14  # of ‖X‖². A component that adds less to the fit is float32's rounding
+FAINT_SHARE = 1e-4  # of the strongest direction. A weaker one is rounding noise, or too faint to encode with
+CLEAR_SHARE = 1e-2  # of the data's strongest direction. One above this is surely there to be found
+MIN_DIRECTION_SHARE = 0.25  # of the rank. Fewer is a collapse, and no mere pruning by a penalty
+ERROR_ARRAYS = 2  # of a block's size
+MIN_ERROR_ROWS = 64
 
 
-def relative_error(X: Matrix, basis: Array, codes: Array, weights: Array | None = None) -> float:
-    """‖X − codes·basis‖ / ‖X‖, under the `weights` at X's entries."""
-    total = float(squared_row_norms(X).sum())
-    if is_sparse(X):
-        basis, codes = basis.astype(np.float64), codes.astype(np.float64)
-        error = total + float(np.sum((codes @ (basis @ basis.T) - 2 * (X @ basis.T)) * codes))
+def relative_error(X: DataMatrix, W: Array, H: Array, weights: Array | None = None) -> float:
+    """Return ‖X − HᵀW‖ / ‖X‖, under the `weights` at X's entries."""
+    size = backend.total(X.squared_lengths())
+    if X.is_sparse:
+        exact_basis = widened(W)
+        exact_codes = widened(H)
+        projected = X.widened().project(exact_basis)
+        error = size + inner(exact_basis @ exact_basis.T @ exact_codes - 2 * projected, exact_codes)
     else:
-        blocks = (slice(first, first + 256) for first in range(0, len(X), 256))
-        error = sum(float(squared_row_norms(X[rows] - codes[rows] @ basis).sum()) for rows in blocks)
+        error = 0.0
+        for rows, _ in X.blocks(ERROR_ARRAYS, MIN_ERROR_ROWS):
+            residual = X.rows(rows).values - H[:, rows].T @ W
+            error = error + backend.total(Dense(residual).squared_lengths())
     if weights is not None:
-        values = stored_values(X).astype(np.float64)
-        error -= float(np.sum((1 - weights) * (values - fitted_at(X, basis, codes.T)) ** 2))
-        total -= float(np.sum((1 - weights) * values**2))
-    return float(np.sqrt(max(error, 0) / total))
+        values = widened(X.values)
+        lacking = 1 - widened(weights)
+        error = error - backend.total(lacking * (values - widened(X.fitted(W, H))) ** 2)
+        size = size - backend.total(lacking * values**2)
+    return math.sqrt(max(float(error), 0) / float(size))
 
 
 def sparseness(rows: Array) -> float:
-    """Hoyer's measure, averaged over the non-zero rows: 0 for equal entries, 1 for a single one."""
-    rows = np.abs(rows, dtype=np.result_type(rows, np.float32))
-    rows /= rows.max(initial=0) or 1
-    lengths, root = np.sqrt(np.vecdot(rows, rows)), np.sqrt(rows.shape[1])
-    if root == 1 or not lengths.any():
+    """Return Hoyer's measure, averaged over the rows that are not zero: 0 for equal entries, 1 for a single one."""
+    xp = namespace(rows)
+    sizes = xp.abs(rows)
+    sizes /= backend.or_one(xp.max(sizes))
+    lengths = backend.row_lengths(sizes)
+    is_used = lengths > 0
+    root = math.sqrt(rows.shape[1])
+    if root == 1 or not xp.any(is_used):
         return 0.0
-    ratio = rows.sum(axis=1)[lengths > 0] / lengths[lengths > 0]
-    return float(np.clip(np.mean((root - ratio) / (root - 1)), 0, 1))
+    ratio = float(xp.mean(backend.row_sums(sizes)[is_used] / lengths[is_used]))
+    return min(max((root - ratio) / (root - 1), 0.0), 1.0)
 
 
-def live_components(basis: Array, codes: Array) -> Array:
-    """Those that add more than rounding noise to the reconstruction of data whose RMS length is at most 1."""
-    return np.asarray(squared_row_norms(basis) * squared_row_norms(codes.T) > 1e-14 * len(codes))
+def live_components(W: Array, H: Array) -> Array:
+    """Return whether each component adds more than rounding noise to a fit of scaled data."""
+    return Dense(W).squared_lengths() * Dense(H).squared_lengths() > DEAD_SHARE * H.shape[1]
 
 
-def require_sound(X: Matrix, basis: Array, codes: Array, rank: int) -> None:
-    """Refuse factors that hold far fewer directions than were asked for and the data has."""
-    if not (np.isfinite(basis).all() and np.isfinite(codes).all()):
+def require_sound(X: DataMatrix, W: Array, H: Array, rank: int) -> None:
+    """Raise if the factors hold far fewer directions than were asked for and the data has."""
+    xp = namespace(W)
+    if not (xp.all(xp.isfinite(W)) and xp.all(xp.isfinite(H))):
         raise FitError("the fit diverged; lower the penalties' weights")
-    live = live_components(basis, codes)
-    if not live.any():
+    is_live = backend.to_host(live_components(W, H))
+    if not is_live.any():
         raise FitError("the fit collapsed: every component is zero; lower the penalties' weights")
-    spans = {"basis": _directions(basis[live]), "coefficients": _directions(codes.T[live])}
-    name = min(spans, key=lambda name: spans[name])
-    rank = min(rank, len(basis))
-    if _enough(spans[name], rank):
+    directions, name = min((_directions(W, is_live), "basis"), (_directions(H, is_live), "coefficients"))
+    rank = min(rank, W.shape[0])
+    if _are_enough(directions, rank):
         return
-    values = top_singular(X, rank)[1]
-    available = int((values > 100 * FAINT * values[0]).sum())
-    if not _enough(spans[name], available):
+    _, values, _ = top_singular(X, rank)
+    if not _are_enough(directions, int((values > CLEAR_SHARE * values[0]).sum())):
         raise FitError(
             f"the fit collapsed: of {rank} components, the {name} kept "
-            f"only {counted(spans[name], 'independent one')}; lower the penalties' weights"
+            f"only {counted(directions, 'independent one')}; lower the penalties' weights"
         )
 
 
-def _enough(directions: int, wanted: int) -> bool:
-    return directions >= max(wanted / 4, min(wanted, 2))
+def _are_enough(directions: int, wanted: int) -> bool:
+    return directions >= max(MIN_DIRECTION_SHARE * wanted, min(wanted, 2))
 
 
-def _directions(rows: Array) -> int:
-    parts = (rows[:, some].astype(np.float64) for some in row_blocks(*rows.T.shape))
-    gram = np.sum([part @ part.T for part in parts], axis=0)
-    squares = np.linalg.eigvalsh(gram / np.sqrt(np.outer(gram.diagonal(), gram.diagonal())))
-    return int((squares > FAINT**2 * squares[-1]).sum())
+def _directions(F: Array, is_live: Array) -> int:
+    """Return the number of independent directions among the factor's live rows."""
+    rank, width = F.shape
+    parts = (widened(F[:, columns]) for columns in row_blocks(width, rank, like=F))
+    gram = backend.to_host(sum(part @ part.T for part in parts))[np.ix_(is_live, is_live)]
+    lengths = np.sqrt(gram.diagonal())
+    squares = np.linalg.eigvalsh(gram / np.outer(lengths, lengths))
+    return int((squares > FAINT_SHARE**2 * squares[-1]).sum())

@@ -1,93 +1,121 @@
-"""Extrapolation with restart (Ang and Gillis 2019): a factor goes on along its last change, and a step that raises the
-objective is thrown away."""
+"""Extrapolation with restart (Ang and Gillis 2019).
+
+A factor goes on along its last change, and a step that raises the objective is thrown away.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
-from nmfcli.core.arrays import Array
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, namespace
+from nmfcli.solvers.constraints import NON_NEGATIVE, Constraint
 from nmfcli.solvers.multiplicative import floored
 from nmfcli.solvers.problem import Iterate, Solver
 
+CEILING_GROWTH = 1.01  # with each success, so that one early failure does not hold the momentum down for ever
+MAX_LOG_CHANGE = 1.0  # an entry that has just left the floor would otherwise be sent far past its place
 
-class Pace(NamedTuple):
-    """Of the extrapolation's size: its first value, its growth with each success, and its cut after a failure."""
+
+class MomentumSchedule(NamedTuple):
+    """The momentum's first value, its growth with each success, and what it is divided by after a failure."""
 
     first: float
     growth: float
     cut: float
 
 
-STEADY = Pace(0.7, 1.01, 1.5)  # for sweeps without penalties
-RISING = Pace(0.6, 1.05, 1.5)  # for sweeps with a graph term
-BOLD = Pace(0.85, 1.02, 1.15)  # for multiplicative steps, which are short
+STEADY = MomentumSchedule(0.7, 1.01, 1.5)  # for sweeps without penalties
+RISING = MomentumSchedule(0.6, 1.05, 1.5)  # for sweeps with penalties, whose bounds shorten the steps
+BOLD = MomentumSchedule(0.85, 1.02, 1.15)  # for multiplicative steps, which are shorter still
 
 
 class Momentum:
-    """The extrapolation's size: it grows while steps succeed, and stays under the last one that failed."""
+    """The share of its last change that a factor goes on by. It grows while steps succeed."""
 
-    def __init__(self, pace: Pace) -> None:
-        self._pace, self._size, self._ceiling, self._resting = pace, pace.first, 1.0, True
+    def __init__(self, schedule: MomentumSchedule) -> None:
+        self._schedule = schedule
+        self._size = schedule.first
+        self._ceiling = 1.0  # the size that last failed
+        self._resting = True
 
     @property
     def size(self) -> float:
-        """0 for the first step and after a failure, when only a plain step is sure to succeed."""
+        """It is 0 for the first step and after a failure, when only a plain step is sure to succeed."""
         return 0.0 if self._resting else self._size
 
     def record(self, success: bool) -> None:
-        if not success and not self._resting:
-            self._size, self._ceiling = self._size / self._pace.cut, self._size
-        elif success:
-            self._size = min(self._ceiling, self._pace.growth * self._size)
-            self._ceiling = min(1.0, 1.01 * self._ceiling)
+        if success:
+            self._size = min(self._ceiling, self._schedule.growth * self._size)
+            self._ceiling = min(1.0, CEILING_GROWTH * self._ceiling)
+        elif not self._resting:
+            self._ceiling = self._size
+            self._size /= self._schedule.cut
         self._resting = not success
 
 
-def extrapolated(new: Array, old: Array, size: float, unit: bool = False) -> Array:
+def extrapolated(new: Array, old: Array, size: float, constraint: Constraint = NON_NEGATIVE) -> Array:
+    """Return the allowed factor nearest to new + size·(new − old)."""
     if not size:
         return new
     ahead = new - old
     ahead *= size
     ahead += new
-    np.maximum(ahead, np.zeros_like(ahead[0]), out=ahead)  # NumPy vectorises this against a row, not a scalar
-    if unit:  # rows of length 1 and a step below 1 leave no row at zero
-        ahead /= np.maximum(np.sqrt(np.vecdot(ahead, ahead)), 1e-15)[:, None]
-    return np.asarray(ahead)
+    return constraint.project(ahead)
 
 
 @dataclass
-class Onward:
-    """Takes a factor past its step. After a multiplicative one that is in proportion, so that it stays positive."""
+class Extrapolator:
+    """Takes each factor past its step. It remembers the factors' last values by name."""
 
     size: float = 0  # while this is 0, a step must be one that can't raise the objective
-    _stepped: dict[str, Array] = field(default_factory=dict)
+    _previous: dict[str, Array] = field(default_factory=dict)
 
-    def __call__(self, name: str, new: Array, swept: bool = False) -> Array:
-        old, self._stepped[name] = self._stepped.get(name), new
-        if not self.size or old is None:
+    @property
+    def active(self) -> bool:
+        return self.size > 0
+
+    def linear(self, name: str, new: Array) -> Array:
+        """Go on along the difference, as suits a sweep."""
+        old = self._previous.get(name)
+        self._previous[name] = new
+        return new if old is None else extrapolated(new, old, self.size)
+
+    def geometric(self, name: str, new: Array) -> Array:
+        """Go on along the ratio, as suits a multiplicative step, so that the factor stays positive."""
+        old = self._previous.get(name)
+        self._previous[name] = new
+        if old is None or not self.active:
             return new
-        if swept:
-            return extrapolated(new, old, self.size)
-        change = np.log(ratio := new / old, out=ratio).clip(-1, 1, out=ratio)
+        xp = namespace(new)
+        change = new / old
+        change = backend.into(change, xp.log, change)
+        change = backend.clipped(change, -MAX_LOG_CHANGE, MAX_LOG_CHANGE)
         change *= self.size
-        return floored(np.multiply(new, np.exp(change, out=change), out=change))
+        ahead = backend.into(change, xp.exp, change)
+        ahead *= new
+        return floored(ahead)
 
 
-def descend(
-    step: Callable[[Iterate, Onward], Iterate], best: Iterate, extrapolate: bool, pace: Pace = BOLD
-) -> Iterator[Iterate]:
-    """Repeat `step` from `best`. Without `extrapolate`, every step is a plain one."""
-    momentum, onward = Momentum(pace), Onward()
+Step = Callable[[Iterate, Extrapolator], Iterate]
+
+
+def descend(step: Step, best: Iterate, extrapolate: bool, schedule: MomentumSchedule = BOLD) -> Iterator[Iterate]:
+    """Repeat `step` from `best`, and yield the best fit after each. Without `extrapolate`, every step is plain."""
+    momentum = Momentum(schedule)
+    extrapolator = Extrapolator()
     while True:
-        onward.size = momentum.size if extrapolate else 0
-        trial = step(best, onward)
-        momentum.record(success := not onward.size or sum(trial.terms) <= sum(best.terms))
-        yield (best := trial if success else best)
+        if extrapolate:
+            extrapolator.size = momentum.size
+        trial = step(best, extrapolator)
+        accepted = not extrapolator.active or trial.objective <= best.objective
+        momentum.record(accepted)
+        if accepted:
+            best = trial
+        yield best
 
 
-def both_ways(solve: Callable[..., Iterator[Iterate]], name: str = "hals") -> dict[str, Solver]:
-    """A method's fast solver and its rule, from one function that takes the argument `fast`."""
-    return {name: partial(solve, fast=True), "mu": partial(solve, fast=False)}
+def fast_and_plain(solve: Callable[..., Iterator[Iterate]], fast_name: str = "hals") -> dict[str, Solver]:
+    """Return a method's fast solver and its plain rule, `mu`, from one function that takes the argument `fast`."""
+    return {fast_name: partial(solve, fast=True), "mu": partial(solve, fast=False)}

@@ -1,47 +1,48 @@
-"""The least-squares loss."""
+"""The least-squares objective."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from nmfcli.core.arrays import Array
-from nmfcli.solvers.multiplicative import added, floored, update
-from nmfcli.solvers.objective import Loss
-from nmfcli.solvers.problem import Iterate, Problem, inner
+from nmfcli.core.backend import Array, Scalar, at_least, inner
+from nmfcli.solvers.constraints import Scalable, UnitLength
+from nmfcli.solvers.multiplicative import added, scalable_constraints, update
+from nmfcli.solvers.objective import Objective
+from nmfcli.solvers.penalties import Penalty
+from nmfcli.solvers.problem import Factors, Iterate, Problem
 from nmfcli.solvers.starts import start
 
 
-class Frobenius(Loss):
-    """‖X − HᵀW‖² plus penalties. Both `multiplicative` and `hals` solve it."""
+class Frobenius(Objective):
+    """‖X − HᵀW‖² plus penalties. A method that declares it also gets every loss that can take the square's place."""
 
-    scaled_by = "norm"
-
-    def terms(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[float, ...]:
-        """The objective's terms from WXᵀ and WWᵀ, which costs no product with X."""
+    def terms(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[Scalar, ...]:
+        """Return the objective's terms from `projected` = WXᵀ and `gram` = WWᵀ, with no further product with X."""
         return squared_error(self.problem, H, projected, gram), *self.penalties(W, H, projected, gram)
 
-    def penalties(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[float, ...]:
-        return (
-            *(penalty.value(W) for penalty in self.on_basis),
-            *(penalty.value(H) for penalty in self.on_codes),
-            *(penalty.value(H, projected, gram) for penalty in self.on_both),
-        )
-
-    def multiplicative(self, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
-        """Lee and Seung's. Under `unit`, W is normalised after its step."""
+    def multiplicative(self, factors: Factors | None = None) -> Iterator[Iterate]:
+        """Run Lee and Seung's rule."""
         problem = self.problem
+        basis_constraint, code_constraint = scalable_constraints(self)
         W, H = factors or start(problem)
         while True:
-            pull, push = added(problem.mix(H), H @ H.T @ W, (penalty.split_basis(W, H) for penalty in self.on_both))
-            W = update(W, pull, push, self.on_basis)
-            if self.unit:
-                W = floored(W / np.sqrt(np.vecdot(W, W))[:, None])
-            projected, gram = problem.project(W), W @ W.T
-            pull, push = added(projected, gram @ H, (penalty.split_codes(H, gram) for penalty in self.on_both))
-            H = update(H, pull, push, self.on_codes)
+            joint_parts = (penalty.split_basis(W, H) for penalty in self.on_both)
+            pull, push = added(problem.mix(H), H @ H.T @ W, joint_parts)
+            W = _step(W, pull, push, self.on_basis, basis_constraint)
+
+            projected = problem.project(W)
+            gram = W @ W.T
+            joint_parts = (penalty.split_codes(H, gram) for penalty in self.on_both)
+            pull, push = added(projected, gram @ H, joint_parts)
+            H = _step(H, pull, push, self.on_codes, code_constraint)
             yield Iterate(W, H, self.terms(W, H, projected, gram))
 
 
-def squared_error(problem: Problem, H: Array, projected: Array, gram: Array) -> float:
-    """‖X − HᵀW‖², from H (rank × samples), `projected` = WXᵀ (rank × samples) and `gram` = WWᵀ (rank × rank)."""
-    return max(problem.squared_norm - 2 * inner(projected, H) + inner(gram @ H, H), 0.0)
+def _step(F: Array, pull: Array, push: Array, penalties: Sequence[Penalty], constraint: Scalable) -> Array:
+    pull, push = added(pull, push, (penalty.split(F) for penalty in penalties))
+    if not isinstance(constraint, UnitLength):  # the papers' rules only normalise after the step
+        pull, push = constraint.balance(F, pull, push)
+    return constraint.rescale(update(F, pull, push))
+
+
+def squared_error(problem: Problem, H: Array, projected: Array, gram: Array) -> Scalar:
+    """Return ‖X − HᵀW‖², from H, `projected` = WXᵀ (rank × samples) and `gram` = WWᵀ (rank × rank)."""
+    return at_least(problem.squared_norm - 2 * inner(projected, H) + inner(gram @ H, H), 0.0)

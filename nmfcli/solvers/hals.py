@@ -1,74 +1,33 @@
-"""The fast solver: exact row updates (HALS), several sweeps per product, and extrapolation with restart.
+"""The solver `hals`: exact row updates, several sweeps for each product with X, and extrapolation with restart.
 
-The sweeps follow Gillis and Glineur (2012), and the extrapolation Ang and Gillis (2019). An extrapolated step
-that raises the objective is thrown away, so the objective never rises.
+The sweeps follow Gillis and Glineur (2012), and the extrapolation Ang and Gillis (2019). An extrapolated step that
+raises the objective is thrown away, so the objective never rises.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-import numpy as np
-
-from nmfcli.core.arrays import Array
-from nmfcli.solvers.extrapolation import RISING, STEADY, Momentum, Pace, extrapolated
+from nmfcli.core.backend import Array
+from nmfcli.solvers.constraints import NON_NEGATIVE, Constraint
+from nmfcli.solvers.extrapolation import RISING, STEADY, Momentum, MomentumSchedule, extrapolated
 from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.matrices import Products
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.objective import refuse
-from nmfcli.solvers.penalties import Penalty, Quadratic, Sweepable
-from nmfcli.solvers.problem import Iterate, Products
+from nmfcli.solvers.penalties import BasisBound, Penalty, Sweepable
+from nmfcli.solvers.problem import Factors, Iterate, Problem
 from nmfcli.solvers.starts import start
-from nmfcli.solvers.sweeps import sweep
+from nmfcli.solvers.sweeps import Quadratic
 
-SWEEP_SHARE = 0.5
-MOST_SWEEPS = 5
-
-
-class Descent:
-    """The state between steps. Each step may take its products from X or from a stand-in for it."""
-
-    def __init__(self, objective: Frobenius, factors: tuple[Array, Array] | None, pace: Pace | None = None) -> None:
-        usual = STEADY if objective.plain else RISING
-        parts = (objective, *objective.on_basis, *objective.on_codes)
-        refuse("the solver hals", [part for part in parts if not isinstance(part, Frobenius | Sweepable)])
-        self.objective, self.momentum, problem = objective, Momentum(pace or usual), objective.problem
-        W, H = factors or start(problem)
-        spare = SWEEP_SHARE * problem.product_cost  # what the sweeps may cost, beside the product that they reuse
-        self.sweeps = tuple(int(min(MOST_SWEEPS, 1 + spare / F.size)) for F in (W, H))
-        self.restart(Iterate(W, H, (math.inf,), kept=(problem.project(W),) if objective.on_both else ()))
-
-    def restart(self, fit: Iterate) -> None:
-        self.best, self._stepped, self._ahead = fit, fit.basis, fit.coefficients
-
-    def measure(self, X: Products) -> None:
-        """The best fit's objective anew, for another X."""
-        W, H = self.best[:2]
-        self.best = self._fit(W, H, X.project(W), W @ W.T)
-
-    def _fit(self, W: Array, H: Array, projected: Array, gram: Array) -> Iterate:
-        kept = (projected,) if self.objective.on_both else ()
-        return Iterate(W, H, self.objective.terms(W, H, projected, gram), kept=kept)
-
-    def step(self, X: Products, rival: Iterate | None = None) -> bool:
-        """Whether it beat `rival`, which is the best fit by default. If not, that is where the next step starts."""
-        objective, size, rival = self.objective, self.momentum.size, rival or self.best
-        previous, self._stepped = self._stepped, _basis_step(objective, X, self.best, self._ahead, self.sweeps[0])
-        W = extrapolated(self._stepped, previous, size, objective.unit)
-        projected, gram = X.project(W), W @ W.T
-        trial = self._fit(W, _code_step(objective, self._ahead, projected, gram, self.sweeps[1]), projected, gram)
-        self.momentum.record(success := not sum(trial.terms) > sum(rival.terms))  # the loop reports NaN
-        if not success:
-            self.restart(rival)
-            return False
-        del projected, self._ahead
-        self._ahead = extrapolated(trial.coefficients, self.best.coefficients, self.momentum.size if size else 0)
-        self.best = trial
-        return True
+SWEEP_COST_SHARE = 0.5  # what the repeated sweeps may cost, as a share of the product that they reuse
+MAX_SWEEPS = 5  # further ones hardly move a factor until the other one has moved
 
 
-def hals(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
-    """The solver `hals`, for `Frobenius` with `Sweepable` penalties, from `factors` (W, H) or the problem's start."""
-    descent, problem = Descent(objective, factors), objective.problem
+def hals(objective: Frobenius, factors: Factors | None = None) -> Iterator[Iterate]:
+    """Run the solver `hals` on a `Frobenius` with `Sweepable` penalties, from `factors` (W, H) or the usual start."""
+    problem = objective.problem
+    descent = Descent(objective, factors)
     while True:
         descent.step(problem)
         yield descent.best
@@ -76,33 +35,108 @@ def hals(objective: Frobenius, factors: tuple[Array, Array] | None = None) -> It
             descent.measure(problem)
 
 
-def _basis_step(objective: Frobenius, X: Products, best: Iterate, H: Array, sweeps: int) -> Array:
-    W, weighted, mixed, curvature = best.basis, H, H, 0.0
-    for penalty in objective.on_both:
-        weighted, mixed, curvature = penalty.bound_basis(H, best.kept[0], weighted, mixed, curvature)
-    quadratic = Quadratic(weighted @ H.T, X.mix(mixed))
-    if curvature:
-        quadratic.cross = quadratic.cross + curvature * W
-        quadratic.stiffen(curvature)
-    return swept(W, quadratic, objective.on_basis, sweeps, objective.unit)
+def usual_schedule(objective: Frobenius) -> MomentumSchedule:
+    return RISING if objective.has_penalties else STEADY
 
 
-def _code_step(objective: Frobenius, H: Array, projected: Array, gram: Array, sweeps: int) -> Array:
-    quadratic = Quadratic(gram, projected)
-    for penalty in objective.on_both:
-        penalty.bound_codes(H, quadratic)
-    return swept(H, quadratic, objective.on_codes, sweeps)
+class Descent:
+    """The state of `hals` between steps. Each step may take its products from X or from an approximation of it."""
+
+    best: Iterate
+    _swept_basis: Array  # the last W before it was extrapolated
+    _codes_ahead: Array  # the last H after it was
+
+    def __init__(self, objective: Frobenius, factors: Factors | None, schedule: MomentumSchedule | None = None) -> None:
+        parts = (objective, *objective.on_basis, *objective.on_codes)
+        others = [part for part in parts if not isinstance(part, Frobenius | Sweepable)]
+        refuse("the solver hals", others, "; use --solver mu")
+        problem = objective.problem
+        W, H = objective.allowed(factors or start(problem))
+        self.objective = objective
+        self.momentum = Momentum(schedule or usual_schedule(objective))
+        self.basis_sweeps = _affordable_sweeps(problem, W)
+        self.code_sweeps = _affordable_sweeps(problem, H)
+        kept = (problem.project(W),) if objective.on_both else ()
+        self._restart(Iterate(W, H, (math.inf,), kept=kept))
+
+    def measure(self, X: Products) -> None:
+        """Take the best fit's objective anew, for another X."""
+        W, H = self.best.factors
+        self.best = self._measured(W, H, X.project(W), W @ W.T)
+
+    def step(self, X: Products, rival: Iterate | None = None) -> bool:
+        """Take one step, and return whether it beat `rival`, which is the best fit by default.
+
+        If it did not, the next step starts from the rival.
+        """
+        rival = rival or self.best
+        size = self.momentum.size
+        previous_basis = self._swept_basis
+        self._swept_basis = self._basis_step(X)
+        W = extrapolated(self._swept_basis, previous_basis, size, self.objective.basis_constraint)
+        trial = self._code_step(X, W)
+
+        worse = trial.objective > rival.objective  # NaN is not worse, so that the loop sees it and reports it
+        self.momentum.record(not worse)
+        if worse:
+            self._restart(rival)
+            return False
+        del self._codes_ahead  # before the next is made, since the codes are the largest arrays
+        code_size = self.momentum.size if size else 0
+        constraint = self.objective.code_constraint
+        self._codes_ahead = extrapolated(trial.coefficients, self.best.coefficients, code_size, constraint)
+        self.best = trial
+        return True
+
+    def _restart(self, fit: Iterate) -> None:
+        self.best = fit
+        self._swept_basis = fit.basis
+        self._codes_ahead = fit.coefficients
+
+    def _basis_step(self, X: Products) -> Array:
+        objective = self.objective
+        W = self.best.basis
+        H = self._codes_ahead
+        bound = BasisBound(H, H)
+        for penalty in objective.on_both:
+            penalty.bound_basis(H, self.best.kept[0], bound)
+        quadratic = Quadratic(bound.weighted @ H.T, X.mix(bound.mixed))
+        if bound.curvature:
+            quadratic.cross = quadratic.cross + bound.curvature * W
+            quadratic.stiffen(bound.curvature)
+        return swept(W, quadratic, objective.on_basis, self.basis_sweeps, objective.basis_constraint)
+
+    def _code_step(self, X: Products, W: Array) -> Iterate:
+        objective = self.objective
+        projected = X.project(W)
+        gram = W @ W.T
+        quadratic = Quadratic(gram, projected)
+        for penalty in objective.on_both:
+            penalty.bound_codes(self._codes_ahead, quadratic)
+        H = swept(self._codes_ahead, quadratic, objective.on_codes, self.code_sweeps, objective.code_constraint)
+        return self._measured(W, H, projected, gram)
+
+    def _measured(self, W: Array, H: Array, projected: Array, gram: Array) -> Iterate:
+        kept = (projected,) if self.objective.on_both else ()
+        return Iterate(W, H, self.objective.terms(W, H, projected, gram), kept=kept)
+
+
+def _affordable_sweeps(problem: Problem, F: Array) -> int:
+    repeats = SWEEP_COST_SHARE * problem.product_cost / math.prod(F.shape)
+    return int(min(MAX_SWEEPS, 1 + repeats))
+
+
+def swept(
+    F: Array, quadratic: Quadratic, penalties: Sequence[Penalty], sweeps: int, constraint: Constraint = NON_NEGATIVE
+) -> Array:
+    """Return F after sweeps that lower the quadratic plus the `Sweepable` penalties. The quadratic is changed."""
+    for penalty in penalties:
+        cast(Sweepable, penalty).bound(F, quadratic)
+    return constraint.lower(F, quadratic, sweeps)
 
 
 def factor_step(F: Array, cross: Array, gram: Array, penalties: Sequence[Penalty], fast: bool) -> Array:
-    """Lower tr(FᵀGF) − 2·tr(BᵀF) and the penalties: by sweeps if `fast`, or else by the multiplicative rule."""
+    """Lower tr(FᵀGF) − 2·tr(BᵀF) plus the penalties: by sweeps if `fast`, or else by the multiplicative rule."""
     if fast:
-        return swept(F, Quadratic(gram, cross), penalties, MOST_SWEEPS)
+        return swept(F, Quadratic(gram, cross), penalties, MAX_SWEEPS)
     return update(F, cross, gram @ F, penalties)
-
-
-def swept(F: Array, quadratic: Quadratic, penalties: Sequence[Penalty], sweeps: int, unit: bool = False) -> Array:
-    for penalty in penalties:
-        cast(Sweepable, penalty).bound(F, quadratic)
-    sweep(new := np.empty(F.shape, F.dtype), quadratic.gram, quadratic.cross, sweeps, quadratic.shrink, unit, F)
-    return new

@@ -1,36 +1,48 @@
 """Layer-by-layer fitting, for the deep factorizations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import matmul
 
-import numpy as np
-
+from nmfcli.core import backend
+from nmfcli.core.backend import Array
+from nmfcli.solvers.epsilons import SHORTEST
 from nmfcli.solvers.loop import iterate
-from nmfcli.solvers.problem import Iterate, Problem, Training
+from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.training import Training
 
-# A fast solver leaves a layer at this tolerance, where it is past what the rule reaches in 100 iterations.
-ROUGH = 0.003
+ROUGH_TOL = 0.003  # a fast solver leaves a layer here, where it is past what the rule reaches in 100 iterations
 
 
 def above(problem: Problem, layer: Iterate, rank: int) -> tuple[Problem, float]:
-    """The problem of factoring a layer's coefficients, scaled like any data, and that scale."""
-    training = Training(np.ascontiguousarray(layer.coefficients.T), clips=problem.training.clips)
-    X, scale = training.scaled("norm", problem.X.dtype.name)
-    return replace(problem, training=training, X=X, rank=rank), scale
+    """Return the problem of factoring a layer's coefficients, scaled like any data, and that scale."""
+    codes = Training(backend.copy(layer.coefficients.T))
+    scale = codes.scale("norm")
+    return problem.of(codes.matrix.divided(scale, problem.like.dtype), rank), scale
 
 
 def pretrain(problem: Problem, widths: list[int], solve: Callable[..., Iterator[Iterate]], fast: bool) -> list[Iterate]:
-    """A fit at each width, each of the coefficients before it.
+    """Return a fit at each width, each of the coefficients of the one before.
 
-    A width is raised to the rank and cut to what the layer below allows. The last coefficients times the
-    bases, last first, approximate X.
+    A width is raised to the rank, and cut to what the layer below allows.
     """
     layers: list[Iterate] = []
-    for width in widths:
-        width = max(problem.rank, min(width, len(layers[-1].basis) if layers else min(problem.X.shape)))
-        current, scale = above(problem, layers[-1], width) if layers else (replace(problem, rank=width), 1.0)
-        last = iterate(solve(current, fast), problem.params["pretrain"], ROUGH if fast else 0).last
+    limit = min(problem.shape)
+    for wanted in widths:
+        width = max(problem.rank, min(wanted, limit))
+        if layers:
+            current, scale = above(problem, layers[-1], width)
+        else:
+            current, scale = replace(problem, rank=width), 1.0
+        last = iterate(solve(current, fast), problem.params["pretrain"], ROUGH_TOL if fast else 0).last
         # With basis rows of length 1, a coefficient's size is its share in the sample, for the next layer to weigh.
-        lengths = np.maximum(np.linalg.norm(last.basis, axis=1, keepdims=True), 1e-10)
+        lengths = backend.at_least(backend.row_lengths(last.basis), SHORTEST)
         layers.append(Iterate(scale * last.basis / lengths, last.coefficients * lengths, last.terms))
+        limit = width
     return layers
+
+
+def chained(bases: Sequence[Array]) -> Array:
+    """Return the basis of a stack of layers, from each layer's own, the lowest first."""
+    return reduce(matmul, reversed(bases))

@@ -1,7 +1,8 @@
-"""The one iteration loop: it records the objective and decides when to stop."""
+"""The one iteration loop. It records the objective and decides when to stop."""
 
 import math
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -10,9 +11,8 @@ from nmfcli.core.errors import FitError
 from nmfcli.core.progress import track
 from nmfcli.solvers.problem import Iterate
 
-WINDOW = 10
-# Below this share of the first objective, changes are rounding noise.
-NOISE = 1e-9
+WINDOW_STEPS = 10  # one step says little, since an extrapolated step that fails leaves the objective as it was
+NOISE_SHARE = 1e-9  # of the first objective; changes below it are rounding noise
 
 
 @dataclass(frozen=True)
@@ -22,24 +22,40 @@ class Outcome:
     converged: bool
 
 
-def iterate(steps: Iterator[Iterate], max_iter: int, tol: float) -> Outcome:
-    """Stop when the objective moved by less than `tol` an iteration over the last WINDOW iterations.
-    An iteration of several steps counts as that many here.
-
-    The objective can cross zero, so the change is taken relative to the sum of its terms' sizes.
-    """
+def iterate(iterations: Iterator[Iterate], max_iter: int, tol: float) -> Outcome:
+    """Run a solver until its objective changes by less than `tol` a step, or for `max_iter` iterations."""
     objective: list[float] = []
-    converged, taken = False, [0]
+    steps_taken: list[int] = []  # after each iteration
+    steps = 0
+    converged = False
     with track("fitting", max_iter) as advance:
-        for last in islice(steps, max_iter):
-            objective.append(float(sum(last.terms)))
-            if not math.isfinite(objective[-1]):
+        for last in islice(iterations, max_iter):
+            steps += last.steps
+            steps_taken.append(steps)
+            objective.append(last.objective)
+            if not math.isfinite(last.objective):
                 raise FitError(f"the fit diverged at iteration {len(objective)}; lower the penalties' weights")
             advance()
-            taken.append(taken[-1] + last.steps)
-            if (first := bisect_right(taken, taken[-1] - WINDOW) - 1) > 0:
-                recent = objective[first - 1 :]
-                size = max(sum(map(abs, last.terms)), NOISE * max(abs(objective[0]), 1))
-                if converged := max(recent) - min(recent) < (taken[-1] - taken[first]) * tol * size:
-                    break
+            converged = _has_settled(objective, steps_taken, last, tol)
+            if converged:
+                break
     return Outcome(last, objective, converged)
+
+
+def _has_settled(objective: list[float], steps_taken: list[int], last: Iterate, tol: float) -> bool:
+    """Return whether the objective moved by less than `tol` a step over the last WINDOW_STEPS steps.
+
+    The objective can cross zero, so its change is taken relative to the sum of its terms' sizes.
+    """
+    first = bisect_right(steps_taken, steps_taken[-1] - WINDOW_STEPS) - 1
+    if first < 0:
+        return False
+    recent = objective[first:]
+    steps = steps_taken[-1] - steps_taken[first]
+    size = max(sum(map(abs, last.terms)), NOISE_SHARE * max(abs(objective[0]), 1))
+    return bool(max(recent) - min(recent) < steps * tol * size)
+
+
+def after(count: int, iterations: Iterator[Iterate]) -> Iterate:
+    """Return the last of the first `count` iterations."""
+    return deque(islice(iterations, count), maxlen=1)[0]

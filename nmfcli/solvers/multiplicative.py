@@ -1,31 +1,32 @@
 """Multiplicative rules: each entry times the ratio of its gradient's negative and positive parts."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import cast
 
-import numpy as np
-
-from nmfcli.core.arrays import Array
-from nmfcli.solvers.objective import Loss
+from nmfcli.core import backend
+from nmfcli.core.backend import Array
+from nmfcli.solvers.constraints import Scalable
+from nmfcli.solvers.epsilons import FLOOR, TINY
+from nmfcli.solvers.objective import Objective, refuse
 from nmfcli.solvers.penalties import Part, Penalty
-from nmfcli.solvers.problem import Iterate
-
-# An entry at zero could never recover, and a product of three at this floor is still a normal float32.
-FLOOR = 1e-12
+from nmfcli.solvers.problem import Factors, Iterate
 
 
 def floored(F: Array) -> Array:
-    return np.asarray(np.maximum(F, np.full(F.shape[-1], FLOOR, F.dtype), out=F))
+    """Return F with no entry below the floor. F may be overwritten."""
+    return backend.raised(F, FLOOR)
 
 
-def added(first: Any, second: Any, pairs: Iterable[tuple[Part, Part]]) -> tuple[Any, Any]:
+def added(first: Part, second: Part, pairs: Iterable[tuple[Part, Part]]) -> tuple[Array, Array]:
+    """Add up pairs, such as the (pull, push) of several terms."""
     for more_first, more_second in pairs:
-        first, second = first + more_first, second + more_second
+        first = first + more_first
+        second = second + more_second
     return first, second
 
 
 def update(F: Array, pull: Part, push: Part, penalties: Iterable[Penalty] = ()) -> Array:
-    """One multiplicative step, F ∘ pull / push, as a new array.
+    """Return F ∘ pull / push, one multiplicative step, as a new array.
 
     Args:
         F: A factor, with a component in each row.
@@ -35,10 +36,17 @@ def update(F: Array, pull: Part, push: Part, penalties: Iterable[Penalty] = ()) 
     """
     pull, push = added(pull, push, (penalty.split(F) for penalty in penalties))
     new = F * pull
-    new /= push + 1e-30
+    new /= push + TINY
     return floored(new)
 
 
-def multiplicative(loss: Loss, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
-    """The solver `mu` for any loss and its penalties, from `factors` (W, H) or else from the problem's start."""
-    return loss.multiplicative(factors)
+def scalable_constraints(objective: Objective) -> tuple[Scalable, Scalable]:
+    """Return the constraints on the basis and on the codes. Raise if a multiplicative rule can't take them."""
+    others = [constraint for constraint in objective.constraints if not isinstance(constraint, Scalable)]
+    refuse("a multiplicative rule", others, "; use least squares with --solver hals")
+    return cast(Scalable, objective.basis_constraint), cast(Scalable, objective.code_constraint)
+
+
+def multiplicative(objective: Objective, factors: Factors | None = None) -> Iterator[Iterate]:
+    """Run the solver `mu` on any objective, from `factors` (W, H) or else from the problem's start."""
+    return objective.multiplicative(factors)

@@ -1,58 +1,84 @@
-"""Nearest neighbours, found in blocks so that memory stays linear."""
+"""Nearest neighbours, found in blocks so that memory stays linear. The search runs on the gallery's device."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from nmfcli.core import limits
-from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, peak, squared_row_norms, stored_values, unit_rows
+from nmfcli.core import backend, limits
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.backend import Array, namespace
+from nmfcli.core.blocks import row_blocks
+from nmfcli.solvers.matrices import DataMatrix, as_matrix
 
-BLOCK_ENTRIES = 2**21
+BYTES_PER_ENTRY = 16  # for copies of the samples in float64
+MIN_QUERIES = 64  # in a block, since each block reads the whole gallery
+SAME_PLACE = 1e-11  # a distance below this is float64's rounding, so samples that near are tied
+MAX_SCANS = 32  # for more neighbours than this, sorting is quicker than finding the least again and again
+
+
+def _in_unit(X: DataMatrix, unit: float) -> DataMatrix:
+    return X.with_values(backend.widened(X.values) / unit)
+
+
+def _at_length_one(X: DataMatrix) -> DataMatrix:
+    X = _in_unit(X, X.peak() or 1.0)  # so that the squares neither overflow nor vanish
+    lengths = namespace(X.like).sqrt(X.squared_lengths())
+    return X.with_values(X.values / X.by_sample(backend.or_one(lengths)))
 
 
 def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator[tuple[slice, Array]]:
-    """For each block of queries, 1 − cosine, or the squared distance in units of the gallery's largest entry."""
-    limits.require_memory(
-        16 * (stored_values(queries).size + stored_values(gallery).size), "this search for neighbours"
-    )
-    queries, gallery = queries.astype(np.float64), gallery.astype(np.float64)
+    """Yield blocks of queries, with their distances to each gallery row in float64.
+
+    A distance is 1 − cosine, or the squared Euclidean distance in units of the gallery's largest entry.
+    """
+    queries = as_matrix(queries)
+    gallery = as_matrix(gallery)
+    limits.require_memory(BYTES_PER_ENTRY * (queries.entries + gallery.entries), "this search for neighbours")
     if distance == "cosine":
-        queries, gallery = unit_rows(queries), unit_rows(gallery)
+        queries = _at_length_one(queries)
+        gallery = _at_length_one(gallery)
+        gallery_terms = 1.0
+        factor = -1.0
     else:
-        unit = peak(gallery) or 1.0
-        queries /= unit
-        gallery /= unit
-    query_norms, gallery_norms = squared_row_norms(queries), squared_row_norms(gallery)
-    gallery *= -1 if distance == "cosine" else -2
-    columns = gallery.T.tocsr() if is_sparse(gallery) else gallery.T
-    step = max(64, BLOCK_ENTRIES // gallery.shape[0])
-    for first in range(0, queries.shape[0], step):
-        rows = slice(first, first + step)
-        block = dense(queries[rows] @ columns)
-        if distance == "cosine":
-            block += 1
-        else:
-            block += gallery_norms
-            block += query_norms[rows, None]
+        unit = gallery.peak() or 1.0
+        queries = _in_unit(queries, unit)
+        gallery = _in_unit(gallery, unit)
+        gallery_terms = gallery.squared_lengths()
+        factor = -2.0
+    gallery.values *= factor  # in place, since this copy is our own
+    for rows in row_blocks(queries.shape[0], gallery.shape[0], MIN_QUERIES, like=gallery.like):
+        some = queries.rows(rows)
+        block = gallery.overlaps(some)
+        block += gallery_terms
+        if distance != "cosine":
+            block += some.squared_lengths()[:, None]
         yield rows, block
 
 
-def nearest(queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean", own: bool = False) -> Array:
-    """Each query's k nearest gallery rows, nearest first. With `own`, query i is gallery row i and is left out.
+def nearest(queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean", others: bool = False) -> Array:
+    """Return a NumPy array of each query's k nearest gallery rows, nearest first.
 
-    Distances that agree to float32's precision are equal, and the earlier row then comes first. So rounding,
-    and with it the data's units, doesn't decide ties.
+    With `others`, query i is gallery row i and is left out. Distances that agree to float32's precision are equal,
+    and the earlier row then comes first. So neither rounding nor the data's units decide a tie.
     """
-    found = np.empty((queries.shape[0], k), np.intp)
+    neighbours = np.empty((queries.shape[0], k), np.intp)
     for rows, exact in distance_blocks(queries, gallery, distance):
-        block = np.maximum(exact, 1e-11, out=exact).astype(np.float32)
-        each = np.arange(len(block))
-        if own:
-            block[each, each + rows.start] = np.inf
-        if k > 32:
-            found[rows] = np.argsort(block, axis=1, kind="stable")[:, :k]
-            continue
-        for place in range(k):
-            found[rows, place] = best = block.argmin(axis=1)
-            block[each, best] = np.inf
-    return found
+        xp = namespace(exact)
+        block = backend.cast(backend.raised(exact, SAME_PLACE), xp.float32)
+        if others:
+            block = backend.set_in_rows(block, xp.arange(rows.start, rows.stop, device=block.device), math.inf)
+        neighbours[rows] = backend.to_host(_least(block, k))
+    return neighbours
+
+
+def _least(block: Array, k: int) -> Array:
+    """Return the columns of each row's k least values. The block may be overwritten."""
+    xp = namespace(block)
+    if k > MAX_SCANS:
+        return xp.argsort(block, axis=1, stable=True)[:, :k]
+    columns = [xp.argmin(block, axis=1)]
+    while len(columns) < k:
+        block = backend.set_in_rows(block, columns[-1], math.inf)
+        columns.append(xp.argmin(block, axis=1))
+    return xp.stack(columns, axis=1)

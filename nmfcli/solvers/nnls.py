@@ -2,102 +2,157 @@
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix
-from nmfcli.solvers.sweeps import sweep
+from nmfcli.core import backend
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.backend import Array, namespace, or_one
+from nmfcli.core.blocks import CACHE_ENTRIES, cache_blocks
+from nmfcli.solvers.epsilons import SINGULAR
+from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.sweeps import Quadratic, sweep
 
-GUESS_SWEEPS, PIVOTS = 30, 12
-BLOCK_ENTRIES = 2**18
-
-
-def solve_gram(gram: Array, cross: Array, guess: Array | None = None) -> Array:
-    """For each row b of `cross`, the exact h ≥ 0 that minimises hᵀGh − 2bᵀh. With a `guess`, each row may have its G,
-    which is then overwritten.
-
-    Sweeps guess which entries are positive, and block principal pivoting (Júdice and Pires 1994) corrects the guess.
-    """
-    size, codes = cross.shape[1], np.empty(cross.shape)
-    # The ridge makes the systems solvable when basis rows repeat or are zero.
-    diagonal = np.einsum("...ii->...i", gram := gram.astype(np.float64, copy=gram.ndim == 2))
-    diagonal += 1e-10 * diagonal.mean(axis=-1, keepdims=True) + 1e-300
-    for first in range(0, len(codes), step := max(1, BLOCK_ENTRIES // size)):
-        rows = slice(first, first + step)
-        peaks = np.maximum(np.abs(cross[rows]).max(axis=1, keepdims=True), 1e-300, dtype=np.float64)
-        targets = cross[rows] / peaks
-        free = _guessed(gram, targets) if guess is None else guess[rows] > 0
-        codes[rows] = _pivoted(gram if gram.ndim == 2 else gram[rows], targets, free) * peaks
-    return codes
+GUESS_SWEEPS = 30  # in float32. After these, most rows' positive entries are the right ones
+MAX_PIVOTS = 12  # a row that needs more is going round in a cycle
+FLAT_SLOPE = 1e-13  # of targets with a peak of 1: a slope this small is float64's rounding
+LAWSON_HANSON_STEPS = 50  # for each component, at most. SciPy's default of 3 is too few for a nearly singular basis
+GRAM_ROWS = 6  # of the weighted Gram matrices in one product. More would repeat work on their lower halves
+GRAM_MARGIN = 2e-6  # added to a diagonal that was summed in float32, which keeps the matrix positive definite
 
 
-def _guessed(gram: Array, cross: Array) -> Array:
-    guess, unit = np.zeros(cross.shape[::-1], np.float32), gram.diagonal().max()
-    sweep(guess, gram / unit, cross.T, GUESS_SWEEPS)
-    return guess.T > 0
-
-
-def _pivoted(gram: Array, cross: Array, free: Array) -> Array:
-    codes, todo = np.zeros_like(cross), np.arange(len(cross))
-    for _ in range(PIVOTS):
-        codes[todo] = found = _on_supports(gram, cross[todo], free)
-        slopes = (found @ gram if gram.ndim == 2 else (found[:, None] @ gram)[:, 0]) - cross[todo]
-        wrong = np.where(free, found < 0, slopes < -1e-13)
-        left = wrong.any(axis=1)
-        todo, free, gram = todo[left], (free ^ wrong)[left], gram if gram.ndim == 2 else gram[left]
-        if not len(todo):
-            return codes
-    from scipy.optimize import nnls  # pivoting in blocks can cycle, and Lawson and Hanson's method can't
-
-    size = cross.shape[1]
-    for i, lower in zip(todo, np.broadcast_to(np.linalg.cholesky(gram), (len(todo), size, size)), strict=True):
-        codes[i] = nnls(lower.T, np.linalg.solve(lower, cross[i]), maxiter=50 * size)[0]
-    return codes
-
-
-def _on_supports(gram: Array, cross: Array, free: Array) -> Array:
-    """The unconstrained minimisers over each row's `free` entries."""
-    codes, sizes, width = np.zeros_like(cross), free.sum(axis=1), cross.shape[1]
-    for size in np.unique(sizes[sizes > 0]):
-        alike, step = np.flatnonzero(sizes == size), max(1, BLOCK_ENTRIES // size**2)
-        for rows in (alike[first : first + step, None] for first in range(0, len(alike), step)):
-            places = np.nonzero(free[rows[:, 0]])[1].reshape(-1, size)
-            starts = (places + (rows * width if gram.ndim == 3 else 0)) * width
-            systems = gram.take(starts[:, :, None] + places[:, None, :])
-            codes[rows, places] = np.linalg.solve(systems, cross[rows, places, None])[..., 0]
-    return codes
-
-
-def least_squares(X: Matrix, basis: Array) -> Array:
-    basis = basis.astype(np.float64)
-    return solve_gram(basis @ basis.T, np.asarray(X @ basis.T))
-
-
-def weighted_grams(weights: Array, basis: Array) -> Array:
-    """Samples × rank × rank: the basis' Gram matrix under each row of `weights`, as products over all rows at once."""
-    rank, width = basis.shape
-    grams, step = np.empty((len(weights), rank, rank), basis.dtype), max(1, 2 * BLOCK_ENTRIES // basis.size)
-    for first in range(0, rank, step := min(step, 6)):
-        some = slice(first, first + step)
-        pairs = (basis[some, None] * basis[first:]).reshape(-1, width)
-        grams[:, some, first:] = part = (weights @ pairs.T).reshape(len(weights), -1, rank - first)
-        grams[:, first:, some] = part.transpose(0, 2, 1)
-    return grams
+def least_squares(samples: Matrix, basis: Array) -> Array:
+    """Return the codes, samples × rank, with the least squared error."""
+    basis = backend.widened(basis)
+    return solve_gram(basis @ basis.T, as_matrix(samples).times(basis.T))
 
 
 def weighted(X: Array, weights: Array, basis: Array) -> Array:
-    """Least squares with a weight for each entry of dense X."""
+    """Return the codes with the least squared error under a weight for each entry of dense X."""
     cross = (X * weights) @ basis.T
-    guess = solve_gram(basis @ basis.T, cross / np.maximum(weights.mean(axis=1, keepdims=True), 1e-300))
+    mean_weights = namespace(X).mean(weights, axis=1, keepdims=True)
+    guess = solve_gram(basis @ basis.T, cross / or_one(mean_weights))
     return solve_gram(weighted_grams(weights, basis), cross, guess)
 
 
 def reweighted(residual: Array, weights: Array, basis: Array, codes: Array) -> Array:
-    """`weighted`, from earlier `codes` and their residual. Float32 serves for the Gram matrices, since their rounding
-    then spoils only a small share of the change."""
-    unit = np.abs(basis).max() or 1
-    grams = weighted_grams(weights.astype(np.float32), (basis / unit).astype(np.float32)).astype(np.float64)
-    np.einsum("nii->ni", grams)[:] *= 1 + 2e-6
-    return solve_gram(grams, (codes[:, None] @ grams)[:, 0] + (residual * weights) @ (basis.T / unit**2), codes)
+    """Return what `weighted` does, from earlier `codes` and their residual.
+
+    Float32 serves for the Gram matrices here, since their rounding spoils only a small share of the change.
+    """
+    xp = namespace(basis)
+    unit = or_one(xp.max(xp.abs(basis)))
+    grams = backend.widened(weighted_grams(backend.cast(weights, xp.float32), backend.cast(basis / unit, xp.float32)))
+    grams = backend.added_to_diagonal(grams, GRAM_MARGIN * backend.diagonal(grams))
+    cross = _times_grams(codes, grams) + (residual * weights) @ (basis.T / unit**2)
+    return solve_gram(grams, cross, codes)
 
 
-def rows_at_once(basis: Array) -> int:
-    """For `weighted`, whose Gram matrices take rank² values a row."""
-    return int(np.clip(8 * BLOCK_ENTRIES // max(len(basis) ** 2, 4 * basis.shape[1]), 16, 512))
+def weighted_grams(weights: Array, basis: Array) -> Array:
+    """Return the basis' Gram matrix under each row of `weights`: samples × rank × rank."""
+    xp = namespace(basis)
+    rank, features = basis.shape
+    samples = weights.shape[0]
+    grams = xp.empty((samples, rank, rank), dtype=basis.dtype, device=basis.device)
+    for rows in cache_blocks(rank, max(rank * features, CACHE_ENTRIES // GRAM_ROWS), like=basis):
+        later = slice(rows.start, rank)
+        pairs = xp.reshape(basis[rows, None, :] * basis[later, :], (-1, features))
+        part = xp.reshape(weights @ pairs.T, (samples, -1, rank - rows.start))
+        grams[:, rows, later] = part
+        grams[:, later, rows] = part.mT
+    return grams
+
+
+def solve_gram(gram: Array, cross: Array, guess: Array | None = None) -> Array:
+    """Return, for each row b of `cross`, the exact h ≥ 0 that minimises hᵀGh − 2bᵀh. All is in float64.
+
+    Sweeps guess which entries are positive, and block principal pivoting (Júdice and Pires 1994) corrects the guess.
+    With a `guess` of the codes, `gram` may be a stack with a G for each row, and is then overwritten.
+    """
+    xp = namespace(cross)
+    count, rank = cross.shape
+    # The ridge makes the systems solvable where basis rows repeat or are zero.
+    ridge = SINGULAR * or_one(xp.mean(backend.diagonal(gram), axis=-1, keepdims=True))
+    gram = backend.added_to_diagonal(backend.copy(gram) if gram.ndim == 2 else gram, ridge)
+    codes = backend.zeros((count, rank), cross)
+    for rows in cache_blocks(count, 2 * rank, like=cross):
+        peaks = or_one(xp.max(xp.abs(cross[rows, :]), axis=1, keepdims=True))
+        targets = cross[rows, :] / peaks
+        is_free = _guessed_support(gram, targets) if guess is None else guess[rows, :] > 0
+        codes[rows, :] = _pivoted(_grams_of(gram, rows), targets, is_free) * peaks
+    return codes
+
+
+def _grams_of(gram: Array, rows: slice | Array) -> Array:
+    """Return the Gram matrices of some rows, given as a slice or a mask. One matrix serves all rows."""
+    if gram.ndim == 2:
+        return gram
+    return gram[rows, ...] if isinstance(rows, slice) else gram[rows]
+
+
+def _times_grams(codes: Array, gram: Array) -> Array:
+    return codes @ gram if gram.ndim == 2 else (codes[:, None, :] @ gram)[:, 0, :]
+
+
+def _guessed_support(gram: Array, cross: Array) -> Array:
+    xp = namespace(cross)
+    start = xp.zeros(cross.shape[::-1], dtype=xp.float32, device=cross.device)
+    quadratic = Quadratic(gram / xp.max(backend.diagonal(gram)), cross.T)
+    return backend.copy(sweep(start, quadratic, GUESS_SWEEPS).T > 0)
+
+
+def _pivoted(gram: Array, cross: Array, is_free: Array, pivots: int = 0) -> Array:
+    """Solve on the guessed supports. Rows where that is no minimum swap their wrong entries, and are solved again."""
+    if pivots >= MAX_PIVOTS:
+        return _lawson_hanson(gram, cross)
+    xp = namespace(cross)
+    codes = _on_supports(gram, cross, is_free)
+    slopes = _times_grams(codes, gram) - cross
+    is_wrong = xp.where(is_free, codes < 0, slopes < -FLAT_SLOPE)
+    unsolved = xp.any(is_wrong, axis=1)
+    if xp.any(unsolved):
+        swapped = is_free[unsolved] ^ is_wrong[unsolved]
+        codes[unsolved] = _pivoted(_grams_of(gram, unsolved), cross[unsolved], swapped, pivots + 1)
+    return codes
+
+
+def _lawson_hanson(gram: Array, cross: Array) -> Array:
+    """Solve a few rows one by one on the host, by a method that is slow but can't cycle."""
+    from scipy.optimize import nnls
+
+    count, rank = cross.shape
+    factors = np.broadcast_to(np.linalg.cholesky(backend.to_host(gram)), (count, rank, rank))
+    codes = [
+        nnls(lower.T, np.linalg.solve(lower, target), maxiter=LAWSON_HANSON_STEPS * rank)[0]
+        for lower, target in zip(factors, backend.to_host(cross), strict=True)
+    ]
+    return backend.beside(np.array(codes), cross)
+
+
+def _on_supports(gram: Array, cross: Array, is_free: Array) -> Array:
+    """Return the unconstrained minimisers over each row's free entries, with 0 at the others.
+
+    The rows are sorted by their number of free entries, so that systems of one size are solved together.
+    """
+    xp = namespace(cross)
+    rank = cross.shape[1]
+    sizes = xp.count_nonzero(is_free, axis=1)
+    order = xp.argsort(sizes)
+    is_free = xp.take(is_free, order, axis=0)
+    rows, columns = xp.nonzero(is_free)
+    targets = xp.take(cross, order, axis=0)[is_free]
+    gram_rows = columns if gram.ndim == 2 else columns + rank * xp.take(order, rows)
+    flat_gram = xp.reshape(gram, (-1,))
+
+    solutions = xp.empty_like(targets)
+    first = 0
+    for size, count in enumerate(np.bincount(backend.to_host(sizes)).tolist()):
+        for some in cache_blocks(count, 2 * size**2, like=cross) if size else ():
+            entries = slice(first + some.start * size, first + some.stop * size)
+            starts = xp.reshape(gram_rows[entries], (-1, size, 1)) * rank
+            places = xp.reshape(starts + xp.reshape(columns[entries], (-1, 1, size)), (-1,))
+            systems = xp.reshape(xp.take(flat_gram, places), (-1, size, size))
+            solved = xp.linalg.solve(systems, xp.reshape(targets[entries], (-1, size, 1)))
+            solutions[entries] = xp.reshape(solved, (-1,))
+        first += count * size
+
+    codes = xp.zeros_like(cross)
+    codes[is_free] = solutions
+    return xp.take(codes, xp.argsort(order), axis=0)

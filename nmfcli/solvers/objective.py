@@ -1,38 +1,67 @@
-"""What a method minimises: a loss, with penalties."""
+"""What a method minimises: the problem's loss plus penalties, under constraints."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
-from nmfcli.core.arrays import Array
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, Scalar
 from nmfcli.core.errors import InputError
+from nmfcli.solvers.constraints import NON_NEGATIVE, UNIT_LENGTH, Constraint
 from nmfcli.solvers.penalties import JointPenalty, Penalty
-from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.problem import Factors, Iterate, Problem
 
 
-@dataclass(frozen=True)
-class Loss(ABC):
-    """A measure of how far HᵀW is from the problem's X, plus penalties on W, on H and on both."""
+@dataclass
+class Objective(ABC):
+    """A measure of how far HᵀW is from the problem's X, with penalties on W, on H and on both."""
 
     problem: Problem
     on_basis: Sequence[Penalty] = ()
     on_codes: Sequence[Penalty] = ()
     on_both: Sequence[JointPenalty] = ()
-    unit: bool = False  # W's rows keep length 1
+    unit: bool = False  # short for basis_constraint=UnitLength()
+    basis_constraint: Constraint = NON_NEGATIVE
+    code_constraint: Constraint = NON_NEGATIVE
 
-    scaled_by: ClassVar[str]  # the argument of `Training.scaled` that makes its weights free of X's units
+    def __post_init__(self) -> None:
+        if not self.unit:
+            return
+        if self.basis_constraint not in (NON_NEGATIVE, UNIT_LENGTH):
+            raise InputError("unit=True is a constraint on the basis, so it can't go with another basis_constraint")
+        self.basis_constraint = UNIT_LENGTH
 
     @property
-    def plain(self) -> bool:
-        return not (self.on_basis or self.on_codes or self.on_both)
+    def has_penalties(self) -> bool:
+        return bool(self.on_basis or self.on_codes or self.on_both)
+
+    @property
+    def constraints(self) -> list[Constraint]:
+        """Those that ask for more than non-negative factors."""
+        return [each for each in (self.basis_constraint, self.code_constraint) if each is not NON_NEGATIVE]
+
+    def penalties(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[Scalar, ...]:
+        """Return each penalty's value. `projected` = WXᵀ and `gram` = WWᵀ are for the joint ones."""
+        return (
+            *(penalty.value(W) for penalty in self.on_basis),
+            *(penalty.value(H) for penalty in self.on_codes),
+            *(penalty.value(H, projected, gram) for penalty in self.on_both),
+        )
+
+    def allowed(self, factors: Factors) -> Factors:
+        """Return the nearest factors that meet the constraints."""
+        if not self.constraints:
+            return factors
+        W, H = factors
+        return self.basis_constraint.project(backend.copy(W)), self.code_constraint.project(backend.copy(H))
 
     @abstractmethod
-    def multiplicative(self, factors: tuple[Array, Array] | None = None) -> Iterator[Iterate]:
-        """Its multiplicative rule, from `factors` (W, H) or else from the problem's start."""
+    def multiplicative(self, factors: Factors | None = None) -> Iterator[Iterate]:
+        """Run this objective's multiplicative rule, from `factors` or else from the problem's start."""
 
 
-def refuse(taker: str, parts: Sequence[object]) -> None:
-    """Before any iteration, for the losses or penalties that `taker` has no rule for."""
+def refuse(taker: str, parts: Sequence[object], remedy: str = "") -> None:
+    """Raise if there are any `parts`: the losses, penalties or constraints that `taker` has no rule for."""
     if parts:
-        raise InputError(f"{taker} can't take {' or '.join(type(part).__name__ for part in parts)}")
+        names = " or ".join(type(part).__name__ for part in parts)
+        raise InputError(f"{taker} can't take {names}{remedy}")

@@ -1,17 +1,18 @@
 """Least squares from one batch of samples after another (Mairal, Bach, Ponce and Sapiro 2010)."""
 
 from dataclasses import dataclass
+from typing import cast
 
-import numpy as np
+from nmfcli.core import backend
+from nmfcli.core.backend import Array
+from nmfcli.solvers.hals import MAX_SWEEPS, swept
+from nmfcli.solvers.objective import Objective
+from nmfcli.solvers.penalties import Sweepable
+from nmfcli.solvers.starts import CONVERGED_SWEEPS
+from nmfcli.solvers.sweeps import Quadratic
 
-from nmfcli.core.arrays import Array
-from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import MOST_SWEEPS, swept
-from nmfcli.solvers.penalties import Quadratic, Sweepable
-
-ROUNDS, CODE_SWEEPS = 2, 20
-# A batch's weight grows with this power of its place, since early codes came from a poor basis.
-FORGETTING = 6
+ROUNDS = 2  # on each batch, so that its codes come from a basis that has seen it
+FORGETTING = 6  # a batch's weight grows with this power of its place, since early codes came from a poor basis
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,20 @@ class Online:
     cross: Array
     samples: int
 
-    def updated(self, objective: Frobenius) -> "Online":
-        """With the samples of the objective's problem."""
-        problem, W = objective.problem, self.basis
-        count = problem.X.shape[0]
-        kept, H = (self.samples / (self.samples + count)) ** FORGETTING, np.zeros((len(W), count), W.dtype)
+    def updated(self, objective: Objective) -> "Online":
+        """Return the state after the samples of the objective's problem."""
+        problem = objective.problem
+        batch_size = problem.shape[0]
+        memory = (self.samples / (self.samples + batch_size)) ** FORGETTING
+        W = self.basis
+        H = backend.zeros((W.shape[0], batch_size), W)
         for _ in range(ROUNDS):
-            H = swept(H, Quadratic(W @ W.T, problem.project(W)), objective.on_codes, CODE_SWEEPS)
-            batch = Quadratic(H @ H.T, problem.mix(H))
+            of_codes = Quadratic(W @ W.T, problem.project(W))
+            H = swept(H, of_codes, objective.on_codes, CONVERGED_SWEEPS, objective.code_constraint)
+            of_batch = Quadratic(H @ H.T, problem.mix(H))
             for penalty in objective.on_basis:
-                assert isinstance(penalty, Sweepable)
-                penalty.bound(W, batch)
-            gram, cross = kept * self.gram + batch.gram, kept * self.cross + batch.cross
-            W = swept(W, Quadratic(gram, cross), (), MOST_SWEEPS, objective.unit)
-        return Online(W, gram, cross, self.samples + count)
+                cast(Sweepable, penalty).bound(W, of_batch)
+            gram = memory * self.gram + of_batch.gram
+            cross = memory * self.cross + of_batch.cross
+            W = objective.basis_constraint.lower(W, Quadratic(gram, cross), MAX_SWEEPS)
+        return Online(W, gram, cross, self.samples + batch_size)

@@ -3,27 +3,19 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix
+from nmfcli.core import backend
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.backend import Array, Scalar, at_least, inner, namespace, row_lengths
 from nmfcli.solvers.classes import Classes
-from nmfcli.solvers.problem import inner
+from nmfcli.solvers.epsilons import SHORTEST
+from nmfcli.solvers.matrices import as_matrix, matrix_beside
+from nmfcli.solvers.sweeps import Quadratic
 
-Part = Array | float
-SMALLEST_NORM = 1e-10
-
-
-@dataclass
-class Quadratic:
-    """tr(FᵀGF) − 2·tr(BᵀF) + 2·shrink·Σ‖row of F‖, which a sweep lowers."""
-
-    gram: Array
-    cross: Array
-    shrink: float = 0
-
-    def stiffen(self, curvature: Part) -> None:
-        self.gram = self.gram + curvature * np.eye(len(self.gram), dtype=self.gram.dtype)
+Part: TypeAlias = Array | float  # a number, or an array that broadcasts to the factor's shape
 
 
 class Penalty(ABC):
@@ -32,40 +24,20 @@ class Penalty(ABC):
     unbounded = False  # whether it can fall without limit
 
     @abstractmethod
-    def value(self, F: Array) -> float: ...
+    def value(self, F: Array) -> Scalar: ...
 
     @abstractmethod
     def split(self, F: Array) -> tuple[Part, Part]:
-        """Non-negative (pull, push) with push − pull equal to half the gradient."""
+        """Return non-negative (pull, push), where push − pull is half the gradient."""
 
     def slope(self, F: Array) -> tuple[Part, Part]:
-        """For the KL rule: (a, b) such that a·f + b is, entry by entry, the gradient of a bound that touches at F."""
+        """Return (a, b) such that a·f + b is, entry by entry, the gradient of a bound that touches at F."""
         pull, push = self.split(F)
         return 2 * push / F, -2 * pull
 
 
-class JointPenalty(ABC):
-    """A term of a least-squares fit that involves X or both factors. It works on WXᵀ and WWᵀ, which solvers have."""
-
-    @abstractmethod
-    def value(self, H: Array, projected: Array, gram: Array) -> float: ...
-
-    @abstractmethod
-    def split_basis(self, W: Array, H: Array) -> tuple[Part, Part]: ...
-
-    def split_codes(self, H: Array, gram: Array) -> tuple[Part, Part]:
-        return 0, 0
-
-    @abstractmethod
-    def bound_basis(self, H: Array, projected: Array, A: Array, B: Array, c: float) -> tuple[Array, Array, float]:
-        """Add its bound to the quadratic in W that has gram AHᵀ + cI and cross BX + cW."""
-
-    def bound_codes(self, H: Array, quadratic: Quadratic) -> None:  # noqa: B027
-        """As `Sweepable.bound`, given the quadratic of the loss alone."""
-
-
 class Sweepable(Penalty):
-    """A penalty that the fast solver can take."""
+    """A penalty that the solvers `hals` and `sketch` can take."""
 
     @abstractmethod
     def bound(self, F: Array, quadratic: Quadratic) -> None:
@@ -77,12 +49,50 @@ class Smooth(Sweepable):
 
     @abstractmethod
     def curvature(self, F: Array) -> Part:
-        """One number, or one for each row in a column."""
+        """Return one number, or a column with one for each row."""
 
     def bound(self, F: Array, quadratic: Quadratic) -> None:
-        (pull, push), curvature = self.split(F), self.curvature(F)
+        pull, push = self.split(F)
+        curvature = self.curvature(F)
         quadratic.cross = quadratic.cross + (curvature * F - push + pull)
         quadratic.stiffen(curvature)
+
+
+@dataclass
+class BasisBound:
+    """The quadratic in W whose Gram matrix is weighted·Hᵀ + curvature·I, with the cross term mixed·X + curvature·W.
+
+    Joint penalties add to it before the product with X is taken, so that they need no product of their own.
+    """
+
+    weighted: Array
+    mixed: Array
+    curvature: float = 0
+
+
+class JointPenalty(ABC):
+    """A term of a least-squares fit that involves X or both factors.
+
+    It works on `projected` = WXᵀ and `gram` = WWᵀ, which solvers have anyway.
+    """
+
+    @abstractmethod
+    def value(self, H: Array, projected: Array, gram: Array) -> Scalar: ...
+
+    @abstractmethod
+    def split_basis(self, W: Array, H: Array) -> tuple[Part, Part]:
+        """Return `Penalty.split` for W."""
+
+    def split_codes(self, H: Array, gram: Array) -> tuple[Part, Part]:
+        """Return `Penalty.split` for H."""
+        return 0, 0
+
+    @abstractmethod
+    def bound_basis(self, H: Array, projected: Array, bound: BasisBound) -> None:
+        """Add this term's bound in W."""
+
+    def bound_codes(self, H: Array, quadratic: Quadratic) -> None:  # noqa: B027
+        """Add this term's bound in H to the quadratic of the squared error."""
 
 
 @dataclass(frozen=True)
@@ -91,8 +101,8 @@ class L1(Sweepable):
 
     weight: float
 
-    def value(self, F: Array) -> float:
-        return self.weight * float(F.sum(dtype=np.float64))
+    def value(self, F: Array) -> Scalar:
+        return self.weight * backend.total(F)
 
     def split(self, F: Array) -> tuple[Part, Part]:
         return 0, self.weight / 2
@@ -110,7 +120,7 @@ class L2(Sweepable):
 
     weight: float
 
-    def value(self, F: Array) -> float:
+    def value(self, F: Array) -> Scalar:
         return self.weight * inner(F, F)
 
     def split(self, F: Array) -> tuple[Part, Part]:
@@ -129,14 +139,18 @@ class Orthogonality(Sweepable):
 
     weight: float
 
-    def value(self, F: Array) -> float:
-        return self.weight * inner(F, F.sum(axis=0) - F)
+    def value(self, F: Array) -> Scalar:
+        return self.weight * inner(F, _sums_of_other_rows(F))
 
     def split(self, F: Array) -> tuple[Part, Part]:
-        return 0, self.weight * (F.sum(axis=0) - F)
+        return 0, self.weight * _sums_of_other_rows(F)
 
     def bound(self, F: Array, quadratic: Quadratic) -> None:
-        quadratic.gram = quadratic.gram + self.weight * (1 - np.eye(len(F), dtype=F.dtype))
+        quadratic.gram = quadratic.gram + self.weight * (1 - backend.identity(F.shape[0], F))
+
+
+def _sums_of_other_rows(F: Array) -> Array:
+    return namespace(F).sum(F, axis=0) - F
 
 
 @dataclass(frozen=True)
@@ -145,11 +159,11 @@ class L21(Sweepable):
 
     weight: float
 
-    def value(self, F: Array) -> float:
-        return self.weight * float(np.sqrt(np.vecdot(F, F)).sum(dtype=np.float64))
+    def value(self, F: Array) -> Scalar:
+        return self.weight * backend.total(row_lengths(F))
 
-    def split(self, F: Array) -> tuple[Part, Part]:
-        return 0, F * (self.weight / 2 / np.maximum(np.sqrt(np.vecdot(F, F)), SMALLEST_NORM))[:, None]
+    def split(self, F: Array) -> tuple[float, Array]:
+        return 0, F * (self.weight / 2 / at_least(row_lengths(F), SHORTEST))
 
     def bound(self, F: Array, quadratic: Quadratic) -> None:
         quadratic.shrink += self.weight / 2
@@ -161,44 +175,60 @@ class ColumnL21(Smooth):
 
     weight: float
 
-    def value(self, F: Array) -> float:
+    SHORT_SHARE = 0.1  # of a typical column's length. The true curvature is that of the shortest, and would stall all
+
+    def value(self, F: Array) -> Scalar:
         return L21(self.weight).value(F.T)
 
     def split(self, F: Array) -> tuple[Part, Part]:
-        return 0, np.transpose(L21(self.weight).split(F.T)[1])
+        _, push = L21(self.weight).split(F.T)
+        return 0, push.T
 
     def curvature(self, F: Array) -> Part:
-        """That of a column a tenth as long as most. It is no bound for a shorter one, so the step must be checked."""
-        return self.weight / 2 / max(0.1 * (inner(F, F) / F.shape[1]) ** 0.5, SMALLEST_NORM)
+        """Return the curvature at a short column. It is no bound for a shorter one, so the step must be checked."""
+        typical_length = (inner(F, F) / F.shape[1]) ** 0.5
+        curvature = self.weight / 2 / at_least(self.SHORT_SHARE * typical_length, SHORTEST)
+        return backend.narrowed(curvature, F)
 
 
 class GraphLaplacian(Smooth):
     """weight·tr(F·L·Fᵀ), with L = D − S the Laplacian of the graph S over F's columns.
 
-    `graph` is sparse and symmetric, as `knn_graph` gives it, and `like` is any matrix of the factor's dtype.
+    Args:
+        weight: The penalty's weight.
+        graph: Sparse and symmetric, as `knn_graph` gives it.
+        like: Any matrix with the factor's dtype and device, such as `problem.matrix`.
     """
 
+    POWER_STEPS = 10  # each of them gives a bound, and later ones gain little
+    LEAST_ENTRY = 1e-6  # of the vector, which must stay positive where a sample has no neighbour
+
     def __init__(self, weight: float, graph: Matrix, like: Matrix) -> None:
-        self._graph = (weight * graph).astype(like.dtype).tocsr()
-        self._degrees: Array = np.asarray(self._graph.sum(axis=1, dtype=np.float64)).astype(like.dtype)
+        array = as_matrix(like).like
+        self._host_graph = (weight * graph).tocsr()
+        self._host_degrees = np.asarray(self._host_graph.sum(axis=1)).ravel()
+        self._graph = matrix_beside(self._host_graph, array)
+        self._degrees = backend.beside(self._host_degrees, array)
 
     @cached_property
     def _curvature(self) -> float:
         """A bound on L's top eigenvalue: that of D + S, by the Collatz–Wielandt formula."""
-        vector = np.ones(len(self._degrees))
-        for _ in range(10):
-            image = self._degrees * vector + self._graph @ vector
+        vector = np.ones(len(self._host_degrees))
+        for _ in range(self.POWER_STEPS):
+            image = self._host_degrees * vector + self._host_graph @ vector
             bound = float((image / vector).max())
-            vector = image / (image.max() or 1) + 1e-6
+            vector = image / (image.max() or 1) + self.LEAST_ENTRY
         return bound
 
-    def value(self, F: Array) -> float:
+    def value(self, F: Array) -> Scalar:
         # L ignores a constant, and taking it out keeps a smooth row's value from drowning in rounding.
-        F = np.ascontiguousarray((F - F.mean(axis=1, keepdims=True)).T)
-        return inner(F, self._degrees[:, None] * F - self._graph @ F)
+        centred = F - backend.row_sums(F) / F.shape[1]
+        pull, push = self.split(centred)
+        push -= pull
+        return inner(centred, push)
 
     def split(self, F: Array) -> tuple[Array, Array]:
-        return (self._graph @ F.T).T, F * self._degrees
+        return self._graph.project(F), F * self._degrees
 
     def curvature(self, F: Array) -> Part:
         return self._curvature
@@ -212,13 +242,13 @@ class Target(Smooth):
     target: Array
     mask: Part = 1.0
 
-    def value(self, F: Array) -> float:
+    def value(self, F: Array) -> Scalar:
         gap = (F - self.target) * self.mask
         return self.weight * inner(gap, gap)
 
     def split(self, F: Array) -> tuple[Part, Part]:
         weight = self.weight * self.mask
-        return weight * np.maximum(self.target, 0), weight * (F + np.maximum(-self.target, 0))
+        return weight * at_least(self.target, 0.0), weight * (F + at_least(-self.target, 0.0))
 
     def curvature(self, F: Array) -> Part:
         return self.weight
@@ -230,14 +260,14 @@ class WeightedSquares(Smooth):
 
     weights: Array
 
-    def value(self, F: Array) -> float:
+    def value(self, F: Array) -> Scalar:
         return inner(self.weights * F, F)
 
     def split(self, F: Array) -> tuple[Part, Part]:
         return 0, self.weights * F
 
     def curvature(self, F: Array) -> Part:
-        return np.asarray(self.weights.max(axis=1, keepdims=True))
+        return namespace(F).max(self.weights, axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -247,38 +277,50 @@ class Within(Smooth):
     classes: Classes
     weights: Array
 
-    def value(self, F: Array) -> float:
+    @cached_property
+    def _sample_weights(self) -> Array:
+        return self.classes.spread(self.weights)
+
+    def value(self, F: Array) -> Scalar:
         gap = F - self.classes.spread(self.classes.means(F))
-        return inner(gap, gap * self.classes.spread(self.weights))
+        return inner(gap, gap * self._sample_weights)
 
     def split(self, F: Array) -> tuple[Array, Array]:
-        return self.classes.spread(self.classes.means(F) * self.weights), F * self.classes.spread(self.weights)
+        pull = self.classes.spread(self.classes.means(F) * self.weights)
+        return pull, F * self._sample_weights
 
     def curvature(self, F: Array) -> Part:
-        return float(self.weights.max())
+        return backend.scalar(namespace(F).max(self.weights))
 
     def slope(self, F: Array) -> tuple[Part, Part]:
-        return 2 * self.classes.spread(self.weights), -2 * self.split(F)[0]
+        pull, _ = self.split(F)
+        return 2 * self._sample_weights, -2 * pull
 
 
 @dataclass(frozen=True)
 class Between(Smooth):
-    """−Σ_{i,r} weights[i, r]·‖μ_i − μ_r‖² over ordered pairs of classes; `weights` is symmetric."""
+    """−Σ_{i,r} weights[i, r]·‖μ_i − μ_r‖² over ordered pairs of classes. `weights` is symmetric."""
 
     classes: Classes
     weights: Array
 
     unbounded = True
 
-    def value(self, F: Array) -> float:
+    @cached_property
+    def _degrees(self) -> Array:
+        return namespace(self.weights).sum(self.weights, axis=0)
+
+    def value(self, F: Array) -> Scalar:
         means = self.classes.means(F)
-        means -= means.mean(axis=1, keepdims=True)
-        return -2 * inner(means, means * self.weights.sum(axis=0) - means @ self.weights)
+        means -= backend.row_sums(means) / self.classes.count
+        return -2 * inner(means, means * self._degrees - means @ self.weights)
 
     def split(self, F: Array) -> tuple[Array, Array]:
-        means, share = self.classes.means(F), 2 / self.classes.sizes
-        pull, push = means * self.weights.sum(axis=0), means @ self.weights
-        return self.classes.spread(pull * share), self.classes.spread(push * share)
+        means = self.classes.means(F)
+        share = 2 / self.classes.sizes
+        pull = self.classes.spread(means * self._degrees * share)
+        push = self.classes.spread(means @ self.weights * share)
+        return pull, push
 
     def curvature(self, F: Array) -> Part:
         return 0

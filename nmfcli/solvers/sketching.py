@@ -1,116 +1,167 @@
-"""The solver `sketch`: `hals` with most of its steps on low-rank stand-ins for X.
+"""The solver `sketch`: `hals` with most of its steps on low-rank approximations of X.
 
-An iteration is a few steps on a stand-in and then one on X, so every objective that it reports is X's own, and never
-rises. The first stand-in is a randomised sketch, or some of the samples where there are very many. A later one is made
-from the last step's two products with X, and gives those exactly. So it costs no pass over X, and the fit converges to
-a stationary point of X's own objective.
+An iteration is a few steps on an approximation and then one on X, so every objective that it reports is X's own, and
+never rises. The first approximation is a randomised sketch, or some of the samples where there are very many. A later
+one is made from the last step's two products with X, and gives those exactly. So it costs no pass over X, and the fit
+converges to a stationary point of X's own objective.
+
+The counts of steps and sweeps were chosen for speed on the development sets of docs/performance.md.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from nmfcli.core import limits
-from nmfcli.core.arrays import Array
-from nmfcli.options.losses import ROBUST
-from nmfcli.solvers.extrapolation import RISING, STEADY
+from nmfcli.core import backend, limits
+from nmfcli.core.backend import Array, namespace
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import Descent, hals
+from nmfcli.solvers.hals import Descent, hals, usual_schedule
+from nmfcli.solvers.linalg import whitener
 from nmfcli.solvers.loop import iterate
-from nmfcli.solvers.problem import Iterate, Problem, Training
-from nmfcli.solvers.reweighting import SETTLING
-from nmfcli.solvers.spectrum import LowRank, shared_sketch, whitener
-from nmfcli.solvers.starts import start
-from nmfcli.solvers.sweeps import sweep
+from nmfcli.solvers.losses import is_robust
+from nmfcli.solvers.matrices import LowRank
+from nmfcli.solvers.problem import Factors, Iterate, Problem
+from nmfcli.solvers.reweighting import SETTLING_STEPS
+from nmfcli.solvers.spectrum import shared_sketch
+from nmfcli.solvers.starts import CONVERGED_SWEEPS, start
+from nmfcli.solvers.sweeps import Quadratic, sweep
 
-# It pays where a product with a stand-in costs less than this share of one with X.
-PAYS = 0.5
-HELD = 13  # times the factors' size, at most; hals needs half of that
-FIRST_STEPS, LATER_STEPS, MOST_STEPS = 22, 5, 8  # on the stand-in
-# Data with TALL times as many starts from a fit of SOME samples for each component.
-SOME, TALL, SOME_TOL = 64, 4, 2e-4
-CHANGING_STEPS = 4  # where gaps are filled in anew after each iteration
-# Sweeps of the smaller factor are cheap, so it gets more.
-SWEEPS = 8, 6
-FIRST_MOMENTUM = 0.55  # so many sweeps need less of it
+MAX_COST_RATIO = 0.5  # of a product with an approximation to one with X. Above it, plain `hals` is as quick
+MEMORY_FACTOR = 13  # times the factors' size, at most; `hals` needs half of that
 
+# Steps on an approximation.
+SKETCH_STEPS = 22  # on the first, which serves while the fit is far from its end
+LATER_STEPS = 5  # on the second. The count then grows while the steps help, and halves when they don't
+MAX_STEPS = 8  # after these, the factors have left the part of X that the approximation knows
+MAX_CHANGING_STEPS = 4  # where gaps are filled in anew after each iteration
 
-@dataclass
-class Recording:
-    """X, with the arguments and results of its last two products."""
+# Products are cheap here, so there are more sweeps than in `hals`, and they need less momentum.
+SMALL_FACTOR_SWEEPS = 8
+LARGE_FACTOR_SWEEPS = 6
+FIRST_MOMENTUM = 0.55
 
-    problem: Problem
-    last: dict[str, tuple[Array, Array]] = field(default_factory=dict)
-
-    def mix(self, weights: Array) -> Array:
-        self.last["mix"] = weights, self.problem.mix(weights)
-        return self.last["mix"][1]
-
-    def project(self, basis: Array) -> Array:
-        self.last["project"] = basis, self.problem.project(basis)
-        return self.last["project"][1]
-
-    def stand_in(self) -> LowRank:
-        """All of X but the part that lies outside the rows of both arguments, which the products don't tell."""
-        (H, mixed), (W, projected) = self.last.pop("mix"), self.last.pop("project")
-        for_H, for_W, left = whitener(H), whitener(W), np.empty((2 * len(H), H.shape[1]), H.dtype)
-        axes, rest = np.matmul(for_H, H, out=left[: len(H)]), np.matmul(for_W, projected, out=left[len(H) :])
-        overlap, basis = rest @ axes.T, for_W @ W
-        return LowRank(left, np.vstack([for_H @ mixed - overlap.T @ basis, basis]))
+# Tall data starts from a rough fit of some samples, which is cheaper than a sketch.
+SAMPLES_PER_COMPONENT = 64
+MIN_TALL_RATIO = 4  # of all samples to those
+ROUGH_ITERATIONS = 20
+ROUGH_TOL = 2e-4
 
 
 def sketched(objective: Frobenius) -> Iterator[Iterate]:
+    """Run the solver `sketch`, which takes what `hals` takes."""
     problem = objective.problem
-    size = problem.rank * sum(problem.X.shape)
-    pays = 2 * size <= PAYS * problem.product_cost and limits.fits(HELD * problem.X.dtype.itemsize * size)
     factors = None
-    if objective.plain and not problem.changing and problem.X.shape[0] >= TALL * SOME * problem.rank:
-        factors = (fit := _from_some_samples(objective))[:2]
+    if _is_tall(objective):
+        fit = _from_some_samples(objective)
+        factors = fit.factors
         yield fit
-    plain = hals(objective, factors)
-    if not pays:
-        yield from plain
-    # While a robust loss settles, its weights must follow each step, or sound values would pass for outliers.
-    for fit in islice(plain, SETTLING + 1 if problem.loss in ROBUST else 0):
-        yield fit
-        factors = fit[:2]
-    most = CHANGING_STEPS if problem.changing else MOST_STEPS
-    pace = (STEADY if objective.plain else RISING)._replace(first=FIRST_MOMENTUM)
-    descent, X, count = Descent(objective, factors, pace), Recording(problem), min(LATER_STEPS, most)
-    descent.sweeps = SWEEPS[:: 1 if problem.X.shape[1] < problem.X.shape[0] else -1]
-    if not factors:
-        yield _iteration(descent, shared_sketch(problem), X, count if problem.changing else FIRST_STEPS)
-    while True:
-        if problem.changing or not X.last or X.last["project"][0] is not descent.best.basis:
-            descent.measure(X)
-            X.mix(descent.best.coefficients)
-        yield (fit := _iteration(descent, X.stand_in(), X, count))
-        count = min(count + 1, most) if fit.steps > count else count // 2
+    if not _approximation_pays(problem):
+        yield from hals(objective, factors)
+    if is_robust(problem.loss):
+        # While the loss settles, its weights must follow each step, or sound values would pass for outliers.
+        for fit in islice(hals(objective, factors), SETTLING_STEPS + 1):
+            yield fit
+        factors = fit.factors
+    yield from _on_approximations(objective, factors)
+
+
+def _is_tall(objective: Frobenius) -> bool:
+    problem = objective.problem
+    if objective.has_penalties or objective.constraints or problem.changing:
+        return False
+    return problem.shape[0] >= MIN_TALL_RATIO * SAMPLES_PER_COMPONENT * problem.rank
+
+
+def _approximation_pays(problem: Problem) -> bool:
+    factor_entries = problem.rank * sum(problem.shape)
+    entry_bytes = namespace(problem.like).finfo(problem.like.dtype).bits // 8
+    is_cheaper = 2 * factor_entries <= MAX_COST_RATIO * problem.product_cost
+    return is_cheaper and limits.fits(MEMORY_FACTOR * entry_bytes * factor_entries)
 
 
 def _from_some_samples(objective: Frobenius) -> Iterate:
-    """The basis of a fit of a few samples, with all samples' coefficients for it."""
-    problem, (W, H) = objective.problem, start(objective.problem)
-    rows = np.sort(problem.rng.choice(H.shape[1], SOME * problem.rank, replace=False))
-    few = replace(problem, training=Training(X := problem.X[rows]), X=X, given=(W, H[:, rows]))
-    del H
-    last = iterate(sketched(Frobenius(few)), 20, SOME_TOL).last
-    W = last.basis
-    projected, gram = problem.project(W), W @ W.T
-    H = np.repeat(last.coefficients.mean(axis=1, keepdims=True), problem.X.shape[0], axis=1)
-    sweep(H, gram, projected, 20)
-    return Iterate(W, H, objective.terms(W, H, projected, gram), steps=FIRST_STEPS)
+    """Fit the basis to some of the samples, and return it with the coefficients of all."""
+    problem = objective.problem
+    xp = namespace(problem.like)
+    samples = problem.shape[0]
+    W, H = start(problem)
+    rows = np.sort(problem.rng.choice(samples, SAMPLES_PER_COMPONENT * problem.rank, replace=False))
+    H = xp.take(H, backend.moved(rows, H), axis=1)
+    few = problem.of(problem.matrix.rows(rows), problem.rank, given=(W, H))
+    W, H = iterate(sketched(Frobenius(few)), ROUGH_ITERATIONS, ROUGH_TOL).last.factors
+
+    projected = problem.project(W)
+    gram = W @ W.T
+    mean_codes = xp.broadcast_to(xp.mean(H, axis=1, keepdims=True), projected.shape)
+    H = sweep(mean_codes, Quadratic(gram, projected), CONVERGED_SWEEPS)
+    return Iterate(W, H, objective.terms(W, H, projected, gram), steps=SKETCH_STEPS)
 
 
-def _iteration(descent: Descent, stand_in: LowRank, X: Recording, count: int) -> Iterate:
-    """If the step on X finds that the others led nowhere, they give way to one plain step."""
+class Recorder:
+    """Takes products with X, and keeps the last two with their arguments."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._last: dict[str, tuple[Array, Array]] = {}
+
+    def mix(self, weights: Array) -> Array:
+        product = self._problem.mix(weights)
+        self._last["mix"] = weights, product
+        return product
+
+    def project(self, basis: Array) -> Array:
+        product = self._problem.project(basis)
+        self._last["project"] = basis, product
+        return product
+
+    def has_projected(self, basis: Array) -> bool:
+        return "project" in self._last and self._last["project"][0] is basis
+
+    def approximation(self) -> LowRank:
+        """Return X without the part that lies outside the rows of both arguments, and forget the products."""
+        H, mixed = self._last.pop("mix")
+        W, projected = self._last.pop("project")
+        xp = namespace(W)
+        code_whitener = whitener(H)
+        basis_whitener = whitener(W)
+        code_axes = code_whitener @ H
+        basis_axes = basis_whitener @ W
+        along_basis = basis_whitener @ projected
+        overlap = along_basis @ code_axes.T
+        along_codes = code_whitener @ mixed - overlap.T @ basis_axes
+        return LowRank(xp.concat([code_axes, along_basis]), xp.concat([along_codes, basis_axes]))
+
+
+def _on_approximations(objective: Frobenius, factors: Factors | None) -> Iterator[Iterate]:
+    problem = objective.problem
+    samples, features = problem.shape
+    descent = Descent(objective, factors, usual_schedule(objective)._replace(first=FIRST_MOMENTUM))
+    descent.basis_sweeps = SMALL_FACTOR_SWEEPS if features < samples else LARGE_FACTOR_SWEEPS
+    descent.code_sweeps = LARGE_FACTOR_SWEEPS if features < samples else SMALL_FACTOR_SWEEPS
+    X = Recorder(problem)
+    max_steps = MAX_CHANGING_STEPS if problem.changing else MAX_STEPS
+    steps = min(LATER_STEPS, max_steps)
+    if not factors:
+        yield _iteration(descent, shared_sketch(problem), X, steps if problem.changing else SKETCH_STEPS)
+    while True:
+        if problem.changing or not X.has_projected(descent.best.basis):
+            descent.measure(X)
+            X.mix(descent.best.coefficients)
+        fit = _iteration(descent, X.approximation(), X, steps)
+        yield fit
+        helped = fit.steps > steps
+        steps = min(steps + 1, max_steps) if helped else steps // 2
+
+
+def _iteration(descent: Descent, approximation: LowRank, X: Recorder, steps: int) -> Iterate:
+    """Take `steps` steps on the approximation and one on X. If they led nowhere, take one plain step instead."""
     before = descent.best
-    for _ in range(count):
-        descent.step(stand_in)
-    del stand_in
-    if not descent.step(X, before):
-        descent.step(X)
-        count = 0
-    return descent.best._replace(steps=count + 1)
+    for _ in range(steps):
+        descent.step(approximation)
+    del approximation
+    if descent.step(X, rival=before):
+        return replace(descent.best, steps=steps + 1)
+    descent.step(X)
+    return descent.best

@@ -1,66 +1,55 @@
 """X's leading directions: for the sketch, for starts, and for stating weights relative to the data."""
 
-from functools import partial
-from typing import NamedTuple
-
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix
-from nmfcli.solvers.problem import Problem, Products, Training
+from nmfcli.core import backend
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.backend import Array, namespace
+from nmfcli.solvers.linalg import whitener
+from nmfcli.solvers.matrices import DataMatrix, LowRank, as_matrix
+from nmfcli.solvers.problem import Problem
+
+OVERSAMPLING = 10  # directions beyond the rank that make the leading ones accurate (Halko et al. 2011)
+SKETCH_SURPLUS = 0.75  # of the rank. Non-negative components span more than the leading directions
 
 
-class LowRank(NamedTuple):
-    """A stand-in for X, as leftᵀ·right."""
-
-    left: Array  # width × samples
-    right: Array  # width × features
-
-    def mix(self, weights: Array) -> Array:
-        return np.asarray(weights @ self.left.T @ self.right)
-
-    def project(self, basis: Array) -> Array:
-        return np.asarray(basis @ self.right.T @ self.left)
-
-
-def whitener(rows: Array) -> Array:
-    """The matrix that makes these rows orthonormal. A direction that rounding has drowned stays short."""
-    gram = (rows @ rows.T).astype(np.float64)
-    damping = 200 * np.finfo(rows.dtype).eps * (gram.diagonal() + 1e-6 * gram.trace() / len(gram)) + 1e-30
-    return np.asarray(np.linalg.inv(np.linalg.cholesky(gram + np.diag(damping))), rows.dtype)
-
-
-def sketch(X: Products, like: Matrix, width: int, rounds: int = 1) -> LowRank:
-    """X's projection on `width` orthonormal rows, by subspace iteration from a fixed start (Halko et al. 2011)."""
-    V = X.mix(np.random.default_rng(0).random((min(width, *like.shape), like.shape[0]), like.dtype) - 0.5)
+def sketch(X: DataMatrix, width: int, rounds: int = 1) -> LowRank:
+    """Return X's projection on `width` orthonormal rows, by subspace iteration from a fixed start."""
+    shape = (min(width, *X.shape), X.shape[0])
+    is_single = X.like.dtype == namespace(X.like).float32
+    mixtures = np.random.default_rng(0).random(shape, np.float32 if is_single else np.float64) - 0.5
+    V = X.mix(backend.moved(mixtures, X.like))
+    del mixtures
     for _ in range(rounds):
         U = X.project(whitener(V) @ V)
         V = X.mix(whitener(U) @ U)
         del U
     V = whitener(V) @ V
-    V = whitener(V) @ V
+    V = whitener(V) @ V  # again, since the first time is exact only for rows that were nearly orthogonal
     return LowRank(X.project(V), V)
 
 
 def shared_sketch(problem: Problem) -> LowRank:
-    """It depends on X and the rank alone, so the fits of one split share it."""
-    make = partial(sketch, problem, problem.X, problem.rank + max(3 * problem.rank // 4, 10))
-    key = ("sketch", problem.rank, problem.X.dtype.name, problem.unit, round(problem.squared_norm, 3))
-    return make() if problem.changing else problem.training.once(key, make)
+    """Return a sketch that suits the problem's rank. It depends on nothing else, so all fits of X share it."""
+    X = problem.matrix
+    width = problem.rank + max(int(SKETCH_SURPLUS * problem.rank), OVERSAMPLING)
+    return X.once(("sketch", width), lambda: sketch(X, width))
 
 
 def _triplets(X: LowRank, count: int) -> tuple[Array, Array, Array]:
-    left = X.left.astype(np.float64)
-    squares, turn = np.linalg.eigh(left @ left.T)
-    values, turn = np.sqrt(np.maximum(squares[::-1][:count], 0)), turn.T[::-1][:count]
-    return turn @ left / np.where(values > 0, values, 1)[:, None], values, turn @ X.right
+    """Return the leading singular triplets of a sketch, as NumPy arrays in float64."""
+    left = backend.to_host(X.left).astype(np.float64)
+    squares, rotation = np.linalg.eigh(left @ left.T)
+    values = np.sqrt(np.maximum(squares[::-1][:count], 0))
+    rotation = rotation.T[::-1][:count]
+    return rotation @ left / backend.or_one(values)[:, None], values, rotation @ backend.to_host(X.right)
 
 
 def top_singular(X: Matrix, count: int) -> tuple[Array, Array, Array]:
-    """U (count × samples), s and V (count × features)."""
-    whole = Problem(Training(X), X, count, {}, "", np.random.default_rng(0))
-    return _triplets(sketch(whole, X, count + 10, rounds=2), count)
+    """Return X's leading singular triplets: U (count × samples), the values, and V (count × features)."""
+    return _triplets(sketch(as_matrix(X), count + OVERSAMPLING, rounds=2), count)
 
 
 def leading(problem: Problem) -> tuple[Array, Array, Array]:
-    """The problem's `rank` leading singular triplets, as its sketch has them."""
+    """Return as many triplets as the problem's rank, as its shared sketch has them."""
     return _triplets(shared_sketch(problem), problem.rank)

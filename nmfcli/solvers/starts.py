@@ -1,83 +1,103 @@
-"""Starting factors."""
+"""Starting factors. Random numbers are drawn on the host, so that a seed means the same on every device."""
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, dense, squared_row_norms, unit_rows
-from nmfcli.solvers.problem import Problem, inner
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, inner, namespace, row_sums
+from nmfcli.solvers.linalg import unit_rows
+from nmfcli.solvers.problem import Factors, Problem
 from nmfcli.solvers.spectrum import leading
-from nmfcli.solvers.sweeps import sweep
+from nmfcli.solvers.sweeps import Quadratic, sweep
+
+MIN_OVERLAP = 1e-6  # of a start with X. Signed data can be orthogonal to it, and codes of 0 would never move
+NNDSVD_NOISE = 0.02  # of the singular vectors' mean entry
+MIN_DISTANCE_SHARE = 1e-5  # of a sample's squared length. A distance below it is float32's rounding
+SHARPENING = 4  # the power that concentrates a concept on the samples that a component weighs most
+CONVERGED_SWEEPS = 20  # enough for the codes of a fixed basis to be near their best
+RANDOM_SHARE = 0.1  # of the concepts' starting codes, since the multiplicative rule can't move a 0
 
 
-def start(problem: Problem, fitted: bool = True) -> tuple[Array, Array]:
-    """Positive W (rank × features), with rows of length 1, and H (rank × samples), as `problem.init` asks.
+def start(problem: Problem, fitted: bool = True) -> Factors:
+    """Return positive W (rank × features), with rows of length 1, and H (rank × samples), as `problem.init` asks.
 
     If `fitted`, H is scaled so that HᵀW is nearest to X.
     """
-    dtype = problem.X.dtype
     if problem.given:
-        return np.array(problem.given[0], dtype, order="C"), np.array(problem.given[1], dtype, order="C")
+        W, H = problem.given
+        return backend.copy(problem.beside(W)), backend.copy(problem.beside(H))
+    samples, features = problem.shape
     if problem.init == "nndsvd":
         W, H = _nndsvd(problem)
     else:
-        W, H = (problem.rng.random((problem.rank, size)) for size in problem.X.shape[::-1])
-    H = np.multiply(H, np.linalg.norm(W, axis=1)[:, None], out=H).astype(dtype)
-    W = unit_rows(W).astype(dtype)
+        W = problem.rng.random((problem.rank, features))
+        H = problem.rng.random((problem.rank, samples))
+    H *= backend.row_lengths(W)
+    W = problem.beside(unit_rows(W))
+    H = problem.beside(H)
     if fitted:
-        H *= max(abs(inner(problem.project(W), H)), 1e-6) / inner(W @ W.T, H @ H.T)
+        overlap = backend.at_least(abs(inner(problem.project(W), H)), MIN_OVERLAP)
+        H *= backend.narrowed(overlap / inner(W @ W.T, H @ H.T), H)
     return W, H
 
 
-def _nndsvd(problem: Problem) -> tuple[Array, Array]:
-    """Boutsidis and Gallopoulos (2008): of each singular pair, the heavier of its two one-signed parts.
+def _nndsvd(problem: Problem) -> Factors:
+    """Take the heavier one-signed part of each singular pair (Boutsidis and Gallopoulos 2008).
 
-    Zeros are filled with small random values, since a multiplicative rule could never move them.
+    Small random values are added, since a multiplicative rule could never move a 0.
     """
     U, values, V = leading(problem)
 
     def weight(sign: int) -> Array:
-        return np.asarray(np.prod([np.linalg.norm(np.maximum(sign * A, 0), axis=1) for A in (U, V)], axis=0))
+        return backend.row_lengths(np.maximum(sign * U, 0)) * backend.row_lengths(np.maximum(sign * V, 0))
 
-    sign = np.where(weight(1) >= weight(-1), 1, -1)[:, None] * np.sqrt(values)[:, None]
-    factors = []
-    for vectors in (V, U):
-        factor = np.zeros((problem.rank, vectors.shape[1]))
-        factor[: len(vectors)] = np.maximum(sign * vectors, 0)
-        factors.append(factor + problem.rng.random(factor.shape) * np.abs(sign * vectors).mean() / 50)
-    return factors[0], factors[1]
+    scales = np.where(weight(1) >= weight(-1), 1, -1) * np.sqrt(values)[:, None]
+
+    def factor(vectors: Array) -> Array:
+        scaled = scales * vectors
+        result = problem.rng.random((problem.rank, vectors.shape[1])) * (NNDSVD_NOISE * np.abs(scaled).mean())
+        result[: len(scaled)] += np.maximum(scaled, 0)
+        return result
+
+    return factor(V), factor(U)
 
 
 def _distinct_samples(problem: Problem) -> list[int]:
-    """Drawn one by one, each in proportion to the squared distance from the span of those before it."""
-    X, chosen = problem.X, []
-    left, axes = squared_row_norms(X), np.zeros((problem.rank, X.shape[1]), X.dtype)
-    least = 1e-5 * left
+    """Draw a sample for each component, each in proportion to its squared distance from the span of those before."""
+    X = problem.matrix
+    distances = backend.to_host(X.squared_lengths())
+    min_distances = MIN_DISTANCE_SHARE * distances
+    axes = backend.zeros((problem.rank, X.shape[1]), X.like)
+    chosen = []
     for k in range(problem.rank):
-        weights = np.cumsum(np.maximum(left, least))
-        chosen.append(int(np.searchsorted(weights, problem.rng.random() * weights[-1], side="right")))
-        if left[chosen[-1]] > least[chosen[-1]]:
-            sample = dense(X[chosen[-1] : chosen[-1] + 1])
-            axes[k] = unit_rows(sample - sample @ axes.T @ axes)
-            left = left - problem.project(axes[k : k + 1])[0] ** 2
+        chances = np.cumsum(np.maximum(distances, min_distances))
+        index = int(np.searchsorted(chances, problem.rng.random() * chances[-1], side="right"))
+        chosen.append(index)
+        if distances[index] > min_distances[index]:
+            sample = X.rows(slice(index, index + 1)).dense()
+            axis = unit_rows(sample - sample @ axes.T @ axes)
+            axes[k : k + 1, :] = axis
+            distances = distances - backend.to_host(X.project(axis))[0] ** 2
     return chosen
 
 
-def sample_weights(problem: Problem) -> tuple[Array, Array]:
-    """A start for concept factorization, X ≈ Hᵀ(AX): A and H, both rank × samples.
+def concept_start(problem: Problem) -> tuple[Array, Array]:
+    """Return a start for concept factorization, X ≈ Hᵀ(AX): A and H, both rank × samples.
 
-    Equal weights would make every concept the mean sample, a saddle that the rule leaves only slowly. So a
-    concept starts from one sample, or from those that an NNDSVD component weighs most, and H near its best.
+    Equal weights would make every concept the mean sample, a saddle that the rule leaves only slowly. So a concept
+    starts from one sample, or from those that an NNDSVD component weighs most, and H starts near its best.
     """
-    H = start(problem)[1]
-    A = np.zeros_like(H)
+    _, H = start(problem)
+    rank, samples = H.shape
     if problem.init == "nndsvd":
-        A += (H / H.max(axis=1, keepdims=True)) ** 4
+        A = (H / namespace(H).max(H, axis=1, keepdims=True)) ** SHARPENING
     else:
-        A[np.arange(problem.rank), _distinct_samples(problem)] = 1
-    A += (problem.rng.random(H.shape) / H.shape[1]).astype(H.dtype)
-    A /= A.sum(axis=1, keepdims=True)
+        A = problem.beside(np.arange(samples) == np.array(_distinct_samples(problem))[:, None])
+    A += problem.beside(problem.rng.random((rank, samples)) / samples)
+    A /= row_sums(A)
+
     basis = problem.mix(A)
-    projected, gram = problem.project(basis), basis @ basis.T
-    H *= inner(projected, H) / inner(gram, H @ H.T)
-    best = H.copy()
-    sweep(best, gram, projected, 20)
-    return A, 0.9 * best + 0.1 * H
+    projected = problem.project(basis)
+    gram = basis @ basis.T
+    H *= backend.narrowed(inner(projected, H) / inner(gram, H @ H.T), H)
+    best = sweep(H, Quadratic(gram, projected), CONVERGED_SWEEPS)
+    return A, (1 - RANDOM_SHARE) * best + RANDOM_SHARE * H

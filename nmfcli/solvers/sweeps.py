@@ -1,66 +1,131 @@
-"""Block coordinate descent over the rows of one factor."""
+"""The sweep: block coordinate descent over the rows of one factor.
+
+It is the only part with compiled forms. `portable_sweep` states what they compute, and serves wherever they can't.
+"""
 
 import importlib.util
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from nmfcli.core.arrays import Array
+from nmfcli.core import backend
+from nmfcli.core.backend import Array, Scalar, namespace
 from nmfcli.core.threads import in_threads, shares
+from nmfcli.solvers.epsilons import SHORTEST, TINY
 
 COMPILED = importlib.util.find_spec("nmfcli.solvers._sweep") is not None
 if COMPILED:
     from nmfcli.solvers import _sweep
 
+THREADED_FROM = 2e7  # multiplications; below this, starting threads costs more than they save
+# While the shrinkage takes less than this share of every row's length, a quadratic bounds it closely.
+MAX_SHRINK_SHARE = 0.05
 
-# A sweep of this many multiplications is shared among the fit's threads.
-THREADED_FROM = 2e7
+
+@dataclass
+class Quadratic:
+    """The function tr(FᵀGF) − 2·tr(BᵀF) + 2·shrink·Σ‖row of F‖ of a factor F, which a sweep lowers."""
+
+    gram: Array  # G, rank × rank
+    cross: Array  # B, of F's shape
+    shrink: float = 0
+
+    def stiffen(self, curvature: Array | Scalar) -> None:
+        """Add curvature·‖F‖². The curvature is one number, or a column with one for each row of F."""
+        self.gram = self.gram + curvature * backend.identity(self.gram.shape[0], self.gram)
+
+    def without_shrink(self, F: Array) -> "Quadratic":
+        """Return a bound that touches this function at F, with a square in place of each row's length."""
+        if not self.shrink:
+            return self
+        bound = Quadratic(self.gram, self.cross)
+        bound.stiffen(self.shrink / backend.at_least(backend.row_lengths(F), SHORTEST))
+        return bound
 
 
-def sweep(
-    factor: Array,
-    gram: Array,
-    cross: Array,
-    sweeps: int,
-    shrink: float = 0,
-    unit: bool = False,
-    start: Array | None = None,
-) -> None:
-    """Lower tr(FᵀGF) − 2·tr(BᵀF) + 2·shrink·Σ‖row of F‖ over F ≥ 0, in place, one exact row at a time.
+def sweep(F: Array, quadratic: Quadratic, sweeps: int, unit: bool = False) -> Array:
+    """Return F after `sweeps` rounds in which each row in turn takes its best non-negative value.
 
-    F is `factor` (C-ordered), G `gram` and B `cross`; F begins at `start`, if that is given. With `unit`, each row has
-    length 1. A row that nothing determines keeps its value, so a component that died in the other factor can come back.
+    With `unit`, each row has length 1. A row that nothing determines keeps its value, so that a component that died
+    in the other factor can come back.
     """
-    arrays = [np.ascontiguousarray(own, factor.dtype) for own in (factor if start is None else start, gram, cross)]
-    start, gram, cross = arrays
-    if shrink and not unit and (norms := np.sqrt(np.vecdot(start, start))).min() * gram.diagonal().min() > 20 * shrink:
-        # No row is near 0, so a quadratic bounds the norms closely, and leaves the columns independent.
-        gram, shrink = gram + np.diag(shrink / norms), 0
-    if not COMPILED or factor.dtype != np.float32:
-        factor[:] = start
-        return sweep_in_numpy(factor, gram, cross, sweeps, shrink, unit)
-    run, (rank, count) = partial(_sweep.sweep, factor, start, gram, cross, sweeps, shrink, unit), factor.shape
-    if unit or shrink or sweeps * rank * factor.size < THREADED_FROM:
-        return run(rank, 0, count)
-    in_threads(lambda columns: run(rank, columns.start, columns.stop), shares(count))
+    if quadratic.shrink and not unit and _shrinks_little(F, quadratic):
+        quadratic = quadratic.without_shrink(F)  # the columns are then independent, which is much faster
+    if COMPILED and backend.on_host(F) and F.dtype == np.float32:
+        return _sweep_in_c(F, quadratic, sweeps, unit)
+    return portable_sweep(F, quadratic, sweeps, unit)
 
 
-def sweep_in_numpy(factor: Array, gram: Array, cross: Array, sweeps: int, shrink: float, unit: bool) -> None:
-    diagonal, off = np.where(gram.diagonal() > 1e-20, gram.diagonal(), 0), gram - np.diag(gram.diagonal())
-    coupled = unit or shrink > 0
-    if not coupled:
-        inverse = 1 / np.where(diagonal > 0, diagonal, 1)[:, None]
-        off, cross = off * inverse, cross * inverse
-    rows = [(factor[j], off[j], cross[j], diagonal[j]) for j in range(len(factor)) if unit or diagonal[j] > 0]
-    step, zero = np.empty_like(factor[0]), np.zeros_like(factor[0])
-    for row, weights, target, curvature in rows * sweeps:
-        np.dot(weights, factor, out=step)
-        np.subtract(target, step, out=step)
-        np.maximum(step, zero, out=step if coupled else row)
-        if not coupled:
-            continue
-        norm = float(step @ step) ** 0.5
-        if not unit:
-            np.multiply(step, (1 - shrink / norm) / curvature if norm > shrink else 0, out=row)
-        elif norm > 1e-15:
-            np.divide(step, norm, out=row)
+def _shrinks_little(F: Array, quadratic: Quadratic) -> bool:
+    """Return whether no row is near being shrunk to 0. A device is not asked, since that would mean waiting for it.
+
+    If one is near, the bound takes it towards 0 over several steps, where the exact sweep takes one.
+    """
+    if not backend.on_host(F):
+        return True
+    least_pull = backend.row_lengths(F).min() * quadratic.gram.diagonal().min()
+    return bool(quadratic.shrink < MAX_SHRINK_SHARE * least_pull)
+
+
+def portable_sweep(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> Array:
+    """Do `sweep` on the arrays of any library."""
+    gram = backend.cast(quadratic.gram, F.dtype)
+    cross = backend.cast(quadratic.cross, F.dtype)
+    if unit or quadratic.shrink:
+        return _sweep_coupled(backend.copy(F), Quadratic(gram, cross, quadratic.shrink), sweeps, unit)
+    return _sweep_independent(backend.copy(F), gram, cross, sweeps)
+
+
+def _sweep_independent(F: Array, gram: Array, cross: Array, sweeps: int) -> Array:
+    """Sweep in place. Row j becomes max(0, offset_j + mixing_j·F)."""
+    xp = namespace(F)
+    rank, width = F.shape
+    curvatures = backend.diagonal(gram)[:, None]
+    inverses = xp.where(curvatures > SHORTEST**2, 1 / backend.or_one(curvatures), 0.0)
+    identity = backend.identity(rank, F)
+    mixing = xp.where(inverses > 0, (identity - 1) * gram * inverses, identity)
+    offsets = cross * inverses
+    zero = backend.zeros(width, F)
+    rows = [(j, mixing[j, :], offsets[j, :]) for j in range(rank)]
+    for j, weights, offset in rows * sweeps:
+        target = weights @ F
+        target += offset
+        F[j, ...] = xp.maximum(target, zero)
+    return F
+
+
+def _sweep_coupled(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> Array:
+    """Sweep in place, where a row's length couples its columns."""
+    xp = namespace(F)
+    rank, width = F.shape
+    curvatures = backend.diagonal(quadratic.gram)
+    others = quadratic.gram * (1 - backend.identity(rank, F))
+    zero = backend.zeros(width, F)
+    for j in list(range(rank)) * sweeps:
+        target = xp.maximum(quadratic.cross[j, :] - others[j, :] @ F, zero)
+        length = xp.sqrt(target @ target) + TINY
+        if unit:
+            is_determined = length**2 > TINY
+            scale = 1 / length
+        else:
+            is_determined = curvatures[j] > SHORTEST**2
+            scale = backend.at_least(length - quadratic.shrink, 0.0) / length / (curvatures[j] + TINY)
+        F[j, ...] = xp.where(is_determined, scale * target, F[j, :])
+    return F
+
+
+def _sweep_in_c(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> Array:
+    start = np.ascontiguousarray(F)
+    gram = np.ascontiguousarray(quadratic.gram, F.dtype)
+    cross = np.ascontiguousarray(quadratic.cross, F.dtype)
+    result = np.empty_like(start)
+    rank, width = F.shape
+
+    def run(columns: slice) -> None:
+        _sweep.sweep(result, start, gram, cross, sweeps, quadratic.shrink, unit, rank, columns.start, columns.stop)
+
+    if unit or quadratic.shrink or sweeps * rank * F.size < THREADED_FROM:
+        run(slice(0, width))
+    else:
+        in_threads(run, shares(width))
+    return result

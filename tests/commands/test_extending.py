@@ -31,7 +31,7 @@ from nmfcli.solvers.hals import hals
 from nmfcli.solvers.kullback_leibler import KullbackLeibler
 from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.penalties import L1, GraphLaplacian
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 from tests.conftest import ROOT
 from tests.pages.test_docs import blocks
 from tests.support import accuracy, blobs, pictures, scored, tasks_of, toy_file

@@ -77,7 +77,8 @@ def test_sparse_data_stays_sparse(monkeypatch, tmp_path, method):
         return to_array(matrix, *args, **kwargs)
 
     monkeypatch.setattr(csr_array, "toarray", guarded)
-    monkeypatch.setattr("nmfcli.solvers.nnls.rows_at_once", lambda basis: 2)
+    monkeypatch.setattr("nmfcli.core.blocks.BLOCK_ENTRIES", 1)
+    monkeypatch.setattr("nmfcli.solvers.coding.MIN_WEIGHTED_ROWS", 2)
     for encoder in catalogue.declaration(method).encoders or ["pinv"]:
         one = scored(data, method, rank=3, encoder=encoder)[0]
         one.model.save(tmp_path / "model.npz")

@@ -16,7 +16,7 @@ from nmfcli.methods.sparse_nmf import direction
 from nmfcli.solvers.diagnostics import sparseness
 from nmfcli.solvers.graphs import knn_graph
 from nmfcli.solvers.penalties import GraphLaplacian
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 from tests.methods.test_contract import BY_NAME, fit
 from tests.support import accuracy, pictures
 

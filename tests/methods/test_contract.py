@@ -1,22 +1,26 @@
-"""What every registered method must do."""
+"""What every registered method must do, with each of its solvers, and on the arrays of each library."""
 
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from nmfcli.core.backend import to_host
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.hashing import stream
 from nmfcli.learners.encoders import basis_encoder, regression_encoder
 from nmfcli.methods import dmnmf
 from nmfcli.methods.fitting import factorize, pose
+from nmfcli.methods.method import Method
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.fitting import SolverOptions
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 from tests.methods.literal import LITERAL
+from tests.places import DEVICES, fetched, put
 from tests.support import blobs
 
 BY_NAME = {method.name: method for method in METHODS}
@@ -33,58 +37,114 @@ STRONG = {
     "dmnmf": {"mu1": 0.05, "mu2": 0.1, "mu3": 0.02},
     "lwnmf": {"lam1": 0.3, "lam2": 0.5, "lam3": 0.2},
 }
-PAIRS = [pytest.param(m, s, id=f"{m.name}-{s}") for m in METHODS for s in m.solvers]
-every_solver = pytest.mark.parametrize(("method", "solver"), PAIRS)
-every_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
-
-
+# On X the solver sketch falls back to hals, since an approximation would be no cheaper. On this it does not.
+WIDE = blobs(features=48)[0]
+# These take the whole suite on the other libraries too. test_devices.py compares every method there with NumPy.
+PORTED = ("nmf", "kl-nmf", "gnmf", "dsnmf", "dsnmf-l1", "nedmf", "drnmf", "lwnmf", "dmnmf", "deep-dmnmf")
 CONCEPTS = ("cf", "lccf", "dmnmf", "deep-dmnmf", "lwnmf")
 
 
-def fit(method, samples=X, labels=Y, rank=3, params=None, seed=0, **solving):
-    return factorize(
-        method, Training(samples, labels), rank, params or {}, SolverOptions(**{"max_iter": 30} | solving), stream(seed)
-    )
+def fit(method, samples=X, labels=Y, rank=3, params=None, seed=0, place="numpy", **solving):
+    training = Training(put(samples, place), labels)
+    solving = SolverOptions(**{"max_iter": 30} | solving)
+    return fetched(factorize(method, training, rank, params or {}, solving, stream(seed)))
 
 
-def steps(method, solver, count, params=None, labels=Y):
-    params = STRONG.get(method.name, {}) | (params or {})
-    problem, _ = pose(method, Training(X, labels), 3, params, SolverOptions(dtype="float64"), stream(1))
-    return problem, list(islice(method.solvers[solver](problem), count))
+@dataclass(frozen=True)
+class Case:
+    method: Method
+    solver: str
+    place: str
+    X: np.ndarray
+
+    def __str__(self):
+        return f"{self.method.name}-{self.solver}-{self.place}-{self.X.shape[1]}"
+
+    def fit(self, samples=None, **options):
+        samples = self.X if samples is None else samples
+        return fit(self.method, samples, solver=self.solver, place=self.place, **options)
+
+    def steps(self, count, params=None, labels=Y):
+        """Return the scaled data, its literal objective, and the solver's first iterations.
+
+        Off NumPy, which is much quicker, they end once nothing moves.
+        """
+        params = STRONG.get(self.method.name, {}) | (params or {})
+        training = Training(put(self.X, self.place), labels)
+        problem, _ = pose(self.method, training, 3, params, SolverOptions(dtype="float64"), stream(1))
+        scaled = to_host(problem.X)
+        literal = (
+            LITERAL[self.method.name](scaled.T, labels, 3, problem.params) if self.method.name in LITERAL else None
+        )
+        steps = []
+        for step in islice(self.method.solvers[self.solver](problem), count):
+            steps.append(fetched(step))
+            if self.place != "numpy" and len(steps) > 10 and abs(steps[-11].objective - step.objective) < 1e-13:
+                break
+        return scaled, literal, steps
 
 
-@every_solver
+def places_of(name):
+    return ("numpy", *DEVICES) if name in PORTED else ("numpy",)
+
+
+def cases_of(method):
+    cases = [Case(method, solver, "numpy", X) for solver in method.solvers if solver == "sketch"]
+    for place in places_of(method.name):
+        cases += [Case(method, solver, place, WIDE if solver == "sketch" else X) for solver in method.solvers]
+    return cases
+
+
+def cases_where(keep):
+    return pytest.mark.parametrize("case", [case for m in METHODS for case in cases_of(m) if keep(case)], ids=str)
+
+
+every_case = cases_where(lambda case: True)
+
+
+@cases_where(lambda case: case.X is WIDE)
+def test_the_suite_reaches_the_sketch(case):
+    labels = np.where(np.arange(24) % 8, -1, Y) if case.method.name == "constrained-nmf" else Y  # or 3 samples are left
+    assert max(step.steps for step in case.steps(3, labels=labels)[2]) > 1
+
+
+@every_case
 @pytest.mark.parametrize("init", ["random", "nndsvd"])
-def test_finite_non_negative_repeatable_and_input_untouched(method, solver, init):
-    samples, labels = X.copy(), Y.copy()
-    samples.flags.writeable = labels.flags.writeable = False
-    first, again = (fit(method, samples, labels, 4, solver=solver, init=init) for _ in range(2))
+def test_finite_non_negative_repeatable_and_input_untouched(case, init):
+    method, labels = case.method, Y.copy()
+    samples = put(case.X.copy(), case.place)
+    labels.flags.writeable = False
+    if case.place == "numpy":
+        samples.flags.writeable = False
+    first, again = (fit(method, samples, labels, 4, solver=case.solver, init=init) for _ in range(2))
+    assert np.array_equal(to_host(samples), case.X)
     count = 3 if method.rank == "classes" else 4
-    assert first.basis.shape == (count, 12) and first.coefficients.shape == (24, count)
+    assert first.basis.shape == (count, case.X.shape[1]) and first.coefficients.shape == (24, count)
     assert np.isfinite(first.basis).all() and first.coefficients.min() >= 0
     assert method.signed_basis or first.basis.min() >= 0
     assert np.array_equal(first.basis, again.basis) and np.array_equal(first.coefficients, again.coefficients)
-    error = np.linalg.norm(X - first.coefficients @ first.basis) / np.linalg.norm(X)
+    error = np.linalg.norm(case.X - first.coefficients @ first.basis) / np.linalg.norm(case.X)
     assert first.summary.relative_error == pytest.approx(error, rel=1e-4) and error < 0.4
 
 
-@every_method
-def test_the_seed_changes_the_start(method):
-    assert not np.allclose(fit(method, max_iter=2).basis, fit(method, max_iter=2, seed=1).basis)
+@every_case
+def test_the_seed_changes_the_start(case):
+    assert not np.allclose(case.fit(max_iter=2).basis, case.fit(max_iter=2, seed=1).basis)
 
 
-@every_solver
-@pytest.mark.parametrize("factor", [255, 1e-12, 1e200])
-def test_units_change_nothing(method, solver, factor):
-    plain, scaled = (fit(method, X * k, solver=solver, dtype="float64") for k in (1, factor))
-    np.testing.assert_allclose(scaled.basis, plain.basis, atol=1e-6)
-    np.testing.assert_allclose(scaled.coefficients / factor, plain.coefficients, atol=1e-6)
+@every_case
+def test_units_change_nothing(case):
+    plain = case.fit(dtype="float64")
+    for factor in (255, 1e-12, 1e200):
+        scaled = case.fit(case.X * factor, dtype="float64")
+        np.testing.assert_allclose(scaled.basis, plain.basis, atol=1e-6)
+        np.testing.assert_allclose(scaled.coefficients / factor, plain.coefficients, atol=1e-6)
 
 
-@pytest.mark.parametrize(("method", "solver"), [p for p in PAIRS if p.values[1] in p.values[0].monotone])
-def test_monotone(method, solver):
-    params = {"l1": 0} if (method.name, solver) == ("nmf", "mu") else {}  # under l1 it normalises, as dsnmf's rule does
-    objective = [sum(step.terms) for step in steps(method, solver, 150, params)[1]]
+@cases_where(lambda case: case.solver in case.method.monotone)
+def test_monotone(case):
+    is_normalised = (case.method.name, case.solver) == ("nmf", "mu")  # under l1, as dsnmf's rule is
+    objective = [step.objective for step in case.steps(150, {"l1": 0} if is_normalised else {})[2]]
     assert np.diff(objective).max() <= 1e-10 and objective[-1] < objective[0]
 
 
@@ -102,17 +162,22 @@ def test_every_method_has_a_literal_version():
     assert set(BY_NAME) - set(LITERAL) == {"deep-dmnmf"}  # which is checked against dmnmf below
 
 
-@pytest.mark.parametrize(("name", "params", "labels"), CASES)
-def test_objective_and_rule_equal_the_literal_ones(name, params, labels):
-    for solver in BY_NAME[name].solvers:
-        problem, (*_, before, after) = steps(BY_NAME[name], solver, 4, params, labels)
-        literal = LITERAL[name](problem.X.T, labels, 3, problem.params)
-        assert sum(after.terms) == pytest.approx(literal.J(after.basis.T, after.coefficients, after.inner), rel=1e-7)
-        if solver == "mu" and (labels.min() >= 0 or name in ("drnmf", "constrained-nmf")):
-            W, H = literal.step(before.basis.T, before.coefficients, before.inner)
-            if name != "symnmf":
-                np.testing.assert_allclose(after.basis.T, W, rtol=1e-6, atol=1e-9)
-            np.testing.assert_allclose(after.coefficients, H, rtol=1e-6, atol=1e-9)
+@pytest.mark.parametrize(
+    ("case", "params", "labels"),
+    [(case, params, labels) for name, params, labels in CASES for case in cases_of(BY_NAME[name])],
+    ids=lambda value: str(value) if isinstance(value, Case) else None,
+)
+def test_objective_and_rule_equal_the_literal_ones(case, params, labels):
+    name = case.method.name
+    if case.X is WIDE and name.startswith("dsnmf"):  # whose unit is estimated from the sketch, and exact at a low rank
+        case = replace(case, X=np.tile(X, 4))
+    _, literal, (*_, before, after) = case.steps(4, params, labels)
+    assert after.objective == pytest.approx(literal.J(after.basis.T, after.coefficients, after.inner), rel=1e-7)
+    if case.solver == "mu" and (labels.min() >= 0 or name in ("drnmf", "constrained-nmf")):
+        W, H = literal.step(before.basis.T, before.coefficients, before.inner)
+        if name != "symnmf":
+            np.testing.assert_allclose(after.basis.T, W, rtol=1e-6, atol=1e-9)
+        np.testing.assert_allclose(after.coefficients, H, rtol=1e-6, atol=1e-9)
 
 
 def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
@@ -120,7 +185,7 @@ def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
     lower, _ = pose(dmnmf.METHOD, Training(X), 4, {}, SolverOptions(**exact), rng)
     first = list(islice(dmnmf.solve(lower, fast=False), 100))[-1]
     lengths = np.linalg.norm(first.basis, axis=1, keepdims=True)
-    first = first._replace(basis=first.basis / lengths, coefficients=first.coefficients * lengths)
+    first = replace(first, basis=first.basis / lengths, coefficients=first.coefficients * lengths)
     second = factorize(
         dmnmf.METHOD, Training(first.coefficients.T.copy()), 3, {}, SolverOptions(max_iter=30, **exact), rng
     )
@@ -129,13 +194,18 @@ def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
 
 
 @pytest.mark.parametrize(
-    ("name", "params"),
-    [(m.name, {}) for m in METHODS if "hals" in m.solvers and m.name not in CONCEPTS]
-    + [("dsnmf", {"scatter": "codes"})],
+    ("name", "params", "place"),
+    [
+        (m.name, {}, place)
+        for m in METHODS
+        if "hals" in m.solvers and m.name not in CONCEPTS
+        for place in places_of(m.name)
+    ]
+    + [("dsnmf", {"scatter": "codes"}, "numpy")],
 )
-def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, params):
-    problem, (*_, last) = steps(BY_NAME[name], "hals", 1500, params)
-    literal, W, H = LITERAL[name](problem.X.T, Y, 3, problem.params), last.basis.T, last.coefficients
+def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, params, place):
+    _, literal, (*_, last) = Case(BY_NAME[name], "hals", place, X).steps(1500, params)
+    W, H = last.basis.T, last.coefficients
     rng, base = np.random.default_rng(0), literal.J(W, H, ())
     for _ in range(8):
         moved_W, moved_H = (np.maximum(F + 1e-5 * rng.standard_normal(F.shape), 0) for F in (W, H))
@@ -146,51 +216,51 @@ def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, pa
         assert literal.J(moved_W, moved_H, ()) > base - 1e-9
 
 
-@pytest.mark.parametrize("name", [name for name in CONCEPTS if name != "deep-dmnmf"])
-def test_the_fast_concept_solver_ends_where_the_literal_objective_is_stationary(name):
-    problem, (*_, last) = steps(BY_NAME[name], "hals", 3000)
-    assert sum(last.terms) <= 1.02 * sum(steps(BY_NAME[name], "mu", 3000)[1][-1].terms)
-    literal, H = LITERAL[name](problem.X.T, Y, 3, problem.params), last.coefficients
+@cases_where(lambda case: case.solver == "hals" and case.method.name in CONCEPTS and case.method.name in LITERAL)
+def test_the_fast_concept_solver_ends_where_the_literal_objective_is_stationary(case):
+    scaled, literal, (*_, last) = case.steps(3000)
+    assert last.objective <= 1.02 * Case(case.method, "mu", "numpy", X).steps(3000)[2][-1].objective
+    H = last.coefficients
     rng, base = np.random.default_rng(0), literal.J(last.basis.T, H, last.inner)
     for _ in range(8):
         A, moved = (np.maximum(F + 1e-5 * rng.standard_normal(F.shape), 0) for F in (last.inner[0], H))
-        assert literal.J((A @ problem.X).T, moved, (A, *last.inner[1:])) > base - 1e-9
+        assert literal.J((A @ scaled).T, moved, (A, *last.inner[1:])) > base - 1e-9
 
 
-@every_solver
-def test_sparse_gives_what_dense_gives(method, solver):
-    samples = X * (X > 0.4)
-    plain, sparse = (fit(method, A, solver=solver, dtype="float64") for A in (samples, csr_array(samples)))
+@cases_where(lambda case: case.place != "strict")  # which has no sparse matrices
+def test_sparse_gives_what_dense_gives(case):
+    samples = case.X * (case.X > 0.4)
+    plain, sparse = (case.fit(A, dtype="float64") for A in (samples, csr_array(samples)))
     np.testing.assert_allclose(sparse.basis, plain.basis, atol=1e-6)
     assert sparse.summary.relative_error == pytest.approx(plain.summary.relative_error)
 
 
-def with_zeros():
-    samples = X.copy()
+def with_zeros(samples):
+    samples = samples.copy()
     samples[4], samples[:, 2] = 0, 0
     return samples
 
 
 AWKWARD = {
-    "zero sample and feature": with_zeros(),
-    "constant": np.ones_like(X),
-    "duplicates": X[np.arange(24) // 8 * 8],
-    "identity": np.eye(24),
-    "uint8": (150 * X).astype(np.uint8),
+    "zero sample and feature": with_zeros,
+    "constant": np.ones_like,
+    "duplicates": lambda samples: samples[np.arange(24) // 8 * 8],
+    "identity": lambda samples: np.eye(24),
+    "uint8": lambda samples: (150 * samples).astype(np.uint8),
 }
 
 
-@every_solver
+@every_case
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_awkward_data_gives_a_finite_fit_and_finite_codes(method, solver, kind):
-    samples = AWKWARD[kind]
-    found = fit(method, samples, solver=solver, max_iter=300)
+def test_awkward_data_gives_a_finite_fit_and_finite_codes(case, kind):
+    found = case.fit(AWKWARD[kind](case.X), max_iter=300)
     assert np.isfinite(found.summary.objective).all() and found.summary.relative_error < 1
-    for name in method.encoders:
+    samples = put(AWKWARD[kind](case.X), case.place)
+    for name in case.method.encoders:
         if name == "regression":
-            codes = regression_encoder(Training(samples), found.coefficients)(samples)
+            codes = to_host(regression_encoder(Training(samples), found.coefficients)(samples))
         else:
-            codes = basis_encoder(name, found.basis, method.loss)(samples)
+            codes = to_host(basis_encoder(name, found.basis, case.method.loss)(samples))
         assert np.isfinite(codes).all()
         if kind.startswith("zero") and name != "regression":
             assert not codes[4].any() and not found.coefficients[4].any()
@@ -209,14 +279,15 @@ def values_of(param):
     return spread | st.floats(param.low, param.high, exclude_min=param.open_low, exclude_max=param.open_high)
 
 
-@every_solver
-def test_any_accepted_parameters_give_a_sound_fit_or_a_named_failure(method, solver):
+@every_case
+def test_any_accepted_parameters_give_a_sound_fit_or_a_named_failure(case):
     sound = []
 
-    @given(st.fixed_dictionaries({}, optional={param.name: values_of(param) for param in method.params}))
+    @settings(max_examples=25 if case.place == "numpy" else 5)
+    @given(st.fixed_dictionaries({}, optional={param.name: values_of(param) for param in case.method.params}))
     def check(params):
         try:
-            found = fit(method, params=params, solver=solver, max_iter=40)
+            found = case.fit(params=params, max_iter=40)
         except (FitError, InputError) as error:
             assert any(word in str(error) for word in ("collapsed", "diverged", "mu2 must be"))
             sound.append(False)

@@ -10,7 +10,7 @@ from nmfcli.methods.fitting import factorize, pose
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers.hals import hals
 from nmfcli.solvers.loop import iterate
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 from tests.support import blobs
 
 # Topics with no word in common. The best fit at rank k takes the k heaviest, and leaves the others' weights.

@@ -14,7 +14,7 @@ from nmfcli.core.hashing import stream
 from nmfcli.methods.fitting import pose, settled, solve
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.fitting import SolverOptions
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 from tests.methods.literal import LITERAL, scatters
 from tests.methods.test_contract import BY_NAME, STRONG, X, Y, fit
 
@@ -37,7 +37,7 @@ PAIRS = [
     pytest.param(method, loss, id=f"{method.name}-{loss}")
     for method in METHODS
     for loss in FORMULAS
-    if method.weighted and loss.partition(":")[0] in method.losses
+    if method.takes_gaps and loss.partition(":")[0] in method.losses
 ]
 every_pair = pytest.mark.parametrize(("method", "loss"), PAIRS)
 every_loss = pytest.mark.parametrize("loss", FORMULAS)
@@ -55,6 +55,7 @@ def off(found, truth):
 @every_pair
 @pytest.mark.parametrize("samples", [X, HOLED], ids=["whole", "gaps"])
 def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
+    method = method.becomes.get(loss, method)
     for solver in ("auto", *{"mu"} & set(method.solvers)):
         solving = settled(method, SolverOptions(dtype="float64", loss=loss, solver=solver))
         params = STRONG.get(method.name, {})
@@ -73,6 +74,17 @@ def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
         assert objective[-1] < objective[0] or loss in ROBUST  # whose start is a long fit already
         if solver == "auto" and solving.solver in (*method.monotone, "emu"):
             assert np.diff(objective).max() <= 1e-9
+
+
+@pytest.mark.parametrize("solver", ["auto", "mu"])
+@pytest.mark.parametrize("params", [{}, {"l2": 0.3}, {"l1": 0.2, "l2": 0.03}])
+@pytest.mark.parametrize("samples", [X, HOLED], ids=["whole", "gaps"])
+def test_nmf_under_kl_is_kl_nmf(solver, params, samples):
+    by_loss = fit(BY_NAME["nmf"], samples, params=params, solver=solver, loss="kl")
+    by_name = fit(BY_NAME["kl-nmf"], samples, params=params, solver=solver)
+    assert by_loss.summary.objective == by_name.summary.objective
+    assert np.array_equal(by_loss.basis, by_name.basis) and np.array_equal(by_loss.coefficients, by_name.coefficients)
+    assert np.array_equal(by_loss.completion.codes(samples), by_name.completion.codes(samples))
 
 
 @pytest.mark.parametrize("loss", ["frobenius", "cauchy"])

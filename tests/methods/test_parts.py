@@ -16,8 +16,8 @@ from nmfcli.methods import controls
 from nmfcli.solvers import coding, diagnostics, graphs, nnls, penalties, sweeps
 from nmfcli.solvers.classes import Classes
 from nmfcli.solvers.neighbours import nearest
-from nmfcli.solvers.problem import Training
 from nmfcli.solvers.spectrum import top_singular
+from nmfcli.solvers.training import Training
 from tests.conftest import skip_outside_ci
 from tests.methods import literal
 from tests.support import blobs
@@ -25,7 +25,7 @@ from tests.support import blobs
 X, Y = blobs()
 RNG = np.random.default_rng(0)
 F = RNG.random((4, 24)) + 0.1
-CLASSES = Classes(np.where(np.arange(24) % 5, Y, -1), np.float64)
+CLASSES = Classes(np.where(np.arange(24) % 5, Y, -1))
 PENALTIES = [
     penalties.L1(0.3),
     penalties.L2(0.3),
@@ -52,7 +52,7 @@ def test_a_penalty_splits_its_finite_difference_gradient(penalty):
     "penalty", [p for p in PENALTIES if isinstance(p, penalties.Sweepable)], ids=lambda p: type(p).__name__
 )
 def test_a_bound_lies_above_its_penalty(penalty):
-    q = penalties.Quadratic(np.zeros((4, 4)), np.zeros_like(F))
+    q = sweeps.Quadratic(np.zeros((4, 4)), np.zeros_like(F))
     penalty.bound(F, q)
 
     def gap(A):
@@ -82,13 +82,12 @@ def test_a_sweep_equals_the_row_by_row_rule(monkeypatch, compiled, shrink, unit,
             expected[j] = t * max(0, 1 - shrink / max(length, 1e-300)) / gram[j, j]
         elif length:
             expected[j] = t / length
-    factor = factor.astype(np.float32)
-    sweeps.sweep(factor, gram, cross, 2, shrink, unit)
+    factor = sweeps.sweep(factor.astype(np.float32), sweeps.Quadratic(gram, cross, shrink), 2, unit)
     np.testing.assert_allclose(factor, expected, atol=2e-5)
 
 
 def test_graphs(monkeypatch):
-    monkeypatch.setattr("nmfcli.solvers.neighbours.BLOCK_ENTRIES", 1)
+    monkeypatch.setattr("nmfcli.core.blocks.BLOCK_ENTRIES", 1)
     samples, labels = blobs(each=30)
     assert np.array_equal(graphs.knn_graph(samples, 4).toarray(), literal.knn(samples.T, 4))
     assert np.array_equal(graphs.knn_graph(samples, 4, labels).toarray(), literal.knn(samples.T, 4, labels))

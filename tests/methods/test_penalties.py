@@ -9,7 +9,7 @@ from nmfcli.core.hashing import stream
 from nmfcli.methods.fitting import factorize
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.fitting import SolverOptions
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 from tests.methods.test_contract import BY_NAME, STRONG
 from tests.support import blobs
 

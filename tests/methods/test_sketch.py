@@ -23,7 +23,7 @@ from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.candidates import choose
 from nmfcli.pipelines.model import fit_model
 from nmfcli.solvers import nnls, sweeps
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 from tests.methods.literal import LITERAL
 from tests.methods.test_contract import BY_NAME, fit
 from tests.support import blobs
@@ -87,7 +87,7 @@ def test_threads_change_neither_a_sweep_nor_a_sparse_fit(monkeypatch):
 
 @pytest.mark.parametrize("pivots", [0, 12])
 def test_weighted_codes_are_exact_also_for_a_repeated_basis_row(monkeypatch, pivots):
-    monkeypatch.setattr(nnls, "PIVOTS", pivots)
+    monkeypatch.setattr(nnls, "MAX_PIVOTS", pivots)
     basis, weights = X[[0, 0, *range(10, 150, 9)]], np.random.default_rng(0).random((20, 200)) ** 2
     codes = nnls.weighted(X[1:41:2], weights, basis)
     for sample, root, code in zip(X[1:41:2], np.sqrt(weights), codes, strict=True):

@@ -8,7 +8,7 @@ from nmfcli.core.hashing import stream
 from nmfcli.methods.fitting import factorize
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.pipelines.catalogue import declaration
-from nmfcli.solvers.problem import Training
+from nmfcli.solvers.training import Training
 
 
 def objective(name, X, rank, seed=0, **options):

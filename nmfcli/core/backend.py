@@ -1,0 +1,217 @@
+"""Helpers that let the same lines run on NumPy arrays and on the arrays of another library, on any device.
+
+The numerical code calls the functions of the array API standard through `xp = namespace(array)`. This module holds
+what the standard lacks, and the few places where NumPy has a faster way.
+
+An argument named `like` is an array that stands for its library, its device and its dtype.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # of any library that follows the standard
+# A Python float on the host. On a device it is an array with no axes, since reading it there would mean waiting.
+Scalar: TypeAlias = Any
+
+_HOST_TYPES = (np.ndarray, np.generic, float, int)
+_NAMESPACES: dict[type, Any] = {}
+
+
+def on_host(array: Array) -> bool:
+    """Return whether this is a NumPy array or a plain number."""
+    return isinstance(array, _HOST_TYPES)
+
+
+def namespace(array: Array) -> Any:
+    """Return the module that has the standard's functions for this array."""
+    if isinstance(array, _HOST_TYPES):
+        return np
+    kind = type(array)
+    if kind not in _NAMESPACES:
+        from array_api_compat import array_namespace
+
+        _NAMESPACES[kind] = array_namespace(array)
+    return _NAMESPACES[kind]
+
+
+def to_host(array: Array) -> Array:
+    """Return the array as NumPy's. All copies from a device to the host go through here."""
+    if on_host(array):
+        return array
+    if hasattr(array, "cpu"):  # PyTorch
+        return array.cpu().numpy()
+    host = namespace(array).__array_namespace_info__().default_device()
+    return np.asarray(array.to_device(host))
+
+
+def to_floats(scalars: Sequence[Scalar]) -> tuple[float, ...]:
+    """Return the scalars as Python floats, with one copy from the device at most."""
+    remote = [value for value in scalars if not on_host(value)]
+    if not remote:
+        return tuple(map(float, scalars))
+    stacked = namespace(remote[0]).stack([widened(value) for value in remote])
+    fetched = iter(to_host(stacked))
+    return tuple(float(value if on_host(value) else next(fetched)) for value in scalars)
+
+
+def scalar(value: Array) -> Scalar:
+    """Return the result of a reduction as a `Scalar`. A NumPy float64 would widen every array that it touches."""
+    return float(value) if on_host(value) else value
+
+
+def moved(array: Array, like: Array) -> Array:
+    """Return the array on the device of `like`, with its own dtype."""
+    if on_host(like):
+        return to_host(array)
+    if not on_host(array):
+        return array
+    # PyTorch takes neither negative strides nor, without a warning, an array that is read-only.
+    array = np.require(array, requirements=["C", "W"])
+    if array.dtype == np.float64 and wide_dtype(like) != namespace(like).float64:
+        array = array.astype(np.float32)
+    return namespace(like).asarray(array, device=like.device)
+
+
+def beside(array: Array, like: Array) -> Array:
+    """Return the array on the device of `like`, and in its dtype."""
+    return cast(moved(array, like), like.dtype)
+
+
+def cast(array: Array, dtype: Any) -> Array:
+    """Return the array in this dtype. It is copied only if its own dtype is another."""
+    if array.dtype == dtype:
+        return array
+    return namespace(array).astype(array, dtype)
+
+
+def wide_dtype(like: Array) -> Any:
+    """Return float64, or float32 on Apple's GPUs, which have nothing wider."""
+    xp = namespace(like)
+    return xp.float32 if getattr(like.device, "type", None) == "mps" else xp.float64
+
+
+def widened(array: Array) -> Array:
+    """Return the array in `wide_dtype`."""
+    return cast(array, wide_dtype(array))
+
+
+def zeros(shape: int | tuple[int, ...], like: Array) -> Array:
+    return namespace(like).zeros(shape, dtype=like.dtype, device=like.device)
+
+
+def identity(size: int, like: Array) -> Array:
+    return namespace(like).eye(size, dtype=like.dtype, device=like.device)
+
+
+def diagonal(matrices: Array) -> Array:
+    """Return the diagonal of a matrix, or of each matrix in a stack."""
+    return namespace(matrices).linalg.diagonal(matrices)
+
+
+def added_to_diagonal(matrices: Array, amounts: Array) -> Array:
+    """Return a matrix, or a stack of them, with these amounts added to its diagonal. It may be overwritten."""
+    if on_host(matrices):
+        np.einsum("...ii->...i", matrices)[...] += amounts
+        return matrices
+    return matrices + amounts[..., None] * identity(matrices.shape[-1], matrices)
+
+
+def copy(array: Array) -> Array:
+    """Return a copy in which each row's values lie side by side."""
+    if on_host(array):
+        return array.copy()
+    if hasattr(array, "contiguous"):  # PyTorch, whose copies keep the original's order
+        return array.new_empty(array.shape).copy_(array)
+    return namespace(array).asarray(array, copy=True)
+
+
+def at_least(values: Array, floor: float) -> Array:
+    """Return the values of an array or a `Scalar`, raised to `floor` where they are lower."""
+    if isinstance(values, float):
+        return max(values, floor)
+    if on_host(values):
+        return np.maximum(values, floor)
+    xp = namespace(values)
+    return xp.maximum(values, xp.full((), floor, dtype=values.dtype, device=values.device))
+
+
+def at_most(values: Array, ceiling: float) -> Array:
+    """Return the values of an array, lowered to `ceiling` where they are higher."""
+    if on_host(values):
+        return np.minimum(values, ceiling)
+    xp = namespace(values)
+    return xp.minimum(values, xp.full((), ceiling, dtype=values.dtype, device=values.device))
+
+
+def clipped(values: Array, floor: float, ceiling: float) -> Array:
+    """Return the values, moved into this range. The argument may be overwritten."""
+    if on_host(values):
+        return values.clip(floor, ceiling, out=values)
+    return at_most(at_least(values, floor), ceiling)
+
+
+def raised(values: Array, floor: float) -> Array:
+    """Return `at_least(values, floor)`. The argument may be overwritten."""
+    if on_host(values):
+        # NumPy vectorises a comparison with a row, but not one with a number.
+        return np.maximum(values, np.full(values.shape[-1], floor, values.dtype), out=values)
+    return at_least(values, floor)
+
+
+def into(spare: Array, function: Callable[..., Array], *arguments: Array) -> Array:
+    """Return `function(*arguments)`, which may overwrite `spare`. That keeps NumPy's arrays in the cache."""
+    if on_host(spare):
+        return function(*arguments, out=spare)
+    return function(*arguments)
+
+
+def or_one(values: Array) -> Array:
+    """Return the values with 1 wherever they are not positive, so that they can divide."""
+    return namespace(values).where(values > 0, values, 1.0)
+
+
+def set_in_rows(matrix: Array, columns: Array, value: float) -> Array:
+    """Return the matrix with `value` in one given column of each row. The argument may be overwritten."""
+    if on_host(matrix):
+        matrix[np.arange(len(matrix)), columns] = value
+        return matrix
+    xp = namespace(matrix)
+    every_column = xp.arange(matrix.shape[1], device=matrix.device)
+    return xp.where(every_column == columns[:, None], value, matrix)
+
+
+def row_products(left: Array, right: Array) -> Array:
+    """Return the inner product of each pair of matching rows."""
+    if on_host(left):
+        return np.vecdot(left, right)
+    # PyTorch's vecdot is a batch of matrix products, which a GPU does slowly for a few long rows.
+    return namespace(left).sum(left * right, axis=-1)
+
+
+def row_lengths(rows: Array) -> Array:
+    """Return each row's Euclidean length, as a column."""
+    return namespace(rows).sqrt(row_products(rows, rows))[:, None]
+
+
+def row_sums(rows: Array) -> Array:
+    """Return each row's sum, as a column."""
+    return namespace(rows).sum(rows, axis=-1, keepdims=True)
+
+
+def total(array: Array) -> Scalar:
+    """Return the sum of all entries, taken in `wide_dtype`."""
+    if on_host(array):
+        return float(array.sum(dtype=np.float64))
+    return namespace(array).sum(array, dtype=wide_dtype(array))
+
+
+def inner(left: Array, right: Array) -> Scalar:
+    """Return the sum of the products of matching entries. Rows are summed in their own dtype, which is quick."""
+    return total(row_products(left, right))
+
+
+def narrowed(value: Scalar, like: Array) -> Scalar:
+    """Return a `Scalar` in a form that leaves the dtype of `like` as it is in arithmetic."""
+    return float(value) if on_host(value) else cast(value, like.dtype)

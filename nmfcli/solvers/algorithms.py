@@ -1,0 +1,52 @@
+"""Which algorithms take which objective. A method that declares its objective gets its solvers from here."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from nmfcli.core.errors import InputError
+from nmfcli.solvers.divergence import RatioRule, minimise
+from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.hals import hals
+from nmfcli.solvers.kullback_leibler import BoundRule, KullbackLeibler
+from nmfcli.solvers.losses import Divergence
+from nmfcli.solvers.multiplicative import multiplicative
+from nmfcli.solvers.objective import Objective
+from nmfcli.solvers.problem import Iterate, Problem, Solver
+from nmfcli.solvers.sketching import sketched
+
+Minimised = Callable[[Problem], Objective]  # gives a method's objective for a problem
+DIVERGENCE_SOLVERS = ("emu", "mu")
+
+
+def least_squares_solvers(objective: Minimised) -> dict[str, Solver]:
+    """Return the solvers of a `Frobenius` objective, the fastest first."""
+
+    def solve(algorithm: Callable[[Frobenius], Iterator[Iterate]], problem: Problem) -> Iterator[Iterate]:
+        posed = objective(problem)
+        if not isinstance(posed, Frobenius):
+            raise InputError(f'a method that minimises a {type(posed).__name__} must declare loss="kl"')
+        return algorithm(posed)
+
+    return {"sketch": partial(solve, sketched), "hals": partial(solve, hals), "mu": partial(solve, multiplicative)}
+
+
+def kullback_leibler_solvers(objective: Minimised) -> dict[str, Solver]:
+    """Return the solvers of a `KullbackLeibler` objective, the fastest first."""
+
+    def solve(extrapolate: bool, problem: Problem) -> Iterator[Iterate]:
+        posed = objective(problem)
+        if not isinstance(posed, KullbackLeibler):
+            raise InputError(f'a method that minimises a {type(posed).__name__} must not declare loss="kl"')
+        return minimise(BoundRule(posed), extrapolate)
+
+    return {"emu": partial(solve, True), "mu": partial(solve, False)}
+
+
+def divergence_solvers(objective: Minimised) -> dict[str, Solver]:
+    """Return the solvers of a `Frobenius` objective with the problem's divergence in the place of its square."""
+
+    def solve(extrapolate: bool, problem: Problem) -> Iterator[Iterate]:
+        assert isinstance(problem.loss, Divergence)
+        return minimise(RatioRule(objective(problem), problem.loss), extrapolate)
+
+    return {"emu": partial(solve, True), "mu": partial(solve, False)}

@@ -1,0 +1,113 @@
+"""The solvers `mu` and `emu` for a divergence: multiplicative steps, plain or extrapolated."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from nmfcli.core.backend import Array, Scalar
+from nmfcli.solvers.constraints import Scalable
+from nmfcli.solvers.epsilons import TINY
+from nmfcli.solvers.extrapolation import STEADY, Extrapolator, MomentumSchedule, descend
+from nmfcli.solvers.gradients import gradients_of
+from nmfcli.solvers.losses import Divergence
+from nmfcli.solvers.multiplicative import added, floored, scalable_constraints
+from nmfcli.solvers.objective import Objective
+from nmfcli.solvers.penalties import Part
+from nmfcli.solvers.problem import Factors, Iterate, Problem
+from nmfcli.solvers.starts import start
+from nmfcli.solvers.warm_start import from_least_squares
+
+
+class Rule(Protocol):
+    """How each factor steps, given the divergence's gradient as (pull, push)."""
+
+    problem: Problem
+    loss: Divergence
+    schedule: MomentumSchedule
+
+    def start(self, extrapolate: bool) -> Factors: ...
+
+    def basis_step(self, W: Array, H: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array: ...
+
+    def code_step(self, W: Array, H: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array: ...
+
+    def terms(self, W: Array, H: Array, divergence: Scalar) -> tuple[Scalar, ...]: ...
+
+
+def minimise(rule: Rule, extrapolate: bool) -> Iterator[Iterate]:
+    """Take the rule's steps in turn. Every fit under a divergence runs here."""
+    gradients = gradients_of(rule.problem, rule.loss)
+
+    def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
+        W, H = last.factors
+        pull, push = last.kept
+        W = rule.basis_step(W, H, pull, push, extrapolator)
+        pull, push = gradients.for_codes(W, H)
+        H = rule.code_step(W, H, pull, push, extrapolator)
+        pull, push, divergence = gradients.for_basis(W, H)
+        return Iterate(W, H, rule.terms(W, H, divergence), kept=(pull, push))
+
+    W, H = rule.start(extrapolate)
+    pull, push, _ = gradients.for_basis(W, H)
+    return descend(step, Iterate(W, H, (), kept=(pull, push)), extrapolate, rule.schedule)
+
+
+class RatioRule:
+    """Févotte and Idier's rule (2011), for a divergence in the place of a `Frobenius` objective's squared error.
+
+    The divergence is scaled to equal the squared error near a fit of typical entries, so that a penalty's weight
+    means what it means under least squares.
+    """
+
+    schedule = STEADY
+
+    def __init__(self, objective: Objective, loss: Divergence) -> None:
+        self.problem = objective.problem
+        self.loss = loss
+        self._objective = objective
+        self._basis_constraint, self._code_constraint = scalable_constraints(objective)
+        self._half_weight = float(self.problem.shape[1] ** (loss.beta / 2 - 1))
+
+    def start(self, extrapolate: bool) -> Factors:
+        is_plain = not (self._objective.has_penalties or self._objective.constraints)
+        # Below β = 1, quiet entries count for so much that least squares leads to worse minima.
+        if extrapolate and is_plain and self.loss.beta >= 1:
+            W, H = from_least_squares(self.problem, self.loss.beta)
+        else:
+            W, H = start(self.problem)
+        return self._basis_constraint.rescale(floored(W)), self._code_constraint.rescale(floored(H))
+
+    def basis_step(self, W: Array, H: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array:
+        parts = [penalty.split_basis(W, H) for penalty in self._objective.on_both]
+        parts += [penalty.split(W) for penalty in self._objective.on_basis]
+        return self._step("W", W, (pull, push), parts, self._basis_constraint, extrapolator)
+
+    def code_step(self, W: Array, H: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array:
+        parts = [penalty.split_codes(H, W @ W.T) for penalty in self._objective.on_both]
+        parts += [penalty.split(H) for penalty in self._objective.on_codes]
+        return self._step("H", H, (pull, push), parts, self._code_constraint, extrapolator)
+
+    def _step(
+        self,
+        name: str,
+        F: Array,
+        gradient: tuple[Array, Array],
+        penalty_parts: list[tuple[Part, Part]],
+        constraint: Scalable,
+        extrapolator: Extrapolator,
+    ) -> Array:
+        pull, push = gradient
+        pull, push = added(self._half_weight * pull, self._half_weight * push, penalty_parts)
+        pull, push = constraint.balance(F, pull, push)
+        ratio = pull / (push + TINY)
+        # An extrapolated step is checked anyway, and below β = 2 it is safe enough without the exponent.
+        if self.loss.exponent != 1 and not (extrapolator.active and self.loss.beta < 2):
+            ratio **= self.loss.exponent
+        F = extrapolator.geometric(name, constraint.rescale(floored(F * ratio)))
+        return constraint.rescale(F) if extrapolator.active else F
+
+    def terms(self, W: Array, H: Array, divergence: Scalar) -> tuple[Scalar, ...]:
+        projected = gram = None
+        if self._objective.on_both:
+            projected = self.problem.project(W)
+            gram = W @ W.T
+        return 2 * self._half_weight * divergence, *self._objective.penalties(W, H, projected, gram)

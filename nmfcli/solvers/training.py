@@ -1,0 +1,97 @@
+"""The samples that a method is fitted on."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nmfcli.core import backend, limits
+from nmfcli.core.arrays import Matrix
+from nmfcli.core.backend import Array, namespace
+from nmfcli.core.blocks import by_blocks
+from nmfcli.core.errors import InputError
+from nmfcli.core.memo import Memo
+from nmfcli.solvers import gaps
+from nmfcli.solvers.matrices import DataMatrix, as_matrix
+
+# A mean squared length between these was summed without overflow or underflow, even in float32.
+MIN_SQUARED_LENGTH = 1e-15
+MAX_SQUARED_LENGTH = 1e30
+
+
+@dataclass(frozen=True, eq=False)
+class Training(Memo):
+    """The samples of one fit, and the work on them that any other fit of the same samples can share."""
+
+    samples: Matrix  # samples × features, on any device, with NaN for missing values
+    labels: Array | None = None  # a NumPy array, negative where hidden
+    clips: Array | None = None  # for frames in time order: the clip that each belongs to
+    weights: Array | None = None  # from 0 to 1, at the entries of `matrix`
+
+    @cached_property
+    def matrix(self) -> DataMatrix:
+        return as_matrix(self.samples)
+
+    @cached_property
+    def lengths(self) -> tuple[Array, float]:
+        """Each sample's squared length, and the unit that it is measured in. That is 1, but for extreme values."""
+        with np.errstate(over="ignore"):
+            squares = self.matrix.squared_lengths(exact=False)
+        mean = float(namespace(squares).mean(squares))
+        if MIN_SQUARED_LENGTH < mean < MAX_SQUARED_LENGTH or math.isnan(mean):
+            return squares, 1.0
+        unit = self.matrix.peak() or 1.0
+
+        def in_unit(rows: Matrix) -> Array:
+            X = as_matrix(rows)
+            return X.with_values(backend.widened(X.values) / unit).squared_lengths()
+
+        return by_blocks(in_unit, self.samples), unit
+
+    @property
+    def has_gaps(self) -> bool:
+        return math.isnan(backend.total(self.lengths[0]))
+
+    def completed(self) -> "Training":
+        """Return these samples with its feature's mean, and the weight 0, for each missing value.
+
+        A feature with no value at all becomes 0 at full weight, or nothing would hold the basis down there.
+        """
+        return self.once("completed", self._completed)
+
+    def _completed(self) -> "Training":
+        if not self.has_gaps:
+            return self
+        X = self.matrix
+        xp = namespace(X.like)
+        limits.require_memory(gaps.BYTES_PER_ENTRY * X.entries, "leaving out missing values")
+        is_empty = gaps.gaps_by_feature(X) == X.shape[0]
+        gap_weights = X.by_feature(backend.cast(is_empty, X.like.dtype))
+        known_weights = 1.0 if self.weights is None else self.weights
+        weights = xp.where(xp.isnan(X.values), gap_weights, known_weights)
+        samples = gaps.filled(self.samples, gaps.feature_means(self.samples))
+        return replace(self, samples=samples, weights=weights)
+
+    def scale(self, by: str) -> float:
+        """Return the samples' root mean square length (`by="norm"`), or their mean sum (`by="sum"`)."""
+        squares, unit = self.lengths
+        mean_square = float(namespace(squares).mean(squares))
+        if not mean_square:
+            raise InputError("every training sample is zero, so there is nothing to factorize")
+        if by == "norm":
+            return math.sqrt(mean_square) * unit
+        values = self.matrix.values if unit == 1 else self.matrix.values / unit
+        return float(backend.total(values)) / self.matrix.shape[0] * unit
+
+    def scaled(self, by: str, dtype: str) -> tuple[DataMatrix, float]:
+        """Return the samples over their `scale` in the dtype of this name, and the scale."""
+
+        def divide() -> tuple[DataMatrix, float]:
+            scale = self.scale(by)
+            squares, unit = self.lengths
+            X = self.matrix.divided(scale, getattr(namespace(squares), dtype))
+            X.squared_norm = float(backend.total(squares)) * (unit / scale) ** 2  # this saves a pass over X
+            return X, scale
+
+        return self.once(("scaled", by, dtype), divide)
