@@ -1,7 +1,8 @@
 """Helpers that let the same lines run on NumPy arrays and on the arrays of another library, on any device.
 
 The numerical code calls the functions of the array API standard through `xp = namespace(array)`. This module holds
-what the standard lacks, and the few places where NumPy has a faster way.
+what the standard lacks, and the few places where NumPy has a faster way. It takes for granted that a slice is a view,
+as it is in NumPy and PyTorch.
 
 An argument named `like` is an array that stands for its library, its device and its dtype.
 """
@@ -48,7 +49,7 @@ def to_host(array: Array) -> Array:
 
 def to_floats(scalars: Sequence[Scalar]) -> tuple[float, ...]:
     """Return the scalars as Python floats, with one copy from the device at most."""
-    remote = [value for value in scalars if not on_host(value)]
+    remote = [value for value in scalars if not isinstance(value, _HOST_TYPES)]
     if not remote:
         return tuple(map(float, scalars))
     stacked = namespace(remote[0]).stack([widened(value) for value in remote])
@@ -81,13 +82,15 @@ def beside(array: Array, like: Array) -> Array:
 
 def cast(array: Array, dtype: Any) -> Array:
     """Return the array in this dtype. It is copied only if its own dtype is another."""
-    if array.dtype == dtype:
-        return array
-    return namespace(array).astype(array, dtype)
+    if on_host(array):
+        return array.astype(dtype, copy=False)
+    return namespace(array).astype(array, dtype, copy=False)
 
 
 def wide_dtype(like: Array) -> Any:
     """Return float64, or float32 on Apple's GPUs, which have nothing wider."""
+    if on_host(like):
+        return np.float64
     xp = namespace(like)
     return xp.float32 if getattr(like.device, "type", None) == "mps" else xp.float64
 
@@ -107,13 +110,16 @@ def identity(size: int, like: Array) -> Array:
 
 def diagonal(matrices: Array) -> Array:
     """Return the diagonal of a matrix, or of each matrix in a stack."""
+    if on_host(matrices):
+        return matrices.diagonal(0, -2, -1)
     return namespace(matrices).linalg.diagonal(matrices)
 
 
 def added_to_diagonal(matrices: Array, amounts: Array) -> Array:
     """Return a matrix, or a stack of them, with these amounts added to its diagonal. It may be overwritten."""
     if on_host(matrices):
-        np.einsum("...ii->...i", matrices)[...] += amounts
+        view = np.einsum("...ii->...i", matrices)
+        view += amounts
         return matrices
     return matrices + amounts[..., None] * identity(matrices.shape[-1], matrices)
 
@@ -167,8 +173,33 @@ def into(spare: Array, function: Callable[..., Array], *arguments: Array) -> Arr
     return function(*arguments)
 
 
+def writing(function: Callable[..., Array], like: Array) -> Callable[..., Array]:
+    """Return one of the standard's functions in a form that writes its result into the argument `out`."""
+    if on_host(like):
+        return np.dot if function is np.matmul else function  # it starts sooner, which counts for a short row
+
+    def write(*arguments: Array, out: Array) -> None:
+        out[...] = function(*arguments)
+
+    return write
+
+
+def rows_of(array: Array) -> list[Array]:
+    """Return views of an array's rows."""
+    return list(array if on_host(array) else namespace(array).unstack(array))
+
+
+def chosen(condition: Scalar, if_true: Array, if_false: Array) -> Array:
+    """Return one of two arrays, without waiting for a device to tell the condition."""
+    if on_host(condition):
+        return if_true if condition else if_false
+    return namespace(if_true).where(condition, if_true, if_false)
+
+
 def or_one(values: Array) -> Array:
-    """Return the values with 1 wherever they are not positive, so that they can divide."""
+    """Return an array or a `Scalar` with 1 wherever it is not positive, so that it can divide."""
+    if isinstance(values, float):
+        return values if values > 0 else 1.0
     return namespace(values).where(values > 0, values, 1.0)
 
 
@@ -192,18 +223,30 @@ def row_products(left: Array, right: Array) -> Array:
 
 def row_lengths(rows: Array) -> Array:
     """Return each row's Euclidean length, as a column."""
-    return namespace(rows).sqrt(row_products(rows, rows))[:, None]
+    if on_host(rows):
+        return np.sqrt(np.vecdot(rows, rows))[:, None]
+    return namespace(rows).linalg.vector_norm(rows, axis=1, keepdims=True)
 
 
 def row_sums(rows: Array) -> Array:
     """Return each row's sum, as a column."""
+    if on_host(rows):
+        return rows.sum(axis=-1, keepdims=True)
     return namespace(rows).sum(rows, axis=-1, keepdims=True)
+
+
+def upper_median(values: Array) -> Scalar:
+    """Return the middle one of a vector's values, or the higher of the two middle ones."""
+    middle = values.shape[0] // 2
+    if on_host(values):
+        return float(np.partition(values, middle)[middle])
+    return namespace(values).sort(values, stable=False)[middle]
 
 
 def total(array: Array) -> Scalar:
     """Return the sum of all entries, taken in `wide_dtype`."""
     if on_host(array):
-        return float(array.sum(dtype=np.float64))
+        return float(np.add.reduce(array, None, np.float64))
     return namespace(array).sum(array, dtype=wide_dtype(array))
 
 

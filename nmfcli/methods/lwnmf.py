@@ -8,6 +8,7 @@ from nmfcli.core.params import Param
 from nmfcli.methods.dmnmf import SOURCE
 from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.concepts import Kernel
+from nmfcli.solvers.epsilons import TINY
 from nmfcli.solvers.extrapolation import Extrapolator, descend, fast_and_plain
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
@@ -22,9 +23,9 @@ def low_rank(H: Array, cut: float) -> tuple[Array, Scalar]:
     xp = namespace(H)
     exact = backend.widened(H)
     squares, axes = xp.linalg.eigh(exact @ exact.T)
-    values = xp.sqrt(at_least(squares, 0.0))
+    values = xp.sqrt(at_least(squares, TINY))
     lowered = at_least(values - cut, 0.0)
-    shrinking = (axes * (lowered / backend.or_one(values))) @ axes.T
+    shrinking = (axes * (lowered / values)) @ axes.T
     return backend.cast(shrinking @ exact, H.dtype), backend.total(lowered)
 
 
@@ -34,6 +35,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     lam2 = problem.params["lam2"]
     lam3 = problem.params["lam3"]
     kernel = Kernel(problem)
+    identity = backend.identity(problem.rank, problem.like)
     sample_squares = backend.cast(problem.matrix.squared_lengths(), problem.like.dtype)
 
     def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
@@ -43,8 +45,8 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
         B, nuclear_norm = low_rank(H, lam3 / (2 * lam2)) if lam2 else (H, 0.0)
 
         local = lam1 * H * H
-        code_gram = backend.added_to_diagonal(H @ H.T, namespace(H).sum(local, axis=1))
-        A = extrapolator.geometric("A", update(A, kernel.times(H + local), code_gram @ projected))
+        push = (H @ H.T + backend.row_sums(local) * identity) @ projected
+        A = extrapolator.geometric("A", update(A, kernel.times(H + local), push))
 
         basis = problem.mix(A)
         projected = kernel.times(A, basis)

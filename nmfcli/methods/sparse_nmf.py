@@ -1,6 +1,5 @@
 """NMF with a stated sparseness."""
 
-import math
 from collections.abc import Iterator
 
 from nmfcli.core import backend
@@ -34,7 +33,7 @@ def direction(target: Array, sparseness: float) -> Array:
         return xp.ones_like(target)
     wanted_sum = size**0.5 * (1 - sparseness) + sparseness
     counts = xp.arange(1, size + 1, dtype=target.dtype, device=target.device)
-    target = target / or_one(xp.max(xp.abs(target))) - TIE_BREAK * counts
+    target = target / or_one(backend.scalar(xp.max(abs(target)))) - TIE_BREAK * counts
     target -= xp.max(target)
 
     descending = -xp.sort(-target, stable=False)
@@ -42,11 +41,11 @@ def direction(target: Array, sparseness: float) -> Array:
     scatters = at_least(xp.cumulative_sum(descending**2) - counts * means**2, 0.0)
     room = counts - wanted_sum**2
     thresholds = means - wanted_sum * xp.sqrt(scatters / (counts * at_least(room, FLOOR)))
-    next_values = xp.concat([descending[1:], xp.full_like(descending[:1], -math.inf)])
-    is_consistent = (room > 0) & (thresholds >= next_values)
+    is_consistent = room > 0
+    is_consistent[:-1] &= thresholds[:-1] >= descending[1:]  # the next entry is cut
     first = xp.argmax(backend.cast(is_consistent, xp.int8), keepdims=True)
-    vector = at_least(target - xp.take(thresholds, first), 0.0)
-    return vector / or_one(xp.linalg.vector_norm(vector))
+    vector = at_least(target - thresholds[first], 0.0)
+    return vector / or_one(backend.scalar(vector @ vector) ** 0.5)
 
 
 def sparse_step(F: Array, quadratic: Quadratic, sparseness: float) -> Array:
@@ -62,8 +61,8 @@ def sparse_step(F: Array, quadratic: Quadratic, sparseness: float) -> Array:
         row = F[k, :]
         target = (quadratic.cross[k, :] - quadratic.gram[k, :] @ F) / curvatures[k] + row
         unit = backend.cast(direction(target, sparseness), F.dtype)
-        length = xp.maximum(unit @ target, MIN_LENGTH_SHARE * xp.linalg.vector_norm(row))
-        F[k, :] = xp.where(is_determined[k], length * unit, row)
+        length = xp.maximum(unit @ target, MIN_LENGTH_SHARE * (row @ row) ** 0.5)
+        F[k, :] = backend.chosen(is_determined[k], length * unit, row)
     return F
 
 

@@ -132,7 +132,7 @@ class DataMatrix(Memo, ABC):
         return self.project(others.dense())
 
     def mapped(self, function: Callable[["DataMatrix"], Array]) -> "DataMatrix":
-        """Return the matrix with the values that `function` gives for it. It must treat each sample by itself."""
+        """Return a matrix for a whole fit, with the values that `function` gives. It must treat each sample alone."""
         return self.with_values(function(self))
 
     def widened(self) -> "DataMatrix":
@@ -307,18 +307,21 @@ class Sparse(DataMatrix):
     """A SciPy matrix in CSR form."""
 
     is_sparse = True
-    # SciPy projects up to twice as fast from a copy by columns, with the same result. Making it costs this many
-    # products, so a matrix that has needed as many is taken to need more.
-    PRODUCTS_PER_COPY = 4
 
     def __init__(self, matrix: Matrix, entry_rows: Array | None = None) -> None:
         self.shape = matrix.shape
         self.raw = matrix
         self.values = self.like = matrix.data
-        self._for_projecting = matrix
-        self._projections = 0
+        self._is_lasting = False  # whether it serves a whole fit, and not just a step
         if entry_rows is not None:
             self.entry_rows = entry_rows
+
+    @cached_property
+    def _for_projecting(self) -> Matrix:
+        """SciPy projects up to twice as fast from a copy by columns, and with the same result."""
+        if self._is_lasting and limits.fits(4 * self.values.nbytes):
+            return self.raw.tocsc()
+        return self.raw
 
     @cached_property
     def entry_rows(self) -> Array:
@@ -329,9 +332,6 @@ class Sparse(DataMatrix):
         return _in_shares(lambda rows: rows @ self.raw, weights)
 
     def project(self, basis: Array) -> Array:
-        self._projections += 1
-        if self._projections == self.PRODUCTS_PER_COPY and limits.fits(4 * self.values.nbytes):
-            self._for_projecting = self.raw.tocsc()
         return _in_shares(lambda rows: (self._for_projecting @ rows.T).T, basis)
 
     def times(self, columns: Array) -> Array:
@@ -350,7 +350,12 @@ class Sparse(DataMatrix):
             np.einsum("ij,ij->i", codes, loadings, out=fitted[part])
         return fitted
 
-    def with_values(self, values: Array) -> DataMatrix:
+    def mapped(self, function: Callable[[DataMatrix], Array]) -> DataMatrix:
+        result = self.with_values(function(self))
+        result._is_lasting = True
+        return result
+
+    def with_values(self, values: Array) -> "Sparse":
         matrix = type(self.raw)((values, self.raw.indices, self.raw.indptr), shape=self.shape)
         return Sparse(matrix, vars(self).get("entry_rows"))
 
@@ -383,8 +388,10 @@ class Sparse(DataMatrix):
 
 def _in_shares(multiply: Callable[[Array], Array], factor: Array) -> Array:
     """Multiply a share of the factor's rows in each of the fit's threads, which SciPy does not do by itself."""
-    products = in_threads(multiply, [factor[rows] for rows in shares(len(factor))])
-    return np.ascontiguousarray(products[0] if len(products) == 1 else np.concatenate(products))
+    parts = shares(len(factor))
+    if len(parts) == 1:
+        return np.ascontiguousarray(multiply(factor))
+    return np.ascontiguousarray(np.concatenate(in_threads(multiply, [factor[rows] for rows in parts])))
 
 
 def as_matrix(samples: Matrix) -> DataMatrix:

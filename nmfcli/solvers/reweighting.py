@@ -84,6 +84,7 @@ class Reweighting:
         self._X = X
         self._values = _flat(X.values)
         self._given_weights = None if problem.weights is None else _flat(problem.weights)
+        self._blocks = cache_blocks(X.entries, FILL_ARRAYS, like=X.like)
         self._Z = backend.copy(self._values)
         self.problem = replace(problem, matrix=self._matrix_of_z(), changing=True)
         if is_robust(self.loss):
@@ -91,7 +92,8 @@ class Reweighting:
             centre = backend.zeros(X.shape[1], X.like) if trusts_zeros else _feature_medians(X)
             self.robustness = Robustness(self.loss.name, 0, centre, trusts_zeros)
             self._scale_entries = self._drawn_entries(trusts_zeros)
-            self._scale_values = namespace(X.like).take(self._values, self._scale_entries)
+            self._scale_values = self._values[self._scale_entries]
+            self._min_scale = MIN_SCALE_SHARE * float(namespace(X.like).mean(abs(self._scale_values)))
 
     @property
     def scale(self) -> float:
@@ -134,26 +136,24 @@ class Reweighting:
         (usable,) = xp.nonzero(is_usable)
         count = usable.shape[0]
         drawn = np.random.default_rng(0).choice(count, min(SCALE_ENTRIES, count), replace=False)
-        return xp.take(usable, backend.moved(np.sort(drawn), usable))
+        return usable[backend.moved(np.sort(drawn), usable)]
 
     def _scale_residuals(self, fitted: Array) -> Array:
-        return self._scale_values - namespace(fitted).take(fitted, self._scale_entries)
+        return self._scale_values - fitted[self._scale_entries]
 
     def _settle(self, fitted: Array, loss: ResidualLoss) -> None:
         """Estimate the scale from this fit's residuals, and then fill in Z."""
         assert self.robustness
-        xp = namespace(fitted)
-        sizes = xp.sort(xp.abs(self._scale_residuals(fitted)), stable=False)
-        median, mean_value = backend.to_floats([sizes[sizes.shape[0] // 2], xp.mean(xp.abs(self._scale_values))])
-        scale = max(MAD_TO_DEVIATION * median, MIN_SCALE_SHARE * mean_value, COOLING * self.scale)
+        median = float(backend.upper_median(abs(self._scale_residuals(fitted))))
+        scale = max(MAD_TO_DEVIATION * median, self._min_scale, COOLING * self.scale)
         self.robustness = replace(self.robustness, scale=scale)
         self._fill(fitted, loss, measured=False)
 
     def _fill(self, fitted: Array, loss: ResidualLoss, measured: bool) -> Scalar:
         """Make Z from this fit. If `measured`, return the loss at X's entries."""
-        xp = namespace(fitted)
+        add = backend.writing(namespace(fitted).add, fitted)
         value = 0.0
-        for part in cache_blocks(fitted.shape[0], FILL_ARRAYS, like=fitted):
+        for part in self._blocks:
             values = self._values[part]
             residual = values - fitted[part]
             losses = None
@@ -169,9 +169,8 @@ class Reweighting:
                 if losses is not None:
                     losses *= self._given_weights[part]
             if losses is not None:
-                value = value + backend.scalar(backend.widened(xp.sum(losses)))
-            residual += fitted[part]
-            self._Z[part] = residual
+                value = value + backend.scalar(backend.row_sums(losses)[0])
+            add(fitted[part], residual, out=self._Z[part])
         self.problem.matrix = self._matrix_of_z()
         return value
 

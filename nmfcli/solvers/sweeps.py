@@ -80,17 +80,21 @@ def _sweep_independent(F: Array, gram: Array, cross: Array, sweeps: int) -> Arra
     """Sweep in place. Row j becomes max(0, offset_j + mixing_j·F)."""
     xp = namespace(F)
     rank, width = F.shape
-    curvatures = backend.diagonal(gram)[:, None]
-    inverses = xp.where(curvatures > SHORTEST**2, 1 / backend.or_one(curvatures), 0.0)
     identity = backend.identity(rank, F)
-    mixing = xp.where(inverses > 0, (identity - 1) * gram * inverses, identity)
-    offsets = cross * inverses
+    curvatures = backend.diagonal(gram)[:, None]
+    is_determined = curvatures > SHORTEST**2
+    inverses = backend.cast(is_determined, F.dtype) / (curvatures + TINY)
+    mixing = xp.where(is_determined, (identity - 1) * gram * inverses, identity)
+    rows = list(zip(*map(backend.rows_of, (F, mixing, cross * inverses)), strict=True))
+
+    multiply = backend.writing(xp.matmul, F)
+    maximum = backend.writing(xp.maximum, F)
+    target = backend.zeros(width, F)
     zero = backend.zeros(width, F)
-    rows = [(j, mixing[j, :], offsets[j, :]) for j in range(rank)]
-    for j, weights, offset in rows * sweeps:
-        target = weights @ F
+    for row, weights, offset in rows * sweeps:
+        multiply(weights, F, out=target)
         target += offset
-        F[j, ...] = xp.maximum(target, zero)
+        maximum(target, zero, out=row)
     return F
 
 
@@ -99,18 +103,24 @@ def _sweep_coupled(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> A
     xp = namespace(F)
     rank, width = F.shape
     curvatures = backend.diagonal(quadratic.gram)
-    others = quadratic.gram * (1 - backend.identity(rank, F))
+    mixing = (backend.identity(rank, F) - 1) * quadratic.gram
     zero = backend.zeros(width, F)
-    for j in list(range(rank)) * sweeps:
-        target = xp.maximum(quadratic.cross[j, :] - others[j, :] @ F, zero)
-        length = xp.sqrt(target @ target) + TINY
+    rows = list(zip(*map(backend.rows_of, (F, mixing, quadratic.cross, curvatures)), strict=True))
+    multiply = backend.writing(xp.matmul, F)
+    maximum = backend.writing(xp.maximum, F)
+    target = backend.zeros(width, F)
+    for row, weights, offset, curvature in rows * sweeps:
+        multiply(weights, F, out=target)
+        target += offset
+        maximum(target, zero, out=target)
+        length = backend.scalar(target @ target) ** 0.5 + TINY
         if unit:
             is_determined = length**2 > TINY
-            scale = 1 / length
+            target /= length
         else:
-            is_determined = curvatures[j] > SHORTEST**2
-            scale = backend.at_least(length - quadratic.shrink, 0.0) / length / (curvatures[j] + TINY)
-        F[j, ...] = xp.where(is_determined, scale * target, F[j, :])
+            is_determined = curvature > SHORTEST**2
+            target *= backend.at_least(length - quadratic.shrink, 0.0) / length / (curvature + TINY)
+        row[...] = backend.chosen(is_determined, target, row)
     return F
 
 
