@@ -56,9 +56,9 @@ reproduce: $(INSTALLED)
 accept: $(INSTALLED)
 	@$(call run_all,$(sort $(wildcard experiments/accept/*.yaml)),$(OUT)/accept,--check); exit $$failed
 
-# A peer that can't be installed is left out. nmf-torch needs `make deep`, and RcppML needs R.
+# A peer that can't be installed is left out. nmf-torch, torchnmf and BENCH=gpu need PyTorch, and RcppML needs R.
 bench: $(INSTALLED)
-	-for peer in pyplanc nmf-rs nmf-torch; do $(BIN)/pip install -q --no-deps $$peer; done
+	-for peer in pyplanc nmf-rs nmf-torch torchnmf; do $(BIN)/pip install -q --no-deps $$peer; done
 	$(BIN)/python -m benchmarks $(BENCH) --out $(OUT)/bench
 
 # The tables and figures of docs/results.md, from what `make reproduce` left.

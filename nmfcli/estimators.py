@@ -1,6 +1,7 @@
 """A scikit-learn estimator for every matrix method, made from its declaration."""
 
 import inspect
+import math
 import numbers
 import warnings
 from collections.abc import Iterable
@@ -11,31 +12,35 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values, unit_rows
+from nmfcli.core import backend, devices
+from nmfcli.core.arrays import Matrix, unit_rows
+from nmfcli.core.backend import Array
 from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
 from nmfcli.core.threads import threads
+from nmfcli.estimator_input import checked, in_kind_of, on_host, with_weights, working_on
 from nmfcli.learners.completion import Completion
 from nmfcli.learners.encoders import basis_encoder, regression_encoder
 from nmfcli.methods import plugins, registry
-from nmfcli.methods.fitting import factorize, require_loss_defined
+from nmfcli.methods.fitting import Summary, factorize, require_loss_defined, require_portable
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions, usual_rank
-from nmfcli.solvers.gaps import weighed
-from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.gaps import without_gaps
 from nmfcli.solvers.online import Online
 from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.training import Training
 
 RANK = Param("n_components", None, low=1, kind=int)
 MISSING = Param("missing", None, "ignore leaves NaN out of fits and codes", choices=("ignore",), kind=str)
+FIRST_BATCH_TOL = 0.01  # the first batch only gives `partial_fit` a start
+WHOLE_FIT_ATTRIBUTES = ("coefficients_", "objective_", "reconstruction_err_", "n_iter_")
 DOCSTRING = """{method.title}.
 
 Minimises {method.objective}.
@@ -53,6 +58,8 @@ n_components : int or None
     As the command's option of this name.
 random_state : int, tuple of int, RandomState or None
     An int n starts as `nmf fit --seed n` does, and (n, i) as split i of `nmf eval --seed n`.
+device : str or None
+    Where to fit and encode: cpu, cuda, cuda:N or mps. None is where X lies. The fitted attributes are NumPy arrays.
 """
 
 
@@ -64,6 +71,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     """The base of the estimators."""
 
     method: ClassVar[Method]
+    device: str | None = None  # also for an estimator that was pickled without one
 
     def __init__(self, n_components: int | None = None, **params: Any) -> None:
         raise TypeError("use an estimator such as nmfcli.NMF, or make one with nmfcli.estimators.estimator_for")
@@ -81,122 +89,12 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _ignores_gaps(self) -> bool:
         return bool(getattr(self, "missing", None) == "ignore")
 
-    def _weighed(self, X: Matrix, weights: Any) -> tuple[Matrix, Array | None]:
-        if weights is None:
-            return X, None
-        weights = check_array(weights, input_name="weights")
-        if weights.shape != X.shape or weights.min() < 0 or weights.max() > 1:
-            raise InputError(f"weights must have X's shape, {X.shape}, and lie between 0 and 1")
-        return weighed(X, weights)
-
-    def _checked(self, X: Any, y: Any = "no_validation", reset: bool = False) -> tuple[Matrix, Any]:
-        from scipy.sparse import csr_array
-
-        sparse = "csr" if self.method.sparse else False
-        checked = validate_data(
-            self,
-            X,
-            y,
-            reset=reset,
-            accept_sparse=sparse,
-            dtype=[np.float64, np.float32],
-            order="C",
-            ensure_all_finite="allow-nan" if self._ignores_gaps else True,
-        )
-        X, y = checked if isinstance(checked, tuple) else (checked, None)
-        if is_sparse(X):
-            X = csr_array(X, copy=not X.has_canonical_format)
-            X.sum_duplicates()
-        if not self.method.signed:
-            check_non_negative(
-                np.nan_to_num(stored_values(X)) if self._ignores_gaps else X, f"{type(self).__name__} (input X)"
-            )
-        return X, y
-
     def _stream(self) -> np.random.Generator:
         state = self.random_state
         if not isinstance(state, numbers.Integral | tuple):
             state = check_random_state(state).randint(2**31 - 1)
-        return stream("start", *map(int, state if isinstance(state, tuple) else [state]))
-
-    def fit(self, X: Any, y: Any = None, weights: Any = None) -> Self:
-        """X is samples × features. A supervised method needs a class for each sample in `y`; the others ignore it.
-
-        `weights` has X's shape, and says from 0 to 1 how much each entry counts.
-        """
-        method, labels = self.method, None
-        MISSING.parse(getattr(self, "missing", None))
-        X, y = self._checked(X, y if method.supervised else "no_validation", reset=True)
-        if method.supervised:
-            check_classification_targets(y)
-            self.classes_, labels = np.unique(y, return_inverse=True)
-        usual = len(self.classes_) if method.rank == "classes" else usual_rank(*X.shape)
-        rank = RANK.parse(self.n_components) or min(usual, *X.shape)
-        if rank > min(X.shape):
-            raise InputError(
-                f"n_components={rank} is more than X allows, with n_samples={X.shape[0]} and n_features={X.shape[1]}"
-            )
-        encoder = Param("encoder", "", choices=method.encoders).parse(self.encoder)
-        solving, (X, weights) = self._solving(), self._weighed(X, weights)
-        training = Training(X, labels, weights=weights)
-        with threads(stored_values(X).size * rank):
-            found = factorize(method, training, rank, self._params(), solving, self._stream())
-            self._keep(found.completion, X.dtype)
-            if encoder == "regression":
-                whole = self.completion_(X, weights)
-                self.encoder_ = regression_encoder(training if whole is X else Training(whole), found.coefficients)
-        summary = found.summary
-        self.__dict__.pop("_online", None)
-        if solving.tol and not summary.converged:
-            warnings.warn(
-                f"{type(self).__name__} stopped at max_iter={solving.max_iter}", ConvergenceWarning, stacklevel=2
-            )
-        self.coefficients_: Array = found.coefficients.astype(X.dtype)
-        self.n_iter_, self.objective_ = summary.iterations, np.array(summary.objective)
-        squares, unit = training.lengths
-        if weights is not None or np.isnan(squares).any():
-            squares, unit = stored_values(X).astype(np.float64) ** 2 * (1 if weights is None else weights), 1
-        self.reconstruction_err_ = (summary.relative_error or 0.0) * float(np.sqrt(np.nansum(squares))) * unit
-        return self
-
-    @available_if(lambda self: self.method.name == "nmf")  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Improve the basis with one more batch, samples × features. Memory does not grow with the batches.
-
-        It goes on from an earlier `fit` or `partial_fit`, and takes neither weights, gaps nor another loss.
-        """
-        solving, first = self._solving(), not hasattr(self, "components_")
-        if solving.loss not in (None, "frobenius") or self._ignores_gaps or self.encoder == "regression":
-            raise InputError("partial_fit takes no other loss, no missing values, and not the regression encoder")
-        X, rng = self._checked(X, reset=first)[0], self._stream()
-        rank = RANK.parse(self.n_components) or usual_rank(*X.shape) if first else self.n_components_
-        if rank > X.shape[1]:
-            raise InputError(f"n_components={rank} is more than X allows, with n_features={X.shape[1]}")
-        training = Training(X)
-        if not hasattr(self, "_online"):
-            self._online, self._scale = self._first_online(training, rank, solving)
-        scaled = as_matrix(X).divided(self._scale, solving.dtype)
-        assert self.method.minimises
-        problem = Problem(training, scaled, rank, self.method.resolve(self._params()), solving.init, rng)
-        with threads(stored_values(X).size * rank):
-            self._online = self._online.updated(self.method.minimises(problem))
-        self._keep(Completion(unit_rows(self._online.basis), "frobenius"), X.dtype)
-        for name in ("coefficients_", "objective_", "reconstruction_err_", "n_iter_"):  # those of a whole fit
-            self.__dict__.pop(name, None)
-        return self
-
-    def _first_online(self, training: Training, rank: int, solving: SolverOptions) -> tuple[Online, float]:
-        """From an earlier fit, or else from a rough one of this batch. Its scale serves all later batches."""
-        if hasattr(self, "coefficients_"):
-            basis, codes = self.components_, self.coefficients_.astype(np.float64)
-            scale = float(np.sqrt(np.mean(np.sum(codes @ (basis @ basis.T) * codes, axis=1))))
-            gram, basis = (codes.T @ codes / scale**2).astype(solving.dtype), basis.astype(solving.dtype)
-            return Online(basis, gram, gram @ basis, len(codes)), scale
-        basis = unit_rows((rng := self._stream()).random((rank, training.samples.shape[1]))).astype(solving.dtype)
-        if training.samples.shape[0] >= rank:
-            found = factorize(self.method, training, rank, self._params(), replace(solving, tol=0.01), rng).basis
-            basis = np.where(found.any(axis=1, keepdims=True), found, basis)
-        return Online(basis, np.zeros((rank, rank), basis.dtype), 0 * basis, 0), training.scale("norm")
+        seeds = state if isinstance(state, tuple) else (state,)
+        return stream("start", *map(int, seeds))
 
     def _solving(self) -> SolverOptions:
         return SolverOptions.of(vars(self) | {"dtype": _dtype_name(self.dtype)})
@@ -204,42 +102,180 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _params(self) -> dict[str, Any]:
         return {param.name: getattr(self, param.name) for param in self.method.params}
 
+    def _encoder_name(self) -> str:
+        return str(Param("encoder", "", choices=self.method.encoders).parse(self.encoder))
+
+    def fit(self, X: Any, y: Any = None, weights: Any = None) -> Self:
+        """Fit X, samples × features. A supervised method needs a class for each sample in `y`; the others ignore it.
+
+        `weights` has X's shape, and says from 0 to 1 how much each entry counts.
+        """
+        with working_on(self.device, X) as device:
+            self._fit(self._training(X, y, weights, device))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, weights: Any = None) -> Array:
+        """Run `fit`, and then `transform`."""
+        with working_on(self.device, X) as device:
+            training = self._training(X, y, weights, device)
+            self._fit(training)
+            return in_kind_of(X, self._codes(training))
+
+    def transform(self, X: Any, weights: Any = None) -> Array:
+        """Return the codes, samples × rank, of X, samples × features. For a tensor they are a tensor."""
+        check_is_fitted(self)
+        with working_on(self.device, X) as device:
+            samples, weights = with_weights(checked(self, X, device, reset=False), weights)
+            require_loss_defined(self.completion_.loss, samples)
+            return in_kind_of(X, self._codes(Training(samples, weights=weights)))
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Return the reconstructions, samples × features, of the codes X, samples × rank."""
+        check_is_fitted(self)
+        return in_kind_of(X, check_array(on_host(X), accept_sparse="csr") @ self.components_)
+
+    def _training(self, X: Any, y: Any, weights: Any, device: devices.Device) -> Training:
+        require_portable(self.method, device.name)
+        MISSING.parse(getattr(self, "missing", None))
+        labels = None
+        if self.method.supervised:
+            y = validate_data(self, y=on_host(y))
+            check_classification_targets(y)
+            self.classes_, labels = np.unique(y, return_inverse=True)
+        samples = checked(self, X, device, reset=True)
+        if labels is not None:
+            check_consistent_length(range(samples.shape[0]), labels)
+        samples, weights = with_weights(samples, weights)
+        return Training(samples, labels, weights=weights)
+
+    def _fit(self, training: Training) -> None:
+        X = training.matrix
+        rank = self._rank(*X.shape)
+        solving = self._solving()
+        encoder = self._encoder_name()
+        with threads(X.entries * rank if backend.on_host(X.like) else 0):
+            fit = factorize(self.method, training, rank, self._params(), solving, self._stream())
+            self.coefficients_: Array = backend.to_host(backend.cast(fit.coefficients, X.like.dtype))
+            self._keep(fit.completion, self.coefficients_.dtype)
+            if encoder == "regression":
+                given = _for_encoders(training)
+                whole = self.completion_(given.samples, given.weights)
+                completed = given if whole is given.samples else Training(whole)
+                self.encoder_ = regression_encoder(completed, fit.coefficients)
+        self.__dict__.pop("_online", None)
+        self._keep_summary(fit.summary, training)
+        if solving.tol and not fit.summary.converged:
+            message = f"{type(self).__name__} stopped at max_iter={solving.max_iter}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _rank(self, samples: int, features: int) -> int:
+        usual = len(self.classes_) if self.method.rank == "classes" else usual_rank(samples, features)
+        rank: int = RANK.parse(self.n_components) or min(usual, samples, features)
+        if rank > min(samples, features):
+            raise InputError(
+                f"n_components={rank} is more than X allows, with n_samples={samples} and n_features={features}"
+            )
+        return rank
+
     def _keep(self, completion: Completion, dtype: Any) -> None:
         self.completion_ = completion
         self.components_: Array = completion.basis.astype(dtype)
         self.n_components_: int = len(completion.basis)
         self._n_features_out = self.n_components_
-        if (encoder := Param("encoder", "", choices=self.method.encoders).parse(self.encoder)) != "regression":
-            self.encoder_ = basis_encoder(encoder, completion.basis, completion.loss)
+        if self._encoder_name() != "regression":
+            self.encoder_ = basis_encoder(self._encoder_name(), completion.basis, completion.loss)
 
-    def transform(self, X: Any, weights: Any = None) -> Array:
-        """The codes, samples × rank, of X, samples × features."""
-        check_is_fitted(self)
-        X, weights = self._weighed(self._checked(X)[0], weights)
-        require_loss_defined(self.completion_.loss, X)
+    def _keep_summary(self, summary: Summary, training: Training) -> None:
+        self.n_iter_ = summary.iterations
+        self.objective_ = np.array(summary.objective)
+        squares, unit = training.lengths
+        if training.weights is not None or training.has_gaps:
+            squares = backend.widened(without_gaps(training.matrix.values)) ** 2
+            unit = 1
+        if training.weights is not None:
+            squares = squares * training.weights
+        self.reconstruction_err_ = (summary.relative_error or 0.0) * math.sqrt(backend.total(squares)) * unit
+
+    def _codes(self, given: Training) -> Array:
+        given = _for_encoders(given)
 
         def codes(rows: Matrix) -> Array:
-            if self.encoder == "nnls":
-                return np.asarray(self.completion_.codes(rows, weights), X.dtype)
-            return np.asarray(self.encoder_(self.completion_(rows, weights)), X.dtype)
+            if self._encoder_name() == "nnls":
+                exact = self.completion_.codes(rows, given.weights)
+            else:
+                exact = self.encoder_(self.completion_(rows, given.weights))
+            return backend.cast(exact, given.matrix.like.dtype)
 
-        return np.asarray(by_blocks(codes, X) if weights is None else codes(X))
+        return by_blocks(codes, given.samples) if given.weights is None else codes(given.samples)
 
-    def fit_transform(self, X: Any, y: Any = None, weights: Any = None) -> Array:
-        """`fit`, and then `transform`."""
-        return self.fit(X, y, weights).transform(X, weights)
+    @available_if(lambda self: self.method.name == "nmf")  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Improve the basis with one more batch, samples × features. Memory does not grow with the batches.
 
-    def inverse_transform(self, X: Any) -> Array:
-        """The reconstructions, samples × features, of the codes X, samples × rank."""
-        check_is_fitted(self)
-        return np.asarray(check_array(X, accept_sparse="csr") @ self.components_)
+        It goes on from an earlier `fit` or `partial_fit`, and takes neither weights, gaps nor another loss.
+        """
+        solving = self._solving()
+        if solving.loss not in (None, "frobenius") or self._ignores_gaps or self.encoder == "regression":
+            raise InputError("partial_fit takes no other loss, no missing values, and not the regression encoder")
+        is_first = not hasattr(self, "components_")
+        with working_on(self.device, X) as device:
+            training = Training(checked(self, X, device, reset=is_first))
+            samples, features = training.matrix.shape
+            rank = (RANK.parse(self.n_components) or usual_rank(samples, features)) if is_first else self.n_components_
+            if rank > features:
+                raise InputError(f"n_components={rank} is more than X allows, with n_features={features}")
+            self._update(training, rank, solving)
+        for name in WHOLE_FIT_ATTRIBUTES:
+            self.__dict__.pop(name, None)
+        return self
+
+    def _update(self, training: Training, rank: int, solving: SolverOptions) -> None:
+        if not hasattr(self, "_online"):
+            self._online, self._scale = self._first_online(training, rank, solving)
+        batch = training.matrix
+        xp = backend.namespace(batch.like)
+        scaled = batch.divided(self._scale, getattr(xp, solving.dtype))
+        problem = Problem(training, scaled, rank, self.method.resolve(self._params()), solving.init, self._stream())
+        assert self.method.minimises
+        with threads(batch.entries * rank):
+            self._online = self._online.updated(self.method.minimises(problem))
+        dtype = np.float32 if batch.like.dtype == xp.float32 else np.float64
+        self._keep(Completion(unit_rows(self._online.basis), "frobenius"), dtype)
+
+    def _first_online(self, training: Training, rank: int, solving: SolverOptions) -> tuple[Online, float]:
+        """Return the state after an earlier fit, or else after a rough one of this batch, and the data's scale."""
+        if hasattr(self, "coefficients_"):
+            basis = self.components_
+            codes = self.coefficients_.astype(np.float64)
+            scale = float(np.sqrt(np.mean(np.sum(codes @ (basis @ basis.T) * codes, axis=1))))
+            gram = codes.T @ codes / scale**2
+            return Online(basis, gram, gram @ basis, len(codes)), scale
+        rng = self._stream()
+        samples, features = training.matrix.shape
+        basis = unit_rows(rng.random((rank, features)))
+        if samples >= rank:
+            rough = factorize(self.method, training, rank, self._params(), replace(solving, tol=FIRST_BATCH_TOL), rng)
+            fitted = rough.completion.basis
+            basis = np.where(fitted.any(axis=1, keepdims=True), fitted, basis)
+        return Online(basis, np.zeros((rank, rank)), np.zeros_like(basis), 0), training.scale("norm")
+
+
+def _for_encoders(given: Training) -> Training:
+    """Return the samples where the encoders run, which is where they lie unless that device has no float64."""
+    if backend.has_float64(given.matrix.like):
+        return given
+    weights = None if given.weights is None else backend.to_host(given.weights)
+    return replace(given, samples=given.matrix.to_host(), weights=weights)
 
 
 @cache
 def estimator_for(method: Method) -> type[Factorizer]:
-    """The estimator class of a method, also of one that another package declares."""
-    declared = (*method.params, *SolverOptions.options().values(), *[MISSING] * method.takes_gaps)
-    defaults = {p.name: p.default for p in declared} | {"encoder": method.plain_encoder, "random_state": 0}
+    """Return the estimator class of a method, also of one that another package declares."""
+    declared = [*method.params, *SolverOptions.options().values()]
+    if method.takes_gaps:
+        declared.append(MISSING)
+    defaults = {param.name: param.default for param in declared}
+    defaults |= {"encoder": method.plain_encoder, "random_state": 0, "device": None}
     Parameter = inspect.Parameter
     signature = inspect.Signature(
         [
@@ -261,14 +297,13 @@ def estimator_for(method: Method) -> type[Factorizer]:
     if method.rank == "classes":
         rank = "None takes the number of classes, and there is never more than one component for each class."
     doc = DOCSTRING.format(method=method, params=params, rank=rank)
-    return type(
-        method.estimator,
-        (Factorizer,),
-        {"method": method, "__init__": initialise, "__doc__": doc, "__module__": "nmfcli"},
-    )
+    members = {"method": method, "__init__": initialise, "__doc__": doc, "__module__": "nmfcli"}
+    return type(method.estimator, (Factorizer,), members)
 
 
 def estimator_named(name: str) -> type[Factorizer] | None:
+    """Return the estimator class of this name. Plug-ins are loaded only if no built-in method has it."""
+
     def among(methods: Iterable[Declaration]) -> Method | None:
         return next((m for m in methods if isinstance(m, Method) and m.estimator == name), None)
 

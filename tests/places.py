@@ -1,5 +1,7 @@
-"""Where a test's arrays can lie: with NumPy, as PyTorch tensors, or on a device that refuses to give them to NumPy."""
+"""Where a test's arrays can lie: with NumPy, as PyTorch tensors on the CPU or on a GPU if there is one, or on a device
+that refuses to give them to NumPy."""
 
+import shutil
 from dataclasses import replace
 
 import array_api_strict
@@ -7,11 +9,11 @@ import numpy as np
 import pytest
 
 from nmfcli.core.backend import to_host
-from nmfcli.solvers.matrices import matrix_beside
+from nmfcli.solvers.placing import placed
 from tests.conftest import skip_outside_ci
 
-DEVICES = ("torch", "strict")
-every_place = pytest.mark.parametrize("place", ["numpy", *DEVICES])
+DEVICES = ("torch", "strict", "cuda") if shutil.which("nvidia-smi") else ("torch", "strict")
+STRICT = {"strict": "device1", "no float64": "no_float64"}  # the second is like Apple's GPUs
 every_device = pytest.mark.parametrize("place", DEVICES)
 
 
@@ -19,16 +21,18 @@ def put(samples, place):
     """Return a NumPy or SciPy matrix at this place."""
     if place == "numpy":
         return samples
-    empty = np.zeros(0, samples.dtype)
-    if place == "strict":
-        like = array_api_strict.asarray(empty, device=array_api_strict.Device("device1"))
+    empty = np.zeros(0, np.float32)
+    if place in STRICT:
+        like = array_api_strict.asarray(empty, device=array_api_strict.Device(STRICT[place]))
     else:
         try:
             import torch
         except ImportError:
             skip_outside_ci("PyTorch is not installed: make deep")
-        like = torch.asarray(empty)
-    return matrix_beside(samples, like).raw
+        if place == "cuda" and not torch.cuda.is_available():
+            pytest.skip("PyTorch can't use this machine's GPU")
+        like = torch.asarray(empty, device="cuda" if place == "cuda" else "cpu")
+    return placed(samples, like)
 
 
 def fetched(fit):

@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Debug, Jobs, Json, Options, method_names, with_options
-from nmfcli.core.settings import allowed_cpus
+from nmfcli.cli.options import Debug, Device, Jobs, Json, Options, available_device, method_names, with_options
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.fitting import FITTING, SUBJECT
 from nmfcli.options.protocol import PROTOCOL
@@ -22,6 +21,7 @@ def evaluate(
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = Path("results"),
     jobs: Jobs = None,
+    device: Device = None,
     force: Annotated[bool, typer.Option("--force", help="Not needed: results never replace another file.")] = False,
     debug: Debug = False,
     as_json: Json = False,
@@ -38,6 +38,7 @@ def evaluate(
     """
     use_one_thread()
     from nmfcli.cli.scores import print_run
+    from nmfcli.pipelines.catalogue import require_device_taken
     from nmfcli.report.rows import rows_of
     from nmfcli.runner.experiment import parse
     from nmfcli.runner.local import run_jobs
@@ -46,10 +47,12 @@ def evaluate(
     from nmfcli.runner.store import Store
 
     store, experiment = Store(out), parse(typed | ({"method": ",".join(method)} if method else {}))
+    device = available_device(device)
+    require_device_taken((point.method for point in experiment.points), device)
     if "data" not in typed:
         output.message("no --data given, so this uses the embedded digits set")
     plan = make_plan(experiment)
     store.put_manifest(manifest := manifest_of(plan, ["nmf", *sys.argv[1:]], out))
-    tally = run_jobs(plan.jobs(), store, jobs or allowed_cpus(), debug)
+    tally = run_jobs(plan.jobs(), store, jobs, debug, device)
     print_run(rows_of([manifest], store), tally, as_json)
     raise typer.Exit(1 if tally.causes else 0)

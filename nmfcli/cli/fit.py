@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Force, Json, Options, method_names, typed_paths, with_options
+from nmfcli.cli.options import Device, Force, Json, Options, available_device, method_names, typed_paths, with_options
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import counted, printable
 from nmfcli.core.threads import threads, use_one_thread
@@ -35,6 +35,7 @@ def fit(
         int | None,
         typer.Option(min=1, max=4096, metavar="N", help="Threads. [default: 1, or the idle CPUs for a large fit]"),
     ] = None,
+    device: Device = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -48,12 +49,14 @@ def fit(
     allowed = use_one_thread()
     from dataclasses import asdict
 
+    from nmfcli.core import devices
     from nmfcli.core.arrays import stored_values
     from nmfcli.core.files import unused_name
     from nmfcli.data import sources
     from nmfcli.data.dataset import GIVEN
     from nmfcli.outputs import Outputs, require_suffix
     from nmfcli.pipelines.candidates import choose, require_used
+    from nmfcli.pipelines.catalogue import require_device_taken
     from nmfcli.pipelines.model import fit_model, with_calibration
     from nmfcli.report.components import facts_of, scoring_of
     from nmfcli.runner.experiment import parse
@@ -63,6 +66,8 @@ def fit(
         raise InputError("nmf fit takes one method, data set and value of each option; lists are for nmf eval")
     if split not in ("given", "all", "random"):
         raise unknown("split", split, ("given", "all"))
+    device = available_device(device)
+    require_device_taken([point.method], device)
     outputs = Outputs("fit", force)
     if path:
         require_suffix(path, "-o", (".npz",), free=True)
@@ -81,8 +86,8 @@ def fit(
     candidates = choose(point.method, point.typed, point.params, data, len(data))
     require_used([(point.typed, candidates)])
     size = stored_values(data.rows.samples).size * (candidates.recipe.rank or min(data.rows.samples.shape))
-    began = time.perf_counter()
-    with threads(size, allowed, jobs):
+    with threads(size, allowed, jobs), devices.using(device) as used:
+        began = time.perf_counter()
         model = fit_model(data, candidates, point.typed.get("seed", 0), any_encoder="encoder" not in typed)
         seconds = time.perf_counter() - began
         model = with_calibration(model, data)
@@ -106,7 +111,7 @@ def fit(
     if as_json:
         facts = {"dataset": data.name, **asdict(recipe), **asdict(scoring), **asdict(summary), "tune": candidates.tune}
         solving = facts.pop("solving") or {}
-        output.document(facts | solving | {"seconds": seconds, "model": str(path)})
+        output.document(facts | solving | {"seconds": seconds, "model": str(path), "device": used.model})
         return
     parts = [f"rank {recipe.rank}"] if recipe.rank else []
     parts += [f"{recipe.solving.loss} loss"] if recipe.solving and recipe.solving.loss else []
@@ -117,6 +122,7 @@ def fit(
         f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",
         *[f"{'chosen by tuning' if candidates.tune else 'settings'}: {settings}"] * bool(settings),
         f"samples: {facts_of(model.about)['samples']}",
+        *([] if used.is_host else [f"device: {used.model}"]),
         f"model: {path}",
         *([f"picture: {plot}"] if plot else []),
     ]

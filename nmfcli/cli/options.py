@@ -10,14 +10,20 @@ import typer
 
 from nmfcli.cli import output
 from nmfcli.core.errors import InputError
+from nmfcli.options.device import CPU, DEVICE
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Option, Trait, flag
 from nmfcli.options.slurm import SlurmOptions
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Jobs = Annotated[int | None, typer.Option(min=1, max=4096, metavar="N", help="Workers. [default: the CPUs allowed]")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, max=4096, metavar="N", help="Workers. [default: one for each CPU, or GPU]")
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace your own files and edited outputs; never an input.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Run tasks in this process, and open pdb where one fails.")]
+Device = Annotated[
+    str | None, typer.Option("--device", metavar=DEVICE.metavar, help=f"{DEVICE.help} [default: {DEVICE.usual}]")
+]
 Options = dict[str, Any]
 
 
@@ -37,6 +43,15 @@ def _with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Call
     function.__signature__ = inspect.Signature(parameters)
     function.__annotations__ = {item.name: item.annotation for item in parameters}
     return cast(Callable[..., None], function)
+
+
+def available_device(typed: str | None) -> str:
+    """Return the name of the device that was typed. Raise if this machine lacks it, before any data is read."""
+    from nmfcli.core import devices
+
+    name = DEVICE.parse(typed) or CPU
+    devices.names_of(name)
+    return str(name)
 
 
 def method_names(incomplete: str) -> list[str]:

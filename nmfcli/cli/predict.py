@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
+from nmfcli.cli.options import Device, Force, Json, Options, available_device, typed_paths, with_options
 from nmfcli.cli.transform import NEW_SAMPLES, Inputs, ModelPath
 from nmfcli.core.params import Param
 from nmfcli.core.text import counted, csv_text, printable
@@ -38,6 +38,7 @@ def predict(
             help="Answer unknown more readily, at the cost of about this share of the known classes' samples.",
         ),
     ] = "0",
+    device: Device = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -52,12 +53,14 @@ def predict(
       nmf predict faces.npz new/1.png new/2.png --top 3
     """
     use_one_thread()
+    from nmfcli.core import devices
     from nmfcli.options.reading import ReadOptions
     from nmfcli.outputs import Outputs, require_suffix
     from nmfcli.pipelines.answers import answers
     from nmfcli.pipelines.model import load_model
 
     share = REJECT.parse(reject)
+    device = available_device(device)
     outputs = Outputs("predict", force)
     if path:
         require_suffix(path, "-o", (".csv", ".txt"), free=True)
@@ -66,7 +69,8 @@ def predict(
     model = load_model(model_path)
     data = model.read(inputs, ReadOptions.of(typed), labelled=True)
     outputs.require(data.inputs, model.about.inputs)
-    found = answers(model, data, top, share)
+    with devices.using(device):
+        found = answers(model, data, top, share)
     entries, top = found["predictions"], min(top or 0, len(model.about.class_names))
     if path:
         more = [f"{name}_{i}" for i in range(2, top + 1) for name in ("label", "confidence")]

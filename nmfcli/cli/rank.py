@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Debug, Force, Jobs, Json, Options, typed_paths, with_options
+from nmfcli.cli.options import Debug, Device, Force, Jobs, Json, Options, typed_paths, with_options
 from nmfcli.cli.running import Backend, Detach, DryRun, Running, Shard
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import csv_text, printable
@@ -49,6 +49,7 @@ def rank(
     backend: Backend = "local",
     dry_run: DryRun = False,
     detach: Detach = False,
+    device: Device = None,
     force: Force = False,
     debug: Debug = False,
     as_json: Json = False,
@@ -73,7 +74,7 @@ def rank(
     from nmfcli.runner.store import Store
 
     slurm = {name: typed.pop(name) for name in SlurmOptions.options() if name in typed}
-    running = Running(backend, slurm, jobs, shard, dry_run, detach, force, debug, as_json)
+    running = Running(backend, slurm, jobs, shard, dry_run, detach, force, debug, as_json, device)
     document, store, rows, tally = (
         typed | {"method": method, "task": "rank", "repeats": restarts},
         Store(out),

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
+from nmfcli.cli.options import Device, Force, Json, Options, available_device, typed_paths, with_options
 from nmfcli.cli.transform import NEW_SAMPLES, Inputs, ModelPath
 from nmfcli.core.text import counted, printable
 from nmfcli.core.threads import use_one_thread
@@ -22,6 +22,7 @@ def reconstruct(
     everything: Annotated[
         bool, typer.Option("--all", help="Of data with gaps, replace the known values by the fit too.")
     ] = False,
+    device: Device = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -35,11 +36,13 @@ def reconstruct(
     use_one_thread()
     import numpy as np
 
+    from nmfcli.core import devices
     from nmfcli.core.arrays import dense
     from nmfcli.outputs import Outputs
     from nmfcli.pipelines.model import load_model
     from nmfcli.report.reconstructions import destination
 
+    device = available_device(device)
     model = load_model(model_path)
     matrix = model.factorization("reconstruct samples")
     outputs = Outputs("reconstruct", force)
@@ -47,7 +50,7 @@ def reconstruct(
     outputs.require([model_path, *typed_paths(typed, *inputs)])
     data = model.read(inputs, ReadOptions.of({"missing": "ignore"} | typed))
     outputs.require(data.inputs, model.about.inputs)
-    with model.applying():
+    with devices.using(device), model.applying():
         fitted, given = matrix.reconstruct(data), dense(data.samples)
     gaps = np.isnan(given)
     error = 100 * float(np.linalg.norm((given - fitted)[~gaps]) / (np.linalg.norm(given[~gaps]) or 1))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Debug, Force, Jobs, Json, Options, with_options
+from nmfcli.cli.options import Debug, Device, Force, Jobs, Json, Options, with_options
 from nmfcli.cli.running import Backend, Detach, DryRun, Running, Shard
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import printable
@@ -56,6 +56,7 @@ def run(
     ] = False,
     detach: Detach = False,
     frozen: Annotated[bool, typer.Option("--frozen", hidden=True)] = False,
+    device: Device = None,
     force: Force = False,
     debug: Debug = False,
     as_json: Json = False,
@@ -75,7 +76,7 @@ def run(
     from nmfcli.report.targets import read_targets
     from nmfcli.runner.experiment import blaming
 
-    running = Running(backend, typed, jobs, shard, dry_run, detach, force, debug, as_json)
+    running = Running(backend, typed, jobs, shard, dry_run, detach, force, debug, as_json, device)
     if check and (detach or shard):
         raise InputError("--check needs all the results, so leave out --detach and --shard")
     plan, store = planned(path, out, repeats, skip_unavailable, frozen)

@@ -10,6 +10,7 @@ from nmfcli.cli import output
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.settings import allowed_cpus
 from nmfcli.core.text import counted
+from nmfcli.options.device import CPU, DEVICE
 from nmfcli.options.slurm import slurm_options
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Running:
     force: bool
     debug: bool
     as_json: bool
+    device: str | None = None  # as it was typed
 
     def __post_init__(self) -> None:
         from nmfcli.runner.plan import parse_shard
@@ -58,10 +60,14 @@ class Running:
 
     def run(self, plan: "Plan", store: "Store", **passed: Any) -> "tuple[Manifest, Tally] | None":
         """None if it has only counted or submitted, and has printed that. Slurm's jobs get the options `passed`."""
+        from nmfcli.core import devices
+        from nmfcli.pipelines.catalogue import require_device_taken
         from nmfcli.runner.local import run_jobs
         from nmfcli.runner.manifest import manifest_of
         from nmfcli.runner.plan import keys, parse_shard, shards
 
+        device = DEVICE.parse(self.device) or plan.experiment.device or CPU
+        require_device_taken((point.method for point in plan.experiment.points), device)
         manifest, work = manifest_of(plan, ["nmf", *sys.argv[1:]], store.folder), plan.jobs()
         if self.shard:
             index, count = parse_shard(self.shard)
@@ -69,6 +75,10 @@ class Running:
         if self.backend == "slurm":
             from nmfcli.runner import slurm
 
+            if device not in (CPU, "cuda"):
+                raise InputError(f"Slurm chooses each job's GPU, so use --device cuda, not {device}")
+            if device != CPU or plan.experiment.device:
+                passed["device"] = device
             options = slurm_options(plan.experiment.slurm, self.slurm)
             submission = slurm.draft(plan, store, options, passed | {"jobs": self.jobs}, self.dry_run)
             if self.dry_run:
@@ -82,7 +92,10 @@ class Running:
             counts = {"total": len(keys(work)), **store.status(keys(work))[0]}
             self._show(counts, f"{counted(counts['total'], 'task')}, {counts['done']} done")
         else:
+            devices.names_of(device)
             (store.announce if manifest.name and not self.shard else store.put_manifest)(manifest)
-            workers = self.jobs or min(plan.experiment.jobs or 4096, allowed_cpus())
-            return manifest, run_jobs(work, store, workers, self.debug)
+            workers = self.jobs
+            if not workers and plan.experiment.jobs:
+                workers = min(plan.experiment.jobs, allowed_cpus())
+            return manifest, run_jobs(work, store, workers, self.debug, device)
         return None

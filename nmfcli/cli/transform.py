@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.options import Force, Json, Options, typed_paths, with_options
+from nmfcli.cli.options import Device, Force, Json, Options, available_device, typed_paths, with_options
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.fitting import ScoringOptions
 from nmfcli.options.reading import READING, ReadOptions
@@ -29,6 +29,7 @@ def transform(
     path: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .csv or .npy file. [default: print CSV]")
     ] = None,
+    device: Device = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -41,7 +42,7 @@ def transform(
     use_one_thread()
     import numpy as np
 
-    from nmfcli.core import limits
+    from nmfcli.core import devices, limits
     from nmfcli.core.arrays import dense
     from nmfcli.core.text import counted, csv_text
     from nmfcli.learners.encoders import NON_NEGATIVE
@@ -49,6 +50,7 @@ def transform(
     from nmfcli.pipelines.matrix import MatrixModel
     from nmfcli.pipelines.model import load_model
 
+    device = available_device(device)
     outputs = Outputs("transform", force)
     if path:
         require_suffix(path, "-o", (".csv", ".npy"))
@@ -57,7 +59,7 @@ def transform(
     model = load_model(model_path).with_encoder(ENCODER.parse(typed.get("encoder")))
     data = model.read(inputs, ReadOptions.of(typed))
     outputs.require(data.inputs, model.about.inputs)
-    with model.applying() as predictor:
+    with devices.using(device), model.applying() as predictor:
         found = predictor.encode(data)
     as_array = path is not None and path.suffix.lower() == ".npy"
     limits.require_memory((8 if as_array else 64) * found.shape[0] * found.shape[1], "writing these codes")

@@ -7,7 +7,9 @@ as it is in NumPy and PyTorch.
 An argument named `like` is an array that stands for its library, its device and its dtype.
 """
 
+import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,12 +39,20 @@ def namespace(array: Array) -> Any:
     return _NAMESPACES[kind]
 
 
+def is_tensor(array: object) -> bool:
+    """Return whether this is one of PyTorch's tensors, without importing PyTorch."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
 def to_host(array: Array) -> Array:
-    """Return the array as NumPy's. All copies from a device to the host go through here."""
+    """Return the array as NumPy's. All copies of arrays from a device to the host go through here."""
     if on_host(array):
         return array
-    if hasattr(array, "cpu"):  # PyTorch
-        return array.cpu().numpy()
+    if is_tensor(array):
+        from nmfcli.core.transfers import download
+
+        return download(array)
     host = namespace(array).__array_namespace_info__().default_device()
     return np.asarray(array.to_device(host))
 
@@ -68,10 +78,12 @@ def moved(array: Array, like: Array) -> Array:
         return to_host(array)
     if not on_host(array):
         return array
-    # PyTorch takes neither negative strides nor, without a warning, an array that is read-only.
-    array = np.require(array, requirements=["C", "W"])
-    if array.dtype == np.float64 and wide_dtype(like) != namespace(like).float64:
+    if array.dtype == np.float64 and not has_float64(like):
         array = array.astype(np.float32)
+    if is_tensor(like):
+        from nmfcli.core.transfers import upload
+
+        return upload(array, like.device)
     return namespace(like).asarray(array, device=like.device)
 
 
@@ -87,12 +99,22 @@ def cast(array: Array, dtype: Any) -> Array:
     return namespace(array).astype(array, dtype, copy=False)
 
 
+def has_float64(like: Array) -> bool:
+    """Return whether the device has float64. Apple's GPUs don't."""
+    return on_host(like) or _device_has_float64(namespace(like), like.device)
+
+
+@cache
+def _device_has_float64(xp: Any, device: Any) -> bool:
+    return "float64" in xp.__array_namespace_info__().dtypes(device=device, kind="real floating")
+
+
 def wide_dtype(like: Array) -> Any:
-    """Return float64, or float32 on Apple's GPUs, which have nothing wider."""
+    """Return float64, or float32 on a device that has nothing wider."""
     if on_host(like):
         return np.float64
     xp = namespace(like)
-    return xp.float32 if getattr(like.device, "type", None) == "mps" else xp.float64
+    return xp.float64 if has_float64(like) else xp.float32
 
 
 def widened(array: Array) -> Array:
@@ -128,7 +150,7 @@ def copy(array: Array) -> Array:
     """Return a copy in which each row's values lie side by side."""
     if on_host(array):
         return array.copy()
-    if hasattr(array, "contiguous"):  # PyTorch, whose copies keep the original's order
+    if is_tensor(array):  # whose own copies keep the original's order
         return array.new_empty(array.shape).copy_(array)
     return namespace(array).asarray(array, copy=True)
 

@@ -11,7 +11,7 @@ from nmfcli.core.arrays import Array, Matrix
 
 BLOCK_ENTRIES = 2**21  # little memory, yet enough work to hide the cost of a step in Python
 CACHE_ENTRIES = 2**19  # what a CPU's second-level cache holds
-DEVICE_ENTRIES = 2**28  # a GPU needs this much work at once to be kept busy
+DEVICE_ENTRIES = 2**26  # a GPU needs this much work at once to be kept busy
 
 
 def _slices(count: int, step: int) -> list[slice]:

@@ -2,14 +2,16 @@
 
 import warnings
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
+from nmfcli.core import backend, devices
 from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms
-from nmfcli.core.backend import or_one
 from nmfcli.core.serialization import stored
 from nmfcli.solvers.neighbours import distance_blocks, nearest
+from nmfcli.solvers.placing import placed
 
 LOGISTIC_ITERATIONS = 500  # scikit-learn's 100 are too few for codes that almost part the classes
 
@@ -30,6 +32,14 @@ def softmax(scores: Array) -> Array:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
+def _mean_of_least(rows: backend.Array, k: int) -> backend.Array:
+    """Return the mean of each row's k least values."""
+    xp = backend.namespace(rows)
+    if k == 1:
+        return xp.min(rows, axis=1)
+    return xp.mean(xp.sort(rows, axis=1, stable=False)[:, : min(k, rows.shape[1])], axis=1)
+
+
 @stored("knn")
 @dataclass(frozen=True)
 class Neighbours:
@@ -47,7 +57,10 @@ class Neighbours:
         return np.unique(self.labels)
 
     def predict(self, codes: Matrix) -> Array:
-        neighbours = nearest(codes, self.gallery, min(self.k, len(self.labels)), self.distance)
+        like = devices.for_encoders().like
+        neighbours = nearest(
+            placed(codes, like), placed(self.gallery, like), min(self.k, len(self.labels)), self.distance
+        )
         near_labels = self.labels[neighbours]
         queries = np.arange(len(near_labels))
         votes = np.zeros((len(near_labels), self.labels.max() + 1), np.int32)
@@ -57,18 +70,17 @@ class Neighbours:
 
     def closeness(self, codes: Matrix) -> Array:
         """Return samples × classes: the mean cosine of each class's k nearest samples, or its Euclidean analogue."""
-        order = np.argsort(self.labels, kind="stable")
-        class_starts = np.searchsorted(self.labels[order], self.classes)
-        scores = np.empty((codes.shape[0], len(class_starts)))
-        for rows, block in distance_blocks(codes, self.gallery[order], self.distance):
-            if self.k == 1:
-                least = np.minimum.reduceat(block, class_starts, axis=1)
-            else:
-                by_class = np.hsplit(block, class_starts[1:])
-                least = np.column_stack([np.sort(part)[:, : self.k].mean(axis=1) for part in by_class])
+        like = devices.for_encoders().like
+        xp = backend.namespace(like)
+        gallery = placed(self.gallery[np.argsort(self.labels, kind="stable")], like)
+        _, sizes = np.unique(self.labels, return_counts=True)
+        class_columns = [slice(*ends) for ends in pairwise([0, *np.cumsum(sizes).tolist()])]
+        scores = np.empty((codes.shape[0], len(sizes)))
+        for rows, block in distance_blocks(placed(codes, like), gallery, self.distance):
+            least = xp.stack([_mean_of_least(block[:, columns], self.k) for columns in class_columns], axis=1)
             if self.distance == "euclidean":
-                least /= or_one(block.mean(axis=1, keepdims=True))
-            scores[rows] = 1 - least
+                least /= backend.or_one(xp.mean(block, axis=1, keepdims=True))
+            scores[rows] = 1 - backend.to_host(least)
         return scores
 
     def predict_proba(self, codes: Matrix) -> Array:

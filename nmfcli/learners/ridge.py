@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmfcli.core import backend, limits
+from nmfcli.core import backend
 from nmfcli.core.backend import Array, namespace, to_host
 from nmfcli.solvers.epsilons import FLOOR
 from nmfcli.solvers.matrices import DataMatrix, Dense
@@ -40,7 +40,7 @@ def _centred(X: DataMatrix) -> Centred:
     xp = namespace(X.like)
     count, features = X.shape
     side = min(count, features)
-    limits.require_memory(8 * side * (3 * side + 2 * count), f"the principal axes of {count:,} × {features:,} data")
+    X.require_memory(8 * side * (3 * side + 2 * count), f"the principal axes of {count:,} × {features:,} data")
     unit = X.peak() or 1.0
     X = X.with_values(backend.widened(X.values) / unit)
     mean = X.feature_sums() / count

@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nmfcli.core import devices
 from nmfcli.core.arrays import Array, Matrix, clipped, dense, has_gaps, peak, scale_rows, stored_values, unit_rows
 from nmfcli.core.blocks import by_blocks, summed
 from nmfcli.core.errors import InputError
 from nmfcli.core.serialization import stored
+from nmfcli.learners.completion import Completion
 from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import Recipe
 from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.placing import placed
 from nmfcli.solvers.training import Training
 
 # A stored dataclass that maps samples × features to samples × features, and leaves NaN where it is. If it has a method
@@ -156,9 +159,12 @@ class Preprocessed:
         return by_blocks(self._whole, samples)
 
     def _whole(self, samples: Matrix) -> Matrix:
+        """Run the steps on the host, and from a method's completion on, on the current device."""
         for step in self.steps:
+            if isinstance(step, Completion):
+                samples = placed(samples, devices.for_encoders().like)
             samples = step(samples)
-        return self.encoder(samples)
+        return as_matrix(self.encoder(samples)).to_host()
 
 
 def through(steps: tuple[Step, ...], samples: Matrix, function: Callable[[Matrix], Array]) -> Array:

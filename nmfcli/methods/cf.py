@@ -7,6 +7,7 @@ from nmfcli.solvers.extrapolation import fast_and_plain
 METHOD = Method(
     name="cf",
     estimator="CF",
+    portable=True,
     title="Concept factorization: each basis vector is a mixture of samples",
     objective="‖X − XWVᵀ‖²",
     source="Xu and Gong, SIGIR 2004.",

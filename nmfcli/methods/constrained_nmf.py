@@ -10,7 +10,8 @@ from nmfcli.core.arrays import Matrix
 from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.algorithms import least_squares_solvers
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.matrices import DataMatrix, Dense, as_matrix, matrix_beside
+from nmfcli.solvers.matrices import DataMatrix, Dense, as_matrix
+from nmfcli.solvers.placing import matrix_beside
 from nmfcli.solvers.problem import Iterate, Problem, Solver
 
 
@@ -42,9 +43,11 @@ def solve(solver: Solver, problem: Problem) -> Iterator[Iterate]:
 METHOD = Method(
     name="constrained-nmf",
     estimator="ConstrainedNMF",
+    portable=True,
     title="Constrained NMF: the labelled samples of a class share one code",
     objective="‖X − WZA‖², where A copies one column of Z to a class's labelled samples, and one to each other sample",
     source="Liu, Wu, Li, Cai and Huang, IEEE TPAMI 34, 2012.",
+    version=2,
     supervised=True,
     rank="classes",
     solvers={name: partial(solve, solver) for name, solver in least_squares_solvers(Frobenius).items()},

@@ -39,6 +39,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 METHOD = Method(
     name="deep-semi-nmf",
     estimator="DeepSemiNMF",
+    portable=True,
     title="Deep Semi-NMF, for signed data",
     objective="‖X − Z_1 ⋯ Z_m H‖², with H ≥ 0 and each Z free",
     source="Trigeorgis, Bousmalis, Zafeiriou and Schuller, ICML 2014: the linear model.",

@@ -22,6 +22,7 @@ def objective(problem: Problem) -> KullbackLeibler:
 METHOD = Method(
     name="dnmf",
     estimator="DNMF",
+    portable=True,
     title="Discriminant NMF",
     objective="KL(X ‖ ZH) + gamma·tr S_W(H) − delta·tr S_B(H)",
     source="Zafeiriou, Tefas, Buciu and Pitas, IEEE TNN 17, 2006. Ours: the cap on H, as in nedmf.",

@@ -83,6 +83,7 @@ METHOD = Method(
     name="drnmf",
     aliases=("drnmf-slc",),
     estimator="DRNMF",
+    portable=True,
     title="Discriminative robust NMF with soft labels, DRNMF_SLC",
     objective="‖X − ZAF‖² + alpha‖F − C‖² + lam1·Σ_j‖f_j − μ_r(j)‖² − lam2·Σ_{i≠r}‖μ_i − μ_r‖² + lam3·Σ‖row of F‖",
     source=(

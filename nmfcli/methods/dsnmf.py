@@ -46,6 +46,7 @@ def declare(
         name=name,
         aliases=(name.replace("dsnmf", "gsdnmf"),),
         estimator=estimator,
+        portable=True,
         title=f"Graph-regularised sparse discriminant NMF, GSDNMF-{norm} (not Deep Semi-NMF: see deep-semi-nmf)",
         objective=f"‖X − WH‖² + lam·tr(HLHᵀ) + beta·tr(Wᵀ(S_W − S_B)W) + mu·{term}, W's columns of length 1",
         source="CAAI Transactions on Intelligent Systems 14, 2019, p. 1220. Ours: the graph, beta's unit and hals.",

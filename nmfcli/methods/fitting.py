@@ -16,6 +16,7 @@ from nmfcli.core.serialization import stored
 from nmfcli.core.text import counted
 from nmfcli.learners.completion import Completion
 from nmfcli.methods.method import Declaration, Method
+from nmfcli.options.device import CPU
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers import diagnostics
 from nmfcli.solvers.algorithms import DIVERGENCE_SOLVERS, divergence_solvers
@@ -81,6 +82,14 @@ def require_gaps_allowed(method: Declaration) -> None:
     if not method.takes_gaps:
         raise InputError(
             f"{method.name} can't leave out missing values; nmf, gnmf and dsnmf can, or use --missing zero"
+        )
+
+
+def require_portable(method: Method, device: str) -> None:
+    """Raise unless the method can run on the device of this name."""
+    if device != CPU and not method.portable:
+        raise InputError(
+            f"{method.name} can't run on {device}, since it does not declare portable=True; use --device cpu"
         )
 
 

@@ -53,6 +53,7 @@ def for_clustering(data: Dataset) -> dict[str, Any]:
 METHOD = Method(
     name="gnmf",
     estimator="GNMF",
+    portable=True,
     title="Graph-regularised NMF",
     objective="‖X − WH‖² + lam·tr(HLHᵀ), L from a label-free graph of nearest neighbours",
     source="Cai, He, Han and Huang, IEEE TPAMI 33, 2011. Ours: hals keeps W's columns at length 1.",

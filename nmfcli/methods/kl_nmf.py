@@ -15,6 +15,7 @@ def objective(problem: Problem) -> KullbackLeibler:
 METHOD = Method(
     name="kl-nmf",
     estimator="KLNMF",
+    portable=True,
     title="Kullback–Leibler NMF",
     objective="KL(X ‖ WH) + l1·√m·Σ_k‖w_k‖·Σ(row k of H) + l2·‖H‖², for m features, each column of W summing to 1",
     source="Lee and Seung, NIPS 2000. The extrapolated solver, emu, is ours; the L1 term follows Le Roux et al. 2015.",

@@ -42,6 +42,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 METHOD = Method(
     name="l21-nmf",
     estimator="L21NMF",
+    portable=True,
     title="Robust NMF with the L2,1 loss",
     objective="Σ_j‖x_j − Wh_j‖",
     source="Kong, Ding and Huang, CIKM 2011.",

@@ -9,6 +9,7 @@ from nmfcli.solvers.extrapolation import fast_and_plain
 METHOD = Method(
     name="lccf",
     estimator="LCCF",
+    portable=True,
     title="Locally consistent concept factorization",
     objective="‖X − XWVᵀ‖² + lam·tr(VᵀLV), L from a label-free graph of nearest neighbours",
     source="Cai, He and Han, IEEE TKDE 23, 2011. Ours: the graph's weights are 0 or 1, and the start is cf's.",

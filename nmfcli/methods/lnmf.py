@@ -31,6 +31,7 @@ def solve(problem: Problem) -> Iterator[Iterate]:
 METHOD = Method(
     name="lnmf",
     estimator="LNMF",
+    portable=True,
     title="Local NMF",
     objective="KL(X ‖ WH) + α·ΣWᵀW − β·tr(HHᵀ) by the paper's rule, in which α and β drop out; KL alone is reported",
     source="Li, Hou, Zhang and Cheng, CVPR 2001. Ours: it starts from a short orthogonal fit.",

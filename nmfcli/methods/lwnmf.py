@@ -12,6 +12,7 @@ from nmfcli.solvers.epsilons import TINY
 from nmfcli.solvers.extrapolation import Extrapolator, descend, fast_and_plain
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
+from nmfcli.solvers.linalg import eigen
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.penalties import Target, WeightedSquares
 from nmfcli.solvers.problem import Iterate, Problem
@@ -22,7 +23,7 @@ def low_rank(H: Array, cut: float) -> tuple[Array, Scalar]:
     """Return H with its singular values lowered by `cut`, and the sum of what is left of them."""
     xp = namespace(H)
     exact = backend.widened(H)
-    squares, axes = xp.linalg.eigh(exact @ exact.T)
+    squares, axes = eigen(exact @ exact.T)
     values = xp.sqrt(at_least(squares, TINY))
     lowered = at_least(values - cut, 0.0)
     shrinking = (axes * (lowered / values)) @ axes.T
@@ -67,6 +68,7 @@ METHOD = Method(
     name="lwnmf",
     aliases=("lwnmf-rc",),
     estimator="LWNMF",
+    portable=True,
     title="Locally weighted concept factorization with a rank constraint, LWNMF_RC",
     objective="‖X − XWVᵀ‖² + lam1·Σ v_jk²‖x_j − Xw_k‖² + lam2‖V − B‖² + lam3‖B‖_*",
     source=f"{SOURCE} Ours: the local weights, the nuclear norm, and W's rule split by sign.",

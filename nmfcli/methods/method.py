@@ -108,6 +108,7 @@ class Method(Declaration):
     loss: str = "frobenius"  # or "kl". It decides how X is scaled and how samples are encoded
     # For some other losses, the method that this one becomes under them. It has the same parameters.
     becomes: Mapping[str, "Method"] = field(default_factory=dict)
+    portable: bool = False  # whether all its code is written on the array API, so that it runs on a GPU
     signed_basis: bool = False
     # Whether to scale the final basis rows to length 1. Off where the factors' own scale has a meaning.
     unit_basis: bool = True

@@ -15,6 +15,7 @@ def objective(problem: Problem) -> Frobenius:
 METHOD = Method(
     name="ndmf",
     estimator="NDMF",
+    portable=True,
     title="Non-negative discriminant matrix factorization",
     objective="‖X − WH‖² + beta·tr(W(S_W(H) − S_B(H))Wᵀ)",
     source="After Lu et al., 2017, whose equations we could not get: the objective and the rules are ours.",

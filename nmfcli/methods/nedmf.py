@@ -61,6 +61,7 @@ METHOD = Method(
     name="nedmf",
     aliases=("nedmf-sr",),
     estimator="NEDMF",
+    portable=True,
     title="Enhanced discriminant factorization with sparsity, NEDMF_SR",
     objective=(
         "KL(X ‖ ZH) + gamma·Σ_r rat_r/(N_r(N_r−1))·Σ_{j≠m in r}‖h_j − h_m‖² "

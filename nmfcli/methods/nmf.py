@@ -49,6 +49,7 @@ def lee_and_seung(problem: Problem) -> Iterator[Iterate]:
 METHOD = Method(
     name="nmf",
     estimator="NMF",
+    portable=True,
     title="Least-squares NMF",
     objective="‖X − WH‖² + l1·(ΣH + n/(r√m)·ΣW) + l2·(‖H‖² + n/r·‖W‖²), for n samples, m features and rank r",
     source="Lee and Seung, NIPS 2000.",
@@ -56,6 +57,7 @@ METHOD = Method(
         Param("l1", 0.0, "weight of the L1 penalty on both factors", version=2),
         Param("l2", 0.0, "weight of the L2 penalty on both factors", version=2),
     ),
+    version=2,
     minimises=objective,
     solvers={"sketch": sketch_with_exchanges, "hals": hals_with_exchanges, "mu": lee_and_seung},
     becomes={"kl": kl_nmf.METHOD},

@@ -32,6 +32,7 @@ def solve(problem: Problem) -> Iterator[Iterate]:
 METHOD = Method(
     name="nsnmf",
     estimator="NSNMF",
+    portable=True,
     title="Non-smooth NMF",
     objective="‖X − WSH‖², S = (1 − theta)·I + theta·11ᵀ/r; W's columns have length 1",
     source="Pascual-Montano et al., IEEE TPAMI 28, 2006. Ours: least squares replaces their KL, whose rule is slow.",

@@ -14,6 +14,7 @@ def objective(problem: Problem) -> Frobenius:
 METHOD = Method(
     name="onmf",
     estimator="ONMF",
+    portable=True,
     title="Orthogonal NMF",
     objective="‖X − WH‖² + lam·Σ_{i≠j} f_i·f_j over the rows of H, or n/r² times that over the columns of W",
     source="Ding, Li, Peng and Park, KDD 2006. Ours: their constraint is a penalty, with W's columns at length 1.",

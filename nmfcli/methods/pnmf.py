@@ -41,6 +41,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 METHOD = Method(
     name="pnmf",
     estimator="PNMF",
+    portable=True,
     title="Projective NMF",
     objective="‖X − WWᵀX‖²",
     source="Yuan and Oja, SCIA 2005. Ours: it starts from a short orthogonal fit.",

@@ -41,6 +41,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 METHOD = Method(
     name="semi-nmf",
     estimator="SemiNMF",
+    portable=True,
     title="Semi-NMF, for signed data",
     objective="‖X − WH‖², with H ≥ 0 and W free",
     source="Ding, Li and Jordan, IEEE TPAMI 32, 2010. Ours: the shared start instead of k-means.",

@@ -83,6 +83,7 @@ def solve(problem: Problem) -> Iterator[Iterate]:
 METHOD = Method(
     name="sparse-nmf",
     estimator="SparseNMF",
+    portable=True,
     title="NMF with a stated sparseness",
     objective="‖X − WH‖², where each column of W, each row of H, or both have the stated sparseness",
     source="Hoyer, JMLR 5, 2004. Ours: exact steps for one component at a time replace his projected gradient.",

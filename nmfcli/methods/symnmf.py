@@ -11,8 +11,8 @@ from nmfcli.methods.graph_controls import NEIGHBOURS, embedding_of, graph_of
 from nmfcli.methods.method import REGRESSION_FIRST, Method
 from nmfcli.solvers.graphs import normalised
 from nmfcli.solvers.linalg import unit_rows
-from nmfcli.solvers.matrices import matrix_beside
 from nmfcli.solvers.multiplicative import floored
+from nmfcli.solvers.placing import matrix_beside
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.sweeps import Quadratic, sweep
 
@@ -53,6 +53,7 @@ def solve(problem: Problem) -> Iterator[Iterate]:
 METHOD = Method(
     name="symnmf",
     estimator="SymNMF",
+    portable=True,
     title="Symmetric NMF of a neighbour graph, for clustering",
     objective="‖A − HᵀH‖², A the normalised graph of spectral; each sample's code is scaled to length 1",
     source="Kuang, Ding and Park, SDM 2012. Ours: it starts from spectral clustering.",

@@ -1,13 +1,16 @@
 """All that `--method` names, and the one way to fit any of it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.progress import log
 from nmfcli.data.dataset import Dataset, Sequences, Videos
 from nmfcli.methods import plugins, registry
+from nmfcli.methods.fitting import require_portable
 from nmfcli.methods.method import Control, Declaration, Method
+from nmfcli.options.device import CPU
 from nmfcli.options.fitting import Recipe
 from nmfcli.pipelines import actions, clips, deep_drnmf, maps, matrix, network
 from nmfcli.pipelines.blocks import fit_blocks
@@ -54,6 +57,19 @@ def declaration(reference: str) -> Declaration:
 
 def is_control(method: Declaration) -> bool:
     return isinstance(method, Control) or method is network.CONTROL
+
+
+def require_device_taken(references: Iterable[str], device: str) -> None:
+    """Raise if one of these methods can't run on the device. Name those that leave a part of their work to the CPU."""
+    if device == CPU:
+        return
+    for method in map(declaration, dict.fromkeys(references)):
+        if isinstance(method, Method):
+            require_portable(method, device)
+        elif is_control(method):
+            log.info("the control %s is fitted on the CPU; only its neighbour search can use %s", method.name, device)
+        elif method is not deep_drnmf.PIPELINE:
+            log.info("%s runs its network on the CPU; its factorizations use %s", method.name, device)
 
 
 def map_step(recipe: Recipe) -> maps.Divided | None:

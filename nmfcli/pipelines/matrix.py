@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nmfcli.core import limits
+from nmfcli.core import backend, devices, limits
 from nmfcli.core.arrays import Array, Matrix, dense
 from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError
@@ -23,6 +23,8 @@ from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
 from nmfcli.solvers.gaps import feature_means
+from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.placing import placed
 from nmfcli.solvers.training import Training
 
 
@@ -91,7 +93,12 @@ class MatrixModel(Classifying):
     def reconstruct(self, data: Dataset) -> Array:
         """Samples × features, in the data's own units."""
         limits.require_memory(48 * len(data) * data.layout.features, "these reconstructions")
-        return through(self.encoder.steps[:-1], data.samples, lambda X: self._completion.codes(X) @ self.basis)
+
+        def fitted(samples: Matrix) -> Array:
+            codes = self._completion.codes(placed(samples, devices.for_encoders().like))
+            return np.asarray(backend.to_host(codes) @ self.basis)
+
+        return through(self.encoder.steps[:-1], data.samples, fitted)
 
 
 def _stored_shape(layout: Layout | None) -> tuple[int, int] | None:
@@ -114,9 +121,10 @@ class Representation(Memo):
 
     @cached_property
     def training(self) -> Training:
-        """After all the steps, as an encoder gets it."""
-        samples = self.steps[-1](self.seen.samples)
-        return self.seen if samples is self.seen.samples else replace(self.seen, samples=samples)
+        """The samples after all the steps, as an encoder gets them. A method's lie on the encoders' device."""
+        seen = self.seen if self.of_control else self.seen.on(devices.for_encoders())
+        samples = self.steps[-1](seen.samples)
+        return seen if samples is seen.samples else replace(seen, samples=samples)
 
     def encoder(self, name: str | None, layout: Layout | None = None) -> Preprocessed:
         if self.of_control:
@@ -158,8 +166,10 @@ def represent(
         return Representation(
             method, (*steps, fill), whole, Summary(seconds=time.perf_counter() - began), of_control=encoder
         )
-    found = factorize(method, training, rank, recipe.params, recipe.solving or SolverOptions(), stream("start", *seed))
-    return Representation(method, (*steps, found.completion), training, found.summary, found.basis, found.coefficients)
+    solving = recipe.solving or SolverOptions()
+    fit = factorize(method, training.on(devices.current()), rank, recipe.params, solving, stream("start", *seed))
+    codes = backend.to_host(fit.coefficients)
+    return Representation(method, (*steps, fit.completion), training, fit.summary, fit.completion.basis, codes)
 
 
 def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
@@ -167,7 +177,7 @@ def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: S
 
     def gallery(name: str | None) -> Matrix:
         encoder = found.encoder(name, train.layout).encoder
-        return found.once(("gallery", name), lambda: by_blocks(encoder, found.training.samples))
+        return found.once(("gallery", name), lambda: as_matrix(by_blocks(encoder, found.training.samples)).to_host())
 
     def predictor(scoring: ScoringOptions) -> MatrixModel:
         labels = train.labels if scoring.classifier else None

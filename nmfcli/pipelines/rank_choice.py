@@ -1,11 +1,13 @@
 """Choosing the rank by held-out entries. Held-out samples can't do it: their error falls with every component."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, is_sparse, stored_values
+from nmfcli.core import backend, devices
+from nmfcli.core.arrays import Array
 from nmfcli.core.errors import FitError
 from nmfcli.core.hashing import stream
 from nmfcli.core.progress import track
@@ -16,10 +18,10 @@ from nmfcli.options.fitting import DEFAULT_RANK, Recipe
 from nmfcli.pipelines.interface import Seed
 from nmfcli.pipelines.maps import divided
 from nmfcli.pipelines.matrix import represent, training_of
-from nmfcli.solvers.gaps import hidden, values_at
-from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.gaps import hiding
 
 HELD_OUT = 0.1
+MIN_HIDDEN = 1e6  # places that may be hidden however few are stored
 RESTARTS = 20
 # Without --rank, these are tried in turn, while the best rank is among the last two.
 STRETCHES = (range(2, 11), range(11, 21), range(21, DEFAULT_RANK + 1))
@@ -36,19 +38,20 @@ def held_out(method: Method, recipe: Recipe, data: Dataset, seed: Seed) -> tuple
     """
     if step := divided(recipe):
         recipe, data = step.after, step.front(data).maps(data)
-    training = fit_steps(recipe, training_of(data))[1]
-    X = training.samples
-    share = min(HELD_OUT, max(X.nnz, 1e6) / (X.shape[0] * X.shape[1])) if is_sparse(X) else HELD_OUT
-    rest = hidden(X, share, stream("held-out", *seed))
-    found = represent(method, recipe, replace(training, samples=rest), seed, preprocess=False)
+    training = fit_steps(recipe, training_of(data))[1].on(devices.current())
+    X = training.matrix
+    share = min(HELD_OUT, max(X.entries, MIN_HIDDEN) / math.prod(X.shape)) if X.is_sparse else HELD_OUT
+    whole, rest = hiding(X, share, stream("held-out", *seed))
+    found = represent(method, recipe, replace(training, samples=rest.raw), seed, preprocess=False)
     assert found.basis is not None and found.coefficients is not None
-    truth = values_at(X, rest).astype(np.float64)
-    scored = np.isnan(stored_values(rest)) & ~np.isnan(truth)
-    entries = as_matrix(rest)
-    residual = truth - entries.fitted(found.basis.astype(np.float64), found.coefficients.T)
-    sizes = entries.with_values(np.where(scored, truth, 0)).squared_lengths()
-    errors = entries.with_values(np.where(scored, residual, 0)).squared_lengths()
-    return sizes, errors
+
+    xp = backend.namespace(X.like)
+    truth = backend.widened(whole.values)
+    is_scored = xp.isnan(rest.values) & ~xp.isnan(truth)
+    residual = truth - rest.fitted(backend.beside(found.basis, truth), backend.beside(found.coefficients, truth).T)
+    sizes = rest.with_values(xp.where(is_scored, truth, 0.0)).squared_lengths()
+    errors = rest.with_values(xp.where(is_scored, residual, 0.0)).squared_lengths()
+    return backend.to_host(sizes), backend.to_host(errors)
 
 
 def relative_error(sizes: Array, errors: Array) -> float:

@@ -17,6 +17,7 @@ from nmfcli.data.dataset import GIVEN
 from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.splitters import SPLITTERS, UNNAMED
 from nmfcli.methods import plugins
+from nmfcli.options.device import DEVICE
 from nmfcli.options.fitting import FITTING
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
@@ -26,7 +27,19 @@ from nmfcli.pipelines.catalogue import declaration, paths
 from nmfcli.runner.yaml_file import read_yaml
 
 OPTIONS = {param.name: param for param in (*READING, *FITTING, *PROTOCOL)}
-TOP_KEYS = ("name", "description", "data", "methods", "method", "out", "jobs", "slurm", "targets", "published")
+TOP_KEYS = (
+    "name",
+    "description",
+    "data",
+    "methods",
+    "method",
+    "out",
+    "jobs",
+    "device",
+    "slurm",
+    "targets",
+    "published",
+)
 JOBS = Param("jobs", None, low=1, high=4096, kind=int)
 
 Axes = dict[str, list[Any]]
@@ -62,6 +75,7 @@ class Experiment:
     targets: list[Any] = field(default_factory=list)
     published: list[Any] = field(default_factory=list)
     document: Mapping[str, Any] = field(default_factory=dict)  # what it was parsed from
+    device: str | None = None
 
 
 @contextmanager
@@ -237,6 +251,7 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         document.get("targets") or [],
         read_yaml(Path(folder or "", published)) if isinstance(published, str) else published,
         document,
+        DEVICE.parse(document.get("device")),
     )
 
 

@@ -9,13 +9,16 @@ from functools import partial
 
 import numpy as np
 
+from nmfcli.core import devices
 from nmfcli.core.errors import NmfError
 from nmfcli.core.files import WriteError
 from nmfcli.core.progress import log, track
+from nmfcli.core.settings import allowed_cpus
 from nmfcli.core.text import counted
 from nmfcli.evaluation import corruptions
 from nmfcli.evaluation.tasks import evaluate
 from nmfcli.methods import plugins
+from nmfcli.options.device import CPU
 from nmfcli.pipelines import catalogue
 from nmfcli.runner.plan import Job, keys
 from nmfcli.runner.provenance import provenance
@@ -51,21 +54,24 @@ def _fail(store: Store, job: Job, cause: object, trace: str = "") -> Tally:
     return Tally(computed=len(job) - len(left), causes=+Counter({text: len(left)}))
 
 
-def _compute(store: Store, job: Job) -> Tally:
+def _compute(store: Store, job: Job, device: str) -> Tally:
     job[0].config.candidates.load_method()
-    for task, (result, model) in zip(job, evaluate(job), strict=True):
-        if model:
-            model.save(store.model_path(task.model_key))
-        store.put(replace(result, provenance=provenance()))
+    with devices.using(device):
+        for task, (result, model) in zip(job, evaluate(job), strict=True):
+            if model:
+                model.save(store.model_path(task.model_key))
+            store.put(replace(result, provenance=provenance()))
     return Tally(computed=len(job))
 
 
-def _work(store: Store, job: Job) -> Tally | WriteError:
+def _work(store: Store, device_names: list[str], job: Job, slot: int) -> Tally | WriteError:
+    """Compute a job's unfinished tasks in a worker. The devices are dealt out to the workers in turn."""
+    device = device_names[slot % len(device_names)]
     todo = [task for task in job if not store.get(task.key)]  # another process may have got there first
     tally = Tally(cached=len(job) - len(todo))
     try:
         try:
-            tally.add(_compute(store, todo) if todo else Tally())
+            tally.add(_compute(store, todo, device) if todo else Tally())
         except WriteError:
             raise
         except Exception as error:
@@ -76,10 +82,10 @@ def _work(store: Store, job: Job) -> Tally | WriteError:
     return tally
 
 
-def _debug(store: Store, job: Job) -> Tally:
+def _debug(store: Store, job: Job, device: str) -> Tally:
     """In this process. At a terminal, a failure opens the debugger where it happened."""
     try:
-        return _compute(store, job)
+        return _compute(store, job, device)
     except Exception as error:
         traceback.print_exc()
         if sys.stdin.isatty():
@@ -102,7 +108,21 @@ def unfinished(jobs: list[Job], store: Store) -> list[Job]:
     return list(filter(None, ([task for task in job if not store.get(task.key)] for job in jobs)))
 
 
-def run_jobs(jobs: list[Job], store: Store, workers: int, debug: bool = False) -> Tally:
+def _tell_of_other_devices(jobs: list[Job], store: Store, device: str) -> None:
+    """Say how many tasks are not computed on the GPU that was asked for, because they were finished elsewhere."""
+    kind = device.partition(":")[0]
+    results = filter(None, map(store.get, keys(jobs)))
+    count = sum(not result.provenance.get("device", CPU).startswith(kind) for result in results)
+    if count:
+        log.warning("%s ran on another device; to compute them on %s, use a new --out", counted(count, "task"), kind)
+
+
+def run_jobs(jobs: list[Job], store: Store, workers: int | None, debug: bool = False, device: str = CPU) -> Tally:
+    """Compute the unfinished tasks. By default there is a worker for each CPU, or for each GPU that `device` names."""
+    device_names = devices.names_of(device)
+    if device != CPU:
+        _tell_of_other_devices(jobs, store, device)
+    workers = workers or (allowed_cpus() if device == CPU else len(device_names))
     todo = unfinished(jobs, store)
     tally = Tally(cached=len(keys(jobs)) - len(keys(todo)))
     if not todo:
@@ -110,7 +130,7 @@ def run_jobs(jobs: list[Job], store: Store, workers: int, debug: bool = False) -
     _warm(todo)
     if debug:
         for job in todo:
-            tally.add(_debug(store, job))
+            tally.add(_debug(store, job, device_names[0]))
         return tally
     workers = min(workers, len(todo))
     log.info(
@@ -119,7 +139,7 @@ def run_jobs(jobs: list[Job], store: Store, workers: int, debug: bool = False) -
         counted(workers, "worker"),
         tally.cached,
     )
-    answers = run_all(partial(_work, store), todo, workers)
+    answers = run_all(partial(_work, store, device_names), todo, workers)
     with track("evaluating", len(todo)) as advance, closing(answers):
         for index, answer in answers:
             if isinstance(answer, WriteError):

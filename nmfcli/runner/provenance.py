@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from nmfcli import __version__
-from nmfcli.solvers.sweeps import COMPILED
+from nmfcli.core import devices
+from nmfcli.solvers.sweeps import kind_of_sweep
 
 LIBRARIES = ("scipy", "sklearn", "torch", "cv2")
 
@@ -26,4 +27,5 @@ def provenance() -> dict[str, str]:
     """The libraries are those that this process has loaded, which includes all that its tasks used."""
     own = {"nmfcli": __version__, "python": platform.python_version(), "numpy": np.__version__}
     loaded = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
-    return own | loaded | {"sweep": "compiled" if COMPILED else "numpy", "cpu": _cpu()}
+    device = devices.current()
+    return own | loaded | {"sweep": kind_of_sweep(device.like), "cpu": _cpu(), "device": device.model}

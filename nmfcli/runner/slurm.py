@@ -60,7 +60,7 @@ def draft(plan: Plan, store: Store, options: SlurmOptions, passed: dict[str, Any
     left = {index: keys(unfinished(own, store)) for index, own in parts.items()}
     needed = [index for index, tasks in left.items() if not in_queue.issuperset(tasks)]
     name = f"nmf-{safe_name(plan.experiment.name or 'run')[:40]}-{digest(keys(jobs), count, str(logs.resolve()))[:8]}"
-    asked = sbatch_options(name, logs, needed or list(left), options)
+    asked = sbatch_options(name, logs, needed or list(left), options, gpu=passed.get("device") == "cuda")
     text = script(asked, options.setup, freeze(plan), arguments, count)
     tasks, waiting = {index: keys(own) for index, own in parts.items()}, {key for own in left.values() for key in own}
     total = len(keys(jobs))

@@ -11,6 +11,8 @@ from nmfcli.core import settings
 from nmfcli.core.errors import InputError
 from nmfcli.options.slurm import SlurmOptions
 
+GPU_REQUEST = re.compile(r"-G|--gpus|--(gres|tres-per-task)[= ].*gpu")
+
 
 def _directive(option: str) -> str:
     """sbatch splits these lines itself, by its own rules for quotes and backslashes."""
@@ -33,7 +35,8 @@ def ranges(indices: list[int]) -> str:
     return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
-def sbatch_options(name: str, logs: Path, indices: list[int], options: SlurmOptions) -> list[str]:
+def sbatch_options(name: str, logs: Path, indices: list[int], options: SlurmOptions, gpu: bool) -> list[str]:
+    """Return all of sbatch's options. With `gpu`, each shard gets one, unless the user's own options ask for some."""
     asked = {
         "job-name": name,
         "array": ranges(indices) + "".join(options.array.partition("%")[1:]),
@@ -44,6 +47,7 @@ def sbatch_options(name: str, logs: Path, indices: list[int], options: SlurmOpti
         "account": options.account,
         "time": options.time,
         "mem": options.mem,
+        "gres": "gpu:1" if gpu and not any(map(GPU_REQUEST.match, options.sbatch)) else None,
     }
     return [f"--{key}={value}" for key, value in asked.items() if value is not None] + list(options.sbatch)
 

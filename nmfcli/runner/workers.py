@@ -49,7 +49,7 @@ def _start(process: Any) -> None:
         _block_signals(False)
 
 
-def _serve(pipe: Connection, work: Callable[[Any], Any], items: Sequence[Any] | Path) -> None:
+def _serve(pipe: Connection, work: Callable[[Any, int], Any], slot: int, items: Sequence[Any] | Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _block_signals(False)
@@ -64,7 +64,7 @@ def _serve(pipe: Connection, work: Callable[[Any], Any], items: Sequence[Any] | 
     assert not isinstance(items, Path)
     try:
         while True:
-            pipe.send(work(items[pipe.recv()]))
+            pipe.send(work(items[pipe.recv()], slot))
     except (EOFError, BrokenPipeError, ConnectionResetError):
         os._exit(1)
 
@@ -74,12 +74,18 @@ def can_fork() -> bool:
     return sys.platform == "linux" and "torch" not in sys.modules
 
 
-def run_all(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Generator[tuple[int, Any], None, None]:
-    """Each item's index with `work(item)`, or with a Death, as they finish. The items' arrays are shared, not
-    copied: through the fork, or else through a mapped file. No worker outlives the iterator."""
+def run_all(
+    work: Callable[[Any, int], Any], items: Sequence[Any], count: int
+) -> Generator[tuple[int, Any], None, None]:
+    """Yield each item's index with `work(item, slot)`, or with a Death, as they finish.
+
+    A worker's slot is its number, below `count`, which no other living worker has. The items' arrays are shared, not
+    copied: through the fork, or else through a mapped file. No worker outlives the iterator.
+    """
     context: Any = multiprocessing.get_context("fork" if can_fork() else "spawn")
     waiting = list(range(len(items)))[::-1]
     processes: dict[Connection, Any] = {}
+    slots: dict[Connection, int] = {}
     holding: dict[Connection, int] = {}
     with ExitStack() as stack:
         shared: Sequence[Any] | Path = items
@@ -94,7 +100,9 @@ def run_all(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Gen
                     pipe = next((pipe for pipe in processes if pipe not in holding), None)
                     if pipe is None:
                         pipe, theirs = context.Pipe()
-                        processes[pipe] = context.Process(target=_serve, args=(theirs, work, shared), daemon=True)
+                        slots[pipe] = min(set(range(count)) - {slots[living] for living in processes})
+                        arguments = (theirs, work, slots[pipe], shared)
+                        processes[pipe] = context.Process(target=_serve, args=arguments, daemon=True)
                         _start(processes[pipe])
                         theirs.close()
                     try:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from nmfcli.core import backend, limits
-from nmfcli.core.arrays import Matrix, is_sparse
+from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace
 from nmfcli.core.blocks import summed
-from nmfcli.solvers.matrices import DataMatrix, Sparse, as_matrix
+from nmfcli.solvers.matrices import DataMatrix, as_matrix
 
 BYTES_PER_ENTRY = 40  # that work on gaps holds at once: masks, weights and copies of the values
 
@@ -45,35 +45,39 @@ def filled(samples: Matrix, by_feature: Array) -> Matrix:
 
 
 def weighed(samples: Matrix, weights: Array) -> tuple[Matrix, Array]:
-    """Apply dense weights of the samples' shape. Return the samples with NaN at weight 0, and the entries' weights.
+    """Apply a NumPy array of weights in the samples' shape.
 
-    Sparse samples gain an entry wherever the weight is not 1.
+    Returns the samples with NaN at weight 0, and the weights at their entries. Sparse samples gain an entry wherever
+    the weight is not 1.
     """
     X = as_matrix(samples)
-    if is_sparse(samples):
-        pattern = Sparse(abs(samples).astype(bool) + type(samples)(weights != 1))
-        X = pattern.with_values(values_at(samples, pattern.raw))
-        weights = weights[pattern.entry_rows, pattern.raw.indices]
-    values = namespace(weights).where(weights > 0, X.values, np.nan)
-    return X.with_values(values).raw, weights
+    xp = namespace(X.like)
+    if X.is_sparse:
+        places = np.flatnonzero(weights != 1)
+        X, is_listed = X.with_entries_at(places)
+        listed_weights = backend.moved(weights.ravel()[places], X.like)
+        weights = xp.ones_like(X.values, dtype=listed_weights.dtype)
+        weights[is_listed] = listed_weights
+    else:
+        weights = backend.moved(weights, X.like)
+    return X.with_values(xp.where(weights > 0, X.values, np.nan)).raw, weights
 
 
-def hidden(samples: Matrix, share: float, rng: np.random.Generator) -> Matrix:
-    """Return the samples with NaN in this share of all places, be they stored or not."""
-    count, width = samples.shape
+def hiding(samples: Matrix, share: float, rng: np.random.Generator) -> tuple[DataMatrix, DataMatrix]:
+    """Draw this share of all places, be they stored or not.
+
+    Returns the samples, and the samples with NaN at those places. Both have the same entries.
+    """
+    X = as_matrix(samples)
+    count, width = X.shape
     size = count * width
     limits.require_memory(BYTES_PER_ENTRY * share * size, f"hiding {share:.0%} of {count:,} × {width:,} entries")
     places = np.sort(rng.choice(size, round(share * size), replace=False, shuffle=False))
-    if is_sparse(samples):
-        gaps = np.full(len(places), np.nan, samples.dtype)
-        return samples + type(samples)((gaps, np.divmod(places, width)), shape=samples.shape)
-    result = samples.copy()
-    result.flat[places] = np.nan
-    return result
+    X, is_hidden = X.with_entries_at(places)
+    return X, X.with_values(namespace(X.like).where(is_hidden, np.nan, X.values))
 
 
-def values_at(samples: Matrix, other: Matrix) -> Array:
-    """Return the samples' values at the entries of another matrix of their kind."""
-    if not is_sparse(samples):
-        return samples
-    return np.asarray(samples[Sparse(other).entry_rows, other.indices]).ravel()
+def hidden(samples: Matrix, share: float, rng: np.random.Generator) -> Matrix:
+    """Return the samples with NaN in this share of all places."""
+    _, holed = hiding(samples, share, rng)
+    return holed.raw

@@ -1,5 +1,7 @@
 """Small pieces of linear algebra on the rows of a factor."""
 
+import numpy as np
+
 from nmfcli.core import backend
 from nmfcli.core.backend import Array, namespace
 from nmfcli.solvers.epsilons import SINGULAR, TINY
@@ -25,15 +27,25 @@ def whitener(rows: Array) -> Array:
     return backend.cast(xp.linalg.inv(lower), rows.dtype)
 
 
-def pseudo_inverse(rows: Array, singular: float = SINGULAR) -> Array:
+def eigen(gram: Array) -> tuple[Array, Array]:
+    """Return a small symmetric matrix's eigenvalues, ascending, and its eigenvectors as columns."""
+    if backend.has_float64(gram):
+        values, vectors = namespace(gram).linalg.eigh(gram)
+        return values, vectors
+    values, vectors = np.linalg.eigh(backend.to_host(gram).astype(np.float64))  # Apple's GPUs have no such routine
+    return backend.beside(values, gram), backend.beside(vectors, gram)
+
+
+def pseudo_inverse(rows: Array) -> Array:
     """Return the transposed pseudo-inverse, which has the shape and the dtype of `rows`.
 
-    It leaves out directions whose squared singular value is below `singular` times the largest.
+    It leaves out directions whose squared singular value may be rounding noise.
     """
     xp = namespace(rows)
     exact = backend.widened(rows)
-    squares, axes = xp.linalg.eigh(exact @ exact.T)
-    inverses = xp.where(squares > singular * xp.max(squares), 1 / backend.or_one(squares), 0.0)
+    squares, axes = eigen(exact @ exact.T)
+    noise_share = max(SINGULAR, rows.shape[0] * float(xp.finfo(exact.dtype).eps))
+    inverses = xp.where(squares > noise_share * xp.max(squares), 1 / backend.or_one(squares), 0.0)
     return backend.cast((axes * inverses) @ axes.T @ exact, rows.dtype)
 
 

@@ -69,6 +69,13 @@ class DataMatrix(Memo, ABC):
         """Return a matrix with the same entries, and these values at them."""
 
     @abstractmethod
+    def with_entries_at(self, places: Array) -> tuple["DataMatrix", Array]:
+        """Return the same matrix with entries at these places too, and for each entry whether it is at one of them.
+
+        `places` is a NumPy array of row·features + column, in order.
+        """
+
+    @abstractmethod
     def by_feature(self, values: Array) -> Array:
         """Spread one value for each feature over the entries."""
 
@@ -164,6 +171,11 @@ class DataMatrix(Memo, ABC):
     def entries(self) -> int:
         return math.prod(self.values.shape)
 
+    def require_memory(self, size: float, what: str) -> None:
+        """Refuse work on the host that needs this many bytes, if that is too many. A device tells for itself."""
+        if backend.on_host(self.like):
+            limits.require_memory(size, what)
+
     def count_nonzero(self) -> int:
         return int(namespace(self.like).count_nonzero(self.values != 0))
 
@@ -203,6 +215,11 @@ class Dense(DataMatrix):
 
     def with_values(self, values: Array) -> DataMatrix:
         return Dense(values)
+
+    def with_entries_at(self, places: Array) -> tuple[DataMatrix, Array]:
+        is_listed = np.zeros(self.shape, bool)
+        is_listed.ravel()[places] = True
+        return self, backend.moved(is_listed, self.like)
 
     def by_feature(self, values: Array) -> Array:
         return namespace(self.like).broadcast_to(values, self.shape)
@@ -359,6 +376,16 @@ class Sparse(DataMatrix):
         matrix = type(self.raw)((values, self.raw.indices, self.raw.indptr), shape=self.shape)
         return Sparse(matrix, vars(self).get("entry_rows"))
 
+    def with_entries_at(self, places: Array) -> tuple[DataMatrix, Array]:
+        if not self.raw.has_sorted_indices:  # which the sum will have
+            return Sparse(self.raw.sorted_indices()).with_entries_at(places)
+        marks = type(self.raw)((np.full(len(places), 2, np.int8), np.divmod(places, self.shape[1])), shape=self.shape)
+        # The sum is odd at this matrix's own entries, and 2 or more at the listed ones.
+        union = Sparse(self.with_values(np.ones(self.entries, np.int8)).raw + marks)
+        values = np.zeros(union.entries, self.values.dtype)
+        values[union.values % 2 == 1] = self.values
+        return union.with_values(values), union.values >= 2
+
     def by_feature(self, values: Array) -> Array:
         return values[self.raw.indices]
 
@@ -399,13 +426,3 @@ def as_matrix(samples: Matrix) -> DataMatrix:
     if isinstance(samples, DataMatrix):
         return samples
     return Sparse(samples) if is_sparse(samples) else Dense(samples)
-
-
-def matrix_beside(matrix: Matrix, like: Array) -> DataMatrix:
-    """Return a NumPy or SciPy matrix on the device of `like`, and in its dtype."""
-    if not is_sparse(matrix):
-        return Dense(backend.beside(matrix, like))
-    if backend.on_host(like):
-        return Sparse(matrix.tocsr().astype(like.dtype, copy=False))
-    limits.require_memory(16 * math.prod(matrix.shape), "a sparse matrix on a device that has only dense ones")
-    return Dense(backend.beside(matrix.toarray(), like))

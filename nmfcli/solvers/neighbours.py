@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nmfcli.core import backend, limits
+from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace
 from nmfcli.core.blocks import row_blocks
@@ -34,7 +34,7 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
     """
     queries = as_matrix(queries)
     gallery = as_matrix(gallery)
-    limits.require_memory(BYTES_PER_ENTRY * (queries.entries + gallery.entries), "this search for neighbours")
+    gallery.require_memory(BYTES_PER_ENTRY * (queries.entries + gallery.entries), "this search for neighbours")
     if distance == "cosine":
         queries = _at_length_one(queries)
         gallery = _at_length_one(gallery)
@@ -46,10 +46,9 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
         gallery = _in_unit(gallery, unit)
         gallery_terms = gallery.squared_lengths()
         factor = -2.0
-    gallery.values *= factor  # in place, since this copy is our own
     for rows in row_blocks(queries.shape[0], gallery.shape[0], MIN_QUERIES, like=gallery.like):
         some = queries.rows(rows)
-        block = gallery.overlaps(some)
+        block = gallery.overlaps(some.with_values(factor * some.values))
         block += gallery_terms
         if distance != "cosine":
             block += some.squared_lengths()[:, None]

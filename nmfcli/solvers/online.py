@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from nmfcli.core import backend
-from nmfcli.core.backend import Array
+from nmfcli.core.backend import Array, to_host
 from nmfcli.solvers.hals import MAX_SWEEPS, swept
 from nmfcli.solvers.objective import Objective
 from nmfcli.solvers.penalties import Sweepable
@@ -17,7 +17,7 @@ FORGETTING = 6  # a batch's weight grows with this power of its place, since ear
 
 @dataclass(frozen=True)
 class Online:
-    """The basis, and all that the samples so far say about it: the quadratic that it minimises."""
+    """The basis, and all that the samples so far say about it: the quadratic that it minimises. All lie on the host."""
 
     basis: Array
     gram: Array
@@ -29,7 +29,9 @@ class Online:
         problem = objective.problem
         batch_size = problem.shape[0]
         memory = (self.samples / (self.samples + batch_size)) ** FORGETTING
-        W = self.basis
+        old_gram = problem.beside(memory * self.gram)
+        old_cross = problem.beside(memory * self.cross)
+        W = problem.beside(self.basis)
         H = backend.zeros((W.shape[0], batch_size), W)
         for _ in range(ROUNDS):
             of_codes = Quadratic(W @ W.T, problem.project(W))
@@ -37,7 +39,7 @@ class Online:
             of_batch = Quadratic(H @ H.T, problem.mix(H))
             for penalty in objective.on_basis:
                 cast(Sweepable, penalty).bound(W, of_batch)
-            gram = memory * self.gram + of_batch.gram
-            cross = memory * self.cross + of_batch.cross
+            gram = old_gram + of_batch.gram
+            cross = old_cross + of_batch.cross
             W = objective.basis_constraint.lower(W, Quadratic(gram, cross), MAX_SWEEPS)
-        return Online(W, gram, cross, self.samples + batch_size)
+        return Online(to_host(W), to_host(gram), to_host(cross), self.samples + batch_size)

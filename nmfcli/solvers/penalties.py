@@ -12,7 +12,8 @@ from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, Scalar, at_least, inner, namespace, row_lengths
 from nmfcli.solvers.classes import Classes
 from nmfcli.solvers.epsilons import SHORTEST
-from nmfcli.solvers.matrices import as_matrix, matrix_beside
+from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.placing import matrix_beside
 from nmfcli.solvers.sweeps import Quadratic
 
 Part: TypeAlias = Array | float  # a number, or an array that broadcasts to the factor's shape

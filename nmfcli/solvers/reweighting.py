@@ -10,7 +10,7 @@ from itertools import chain
 
 import numpy as np
 
-from nmfcli.core import backend, limits
+from nmfcli.core import backend
 from nmfcli.core.backend import Array, Scalar, inner, namespace
 from nmfcli.core.blocks import cache_blocks, row_blocks
 from nmfcli.core.serialization import stored
@@ -77,7 +77,7 @@ class Reweighting:
 
     def __init__(self, problem: Problem) -> None:
         X = problem.matrix
-        limits.require_memory(BYTES_PER_ENTRY * X.entries, "a fit with weights")
+        X.require_memory(BYTES_PER_ENTRY * X.entries, "a fit with weights")
         assert isinstance(problem.loss, ResidualLoss)
         self.loss = problem.loss
         self.robustness: Robustness | None = None

@@ -25,7 +25,7 @@ from nmfcli.solvers.matrices import LowRank
 from nmfcli.solvers.problem import Factors, Iterate, Problem
 from nmfcli.solvers.reweighting import SETTLING_STEPS
 from nmfcli.solvers.spectrum import shared_sketch
-from nmfcli.solvers.starts import CONVERGED_SWEEPS, start
+from nmfcli.solvers.starts import CONVERGED_SWEEPS
 from nmfcli.solvers.sweeps import Quadratic, sweep
 
 MAX_COST_RATIO = 0.5  # of a product with an approximation to one with X. Above it, plain `hals` is as quick
@@ -78,18 +78,19 @@ def _approximation_pays(problem: Problem) -> bool:
     factor_entries = problem.rank * sum(problem.shape)
     entry_bytes = namespace(problem.like).finfo(problem.like.dtype).bits // 8
     is_cheaper = 2 * factor_entries <= MAX_COST_RATIO * problem.product_cost
-    return is_cheaper and limits.fits(MEMORY_FACTOR * entry_bytes * factor_entries)
+    fits = not backend.on_host(problem.like) or limits.fits(MEMORY_FACTOR * entry_bytes * factor_entries)
+    return is_cheaper and fits
 
 
 def _from_some_samples(objective: Frobenius) -> Iterate:
     """Fit the basis to some of the samples, and return it with the coefficients of all."""
     problem = objective.problem
     xp = namespace(problem.like)
-    samples = problem.shape[0]
-    W, H = start(problem)
-    rows = np.sort(problem.rng.choice(samples, SAMPLES_PER_COMPONENT * problem.rank, replace=False))
-    H = xp.take(H, backend.moved(rows, H), axis=1)
-    few = problem.of(problem.matrix.rows(rows), problem.rank, given=(W, H))
+    rows = np.sort(problem.rng.choice(problem.shape[0], SAMPLES_PER_COMPONENT * problem.rank, replace=False))
+    few = problem.of(problem.matrix.rows(rows), problem.rank)
+    if problem.given:
+        W, H = problem.given
+        few.given = W, namespace(H).take(H, backend.moved(rows, H), axis=1)
     W, H = iterate(sketched(Frobenius(few)), ROUGH_ITERATIONS, ROUGH_TOL).last.factors
 
     projected = problem.project(W)

@@ -4,7 +4,10 @@ It is the only part with compiled forms. `portable_sweep` states what they compu
 """
 
 import importlib.util
+import os
+import shutil
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -51,9 +54,28 @@ def sweep(F: Array, quadratic: Quadratic, sweeps: int, unit: bool = False) -> Ar
     """
     if quadratic.shrink and not unit and _shrinks_little(F, quadratic):
         quadratic = quadratic.without_shrink(F)  # the columns are then independent, which is much faster
-    if COMPILED and backend.on_host(F) and F.dtype == np.float32:
+    kind = kind_of_sweep(F)
+    if kind == "compiled" and F.dtype == np.float32:
         return _sweep_in_c(F, quadratic, sweeps, unit)
+    if kind == "triton" and not quadratic.shrink:
+        from nmfcli.solvers.triton_sweep import triton_sweep
+
+        return triton_sweep(F, quadratic.gram, quadratic.cross, sweeps, unit)
     return portable_sweep(F, quadratic, sweeps, unit)
+
+
+@cache
+def _has_triton() -> bool:
+    """Return whether Triton can run. It comes with PyTorch on Linux, and builds its launcher with a C compiler."""
+    has_compiler = any(shutil.which(name) for name in (os.environ.get("CC", "gcc"), "clang"))
+    return has_compiler and importlib.util.find_spec("triton") is not None
+
+
+def kind_of_sweep(like: Array) -> str:
+    """Return the name of the form that serves this device."""
+    if backend.on_host(like):
+        return "compiled" if COMPILED else "numpy"
+    return "triton" if backend.is_tensor(like) and like.is_cuda and _has_triton() else "portable"
 
 
 def _shrinks_little(F: Array, quadratic: Quadratic) -> bool:

@@ -6,14 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from nmfcli.core import backend, limits
+from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace
 from nmfcli.core.blocks import by_blocks
+from nmfcli.core.devices import Device
 from nmfcli.core.errors import InputError
 from nmfcli.core.memo import Memo
 from nmfcli.solvers import gaps
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
+from nmfcli.solvers.placing import placed
 
 # A mean squared length between these was summed without overflow or underflow, even in float32.
 MIN_SQUARED_LENGTH = 1e-15
@@ -49,6 +51,17 @@ class Training(Memo):
 
         return by_blocks(in_unit, self.samples), unit
 
+    def on(self, device: Device) -> "Training":
+        """Return these samples on the device. They are copied there once, for all the fits that will need them."""
+        if device.is_host or not backend.on_host(self.matrix.like):
+            return self
+
+        def copied() -> Training:
+            weights = None if self.weights is None else backend.moved(self.weights, device.like)
+            return replace(self, samples=placed(self.samples, device.like), weights=weights)
+
+        return self.once(("on", device.name), copied)
+
     @property
     def has_gaps(self) -> bool:
         return math.isnan(backend.total(self.lengths[0]))
@@ -58,14 +71,12 @@ class Training(Memo):
 
         A feature with no value at all becomes 0 at full weight, or nothing would hold the basis down there.
         """
-        return self.once("completed", self._completed)
+        return self.once("completed", self._completed) if self.has_gaps else self
 
     def _completed(self) -> "Training":
-        if not self.has_gaps:
-            return self
         X = self.matrix
         xp = namespace(X.like)
-        limits.require_memory(gaps.BYTES_PER_ENTRY * X.entries, "leaving out missing values")
+        X.require_memory(gaps.BYTES_PER_ENTRY * X.entries, "leaving out missing values")
         is_empty = gaps.gaps_by_feature(X) == X.shape[0]
         gap_weights = X.by_feature(backend.cast(is_empty, X.like.dtype))
         known_weights = 1.0 if self.weights is None else self.weights

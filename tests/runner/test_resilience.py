@@ -142,7 +142,7 @@ def test_four_processes_share_a_results_folder_and_an_unprepared_set(raw, start,
     assert scores() == scores("alone")
 
 
-def place(item):
+def place(item, slot):
     return item.ctypes.data, isinstance(item, np.memmap), float(item.sum())
 
 

@@ -1,0 +1,121 @@
+"""What an estimator is given: checking it, putting it on a device, and giving results back in the same kind."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_non_negative, validate_data
+
+from nmfcli.core import backend, devices
+from nmfcli.core.arrays import Matrix, is_sparse, stored_values
+from nmfcli.core.backend import Array
+from nmfcli.core.errors import InputError
+from nmfcli.options.device import CPU, DEVICE
+from nmfcli.solvers.gaps import weighed, without_gaps
+from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.placing import placed
+
+
+@contextmanager
+def working_on(wanted: Any, X: Any) -> Iterator[devices.Device]:
+    """Make the wanted device current, or if that is None, the one that X lies on."""
+    if wanted is None and backend.is_tensor(X):
+        wanted = X.device if X.is_cuda else X.device.type
+    with devices.using(DEVICE.parse(wanted) or CPU) as device:
+        yield device
+
+
+def checked(estimator: Any, X: Any, device: devices.Device, reset: bool) -> Matrix:
+    """Return X on the device, once it has passed scikit-learn's checks for this estimator's tags.
+
+    On a GPU the values are checked after the copy, where that costs next to nothing.
+    """
+    tags = estimator.__sklearn_tags__().input_tags
+    if device.is_host:
+        samples = _from_tensor(X, device) if backend.is_tensor(X) else X
+        return _checked_on_host(estimator, samples, tags, reset, with_values=True)
+    if backend.is_tensor(X):
+        samples = _from_tensor(X, device)
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    else:
+        samples = placed(_checked_on_host(estimator, X, tags, reset, with_values=False), device.like)
+    _require_valid_values(estimator, samples, tags)
+    return samples
+
+
+def _checked_on_host(estimator: Any, X: Any, tags: Any, reset: bool, with_values: bool) -> Matrix:
+    from scipy.sparse import csr_array
+
+    finite = "allow-nan" if tags.allow_nan else True
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr" if tags.sparse else False,
+        dtype=[np.float64, np.float32],
+        order="C",
+        ensure_all_finite=finite if with_values else False,
+    )
+    if is_sparse(X):
+        X = csr_array(X, copy=not X.has_canonical_format)
+        X.sum_duplicates()
+    if with_values and tags.positive_only:
+        values = np.nan_to_num(stored_values(X)) if tags.allow_nan else X
+        check_non_negative(values, f"{type(estimator).__name__} (input X)")
+    return X
+
+
+def _from_tensor(tensor: Any, device: devices.Device) -> Matrix:
+    """Return a tensor as a matrix of floats on the device. For the CPU that is NumPy's or SciPy's, which are faster."""
+    import torch
+
+    from nmfcli.solvers.sparse_tensors import SparseTensor
+
+    if tensor.ndim != 2 or 0 in tensor.shape or tensor.is_complex():
+        raise InputError(f"X must be a real matrix of samples × features, not a tensor of shape {tuple(tensor.shape)}")
+    dtype = tensor.dtype if tensor.dtype == torch.float64 and backend.has_float64(device.like) else torch.float32
+    tensor = tensor.detach().to(device.name, dtype)
+    X = as_matrix(tensor.contiguous()) if tensor.layout == torch.strided else SparseTensor.from_torch(tensor)
+    return X.to_host() if device.is_host else X.raw
+
+
+def _require_valid_values(estimator: Any, samples: Matrix, tags: Any) -> None:
+    X = as_matrix(samples)
+    if not X.entries:
+        return
+    xp = backend.namespace(X.like)
+    values = without_gaps(X.values) if tags.allow_nan else X.values
+    least, most = backend.to_floats([xp.min(values), xp.max(values)])
+    if math.isnan(least):
+        raise InputError('Input X contains NaN. Where the method takes gaps, missing="ignore" leaves them out.')
+    if math.isinf(least) or math.isinf(most):
+        raise InputError("Input X contains infinity.")
+    if least < 0 and tags.positive_only:
+        raise InputError(f"Negative values in data passed to {type(estimator).__name__} (input X).")
+
+
+def on_host(values: Any) -> Any:
+    """Return a tensor as a NumPy array, and anything else as it is."""
+    return backend.to_host(values.detach()) if backend.is_tensor(values) else values
+
+
+def with_weights(X: Matrix, weights: Any) -> tuple[Matrix, Array | None]:
+    """Return X with NaN at weight 0, and the checked weights at its entries."""
+    if weights is None:
+        return X, None
+    weights = check_array(on_host(weights), dtype=[np.float64, np.float32], input_name="weights")
+    if weights.shape != tuple(X.shape) or weights.min() < 0 or weights.max() > 1:
+        raise InputError(f"weights must have X's shape, {tuple(X.shape)}, and lie between 0 and 1")
+    return weighed(X, weights)
+
+
+def in_kind_of(given: Any, result: Array) -> Array:
+    """Return the result as a tensor beside `given` if that is a tensor, and as a NumPy array otherwise."""
+    if not backend.is_tensor(given):
+        return np.asarray(backend.to_host(result))
+    import torch
+
+    return torch.as_tensor(result).to(given.device)

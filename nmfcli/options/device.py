@@ -1,0 +1,28 @@
+"""The option `--device`. Like `--jobs`, it says how a task runs and not what it is, so it is not hashed."""
+
+import re
+
+from nmfcli.core.errors import InputError
+from nmfcli.options.record import Option, Trait
+
+CPU = "cpu"
+
+
+def device_name(text: str) -> str:
+    """Return the one spelling of a device."""
+    name = text.lower()
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d{0,2}))?", name):
+        raise InputError(f"device must be cpu, cuda, cuda:N or mps, not {text!r}")
+    return name
+
+
+DEVICE = Option(
+    "device",
+    None,
+    "Where fits, encoders and the neighbour search run. A GPU needs PyTorch.",
+    kind=str,
+    spell=device_name,
+    metavar="cpu|cuda|cuda:N|mps",
+    usual=CPU,
+    traits=Trait.UNHASHED | Trait.WHOLE,
+)
