@@ -5,7 +5,7 @@ never rises. The first approximation is a randomised sketch, or some of the samp
 one is made from the last step's two products with X, and gives those exactly. So it costs no pass over X, and the fit
 converges to a stationary point of X's own objective.
 
-The counts of steps and sweeps were chosen for speed on the development sets of docs/performance.md.
+The counts of steps and sweeps were chosen for speed on the sets that docs/methods/README.md names.
 """
 
 from collections.abc import Iterator

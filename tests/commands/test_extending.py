@@ -18,6 +18,7 @@ from nmfcli.data import sources
 from nmfcli.evaluation import corruptions, protocols
 from nmfcli.learners import steps
 from nmfcli.methods import kl_nmf
+from nmfcli.methods import nmf as nmf_method
 from nmfcli.methods.fitting import factorize, pose
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.options.reading import ReadOptions
@@ -33,6 +34,7 @@ from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.penalties import L1, GraphLaplacian
 from nmfcli.solvers.training import Training
 from tests.conftest import ROOT
+from tests.methods.test_losses import off, planted
 from tests.pages.test_docs import blocks
 from tests.support import accuracy, blobs, pictures, scored, tasks_of, toy_file
 
@@ -68,6 +70,57 @@ def test_the_pages_penalty_has_the_right_gradient_and_smooths():
         for lam in (0, 10)
     ]
     assert penalty.value(fits[1].basis) < 0.8 * penalty.value(fits[0].basis)
+
+
+def test_the_pages_loss_fits_and_encodes_through_outliers(nmf, tmp_path):
+    package = shutil.copytree(ROOT / "nmfcli", tmp_path / "nmfcli")
+    with (package / "solvers/losses.py").open("a") as file:
+        file.write("\n\n" + blocks(ROOT / "docs/development.md", "python")[1])
+    truth = planted()
+    chance = np.random.default_rng(2).random(truth.shape)
+    struck = np.where(chance < 0.1, truth.max(), np.where(chance > 0.9, np.nan, truth))
+    np.save(tmp_path / "old.npy", struck[:100])
+    np.save(tmp_path / "new.npy", struck[100:])
+    errors = []
+    for loss in ("geman-mcclure", "frobenius"):
+        nmf("fit", "--data", "old.npy", "--missing", "ignore", "--rank", 4, "--loss", loss, "-o", "m.npz")
+        nmf("reconstruct", "m.npz", "new.npy", "--all", "-o", "clean.npy")
+        errors.append(off(np.load(tmp_path / "clean.npy"), truth[100:]))
+    assert errors[0] < 0.1 and errors[1] > 0.4
+
+
+def test_the_pages_constraint_holds_and_finds_noisy_decays_better_than_nmf():
+    method, rng = runpy.run_path(ROOT / "docs/examples/decays.py")["METHOD"], np.random.default_rng(0)
+    truth = rng.gamma(0.5, size=(40, 2)) @ np.exp(-np.arange(200) / np.array([[10], [100]]))
+    noisy = Training(truth * rng.uniform(0, 2, truth.shape))
+    plain = factorize(nmf_method.METHOD, noisy, 2, {}, SolverOptions(), stream(0))
+    for solver in ("sketch", "hals"):
+        found = factorize(method, noisy, 2, {}, SolverOptions(solver), stream(0))
+        assert (
+            np.diff(found.basis).max() <= 0 < np.diff(plain.basis).max() and np.diff(found.summary.objective).max() <= 0
+        )
+        assert off(found.coefficients @ found.basis, truth) < 0.8 * off(plain.coefficients @ plain.basis, truth)
+    with pytest.raises(InputError, match="can't take Falling"):
+        factorize(method, noisy, 2, {}, SolverOptions(loss="kl"), stream(0))
+
+
+@pytest.mark.parametrize("name", ["mine", "sparse_graph"])
+def test_a_plug_in_as_it_was_released_gives_what_its_one_declaration_gives(name):
+    released = runpy.run_path(ROOT / f"tests/commands/plugins_0_2_0/{name}.py")["METHOD"]
+    page = ROOT / ("docs/tutorials/your-method.md" if name == "mine" else "docs/add-a-method.md")
+    exec(blocks(page, "python")[0], declared := {})
+    X = blobs(features=48)[0]
+    for solver in released.solvers:
+        old, new = (
+            factorize(m, Training(X), 3, {}, SolverOptions(solver), stream(0)) for m in (released, declared["METHOD"])
+        )
+        assert np.array_equal(old.basis, new.basis) and old.summary.relative_error < 0.3
+    holed = Training(np.where(np.eye(24, 48), np.nan, X))
+    for loss in ("frobenius", "kl", "cauchy"):
+        assert (
+            factorize(declared["METHOD"], holed, 3, {}, SolverOptions(loss=loss), stream(0)).summary.relative_error
+            < 0.3
+        )
 
 
 def test_the_kl_loss_takes_a_graph_and_what_has_no_rule_is_refused():
