@@ -33,6 +33,7 @@ from nmfcli.methods.fitting import Summary, factorize, require_loss_defined, req
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions, usual_rank
 from nmfcli.solvers.gaps import without_gaps
+from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.online import Online
 from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.training import Training
@@ -155,13 +156,13 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         encoder = self._encoder_name()
         with threads(X.entries * rank if backend.on_host(X.like) else 0):
             fit = factorize(self.method, training, rank, self._params(), solving, self._stream())
-            self.coefficients_: Array = backend.to_host(backend.cast(fit.coefficients, X.like.dtype))
-            self._keep(fit.completion, self.coefficients_.dtype)
+            self._keep(fit.completion, X)
             if encoder == "regression":
                 given = _for_encoders(training)
                 whole = self.completion_(given.samples, given.weights)
                 completed = given if whole is given.samples else Training(whole)
                 self.encoder_ = regression_encoder(completed, fit.coefficients)
+        self.coefficients_: Array = backend.to_host(backend.cast(fit.coefficients, X.like.dtype))
         self.__dict__.pop("_online", None)
         self._keep_summary(fit.summary, training)
         if solving.tol and not fit.summary.converged:
@@ -177,7 +178,9 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             )
         return rank
 
-    def _keep(self, completion: Completion, dtype: Any) -> None:
+    def _keep(self, completion: Completion, X: DataMatrix) -> None:
+        """Keep the basis, in X's dtype, and the encoder that needs nothing else."""
+        dtype = np.float32 if X.like.dtype == backend.namespace(X.like).float32 else np.float64
         self.completion_ = completion
         self.components_: Array = completion.basis.astype(dtype)
         self.n_components_: int = len(completion.basis)
@@ -239,8 +242,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         assert self.method.minimises
         with threads(batch.entries * rank):
             self._online = self._online.updated(self.method.minimises(problem))
-        dtype = np.float32 if batch.like.dtype == xp.float32 else np.float64
-        self._keep(Completion(unit_rows(self._online.basis), "frobenius"), dtype)
+        self._keep(Completion(unit_rows(self._online.basis), "frobenius"), batch)
 
     def _first_online(self, training: Training, rank: int, solving: SolverOptions) -> tuple[Online, float]:
         """Return the state after an earlier fit, or else after a rough one of this batch, and the data's scale."""

@@ -265,11 +265,20 @@ def upper_median(values: Array) -> Scalar:
     return namespace(values).sort(values, stable=False)[middle]
 
 
+def wide_sums(array: Array, axis: int) -> Array:
+    """Return the sums along an axis, in `wide_dtype`."""
+    if on_host(array):
+        return np.add.reduce(array, axis, np.float64)
+    # A GPU sums in a tree, which keeps the rounding small. To sum in float64 it would first copy the whole array.
+    return widened(namespace(array).sum(array, axis=axis))
+
+
 def total(array: Array) -> Scalar:
-    """Return the sum of all entries, taken in `wide_dtype`."""
+    """Return the sum of all entries, in `wide_dtype`."""
     if on_host(array):
         return float(np.add.reduce(array, None, np.float64))
-    return namespace(array).sum(array, dtype=wide_dtype(array))
+    partial_sums = wide_sums(array, axis=-1) if array.ndim > 1 else widened(array)
+    return namespace(array).sum(partial_sums)
 
 
 def inner(left: Array, right: Array) -> Scalar:

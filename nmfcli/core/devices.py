@@ -94,7 +94,7 @@ def using(name: str | None) -> Iterator[Device]:
         if "out of memory" not in str(error):  # PyTorch has a class for this on CUDA only, and not for every call
             raise
         raise NmfError(
-            f"the GPU {name} has too little free memory for this; use a larger or an idle one, fewer --jobs, fewer "
+            "the GPU has too little free memory for this; use a larger or an idle one, fewer --jobs, fewer "
             "samples or features, or --device cpu"
         ) from error
 
@@ -106,9 +106,12 @@ def _full_precision(device: Device) -> Iterator[None]:
     if device.is_host or not torch:
         yield
         return
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
+    products = torch.backends.cuda.matmul
+    # PyTorch 2.9 replaced the older switch, and refuses to read it once the newer one was set.
+    switch, off = ("fp32_precision", "ieee") if hasattr(products, "fp32_precision") else ("allow_tf32", False)
+    before = getattr(products, switch)
+    setattr(products, switch, off)
     try:
         yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        setattr(products, switch, before)

@@ -18,7 +18,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     rounding = float(xp.finfo(problem.like.dtype).eps)  # of a squared residual that comes from the products
 
     def residuals(H: Array, projected: Array, gram: Array) -> Array:
-        squares = sample_squares + xp.sum(H * (gram @ H - 2 * projected), axis=0, dtype=sample_squares.dtype)
+        squares = sample_squares + backend.wide_sums(H * (gram @ H - 2 * projected), axis=0)
         return xp.sqrt(backend.at_least(squares, rounding))
 
     def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:

@@ -72,7 +72,7 @@ def require_sound(X: DataMatrix, W: Array, H: Array, rank: int) -> None:
     rank = min(rank, W.shape[0])
     if _are_enough(directions, rank):
         return
-    _, values, _ = top_singular(X, rank)
+    values = backend.to_host(top_singular(X, rank)[1])
     if not _are_enough(directions, int((values > CLEAR_SHARE * values[0]).sum())):
         raise FitError(
             f"the fit collapsed: of {rank} components, the {name} kept "

@@ -228,10 +228,10 @@ class Dense(DataMatrix):
         return namespace(self.like).broadcast_to(values[:, None], self.shape)
 
     def feature_sums(self) -> Array:
-        return namespace(self.like).sum(self.values, axis=0, dtype=backend.wide_dtype(self.like))
+        return backend.wide_sums(self.values, axis=0)
 
     def sample_sums(self) -> Array:
-        return namespace(self.like).sum(self.values, axis=1, dtype=backend.wide_dtype(self.like))
+        return backend.wide_sums(self.values, axis=1)
 
     def rows(self, which: slice | Array) -> DataMatrix:
         if isinstance(which, slice) or backend.on_host(self.like):

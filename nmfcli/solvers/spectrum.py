@@ -5,7 +5,7 @@ import numpy as np
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace
-from nmfcli.solvers.linalg import whitener
+from nmfcli.solvers.linalg import eigen, whitener
 from nmfcli.solvers.matrices import DataMatrix, LowRank, as_matrix
 from nmfcli.solvers.problem import Problem
 
@@ -37,16 +37,18 @@ def shared_sketch(problem: Problem) -> LowRank:
 
 
 def _triplets(X: LowRank, count: int) -> tuple[Array, Array, Array]:
-    """Return the leading singular triplets of a sketch, as NumPy arrays in float64."""
-    left = backend.to_host(X.left).astype(np.float64)
-    squares, rotation = np.linalg.eigh(left @ left.T)
-    values = np.sqrt(np.maximum(squares[::-1][:count], 0))
-    rotation = rotation.T[::-1][:count]
-    return rotation @ left / backend.or_one(values)[:, None], values, rotation @ backend.to_host(X.right)
+    """Return a sketch's leading singular triplets in float64: U (count × samples), the values, and V."""
+    xp = namespace(X.left)
+    left = backend.widened(X.left)
+    squares, rotation = eigen(left @ left.T)
+    count = min(count, squares.shape[0])
+    values = xp.sqrt(backend.at_least(xp.flip(squares)[:count], 0.0))
+    rotation = xp.flip(rotation.T, axis=0)[:count, :]
+    return rotation @ left / backend.or_one(values)[:, None], values, rotation @ backend.widened(X.right)
 
 
 def top_singular(X: Matrix, count: int) -> tuple[Array, Array, Array]:
-    """Return X's leading singular triplets: U (count × samples), the values, and V (count × features)."""
+    """Return X's leading singular triplets on its device: U (count × samples), the values, and V (count × features)."""
     return _triplets(sketch(as_matrix(X), count + OVERSAMPLING, rounds=2), count)
 
 

@@ -45,7 +45,7 @@ def _nndsvd(problem: Problem) -> Factors:
 
     Small random values are added, since a multiplicative rule could never move a 0.
     """
-    U, values, V = leading(problem)
+    U, values, V = map(backend.to_host, leading(problem))
 
     def weight(sign: int) -> Array:
         return backend.row_lengths(np.maximum(sign * U, 0)) * backend.row_lengths(np.maximum(sign * V, 0))

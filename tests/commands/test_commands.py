@@ -204,7 +204,7 @@ def test_help_has_an_example_and_imports_nothing_heavy(args):
 
 def test_the_commands_options_are_the_experiment_files_keys(nmf):
     flags = set(re.findall(r"^  --([\w-]+)", nmf("eval", "--help").stdout, re.M))
-    others = {"data", "set", "method", "out", "jobs", "force", "debug", "json"}
+    others = {"data", "set", "method", "out", "jobs", "device", "force", "debug", "json"}
     assert {name.replace("-", "_") for name in flags - others} == set(OPTIONS)
 
 

@@ -160,6 +160,21 @@ def test_a_missing_gpu_is_an_error_and_no_fit_on_the_cpu(torch, monkeypatch, is_
         nmfcli.NMF(device="gpu").fit(X)
 
 
+@pytest.mark.parametrize(("switch", "value"), [("allow_tf32", True), ("fp32_precision", "tf32")])
+def test_tf32_is_off_during_a_fit_and_as_it_was_afterwards(torch, monkeypatch, request, switch, value):
+    products = torch.backends.cuda.matmul
+    if not hasattr(products, "fp32_precision"):
+        pytest.skip("this PyTorch has only the older switch")
+    request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
+    setattr(products, switch, value)
+    place = "cuda" if torch.cuda.is_available() else "cpu"
+    monkeypatch.setattr(devices, "find", lambda name: devices.Device(name, name, torch.empty(0, device=place)))
+    nearly_one = torch.full((256, 256), 1 + 2**-13, device=place)  # which TF32 rounds to 1
+    with devices.using("cuda"):
+        assert products.fp32_precision == "ieee" and (nearly_one @ nearly_one).min() > 256.05
+    assert getattr(products, switch) == value
+
+
 def test_too_little_memory_on_the_device_names_the_remedies(torch):
     with pytest.raises(NmfError, match=r"too little free memory.*--device cpu"), devices.using("cpu"):
         raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
