@@ -76,8 +76,9 @@ $(INSTALLED): pyproject.toml setup.py nmfcli/solvers/_sweep.c
 	touch $@
 
 # LOWEST_TORCH can name another PyTorch than the lowest, whose Linux build brings gigabytes of CUDA.
+# A newer PyTorch needs a newer setuptools, so that is then left free too.
 $(LOWEST)/installed: $(INSTALLED)
 	$(PYTHON) -m venv $(LOWEST)
-	grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/$(if $(LOWEST_TORCH),; /^torch=/d)' > $(LOWEST)/versions.txt
+	grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/$(if $(LOWEST_TORCH),; /^torch=/d; /^setuptools=/d)' > $(LOWEST)/versions.txt
 	$(LOWEST)/bin/pip install -q -c $(LOWEST)/versions.txt $(LOWEST_TORCH) -e '.[video,h5ad,deep,dev]'
 	touch $@

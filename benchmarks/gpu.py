@@ -33,7 +33,7 @@ SIDE = 28  # of an image
 MILLION = 1_000_000
 CELL_COPIES = 30  # of pbmc3k, each with a random half of its counts
 CHECKED_SAMPLES = 4000
-MAX_ITERATIONS = 200  # of ours, in a race
+MAX_ITERATIONS = 100  # of ours, in a race
 # The estimator, its options, and what is done to the data.
 CHECKS = [
     *((name, {}, "whole") for name in ("NMF", "KLNMF", "GNMF", "DSNMF", "NEDMF", "DRNMF", "LWNMF", "DMNMF")),

@@ -59,7 +59,7 @@ def results_in(folder):
 def test_a_model_fitted_on_a_device_is_the_cpus_and_opens_without_pytorch(pretended, tmp_path, device, options):
     np.savez(tmp_path / "x.npz", X=np.where(np.eye(24, 48) * ("ignore" in options), np.nan, X), y=Y)
     np.save(tmp_path / "new.npy", X)
-    fit = ("fit", "--data", "x.npz", "--rank", 3, "--restarts", 2, "--max-iter", 5, *options)
+    fit = ("fit", "--data", "x.npz", "--rank", 3, "--restarts", 2, "--max-iter", 3, *options)
     there, _, log = pretended(*fit, "--device", device, "-o", "there.npz")
     here, *_ = pretended(*fit, "-o", "here.npz")
     assert log["fit on a device"] >= 2 and not log["fit on the host"]

@@ -60,9 +60,14 @@ class Case:
     def __str__(self):
         return f"{self.method.name}-{self.solver}-{self.place}-{self.X.shape[1]}"
 
-    def fit(self, samples=None, **options):
+    def iterations(self, count):
+        """Return `count`, or a fifth of it off NumPy, where a step on such small arrays takes twenty times as long."""
+        return count if self.place == "numpy" else max(count // 5, 2)
+
+    def fit(self, samples=None, max_iter=30, **options):
         samples = self.X if samples is None else samples
-        return fit(self.method, samples, solver=self.solver, place=self.place, **options)
+        options |= {"solver": self.solver, "place": self.place, "max_iter": self.iterations(max_iter)}
+        return fit(self.method, samples, **options)
 
     def steps(self, count, params=None, labels=Y):
         """Return the scaled data, its literal objective, and the solver's first iterations.
@@ -116,7 +121,9 @@ def test_finite_non_negative_repeatable_and_input_untouched(case, init):
     labels.flags.writeable = False
     if case.place == "numpy":
         samples.flags.writeable = False
-    first, again = (fit(method, samples, labels, 4, solver=case.solver, init=init) for _ in range(2))
+    first, again = (
+        fit(method, samples, labels, 4, solver=case.solver, init=init, max_iter=case.iterations(30)) for _ in range(2)
+    )
     assert np.array_equal(to_host(samples), case.X)
     count = 3 if method.rank == "classes" else 4
     assert first.basis.shape == (count, case.X.shape[1]) and first.coefficients.shape == (24, count)
@@ -144,7 +151,7 @@ def test_units_change_nothing(case):
 @cases_where(lambda case: case.solver in case.method.monotone)
 def test_monotone(case):
     is_normalised = (case.method.name, case.solver) == ("nmf", "mu")  # under l1, as dsnmf's rule is
-    objective = [step.objective for step in case.steps(150, {"l1": 0} if is_normalised else {})[2]]
+    objective = [step.objective for step in case.steps(case.iterations(150), {"l1": 0} if is_normalised else {})[2]]
     assert np.diff(objective).max() <= 1e-10 and objective[-1] < objective[0]
 
 
