@@ -6,8 +6,10 @@ It is the only part with compiled forms. `portable_sweep` states what they compu
 import importlib.util
 import os
 import shutil
+import sysconfig
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -66,9 +68,10 @@ def sweep(F: Array, quadratic: Quadratic, sweeps: int, unit: bool = False) -> Ar
 
 @cache
 def _has_triton() -> bool:
-    """Return whether Triton can run. It comes with PyTorch on Linux, and builds its launcher with a C compiler."""
+    """Return whether Triton can run. It comes with PyTorch on Linux, and builds its launcher from C."""
     has_compiler = any(shutil.which(name) for name in (os.environ.get("CC", "gcc"), "clang"))
-    return has_compiler and importlib.util.find_spec("triton") is not None
+    has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()
+    return has_compiler and has_headers and importlib.util.find_spec("triton") is not None
 
 
 def kind_of_sweep(like: Array) -> str:
