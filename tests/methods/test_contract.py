@@ -61,8 +61,8 @@ class Case:
         return f"{self.method.name}-{self.solver}-{self.place}-{self.X.shape[1]}"
 
     def iterations(self, count):
-        """Return `count`, or a fifth of it off NumPy, where a step on such small arrays takes twenty times as long."""
-        return count if self.place == "numpy" else max(count // 5, 2)
+        """Return `count`, or fewer off NumPy, where a step on such small arrays takes many times as long."""
+        return count if self.place == "numpy" else int(np.clip(count // 5, 2, 15))
 
     def fit(self, samples=None, max_iter=30, **options):
         samples = self.X if samples is None else samples
