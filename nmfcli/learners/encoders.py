@@ -21,6 +21,7 @@ from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.training import Training
 
 NON_NEGATIVE = ("nnls", "robust")  # the encoders whose codes are
+PINV_SINGULAR = 1e-11  # of the largest squared singular value. Weaker directions of the basis get no code
 
 
 class Encoder(Protocol):
@@ -88,7 +89,7 @@ def basis_encoder(name: str, basis: Array, loss: str, shape: tuple[int, int] | N
     """
     basis = backend.to_host(basis)
     if name == "pinv":
-        return Affine(pseudo_inverse(basis.astype(np.float64)).T, np.zeros(len(basis)))
+        return Affine(pseudo_inverse(basis.astype(np.float64), PINV_SINGULAR).T, np.zeros(len(basis)))
     if name == "robust":
         return Robust(basis, shape)
     return NonNegative(basis, loss)

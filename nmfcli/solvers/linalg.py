@@ -36,15 +36,15 @@ def eigen(gram: Array) -> tuple[Array, Array]:
     return backend.beside(values, gram), backend.beside(vectors, gram)
 
 
-def pseudo_inverse(rows: Array) -> Array:
+def pseudo_inverse(rows: Array, singular: float = SINGULAR) -> Array:
     """Return the transposed pseudo-inverse, which has the shape and the dtype of `rows`.
 
-    It leaves out directions whose squared singular value may be rounding noise.
+    It leaves out directions whose squared singular value is below `singular` times the largest, or is rounding noise.
     """
     xp = namespace(rows)
     exact = backend.widened(rows)
     squares, axes = eigen(exact @ exact.T)
-    noise_share = max(SINGULAR, rows.shape[0] * float(xp.finfo(exact.dtype).eps))
+    noise_share = max(singular, rows.shape[0] * float(xp.finfo(exact.dtype).eps))
     inverses = xp.where(squares > noise_share * xp.max(squares), 1 / backend.or_one(squares), 0.0)
     return backend.cast((axes * inverses) @ axes.T @ exact, rows.dtype)
 
