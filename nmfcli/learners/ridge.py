@@ -42,7 +42,7 @@ def _centred(X: DataMatrix) -> Centred:
     side = min(count, features)
     X.require_memory(8 * side * (3 * side + 2 * count), f"the principal axes of {count:,} × {features:,} data")
     unit = X.peak() or 1.0
-    X = X.with_values(backend.widened(X.values) / unit)
+    X = X.in_unit(unit)
     mean = X.feature_sums() / count
     if count <= features:
         gram = X.overlaps(X)

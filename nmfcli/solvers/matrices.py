@@ -147,6 +147,10 @@ class DataMatrix(Memo, ABC):
         wide = backend.wide_dtype(self.like)
         return self if self.like.dtype == wide else self.with_values(backend.widened(self.values))
 
+    def in_unit(self, unit: float) -> "DataMatrix":
+        """Return a copy in float64, over a number that keeps its squares from overflowing or vanishing."""
+        return self.with_values(backend.widened(self.values) / unit)
+
     def divided(self, divisor: float, dtype: Any) -> "DataMatrix":
         """Return the matrix over a number, in this dtype."""
 

@@ -17,12 +17,8 @@ SAME_PLACE = 1e-11  # a distance below this is float64's rounding, so samples th
 MAX_SCANS = 32  # for more neighbours than this, sorting is quicker than finding the least again and again
 
 
-def _in_unit(X: DataMatrix, unit: float) -> DataMatrix:
-    return X.with_values(backend.widened(X.values) / unit)
-
-
 def _at_length_one(X: DataMatrix) -> DataMatrix:
-    X = _in_unit(X, X.peak() or 1.0)  # so that the squares neither overflow nor vanish
+    X = X.in_unit(X.peak() or 1.0)
     lengths = namespace(X.like).sqrt(X.squared_lengths())
     return X.with_values(X.values / X.by_sample(backend.or_one(lengths)))
 
@@ -42,8 +38,8 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
         factor = -1.0
     else:
         unit = gallery.peak() or 1.0
-        queries = _in_unit(queries, unit)
-        gallery = _in_unit(gallery, unit)
+        queries = queries.in_unit(unit)
+        gallery = gallery.in_unit(unit)
         gallery_terms = gallery.squared_lengths()
         factor = -2.0
     for rows in row_blocks(queries.shape[0], gallery.shape[0], MIN_QUERIES, like=gallery.like):

@@ -44,12 +44,7 @@ class Training(Memo):
         if MIN_SQUARED_LENGTH < mean < MAX_SQUARED_LENGTH or math.isnan(mean):
             return squares, 1.0
         unit = self.matrix.peak() or 1.0
-
-        def in_unit(rows: Matrix) -> Array:
-            X = as_matrix(rows)
-            return X.with_values(backend.widened(X.values) / unit).squared_lengths()
-
-        return by_blocks(in_unit, self.samples), unit
+        return by_blocks(lambda rows: as_matrix(rows).in_unit(unit).squared_lengths(), self.samples), unit
 
     def on(self, device: Device) -> "Training":
         """Return these samples on the device. They are copied there once, for all the fits that will need them."""
