@@ -16,7 +16,7 @@ REPEATS := --repeats 2
 else
 EXPERIMENTS := gsdnmf-paper gsdnmf-fast gsdnmf-ablation $(if $(FULL),full/tuned) lighting local-features labels depth \
 	occlusion occlusion-encoders disguises network corrupted-faces comparators clustering subsets semi-supervised \
-	actions activities actions-composed actions-ablation \
+	recovery actions activities actions-composed actions-ablation \
 	yale digits digits-occlusion
 REPRODUCED := $(OUT)/reproduce
 endif
@@ -54,7 +54,8 @@ reproduce: $(INSTALLED)
 	$(BIN)/nmf report $(REPRODUCED) --format all > /dev/null && exit $$failed
 
 accept: $(INSTALLED)
-	@$(call run_all,$(sort $(wildcard experiments/accept/*.yaml)),$(OUT)/accept,--check); exit $$failed
+	@$(call run_all,$(sort $(wildcard experiments/accept/*.yaml)),$(OUT)/accept,--check); \
+	$(BIN)/python -m benchmarks.truth && exit $$failed
 
 # A peer that can't be installed is left out. nmf-torch, torchnmf and BENCH=gpu need PyTorch, and RcppML needs R.
 bench: $(INSTALLED)

@@ -4,11 +4,15 @@ import sys
 
 from setuptools import Extension, setup
 
-sweep = Extension(
-    "nmfcli.solvers._sweep",
-    ["nmfcli/solvers/_sweep.c"],
-    extra_compile_args=["/O2"] if sys.platform == "win32" else ["-O3", "-fno-trapping-math"],
-    py_limited_api=True,
-    optional=True,
-)
-setup(ext_modules=[sweep], options={"bdist_wheel": {"py_limited_api": "cp311"}})
+sweeps = [
+    Extension(
+        f"nmfcli.solvers.{name}",
+        [f"nmfcli/solvers/{name}.c"],
+        depends=["nmfcli/solvers/_sweep.c"],
+        extra_compile_args=["/O2"] if sys.platform == "win32" else ["-O3", "-fno-trapping-math"],
+        py_limited_api=True,
+        optional=True,
+    )
+    for name in ("_sweep", "_sweep64")
+]
+setup(ext_modules=sweeps, options={"bdist_wheel": {"py_limited_api": "cp311"}})

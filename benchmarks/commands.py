@@ -14,7 +14,7 @@ from benchmarks.common import NMF, RUNS, call, load, median_time, raw_file, tabl
 from nmfcli.evaluation.protocols import design
 
 WITHOUT_COMPILED_SWEEP = (
-    "import sys; sys.modules['nmfcli.solvers._sweep'] = None; from nmfcli.cli.main import main; main()"
+    "import sys; sys.modules['nmfcli.solvers._sweep64'] = None; from nmfcli.cli.main import main; main()"
 )
 R_SURVEY = """suppressMessages(library(NMF))
 X <- as.matrix(read.table(commandArgs(TRUE)[1]))

@@ -7,5 +7,6 @@ data:
 repeats: 20
 solver: mu
 tol: 0
+set: {gnmf.mu_steps: 300}
 methods: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, raw, pca, lda]
 published: published/gsdnmf.yaml

@@ -14,7 +14,7 @@ from nmfcli.core.arrays import Matrix, is_sparse, stored_values
 from nmfcli.core.backend import Array
 from nmfcli.core.errors import InputError
 from nmfcli.options.device import CPU, DEVICE
-from nmfcli.solvers.gaps import weighed, without_gaps
+from nmfcli.solvers.gaps import BYTES_PER_ENTRY, weighed, weights_of, without_gaps
 from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.placing import placed
 
@@ -102,13 +102,37 @@ def on_host(values: Any) -> Any:
     return backend.to_host(values.detach()) if backend.is_tensor(values) else values
 
 
-def with_weights(X: Matrix, weights: Any) -> tuple[Matrix, Array | None]:
+def without_zeros(X: Matrix) -> Array:
+    """Return X as a dense array with NaN for each zero."""
+    matrix = as_matrix(X)
+    matrix.require_memory(BYTES_PER_ENTRY * math.prod(matrix.shape), 'zeros="missing"')
+    values = matrix.dense()
+    return backend.namespace(values).where(values == 0, np.nan, values)
+
+
+def _weights_of_uncertainty(X: Matrix, uncertainty: Any) -> Array:
+    samples = backend.to_host(as_matrix(X).dense())
+    deviations = check_array(
+        on_host(uncertainty), dtype=np.float64, ensure_all_finite="allow-nan", input_name="uncertainty"
+    )
+    if deviations.shape != samples.shape or not np.all((deviations > 0) | np.isnan(samples)):
+        raise InputError(f"uncertainty must have X's shape, {samples.shape}, and be above 0 at every known value")
+    return weights_of(samples, deviations)
+
+
+def with_weights(X: Matrix, weights: Any, uncertainty: Any = None) -> tuple[Matrix, Array | None]:
     """Return X with NaN at weight 0, and the checked weights at its entries."""
+    if uncertainty is not None:
+        if weights is not None:
+            raise InputError("give weights or uncertainty, not both")
+        weights = _weights_of_uncertainty(X, uncertainty)
     if weights is None:
         return X, None
     weights = check_array(on_host(weights), dtype=[np.float64, np.float32], input_name="weights")
-    if weights.shape != tuple(X.shape) or weights.min() < 0 or weights.max() > 1:
-        raise InputError(f"weights must have X's shape, {tuple(X.shape)}, and lie between 0 and 1")
+    if weights.shape != tuple(X.shape) or weights.min() < 0:
+        raise InputError(f"weights must have X's shape, {tuple(X.shape)}, and none may be negative")
+    if weights.max() > 1:  # the places that a sparse matrix omits would be nearly all listed anyway
+        X = as_matrix(X).dense()
     return weighed(X, weights)
 
 

@@ -25,14 +25,14 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
 from nmfcli.core.threads import threads
-from nmfcli.estimator_input import checked, in_kind_of, on_host, with_weights, working_on
+from nmfcli.estimator_input import checked, in_kind_of, on_host, with_weights, without_zeros, working_on
 from nmfcli.learners.completion import Completion
 from nmfcli.learners.encoders import basis_encoder, regression_encoder
 from nmfcli.methods import plugins, registry
 from nmfcli.methods.fitting import Summary, factorize, require_loss_defined, require_portable
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions, usual_rank
-from nmfcli.solvers.gaps import without_gaps
+from nmfcli.solvers.gaps import weighted_loss, without_gaps
 from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.online import Online
 from nmfcli.solvers.problem import Problem
@@ -40,8 +40,9 @@ from nmfcli.solvers.training import Training
 
 RANK = Param("n_components", None, low=1, kind=int)
 MISSING = Param("missing", None, "ignore leaves NaN out of fits and codes", choices=("ignore",), kind=str)
+ZEROS = Param("zeros", None, "missing leaves zeros out, stored or not", choices=("missing", "keep"), kind=str)
 FIRST_BATCH_TOL = 0.01  # the first batch only gives `partial_fit` a start
-WHOLE_FIT_ATTRIBUTES = ("coefficients_", "objective_", "reconstruction_err_", "n_iter_")
+WHOLE_FIT_ATTRIBUTES = ("coefficients_", "objective_", "reconstruction_err_", "n_iter_", "weighted_loss_")
 DOCSTRING = """{method.title}.
 
 Minimises {method.objective}.
@@ -73,6 +74,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     method: ClassVar[Method]
     device: str | None = None  # also for an estimator that was pickled without one
+    zeros: str | None = None
 
     def __init__(self, n_components: int | None = None, **params: Any) -> None:
         raise TypeError("use an estimator such as nmfcli.NMF, or make one with nmfcli.estimators.estimator_for")
@@ -90,6 +92,10 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _ignores_gaps(self) -> bool:
         return bool(getattr(self, "missing", None) == "ignore")
 
+    @property
+    def _ignores_zeros(self) -> bool:
+        return bool(ZEROS.parse(self.zeros) == "missing")
+
     def _stream(self) -> np.random.Generator:
         state = self.random_state
         if not isinstance(state, numbers.Integral | tuple):
@@ -106,27 +112,28 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _encoder_name(self) -> str:
         return str(Param("encoder", "", choices=self.method.encoders).parse(self.encoder))
 
-    def fit(self, X: Any, y: Any = None, weights: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, weights: Any = None, uncertainty: Any = None) -> Self:
         """Fit X, samples × features. A supervised method needs a class for each sample in `y`; the others ignore it.
 
-        `weights` has X's shape, and says from 0 to 1 how much each entry counts.
+        `weights` has X's shape, and says how much each entry counts. Or `uncertainty` gives each entry's standard
+        deviation σ, which weighs it by 1/σ².
         """
         with working_on(self.device, X) as device:
-            self._fit(self._training(X, y, weights, device))
+            self._fit(self._training(X, y, weights, uncertainty, device), uncertainty)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, weights: Any = None) -> Array:
+    def fit_transform(self, X: Any, y: Any = None, weights: Any = None, uncertainty: Any = None) -> Array:
         """Run `fit`, and then `transform`."""
         with working_on(self.device, X) as device:
-            training = self._training(X, y, weights, device)
-            self._fit(training)
+            training = self._training(X, y, weights, uncertainty, device)
+            self._fit(training, uncertainty)
             return in_kind_of(X, self._codes(training))
 
-    def transform(self, X: Any, weights: Any = None) -> Array:
+    def transform(self, X: Any, weights: Any = None, uncertainty: Any = None) -> Array:
         """Return the codes, samples × rank, of X, samples × features. For a tensor they are a tensor."""
         check_is_fitted(self)
         with working_on(self.device, X) as device:
-            samples, weights = with_weights(checked(self, X, device, reset=False), weights)
+            samples, weights = with_weights(self._samples(X, device, reset=False), weights, uncertainty)
             require_loss_defined(self.completion_.loss, samples)
             return in_kind_of(X, self._codes(Training(samples, weights=weights)))
 
@@ -135,7 +142,11 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_is_fitted(self)
         return in_kind_of(X, check_array(on_host(X), accept_sparse="csr") @ self.components_)
 
-    def _training(self, X: Any, y: Any, weights: Any, device: devices.Device) -> Training:
+    def _samples(self, X: Any, device: devices.Device, reset: bool) -> Matrix:
+        samples = checked(self, X, device, reset)
+        return without_zeros(samples) if self._ignores_zeros else samples
+
+    def _training(self, X: Any, y: Any, weights: Any, uncertainty: Any, device: devices.Device) -> Training:
         require_portable(self.method, device.name)
         MISSING.parse(getattr(self, "missing", None))
         labels = None
@@ -143,13 +154,13 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             y = validate_data(self, y=on_host(y))
             check_classification_targets(y)
             self.classes_, labels = np.unique(y, return_inverse=True)
-        samples = checked(self, X, device, reset=True)
+        samples = self._samples(X, device, reset=True)
         if labels is not None:
             check_consistent_length(range(samples.shape[0]), labels)
-        samples, weights = with_weights(samples, weights)
+        samples, weights = with_weights(samples, weights, uncertainty)
         return Training(samples, labels, weights=weights)
 
-    def _fit(self, training: Training) -> None:
+    def _fit(self, training: Training, uncertainty: Any) -> None:
         X = training.matrix
         rank = self._rank(*X.shape)
         solving = self._solving()
@@ -165,6 +176,10 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.coefficients_: Array = backend.to_host(backend.cast(fit.coefficients, X.like.dtype))
         self.__dict__.pop("_online", None)
         self._keep_summary(fit.summary, training)
+        self.__dict__.pop("weighted_loss_", None)
+        if uncertainty is not None:
+            fitted = backend.to_host(fit.coefficients) @ fit.completion.basis
+            self.weighted_loss_ = weighted_loss(X.to_host(), fitted, np.asarray(on_host(uncertainty)))
         if solving.tol and not fit.summary.converged:
             message = f"{type(self).__name__} stopped at max_iter={solving.max_iter}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -218,7 +233,12 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         It goes on from an earlier `fit` or `partial_fit`, and takes neither weights, gaps nor another loss.
         """
         solving = self._solving()
-        if solving.loss not in (None, "frobenius") or self._ignores_gaps or self.encoder == "regression":
+        if (
+            solving.loss not in (None, "frobenius")
+            or self._ignores_gaps
+            or self._ignores_zeros
+            or self.encoder == "regression"
+        ):
             raise InputError("partial_fit takes no other loss, no missing values, and not the regression encoder")
         is_first = not hasattr(self, "components_")
         with working_on(self.device, X) as device:
@@ -275,7 +295,7 @@ def estimator_for(method: Method) -> type[Factorizer]:
     """Return the estimator class of a method, also of one that another package declares."""
     declared = [*method.params, *SolverOptions.options().values()]
     if method.takes_gaps:
-        declared.append(MISSING)
+        declared += [MISSING, ZEROS]
     defaults = {param.name: param.default for param in declared}
     defaults |= {"encoder": method.plain_encoder, "random_state": 0, "device": None}
     Parameter = inspect.Parameter

@@ -11,11 +11,11 @@ from nmfcli.core.text import counted, printable
 from nmfcli.core.threads import threads, use_one_thread
 from nmfcli.options.fitting import FITTING, SUBJECT
 from nmfcli.options.protocol import ProtocolOptions
-from nmfcli.options.reading import READING, ReadOptions
+from nmfcli.options.reading import READING_TO_FIT, ReadOptions
 from nmfcli.options.record import settings_text
 
 
-@with_options(SUBJECT, FITTING, [ProtocolOptions.options()["seed"]], READING)
+@with_options(SUBJECT, FITTING, [ProtocolOptions.options()["seed"]], READING_TO_FIT)
 def fit(
     typed: Options,
     method: Annotated[
@@ -55,6 +55,7 @@ def fit(
     from nmfcli.data import sources
     from nmfcli.data.dataset import GIVEN
     from nmfcli.outputs import Outputs, require_suffix
+    from nmfcli.pipelines.advice import advice
     from nmfcli.pipelines.candidates import choose, require_used
     from nmfcli.pipelines.catalogue import require_device_taken
     from nmfcli.pipelines.model import fit_model, with_calibration
@@ -85,6 +86,9 @@ def fit(
         output.message(f"fitting the {counted(len(data), 'training sample')}; --split all adds the test side")
     candidates = choose(point.method, point.typed, point.params, data, len(data))
     require_used([(point.typed, candidates)])
+    hint = advice(data, candidates.recipe, point.typed)
+    if hint:
+        output.message(hint)
     size = stored_values(data.rows.samples).size * (candidates.recipe.rank or min(data.rows.samples.shape))
     with threads(size, allowed, jobs), devices.using(device) as used:
         began = time.perf_counter()
@@ -117,6 +121,8 @@ def fit(
     parts += [f"{recipe.solving.loss} loss"] if recipe.solving and recipe.solving.loss else []
     if summary.relative_error is not None:
         parts += [counted(summary.iterations, "iteration"), f"relative error {summary.relative_error:.4f}"]
+    if summary.weighted_loss is not None:
+        parts.append(f"weighted loss {summary.weighted_loss:,.1f}")
     settings = settings_text(recipe.params | scoring_of(model.about))
     lines = [
         f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",

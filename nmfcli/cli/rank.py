@@ -12,7 +12,7 @@ from nmfcli.core.text import csv_text, printable
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.fitting import SUBJECT, Recipe, SolverOptions
 from nmfcli.options.protocol import ProtocolOptions
-from nmfcli.options.reading import READING, ReadOptions
+from nmfcli.options.reading import READING_TO_FIT, ReadOptions
 from nmfcli.options.slurm import SlurmOptions
 
 FITTING = [
@@ -30,12 +30,12 @@ def _ranks(text: str) -> list[int]:
     return sorted({rank for own in ranges for rank in own})
 
 
-@with_options(SUBJECT, FITTING, READING, SlurmOptions.options().values())
+@with_options(SUBJECT, FITTING, READING_TO_FIT, SlurmOptions.options().values())
 def rank(
     typed: Options,
     method: Annotated[str, typer.Option(metavar="NAME|FILE.py", help="See nmf methods.")] = "nmf",
     ranks: Annotated[
-        str | None, typer.Option("--rank", metavar="2-10", help="Or a list. [default: 2-10, and on while it helps]")
+        str | None, typer.Option("--rank", metavar="2-10", help="Or a list. [default: 1-10, and on while it helps]")
     ] = None,
     restarts: Annotated[int, typer.Option(min=2, metavar="N", help="Starts at each rank.")] = 20,
     folder: Annotated[
@@ -62,11 +62,13 @@ def rank(
     """
     use_one_thread()
     from nmfcli.data import sources
+    from nmfcli.evaluation.learning import TASKS
     from nmfcli.outputs import Outputs
     from nmfcli.pipelines import rank_choice
+    from nmfcli.pipelines.held_out import HeldOut, relative_error
     from nmfcli.report import wording
     from nmfcli.report.components import numbered
-    from nmfcli.report.ranks import Survey, errors_of
+    from nmfcli.report.ranks import SAME_STARTS, Survey, errors_of
     from nmfcli.report.rows import rows_of
     from nmfcli.runner.experiment import parse
     from nmfcli.runner.local import Tally
@@ -92,6 +94,10 @@ def rank(
     data = sources.load(point.data, options := ReadOptions.of(point.typed))
     outputs.require(data.inputs)
 
+    recipe = TASKS["rank"].candidates(point.method, point.typed, point.params, data, len(data)).recipe
+    seed = point.typed.get("seed", 0)
+    noise_share = HeldOut(recipe, data, (seed,)).noise_share
+
     def measure(some: list[int]) -> rank_choice.Errors:
         plan = make_plan(parse(document | {"rank": some}), loaded={(point.data, options): data})
         if not (ran := running.run(plan, store)):
@@ -103,10 +109,15 @@ def rank(
         rows.extend(own := rows_of([ran[0]], store))
         return errors_of(own)
 
-    measure(_ranks(ranks)) if ranks else rank_choice.search(measure, rank_choice.rank_limit(data))
+    if ranks:
+        measure(_ranks(ranks))
+    else:
+        rank_choice.search(measure, rank_choice.rank_limit(data), noise_share)
     for note in [*wording.fit_notes(rows), *wording.failure_notes(tally.causes), f"tasks: {tally}"]:
         output.message(note)
-    survey = Survey.of(rows)
+    held_out_sets = (HeldOut(recipe, data, (seed, start)) for start in range(restarts))
+    errors_of_means = [100 * relative_error(*held_out.errors_of_means()) for held_out in held_out_sets]
+    survey = Survey.of(rows, errors_of_means, noise_share)
     if folder:
         from nmfcli.report import formats
 
@@ -114,11 +125,11 @@ def rank(
         outputs.write(folder / "clusters.csv", csv_text(survey.clusters(numbered(data.sample_names, len(data)))))
         output.message(f"wrote {folder / 'rank.html'} and {folder / 'clusters.csv'}")
     if as_json:
-        output.document(
-            {"suggested": rank_choice.suggested(survey.errors), "ranks": survey.lines(), "tasks": tally.counts}
-        )
+        output.document(survey.facts() | {"tasks": tally.counts})
     else:
         output.result(printable(f"{(table := survey.table()).caption}; {wording.scaling_text(rows)}"))
         output.table(table.header, [[entry.text for entry in row] for row in table.rows], range(len(table.header)))
+        if not survey.starts_differ:
+            output.result(SAME_STARTS)
         output.result(survey.verdict)
     raise typer.Exit(1 if tally.causes else 0)

@@ -29,7 +29,7 @@ def print_rows(rows: list[Row]) -> None:
                 {
                     "method": wording.label(row, without=dict.fromkeys(("encoder", "classifier", "knn", "distance"))),
                     "rank": wording.rank_text(row),
-                    "encoder": (row.splitter.test and config.encoder) or "–",
+                    "encoder": (row.encodes and config.encoder) or "–",
                     "classifier": classifier or "–",
                     "n": str(len(row.done)),
                 },

@@ -81,6 +81,16 @@ class Layout:
         return np.arange(self.features).reshape(shape, order="F" if self.by_columns else "C")
 
 
+@stored("truth")
+@dataclass(frozen=True)
+class Truth:
+    """The components that a data set is known to be made of. No fit sees them."""
+
+    basis: Array  # rank × features
+    codes: Array | None = None  # samples × rank
+    design: str = ""  # the name of the planted set, if it can be drawn again
+
+
 @stored("dataset")
 @dataclass(frozen=True, eq=False)
 class Dataset(Memo):
@@ -113,6 +123,8 @@ class Dataset(Memo):
     independent: bool = False
     duplicates_apart: bool = False
     inputs: tuple[str, ...] = ()  # the files and folders that it was read from, which no output may replace
+    uncertainty: Array | None = None  # each value's standard deviation. The samples are then dense
+    truth: Truth | None = None
 
     def __len__(self) -> int:
         return int(self.samples.shape[0])
@@ -142,7 +154,12 @@ class Dataset(Memo):
     def digest(self) -> str:
         """A hash of all in the data that can change a score."""
         arrays, outside = digest_arrays(self.samples, self.labels, self.groups), self.digests
-        return digest(arrays, self.layout.shape, self.layout.by_columns, outside, self.group_names if outside else ())
+        parts = [arrays, self.layout.shape, self.layout.by_columns, outside, self.group_names if outside else ()]
+        if self.uncertainty is not None:
+            parts.append(digest_arrays(self.uncertainty))
+        if self.truth:
+            parts += [digest_arrays(self.truth.basis, self.truth.codes), self.truth.design]
+        return digest(*parts)
 
     def require_content(self) -> None:
         """Refuse a stored set whose content is no longer at hand."""
@@ -162,8 +179,13 @@ class Dataset(Memo):
 
     def take(self, rows: Array) -> Self:
         """The samples at these indices."""
+        truth = self.truth
+        if truth:
+            truth = Truth(truth.basis, None if truth.codes is None else truth.codes[rows])
         return replace(
             self,
+            truth=truth,
+            uncertainty=None if self.uncertainty is None else self.uncertainty[rows],
             samples=taken(self.samples, rows),
             labels=None if self.labels is None else self.labels[rows],
             groups=None if self.groups is None else self.groups[rows],
@@ -191,6 +213,8 @@ class Dataset(Memo):
             parts.append(f"{hidden:,} unlabelled")
         if self.groups is not None:
             parts.append(counted(len(self.group_names), "group"))
+        if self.truth:
+            parts.append(counted(len(self.truth.basis), "true component"))
         if GIVEN in self.splits:
             parts.append("divided into {:,} for training and {:,} for testing".format(*map(len, self.splits[GIVEN])))
         return "; ".join([f"{self.title}: {', '.join(parts)}", *self.notes])

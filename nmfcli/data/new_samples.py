@@ -9,7 +9,7 @@ import numpy as np
 from nmfcli.core.arrays import dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.progress import log
-from nmfcli.data import sources
+from nmfcli.data import companions, sources, unknowns
 from nmfcli.data.dataset import Dataset, Layout, Sequences, Videos, categories, dataset
 from nmfcli.data.known import KNOWN
 from nmfcli.options.reading import ReadOptions
@@ -23,6 +23,20 @@ def read_new(texts: Sequence[str], like: Layout, options: ReadOptions, labelled:
     model_shifts = "shift" in like.reading or like.reading.get("negatives") == "shift"
     if options.negatives == "shift" and not model_shifts:
         raise InputError("a shift is fitted with its model, so give --negatives shift to nmf fit, or use clip here")
+    if options.uncertainty and len(texts) > 1:
+        raise InputError("--uncertainty is laid out as one file is, so give one file of samples with it")
+    try:
+        return _read_all(texts, like, options, labelled)
+    except for_model.AbsentFeatures as error:
+        if options.missing or options.uncertainty:
+            raise
+        raise InputError(
+            f"{error}. Use --missing ignore for codes from the features that it shares with the model, or "
+            "--missing zero if the others are 0"
+        ) from error
+
+
+def _read_all(texts: Sequence[str], like: Layout, options: ReadOptions, labelled: bool) -> Dataset:
     parts = [_read(text, like, options, labelled) for text in texts]
     names: list[str] = []
     labels: list[str] = []
@@ -32,7 +46,7 @@ def read_new(texts: Sequence[str], like: Layout, options: ReadOptions, labelled:
             raise InputError(f"only one of {text} and the model's own data holds sequences; see --sequences")
         names += _sample_names(part, text, among_others=len(texts) > 1)
         labels += _label_names(part)
-        rows.append(_conformed(part.rows, like, text, clip=options.negatives == "clip"))
+        rows.append(_conformed(part.rows, like, text, options))
     data = dataset(
         texts[0] if len(texts) == 1 else f"{len(texts)} inputs",
         rows[0].samples if len(rows) == 1 else stacked([part.samples for part in rows]),
@@ -48,6 +62,7 @@ def read_new(texts: Sequence[str], like: Layout, options: ReadOptions, labelled:
     data = replace(
         data,
         sample_names=tuple(names),
+        uncertainty=rows[0].uncertainty if len(rows) == 1 else None,
         inputs=tuple(path for part in parts for path in part.inputs),
         notes=tuple(dict.fromkeys(note for part in (*parts, *rows) for note in part.notes)),
     )
@@ -58,10 +73,18 @@ def read_new(texts: Sequence[str], like: Layout, options: ReadOptions, labelled:
 def _read(text: str, like: Layout, options: ReadOptions, labelled: bool) -> Dataset:
     path = Path(text).expanduser()
     if not sources.is_name(text) and path.exists():
-        return for_model.read_path(path, like, options, labelled)
+        data = for_model.read_path(path, like, options, labelled)
+        if not options.uncertainty:
+            return data
+        # The uncertainties are matched to the model's features, as the samples were.
+        layout = replace(
+            like, features=data.layout.features, feature_names=data.layout.feature_names or like.feature_names
+        )
+        weighed = companions.accompanied(replace(data, name=text, layout=layout), options)
+        return replace(weighed, layout=data.layout)
     if text in KNOWN and like.shape:
         options = replace(options, size=for_model.image_size(like))
-    return sources.find(text, options)
+    return sources.find(text, replace(options, missing=None, zeros=None))
 
 
 def _sample_names(part: Dataset, text: str, among_others: bool) -> list[str]:
@@ -77,13 +100,14 @@ def _label_names(part: Dataset) -> list[str]:
     return list(np.array([*part.class_names, ""])[part.labels].tolist())
 
 
-def _conformed(data: Dataset, like: Layout, text: str, clip: bool) -> Dataset:
-    """Return the samples with the model's features, image size, pixel order and treatment of negative values."""
+def _conformed(data: Dataset, like: Layout, text: str, options: ReadOptions) -> Dataset:
+    """Return the samples with the model's features, image size, pixel order, and treatment of zeros and negatives."""
     if bool(data.layout.features) != bool(like.features):
         raise InputError(f"the model takes {'samples' if like.features else 'videos'}, and {text} is none")
     if like.feature_names and data.layout.feature_names not in ((), like.feature_names):
-        columns = for_model.feature_places(like.feature_names, data.layout.feature_names, text)
-        data = replace(data, samples=data.samples[:, columns], layout=replace(data.layout, features=len(columns)))
+        may_lack = options.missing is not None
+        places = for_model.feature_places(like.feature_names, data.layout.feature_names, text, may_lack)
+        data = unknowns.with_features(data, places, 0 if options.missing == "zero" else np.nan)
     if like.shape and data.layout.shape:
         if data.layout.by_columns and data.layout.features == like.features:  # MATLAB keeps no shape
             data = replace(data, layout=replace(data.layout, shape=like.shape))
@@ -98,8 +122,10 @@ def _conformed(data: Dataset, like: Layout, text: str, clip: bool) -> Dataset:
         samples = np.empty_like(dense(data.samples))
         samples[:, like.pixels] = dense(data.samples)[:, replace(data.layout, shape=like.shape).pixels]
         data = replace(data, samples=samples)
+    if (options.zeros or like.reading.get("zeros")) == "missing":
+        data = unknowns.without_zeros(data)
     if "shift" in like.reading:  # format 1 added it to the data set itself
         data = sources.shifted(data, like.reading["shift"] - data.layout.reading.get("shift", 0))
-    if clip or like.reading.get("negatives") == "clip":
+    if "clip" in (options.negatives, like.reading.get("negatives")):
         data = sources.shifted(data, 0)
     return data

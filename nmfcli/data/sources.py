@@ -11,15 +11,17 @@ from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError, Unavailable, unknown
 from nmfcli.core.progress import log
 from nmfcli.core.text import counted
-from nmfcli.data import prepared
+from nmfcli.data import prepared, unknowns
 from nmfcli.data.dataset import Dataset
-from nmfcli.data.known import KNOWN
+from nmfcli.data.known import KNOWN, PLANTED
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Trait, flag
 
 PREFIX = "prepared:"  # before a name, so that no file of that name is considered
 # All that a known set's own reader takes.
 KNOWN_OPTIONS = ("size", "shape", "samples", "skip_damaged")
+# What `_finished` applies to any set, after it is read.
+FINISHING_OPTIONS = ("zeros", "negatives", "uncertainty", "true_basis", "true_codes")
 
 
 def is_name(text: str) -> bool:
@@ -34,7 +36,7 @@ def find(text: str, options: ReadOptions) -> Dataset:
 
 def at_hand(text: str, options: ReadOptions) -> bool:
     """Whether `find` would have nothing to download or prepare."""
-    return text not in KNOWN or prepared.path_of(text, options.size or KNOWN[text].size).exists()
+    return text not in KNOWN or text in PLANTED or prepared.path_of(text, options.size or KNOWN[text].size).exists()
 
 
 def load(text: str, options: ReadOptions) -> Dataset:
@@ -62,7 +64,19 @@ def _origin(name: str, given: dict[str, Any]) -> str:
 def _read_own(path: Path, options: ReadOptions) -> Dataset:
     from nmfcli.reading.load import read_path
 
-    return _without_negatives(read_path(path, options), options.negatives)
+    return _finished(read_path(path, options), options)
+
+
+def _finished(data: Dataset, options: ReadOptions) -> Dataset:
+    """Return the data under FINISHING_OPTIONS."""
+    unknowns.require_meaning(data, options)
+    if options.zeros == "missing":
+        data = unknowns.without_zeros(data)
+    if options.uncertainty or options.true_basis or options.true_codes:
+        from nmfcli.data.companions import accompanied
+
+        data = accompanied(data, options)
+    return _without_negatives(data, options.negatives)
 
 
 def _without_negatives(data: Dataset, how: str | None) -> Dataset:
@@ -93,9 +107,10 @@ def shifted(data: Dataset, shift: float) -> Dataset:
 
 def _load_named(text: str, options: ReadOptions) -> Dataset:
     name = text if text in KNOWN or prepared.latest(text) else text.removeprefix(PREFIX)
+    typed = options
     if options.missing == "ignore":  # as a prepared set does with any gap that it has
         options = replace(options, missing=None)
-    able = options.values(Trait.ADJUSTS)
+    able = (*options.values(Trait.ADJUSTS), *FINISHING_OPTIONS)
     adjusting = {key: value for key, value in options.given.items() if key in able or (key, value) == ("shape", "none")}
     allowed = KNOWN_OPTIONS if name in KNOWN else ("size", "skip_damaged")
     if idle := [option for option in options.given if option not in (*adjusting, *allowed)]:
@@ -105,7 +120,12 @@ def _load_named(text: str, options: ReadOptions) -> Dataset:
     if name in KNOWN:
         path = prepared.path_of(name, options.size or KNOWN[name].size)
         plain = options.only(*(option for option in KNOWN_OPTIONS if option not in adjusting))
-        data = prepared.read(path) if path.exists() else _prepare_size(name, _last_source(name), plain, whole=True)
+        if name in PLANTED:
+            data = replace(_read_known(name, None, plain), origin=name)
+        elif path.exists():
+            data = prepared.read(path)
+        else:
+            data = _prepare_size(name, _last_source(name), plain, whole=True)
         if os.path.exists(text):
             data = replace(data, notes=(*data.notes, f"this is the known set (your own is ./{name})"))
     else:
@@ -117,12 +137,14 @@ def _load_named(text: str, options: ReadOptions) -> Dataset:
             _require_unhidden(data, path)
     data.require_content()
     data = replace(data, inputs=(*data.inputs, *filter(None, [data.source]), str(path)))
-    if not adjusting:
-        return data
-    from nmfcli.reading.adjusting import adjusted
+    if adjusting and data.truth:  # another draw would not be adjusted
+        data = replace(data, truth=replace(data.truth, design=""))
+    rereading = {key: value for key, value in adjusting.items() if key not in FINISHING_OPTIONS}
+    if rereading:
+        from nmfcli.reading.adjusting import adjusted
 
-    data = _without_negatives(adjusted(data, ReadOptions(**adjusting)), options.negatives)
-    return replace(data, origin=_origin(data.origin, adjusting))
+        data = adjusted(data, ReadOptions(**rereading))
+    return replace(_finished(data, typed), origin=_origin(data.origin, adjusting))
 
 
 def _require_unhidden(data: Dataset, stored: Path) -> None:
@@ -227,8 +249,14 @@ def _prepare_size(name: str, source: Path | None, options: ReadOptions, whole: b
 
 
 def _read_known(name: str, source: Path | None, options: ReadOptions) -> Dataset:
-    from nmfcli.data.known import fetch, images, videos
+    from nmfcli.data.known import fetch, images, planted, scenes, videos
 
+    if name in PLANTED:
+        if source:
+            raise InputError(f"{name} is made up here; prepare your own data under another name")
+        return planted.dataset(name)
+    if name == "samson":
+        return scenes.samson(source or fetch.obtain(KNOWN[name]))
     if name == "digits":
         if source:
             raise InputError("digits is embedded; prepare your own data under another name")

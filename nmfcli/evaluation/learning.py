@@ -11,19 +11,21 @@ from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.data.dataset import HIDDEN, Dataset, Sequences
-from nmfcli.evaluation import corruptions, splitters
+from nmfcli.evaluation import corruptions, recovery, splitters
+from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.evaluation.sampling import hide_labels
 from nmfcli.learners.clusters import kmeans
-from nmfcli.methods.method import Method
+from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import flag
 from nmfcli.pipelines.candidates import Candidates, choose, require_rank_choice
 from nmfcli.pipelines.catalogue import declaration
 from nmfcli.pipelines.clips import ClipModel, parts_of
+from nmfcli.pipelines.held_out import HeldOut
 from nmfcli.pipelines.interface import Fitted, Pipeline, Predictor, Seed
 from nmfcli.pipelines.maps import steps_in
-from nmfcli.pipelines.rank_choice import held_out
+from nmfcli.pipelines.matrix import MatrixModel
 
 Sets = tuple[Dataset, Array]  # what the fit sees, and the indices that are scored
 
@@ -46,6 +48,7 @@ class Trial:
 class Classify:
     usual_methods: tuple[str, ...] = ("raw", "nmf", "dsnmf")
     needs_labels = True
+    encodes = True  # whether it scores samples that the fit has not seen
     keeps_models = False  # of every split, and not of the first alone
 
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
@@ -65,6 +68,10 @@ class Classify:
         queries = corruptions.queries(trial.data, trial.test, trial.protocol)
         return trial.data.labels[trial.test], trial.predictor().predict(queries)
 
+    def scores(self, trial: Trial, truth: Array, predicted: Array) -> dict[str, float]:
+        """Return the task's metrics of this outcome."""
+        return {name: metric(truth, predicted) for name, metric in metrics_of(trial.protocol.task).items()}
+
 
 def parts_outcome(trial: Trial) -> dict[str, list[int]]:
     """A result's fields for the labelled steps of the test sequences. A part that the model lacks counts as wrong."""
@@ -82,6 +89,7 @@ def parts_outcome(trial: Trial) -> dict[str, list[int]]:
 
 
 class OnAllSamples(Classify):
+    encodes = False
     kind: str  # its splitter
     takes: tuple[str, ...]  # the options of a protocol that it uses
     does: str
@@ -168,9 +176,12 @@ class Reconstruct(OnAllSamples):
             raise InputError(f"the step {steps[0].name} can't be undone, so nothing can be reconstructed")
         limits.require_memory(32 * len(data) * data.layout.features * self.is_dense, f"reconstructing {data.name}")
         encoder = "nnls" if "nnls" in found.encoders else next(iter(found.encoders), None)
-        return replace(
-            choose(method, typed, params, data, samples), scorings=(ScoringOptions(encoder, None, None, None),)
-        )
+        chosen = choose(method, typed, params, data, samples, rank=self.usual_rank(data))
+        return replace(chosen, scorings=(ScoringOptions(encoder, None, None, None),))
+
+    def usual_rank(self, data: Dataset) -> int | None:
+        """Return the default rank, if the task has its own."""
+        return None
 
     def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
         return data, sides[1]
@@ -200,7 +211,54 @@ class Rank(Reconstruct):
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
         method = declaration(trial.recipe.method)
         assert isinstance(method, Method)
-        return held_out(method, trial.recipe, trial.data, trial.seed)
+        return HeldOut(trial.recipe, trial.data, trial.seed).errors(method)
 
 
-TASKS = {"classify": Classify(), "cluster": Cluster(), "reconstruct": Reconstruct(), "rank": Rank()}
+class Recover(Reconstruct):
+    """Compares a fit's components with the true ones. A result holds its scores, and no predictions."""
+
+    usual_methods = ("kmeans", "purest", "ica", "nmf")
+    is_dense = False
+
+    def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
+        if not data.truth:
+            raise InputError(
+                f"--task recover needs the true components, and {data.name} has none; give them with --true-basis, "
+                "or try --data planted-mixtures"
+            )
+        protocol = super().with_splitter(data, protocol)
+        return replace(protocol, kind="draws") if data.truth.design else protocol
+
+    def candidates(
+        self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
+    ) -> Candidates:
+        found = declaration(method)
+        if isinstance(found, Control) and not found.has_components:
+            raise InputError(f"the control {found.name} has no components to score; kmeans, purest and ica have")
+        map_steps = steps_in(typed.get("preprocess"))
+        if map_steps:
+            raise InputError(f"the step {map_steps[0].name} can't be undone, so its components can't be compared")
+        return super().candidates(method, typed, params, data, samples)
+
+    def usual_rank(self, data: Dataset) -> int:
+        assert data.truth
+        return len(data.truth.basis)
+
+    def outcome(self, trial: Trial) -> tuple[Array, Array]:
+        return np.zeros(0), np.zeros(0)
+
+    def scores(self, trial: Trial, truth: Array, predicted: Array) -> dict[str, float]:
+        data = trial.data
+        assert data.truth
+        match = recovery.matched(data.truth, *recovery.components_of(cast(MatrixModel, trial.predictor()), data))
+        metrics = metrics_of("recover", codes=data.truth.codes is not None)
+        return {name: metric(match) for name, metric in metrics.items()}
+
+
+TASKS = {
+    "classify": Classify(),
+    "cluster": Cluster(),
+    "reconstruct": Reconstruct(),
+    "recover": Recover(),
+    "rank": Rank(),
+}

@@ -1,4 +1,4 @@
-"""Metrics. Each is computed from predictions, so a new one also scores results that were stored before it."""
+"""Metrics. Most are computed from stored predictions, so a new one also scores earlier results."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.pipelines.rank_choice import relative_error
+from nmfcli.evaluation import recovery
+from nmfcli.pipelines.held_out import relative_error
 
 Score = Callable[[Array, Array], float]
 
@@ -16,14 +17,15 @@ class Metric:
     title: str
     tasks: Sequence[str]
     tabled: bool  # it has tables of its own, and is not only a field of the JSON and CSV output
-    share: Score
+    share: Callable[..., float]  # a `Score`, or for --task recover a function of a `Match`
     sign: int = 1  # −1 where lower is better
     charted: bool = True  # its tables get curves and diagrams
     of_parts: bool = False  # it scores the steps of sequences, where those are labelled
+    of_codes: bool = False  # it scores coefficients, where the true ones are known
 
-    def __call__(self, truth: Array, predicted: Array) -> float:
-        """In percent."""
-        return 100 * float(self.share(truth, predicted))
+    def __call__(self, *outcome: Array | recovery.Match) -> float:
+        """Return the score in percent."""
+        return 100 * float(self.share(*outcome))
 
 
 METRICS: dict[str, Metric] = {}
@@ -42,8 +44,13 @@ def metric(
     return register
 
 
-def metrics_of(task: str, parts: bool = False) -> dict[str, Metric]:
-    return {name: own for name, own in METRICS.items() if task in own.tasks and (parts or not own.of_parts)}
+def metrics_of(task: str, parts: bool = False, codes: bool = False) -> dict[str, Metric]:
+    """Return the task's metrics, given whether the data has labelled `parts` and true `codes`."""
+    return {
+        name: metric
+        for name, metric in METRICS.items()
+        if task in metric.tasks and (parts or not metric.of_parts) and (codes or not metric.of_codes)
+    }
 
 
 def main_metric(task: str) -> str:
@@ -89,3 +96,10 @@ def purity(truth: Array, predicted: Array) -> float:
 def error(sizes: Array, errors: Array) -> float:
     """These tasks give each sample's squared length and squared error in place of classes."""
     return relative_error(sizes, errors)
+
+
+METRICS["cosine"] = Metric("cosine", ["recover"], True, recovery.cosine)
+METRICS["angle"] = Metric("spectral angle", ["recover"], True, recovery.angle, sign=-1, charted=False)
+METRICS["misassigned"] = Metric(
+    "misassigned share", ["recover"], True, recovery.misassigned, sign=-1, charted=False, of_codes=True
+)

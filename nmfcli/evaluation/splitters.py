@@ -69,6 +69,7 @@ class Splitter(ABC):
     wording: str  # may name the protocol's {split}, or the {file} at its end
     spread = "mean ± standard deviation over splits"
     test: statistics.Test | None = statistics.CORRECTED_T
+    units = "splits"  # what its repeats are called
     pooled = False  # a score is taken over all splits' samples together
 
     def describe(self, protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:
@@ -180,7 +181,7 @@ class AllSamples(Splitter):
 
     wording = "k-means on all samples"
     spread = NamedSplit.spread
-    test = None
+    test: statistics.Test | None = None
 
     def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         return [Split((), fixed=(np.arange(len(data)),) * 2)], repeats or DEFAULT_REPEATS
@@ -200,6 +201,14 @@ class Unscored(AllSamples):
         self.wording = wording
 
 
+class Draws(Unscored):
+    """Each repeat is a new draw of a planted set, so the repeats are independent."""
+
+    spread = "mean ± standard deviation over draws"
+    test = statistics.OVER_DRAWS
+    units = "draws"
+
+
 SPLITTERS: dict[str, Splitter] = {
     "random": RandomSplits(),
     "groups": LeaveOneGroupOut(),
@@ -208,9 +217,10 @@ SPLITTERS: dict[str, Splitter] = {
     "all": AllSamples(),
     "whole": Unscored("a fit of all samples"),
     "entries": Unscored("held-out entries"),
+    "draws": Draws("a new draw in each repeat"),
 }
 # The splitters that --split does not name: they follow from a split's own name, or from the task.
-UNNAMED = ("named", "stored", "all", "whole", "entries")
+UNNAMED = ("named", "stored", "all", "whole", "entries", "draws")
 
 
 def with_splitter(data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:

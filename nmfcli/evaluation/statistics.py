@@ -143,6 +143,19 @@ def _corrected_interval(first: Scores, second: Scores) -> Interval:
     return float(differences.mean() - half), float(differences.mean() + half)
 
 
+def _p_over_draws(first: Scores, second: Scores) -> float:
+    differences = _differences(first, second)
+    return corrected_t_test(differences, 0) if len(differences) > 1 else 1.0
+
+
+def _interval_over_draws(first: Scores, second: Scores) -> Interval | None:
+    differences = _differences(first, second)
+    if len(differences) < 2:
+        return None
+    half = corrected_interval(differences, 0)
+    return float(differences.mean() - half), float(differences.mean() + half)
+
+
 def _over(wording: str, groups: Callable[[Scores, Scores], tuple[Array, Array]]) -> Test:
     return Test(wording, lambda *both: sign_flip(groups(*both)[0]), lambda *both: sign_flip_interval(*groups(*both)))
 
@@ -157,13 +170,14 @@ MCNEMAR = Test(
     lambda *both: mcnemar(*_right(*both)),
     lambda *both: mcnemar_interval(*_right(*both)),
 )
+OVER_DRAWS = Test("a paired t-test over the draws", _p_over_draws, _interval_over_draws)
 OVER_GROUPS = _over("an exact sign-flip test over the groups", _by_groups)
 OVER_TESTED_GROUPS = _over("an exact sign-flip test over the groups in the first shared split", _by_tested_groups)
 
 
 def suitable(usual: Test, first: Scores, second: Scores) -> Test:
     """One split is tested over its samples, or over their groups if they have any, within which errors go together."""
-    if usual is not MCNEMAR and min(len(first.done), len(second.done)) > 1:
+    if usual is OVER_DRAWS or (usual is not MCNEMAR and min(len(first.done), len(second.done)) > 1):
         return usual
     return OVER_TESTED_GROUPS if any(own.details(1)[0].groups for own in (first, second)) else MCNEMAR
 

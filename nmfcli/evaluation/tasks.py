@@ -12,9 +12,10 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import digest, stream
 from nmfcli.core.memo import accounting
 from nmfcli.data.dataset import Dataset
+from nmfcli.data.known import planted
 from nmfcli.evaluation.corruptions import damaged
 from nmfcli.evaluation.learning import TASKS, Trial, parts_outcome
-from nmfcli.evaluation.metrics import metrics_of
+from nmfcli.evaluation.metrics import METRICS
 from nmfcli.evaluation.results import Result
 from nmfcli.evaluation.sampling import of_some_classes
 from nmfcli.evaluation.splitters import Split
@@ -88,11 +89,16 @@ class Staged(NamedTuple):
 def staged(data: Dataset, protocol: ProtocolOptions, split: Split) -> Staged:
     """It is kept for the next job, which is often another rank or method on the same split, with the same graph."""
     sides, seed = split.sides(data, protocol), (protocol.seed, *split.place)
+    if protocol.kind == "draws":
+        assert data.truth
+        data = planted.redrawn(data, data.truth.design, seed)
     if protocol.classes:
         inside = of_some_classes(data, protocol.classes, stream("classes", *seed))
         sides = sides[0][inside[sides[0]]], sides[1][inside[sides[1]]]
     data = damaged(data, sides[0], protocol, seed)
     seen, test = TASKS[protocol.task].sets(data, sides, protocol, seed)
+    if seen.truth:
+        seen = replace(seen, truth=None)
     return Staged(data, seen, sides[0], test)
 
 
@@ -126,7 +132,10 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
             trial = Trial(fitted, partial(trained, scoring), recipe, data, seen, rows, test, protocol, seed)
             truth, predicted = learning.outcome(trial)
         parts: dict[str, Any] = parts_outcome(trial)
-        steps = np.array([parts.get("part_truth", ()), parts.get("part_predictions", ())])
+        scores = learning.scores(trial, truth, predicted)
+        if parts.get("part_truth"):
+            steps = np.array([parts["part_truth"], parts["part_predictions"]])
+            scores |= {name: score(*steps) for name, score in METRICS.items() if score.of_parts}
         result = Result(
             **parts,
             **vars(replace(fitted.summary, seconds=fitting + training.get(scoring, 0), objective=objective)),
@@ -135,10 +144,7 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
             tested=len(test),
             group=split.group,
             clipped=sum(clipped),
-            scores={
-                name: score(*steps) if score.of_parts else score(truth, predicted)
-                for name, score in metrics_of(protocol.task, bool(steps.size)).items()
-            },
+            scores=scores,
             chosen=chosen or None,
             queries=test.tolist(),
             truth=truth.tolist(),

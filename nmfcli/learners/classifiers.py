@@ -1,7 +1,9 @@
 """From codes to labels."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Protocol
 
@@ -10,7 +12,7 @@ import numpy as np
 from nmfcli.core import backend, devices
 from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms
 from nmfcli.core.serialization import stored
-from nmfcli.solvers.neighbours import distance_blocks, nearest
+from nmfcli.solvers.neighbours import SAME_PLACE, distance_blocks, nearest, rounded
 from nmfcli.solvers.placing import placed
 
 LOGISTIC_ITERATIONS = 500  # scikit-learn's 100 are too few for codes that almost part the classes
@@ -32,18 +34,21 @@ def softmax(scores: Array) -> Array:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-def _mean_of_least(rows: backend.Array, k: int) -> backend.Array:
-    """Return the mean of each row's k least values."""
+def _least(rows: backend.Array, k: int) -> backend.Array:
+    """Return each row's k least values, ascending."""
     xp = backend.namespace(rows)
     if k == 1:
-        return xp.min(rows, axis=1)
-    return xp.mean(xp.sort(rows, axis=1, stable=False)[:, : min(k, rows.shape[1])], axis=1)
+        return xp.min(rows, axis=1, keepdims=True)
+    return xp.sort(rows, axis=1, stable=False)[:, : min(k, rows.shape[1])]
 
 
 @stored("knn")
 @dataclass(frozen=True)
 class Neighbours:
-    """A vote of the k nearest. Among classes with equal votes, the one with the nearest sample wins."""
+    """A vote of the k nearest. Among classes with equal votes, the one with the nearest sample wins.
+
+    Where the gallery has copies, as data with few values does, every sample that is as near as the k-th has a vote.
+    """
 
     gallery: Matrix
     labels: Array
@@ -56,35 +61,70 @@ class Neighbours:
     def classes(self) -> Array:
         return np.unique(self.labels)
 
+    @cached_property
+    def _has_rival_copies(self) -> bool:
+        """Whether one code has several labels. A random projection of a code stands for it."""
+        direction = np.random.default_rng(0).random(self.gallery.shape[1])
+        keys = np.asarray(self.gallery @ direction)
+        order = np.argsort(keys)
+        is_copy = np.diff(keys[order]) <= SAME_PLACE * np.abs(keys).max()
+        return bool(np.any(is_copy & (np.diff(self.labels[order]) != 0)))
+
     def predict(self, codes: Matrix) -> Array:
         like = devices.for_encoders().like
-        neighbours = nearest(
-            placed(codes, like), placed(self.gallery, like), min(self.k, len(self.labels)), self.distance
-        )
-        near_labels = self.labels[neighbours]
-        queries = np.arange(len(near_labels))
-        votes = np.zeros((len(near_labels), self.labels.max() + 1), np.int32)
-        np.add.at(votes, (queries[:, None], near_labels), 1)
-        winners = votes[queries[:, None], near_labels].argmax(axis=1)  # the first of equals is the nearest
-        return np.asarray(near_labels[queries, winners])
+        k = min(self.k, len(self.labels))
+        near_labels = self.labels[nearest(placed(codes, like), placed(self.gallery, like), k, self.distance)]
+        near_classes = np.searchsorted(self.classes, near_labels)
+        queries = np.arange(len(near_classes))
+        votes = np.zeros((len(near_classes), len(self.classes)))
+        if self._has_rival_copies:
+            for rows, block, class_columns in self._distances_by_class(codes):
+                block = rounded(block)
+                votes[rows] = _counts_within(block, class_columns, _least(block, k)[:, -1:])
+        else:
+            np.add.at(votes, (queries[:, None], near_classes), 1)
+        winners = votes[queries[:, None], near_classes].argmax(axis=1)  # the first of equals is the nearest
+        chosen = near_classes[queries, winners]
+        is_outvoted = votes[queries, chosen] < votes.max(axis=1)  # by tied samples alone
+        return np.asarray(self.classes[np.where(is_outvoted, votes.argmax(axis=1), chosen)])
 
-    def closeness(self, codes: Matrix) -> Array:
-        """Return samples × classes: the mean cosine of each class's k nearest samples, or its Euclidean analogue."""
+    def _distances_by_class(self, codes: Matrix) -> Iterator[tuple[slice, backend.Array, list[slice]]]:
+        """Yield blocks of queries, their distances to the gallery sorted by class, and each class's columns."""
         like = devices.for_encoders().like
-        xp = backend.namespace(like)
         gallery = placed(self.gallery[np.argsort(self.labels, kind="stable")], like)
         _, sizes = np.unique(self.labels, return_counts=True)
         class_columns = [slice(*ends) for ends in pairwise([0, *np.cumsum(sizes).tolist()])]
-        scores = np.empty((codes.shape[0], len(sizes)))
         for rows, block in distance_blocks(placed(codes, like), gallery, self.distance):
-            least = xp.stack([_mean_of_least(block[:, columns], self.k) for columns in class_columns], axis=1)
+            yield rows, block, class_columns
+
+    def closeness(self, codes: Matrix) -> Array:
+        """Return samples × classes: the mean cosine of each class's k nearest samples, or its Euclidean analogue."""
+        scores = np.empty((codes.shape[0], len(self.classes)))
+        for rows, block, class_columns in self._distances_by_class(codes):
+            xp = backend.namespace(block)
+            least = xp.stack([xp.mean(_least(block[:, part], self.k), axis=1) for part in class_columns], axis=1)
             if self.distance == "euclidean":
                 least /= backend.or_one(xp.mean(block, axis=1, keepdims=True))
             scores[rows] = 1 - backend.to_host(least)
         return scores
 
     def predict_proba(self, codes: Matrix) -> Array:
-        return softmax(self.closeness(codes) / self.TEMPERATURE)
+        """Return probabilities that grow with a class's closeness, and with its number of samples that are so close."""
+        scores = self.closeness(codes) / self.TEMPERATURE
+        for rows, block, class_columns in self._distances_by_class(codes) if self._has_rival_copies else ():
+            block = rounded(block)
+            for column, part in enumerate(class_columns):
+                least = _least(block[:, part], self.k)
+                counts = _counts_within(block, [part], least[:, -1:])[:, 0]
+                scores[rows, column] += np.log(counts / least.shape[1])
+        return softmax(scores)
+
+
+def _counts_within(distances: backend.Array, class_columns: list[slice], limits: backend.Array) -> Array:
+    """Return queries × classes: how many of a class's distances are no more than the query's limit."""
+    xp = backend.namespace(distances)
+    counts = [xp.count_nonzero(distances[:, part] <= limits, axis=1) for part in class_columns]
+    return np.asarray(backend.to_host(xp.stack(counts, axis=1)))
 
 
 @stored("logistic")

@@ -9,7 +9,7 @@ from nmfcli.core.arrays import Array, Matrix, is_sparse, peak
 KMEANS_RESTARTS = 20  # as in the papers' clustering protocol
 
 
-def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator) -> Array:
+def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator, restarts: int = KMEANS_RESTARTS) -> Array:
     """Return each sample's cluster, from the best of several starts."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
@@ -18,6 +18,6 @@ def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator) -> Array:
     if is_sparse(codes):  # scikit-learn takes 32-bit indices only
         codes.indices = codes.indices.astype(np.int32)
         codes.indptr = codes.indptr.astype(np.int32)
-    model = KMeans(clusters, n_init=KMEANS_RESTARTS, random_state=int(rng.integers(2**31)))
+    model = KMeans(clusters, n_init=restarts, random_state=int(rng.integers(2**31)))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct codes than clusters
         return np.asarray(model.fit_predict(codes))

@@ -6,10 +6,10 @@ from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix, has_gaps
 from nmfcli.core.backend import Array, namespace
 from nmfcli.core.serialization import stored
-from nmfcli.solvers import coding
+from nmfcli.solvers.coding import Coder
 from nmfcli.solvers.gaps import filled, without_gaps
 from nmfcli.solvers.losses import loss_named
-from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.matrices import DataMatrix, as_matrix
 from nmfcli.solvers.reweighting import Robustness
 
 
@@ -35,23 +35,42 @@ class Completion:
     basis: Array  # rank × features
     loss: str
     robustness: Robustness | None = None  # in the samples' units
+    ridge: Array | None = None  # as `Coder` has them
+    feature_weights: Array | None = None
+
+    @property
+    def _coder(self) -> Coder:
+        return Coder(self.basis, loss_named(self.loss), self.robustness, self.ridge, self.feature_weights)
 
     def codes(self, samples: Matrix, weights: Array | None = None) -> Array:
         """Return the non-negative codes, samples × rank, that minimise the loss."""
-        return coding.encode(samples, self.basis, loss_named(self.loss), weights, self.robustness)
+        return self._coder.encode(samples, weights)[0]
+
+    def _with_peaks_of_one(self, X: DataMatrix, weights: Array | None) -> Array:
+        """Return the weights, or else the features' typical ones, such that each sample's surest value counts fully."""
+        if weights is None:
+            weights = X.by_feature(backend.moved(self.feature_weights, X.like))
+        return weights / backend.or_one(namespace(weights).max(weights, axis=1, keepdims=True))
 
     def __call__(self, samples: Matrix, weights: Array | None = None) -> Matrix:
         X = as_matrix(samples)
+        xp = namespace(X.like)
+        if self.feature_weights is not None and not X.is_sparse:
+            weights = self._with_peaks_of_one(X, weights)
         if weights is None and not self.robustness and not X.has_gaps():
             return samples
-        xp = namespace(X.like)
         values = backend.widened(X.values)
-        fitted = X.fitted(backend.beside(self.basis, values), self.codes(samples, weights).T)
+        codes, sample_scales = self._coder.encode(samples, weights)
+        fitted = X.fitted(backend.beside(self.basis, values), codes.T)
         residual = values - fitted
         kept_residual = without_gaps(residual)
         if weights is not None:
             kept_residual *= weights
         if self.robustness:
-            kept_residual *= self.robustness.weights(values, kept_residual, self.robustness.scale)
+            scales = self.robustness.scale
+            if self.robustness.spreads is not None:
+                spreads = X.by_feature(backend.beside(self.robustness.spreads, values))
+                scales = self.robustness.scales(X.by_sample(sample_scales), spreads, fitted)
+            kept_residual *= self.robustness.weights(values, kept_residual, scales)
         # A value that counts fully stays exactly as it is.
         return X.with_values(xp.where(kept_residual == residual, values, fitted + kept_residual)).raw

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmfcli.core import devices
+from nmfcli.core import backend, devices
 from nmfcli.core.arrays import Array, Matrix, clipped, dense, has_gaps, peak, scale_rows, stored_values, unit_rows
 from nmfcli.core.blocks import by_blocks, summed
 from nmfcli.core.errors import InputError
@@ -155,15 +155,18 @@ class Preprocessed:
     steps: tuple[Step, ...]
     encoder: Encoder
 
-    def __call__(self, samples: Matrix) -> Matrix:
-        return by_blocks(self._whole, samples)
+    def __call__(self, samples: Matrix, weights: Array | None = None) -> Matrix:
+        """Return the codes. A method's completion heeds the `weights` of the samples' entries."""
+        return by_blocks(self._whole, samples) if weights is None else self._whole(samples, weights)
 
-    def _whole(self, samples: Matrix) -> Matrix:
+    def _whole(self, samples: Matrix, weights: Array | None = None) -> Matrix:
         """Run the steps on the host, and from a method's completion on, on the current device."""
         for step in self.steps:
             if isinstance(step, Completion):
-                samples = placed(samples, devices.for_encoders().like)
-            samples = step(samples)
+                like = devices.for_encoders().like
+                samples = step(placed(samples, like), None if weights is None else backend.moved(weights, like))
+            else:
+                samples = step(samples)
         return as_matrix(self.encoder(samples)).to_host()
 
 

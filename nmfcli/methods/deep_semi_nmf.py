@@ -47,6 +47,7 @@ METHOD = Method(
         widths_param("the layers before the last; auto is one, twice as wide as the rank"),
         Param("pretrain", 100, "the most iterations that start each layer", low=1, high=10_000),
     ),
+    version=2,
     signed=True,
     signed_basis=True,
     solvers=fast_and_plain(solve),

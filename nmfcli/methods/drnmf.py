@@ -58,7 +58,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
         F = last.coefficients
         A, Z = last.inner
         mixed = problem.mix(F)
-        label_gram = F @ F.T
+        label_gram = problem.damped(F @ F.T)
         Z = factor_step(Z, A.T @ mixed, A.T @ label_gram @ A, (), fast=extrapolator.active)
         Z = extrapolator.linear("Z", Z)
 
@@ -70,7 +70,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 
         basis = A @ Z
         projected = problem.project(basis)
-        gram = basis @ basis.T
+        gram = problem.damped(basis @ basis.T)
         F = factor_step(F, projected, gram, on_labels, fast)
         terms = (squared_error(problem, F, projected, gram), *(penalty.value(F) for penalty in on_labels))
         return Iterate(basis, F, terms, inner=(A, Z))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nmfcli.core import backend
+from nmfcli.core import backend, limits
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace
 from nmfcli.core.errors import FitError, InputError
@@ -19,18 +19,24 @@ from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.device import CPU
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers import diagnostics
-from nmfcli.solvers.algorithms import DIVERGENCE_SOLVERS, divergence_solvers
-from nmfcli.solvers.loop import Outcome, iterate
+from nmfcli.solvers.algorithms import DIVERGENCE_SOLVERS, divergence_solvers, weighted_solver
+from nmfcli.solvers.divergence import ratio_unit
+from nmfcli.solvers.gaps import is_graded, typical_weights
+from nmfcli.solvers.loop import WINDOW_STEPS, Outcome, iterate
 from nmfcli.solvers.losses import SQUARED_ERROR, Divergence, is_robust, loss_named
-from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.matrices import DataMatrix, as_matrix
 from nmfcli.solvers.problem import Iterate, Problem
-from nmfcli.solvers.reweighting import Reweighting, Robustness, reweighted
+from nmfcli.solvers.reweighting import Reweighting, needs_exact_steps
+from nmfcli.solvers.shrinkage import divergence_ridge
+from nmfcli.solvers.starts import ROTATED
 from nmfcli.solvers.training import Training
 
 # The version of the numerics that all methods share. Raise it when they change any result.
-NUMERICS = 3
+NUMERICS = 4
 # Below this share of ‖X‖², a squared error from the solver's products has too few digits to report.
 MIN_EXACT_SHARE = 0.005
+FLOAT32_ROUNDING = 5e-8  # of an objective that comes from products with X, as a share of ‖X‖²
+FLOAT64_BYTES_PER_ENTRY = 20  # for the samples, and their scaled copies in both precisions
 
 
 @stored("summary")
@@ -46,6 +52,7 @@ class Summary:
     dead_components: int = 0
     seconds: float = 0
     objective: tuple[float, ...] = ()  # on the scaled data
+    weighted_loss: float | None = None  # Σ((x − fit)/σ)², for data with uncertainties
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,16 @@ def require_gaps_allowed(method: Declaration) -> None:
     if not method.takes_gaps:
         raise InputError(
             f"{method.name} can't leave out missing values; nmf, gnmf and dsnmf can, or use --missing zero"
+        )
+
+
+def require_uncertainty_allowed(method: Declaration, loss: str | None) -> None:
+    """Raise unless the fit is one of least squares that can be solved exactly under any weights."""
+    if not isinstance(method, Method) or not method.minimises or method.loss == "kl":
+        raise InputError(f"{method.name} can't take uncertainties or weights above 1; nmf, gnmf and dsnmf can")
+    if loss and isinstance(loss_named(loss), Divergence):
+        raise InputError(
+            f"the loss {loss} has its own idea of the noise, so it takes no uncertainties or weights above 1"
         )
 
 
@@ -125,6 +142,11 @@ def pose(
     training = training.completed()
     if training.weights is not None:
         require_gaps_allowed(method)
+        if float(namespace(training.weights).max(training.weights)) > 1:
+            require_uncertainty_allowed(method, solving.loss)
+    is_least_squares = method.minimises and not isinstance(loss, Divergence)
+    if is_least_squares and training.matrix.is_sparse and needs_exact_steps(training.matrix, training.weights):
+        training = _made_dense(training)
     require_loss_defined(solving.loss, training.matrix, "empty cell", "drop the features that have no value")
     X, scale = training.scaled("sum" if method.loss == "kl" else "norm", solving.dtype)
     return Problem(training, X, rank, method.resolve(params), solving.init, rng, loss=loss), scale
@@ -145,7 +167,10 @@ def solve(method: Method, problem: Problem, solving: SolverOptions) -> tuple[Ite
     solver = method.solvers[solving.solver]
     if isinstance(problem.loss, Divergence) or _is_plain_least_squares(problem):
         return solver(problem), None
-    return reweighted(problem, solver)
+    reweighting = Reweighting(problem, can_be_exact=method.minimises is not None)
+    if method.minimises and reweighting.is_exact:
+        solver = weighted_solver(method.minimises, solving.solver)
+    return reweighting.iterations(solver), reweighting
 
 
 def _is_plain_least_squares(problem: Problem) -> bool:
@@ -164,12 +189,46 @@ def factorize(
     """Fit `training.samples` (samples × features, with NaN for missing values), and keep the best of the restarts.
 
     `start` is a basis (rank × features) and coefficients (samples × rank), in the data's units, to use instead of
-    `solving.init`. Raises FitError if the factors diverge or collapse from every start.
+    `solving.init`. A fit that runs out of float32's digits is made again in float64.
+
+    Raises FitError if the factors diverge or collapse from every start.
     """
     began = time.perf_counter()
     solving = settled(method, solving)
     if solving.loss and solving.loss in method.becomes:
         return factorize(method.becomes[solving.loss], training, rank, params, solving, rng, start)
+    fit = _best_of_starts(method, training, rank, params, solving, rng, start)
+    if _is_past_float32(fit.summary, solving):
+        if _has_room_for_float64(training.matrix):
+            solving = replace(solving, dtype="float64", init=ROTATED if solving.init == "random" else solving.init)
+            fit = _best_of_starts(method, training, rank, params, solving, rng, start)
+        else:
+            fit = replace(fit, summary=replace(fit.summary, converged=False))
+    return replace(fit, summary=replace(fit.summary, seconds=time.perf_counter() - began))
+
+
+def _is_past_float32(summary: Summary, solving: SolverOptions) -> bool:
+    """Return whether a fit in float32 came so close that rounding could hide changes which `tol` still counts."""
+    if solving.dtype != "float32" or not solving.tol or summary.relative_error is None:
+        return False
+    return WINDOW_STEPS * solving.tol * summary.relative_error**2 < FLOAT32_ROUNDING
+
+
+def _has_room_for_float64(X: DataMatrix) -> bool:
+    if backend.on_host(X.like):
+        return limits.fits(FLOAT64_BYTES_PER_ENTRY * X.entries)
+    return backend.has_float64(X.like)
+
+
+def _best_of_starts(
+    method: Method,
+    training: Training,
+    rank: int,
+    params: Mapping[str, Any],
+    solving: SolverOptions,
+    rng: np.random.Generator,
+    start: tuple[Array, Array] | None,
+) -> Factorization:
     problem, scale = pose(method, training, rank, params, solving, rng)
     if start:
         basis, codes = start
@@ -188,7 +247,7 @@ def factorize(
         if not best or fit.summary.objective[-1] < best.summary.objective[-1]:
             best = fit
     assert best
-    return replace(best, summary=replace(best.summary, seconds=time.perf_counter() - began))
+    return best
 
 
 def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: float) -> Factorization:
@@ -197,8 +256,10 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
         outcome = iterate(iterations, solving.max_iter, solving.tol)
         del iterations  # and with them the solver's arrays
         W, H = outcome.last.factors
-        fitted_data = reweighting.problem.matrix if reweighting else problem.matrix
-        diagnostics.require_sound(fitted_data, W, H, problem.rank)
+        solved = reweighting.problem if reweighting else problem
+        # Where the gaps' penalty is the only one, the directions that it has pruned are no collapse.
+        is_pruned = solved.shrinkage is not None and len(outcome.last.terms) == 2
+        diagnostics.require_sound(solved.matrix, W, H, 1 if is_pruned else problem.rank)
 
     is_live = diagnostics.live_components(W, H)
     W, H = _tidied(method, problem, W, H, is_live)
@@ -213,12 +274,16 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
         dead_components=dead,
     )
     codes = backend.widened(backend.copy(H.T))
+    basis = W
     if method.units_in_basis:
-        W = backend.widened(W) * scale
+        basis = backend.widened(W) * scale
     else:
         codes *= scale
-    robustness = _in_data_units(reweighting.robustness, scale) if reweighting else None
-    return Factorization(W, codes, summary, Completion(backend.to_host(W), problem.loss.name, robustness))
+    completion = _completion(problem, backend.to_host(basis), reweighting, scale)
+    if isinstance(problem.loss, Divergence):
+        ridge = _divergence_ridge(method, problem, W, H, outcome.last.terms[0])
+        completion = replace(completion, ridge=ridge * scale**2 if method.units_in_basis else ridge)
+    return Factorization(basis, codes, summary, completion)
 
 
 def _tidied(method: Method, problem: Problem, W: Array, H: Array, is_live: Array) -> tuple[Array, Array]:
@@ -241,8 +306,27 @@ def _relative_error(method: Method, problem: Problem, outcome: Outcome, W: Array
     return diagnostics.relative_error(problem.matrix, W, H, problem.weights)
 
 
-def _in_data_units(robustness: Robustness | None, scale: float) -> Robustness | None:
-    if not robustness:
-        return None
-    centre = backend.to_host(robustness.centre).astype(np.float64)
-    return replace(robustness, scale=robustness.scale * scale, centre=centre * scale)
+def _divergence_ridge(method: Method, problem: Problem, W: Array, H: Array, first_term: float) -> Array:
+    assert isinstance(problem.loss, Divergence)
+    divergence = first_term if method.loss == "kl" else first_term / (2 * ratio_unit(problem, problem.loss))
+    ridge = divergence_ridge(problem.matrix, W, H, problem.loss.beta, divergence, problem.shrinkage)
+    return backend.to_host(ridge).astype(np.float64)
+
+
+def _completion(problem: Problem, basis: Array, reweighting: Reweighting | None, scale: float) -> Completion:
+    """Return what encodes new samples as this fit did, in the data's units."""
+    completion = Completion(basis, problem.loss.name)
+    if not reweighting:
+        return completion
+    robustness = reweighting.robustness
+    if robustness:
+        robustness = robustness.times(scale)
+    feature_weights = None
+    if problem.weights is not None and not problem.matrix.is_sparse and is_graded(problem.weights):
+        feature_weights = backend.to_host(typical_weights(problem.weights)[1]).astype(np.float64)
+    ridge = None
+    shrinkage = reweighting.problem.shrinkage
+    if shrinkage:
+        squares = basis.astype(np.float64) ** 2 * (1 if feature_weights is None else feature_weights)
+        ridge = backend.to_host(shrinkage.damping) * squares.sum(axis=1)
+    return replace(completion, robustness=robustness, ridge=ridge, feature_weights=feature_weights)

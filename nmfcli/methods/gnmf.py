@@ -1,6 +1,7 @@
 """Graph-regularised NMF."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from nmfcli.core.arrays import is_sparse
@@ -10,9 +11,11 @@ from nmfcli.methods.method import Method
 from nmfcli.solvers.algorithms import least_squares_solvers
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import shared_graph
+from nmfcli.solvers.losses import is_robust
 from nmfcli.solvers.multiplicative import multiplicative, update
 from nmfcli.solvers.penalties import GraphLaplacian
 from nmfcli.solvers.problem import Iterate, Problem
+from nmfcli.solvers.reweighting import SETTLING_STEPS
 from nmfcli.solvers.starts import start
 
 # A set is large, as Cai's were, from this many samples, and this many for each class.
@@ -35,18 +38,22 @@ def cai(problem: Problem) -> Iterator[Iterate]:
 
     H takes the first step, as in his code. If W did, it would shrink to fit X and leave H some hundred times too
     large, and with it the graph term.
+
+    The rule slowly escapes the graph term, by lengthening W and shrinking H. So the number of its steps is part of the
+    method, and a higher --max-iter changes nothing.
     """
     on_codes = [graph_term(problem)]
     W, H = start(problem, fitted=False)
     H = update(H, problem.project(W), W @ W.T @ H, on_codes)
-    return multiplicative(Frobenius(problem, on_codes=on_codes), (W, H))
+    steps = problem.params["mu_steps"] + (SETTLING_STEPS if is_robust(problem.loss) else 0)
+    return islice(multiplicative(Frobenius(problem, on_codes=on_codes), (W, H)), steps)
 
 
 def for_clustering(data: Dataset) -> dict[str, Any]:
     """Return Cai's settings for large sets of images or documents. Elsewhere they smooth the clusters away."""
     is_large = len(data) >= max(MIN_LARGE_SAMPLES, MIN_LARGE_CLASS * len(data.class_names))
     if is_large and (data.kind == "images" or is_sparse(data.samples)):
-        return {"lam": 100.0, "solver": "mu", "max_iter": 100, "tol": 0.0}
+        return {"lam": 100.0, "solver": "mu", "tol": 0.0}
     return {"lam": 1.0, "neighbours": 3, "solver": "hals"}
 
 
@@ -64,7 +71,11 @@ METHOD = Method(
             "weight of the graph term; in clustering 1, or 100 with Cai's solver on large image or sparse sets",
         ),
         Param("neighbours", 5, "neighbours of each sample; 3 in clustering other sets", low=1, high=1000),
+        Param(
+            "mu_steps", 100, "iterations of Cai's rule, mu, which escapes the graph term as it goes on", low=1, high=1e7
+        ),
     ),
+    version=2,
     minimises=objective,
     solvers=least_squares_solvers(objective) | {"mu": cai},
     monotone=("sketch", "hals", "mu"),

@@ -15,9 +15,11 @@ def solve(problem: Problem) -> Iterator[Iterate]:
     """Run the paper's rule. Its H is the root of a KL step, and does not fit X. The step does, and gives the codes."""
     xp = namespace(problem.like)
     gradients = KLGradients(problem)
-    W, H = parts_start(problem)
+    # The start's penalty is stated for samples of length 1, and these have a sum of 1.
+    length = float(problem.squared_norm / problem.shape[0]) ** 0.5
+    W, H = parts_start(problem.of(problem.matrix.divided(length, problem.like.dtype), problem.rank))
+    H = xp.sqrt(length * H * row_sums(W))
     W = ROWS_SUM_TO_ONE.rescale(W)
-    H = xp.sqrt(H * row_sums(W))
     while True:
         pull, _ = gradients.for_codes(W, H)
         codes = floored(H * pull)
@@ -35,6 +37,7 @@ METHOD = Method(
     title="Local NMF",
     objective="KL(X ‖ WH) + α·ΣWᵀW − β·tr(HHᵀ) by the paper's rule, in which α and β drop out; KL alone is reported",
     source="Li, Hou, Zhang and Cheng, CVPR 2001. Ours: it starts from a short orthogonal fit.",
+    version=2,
     solvers={"mu": solve},
     loss="kl",
 )

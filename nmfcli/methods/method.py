@@ -145,6 +145,7 @@ class Control(Declaration):
     encoders: tuple[str, ...] = ()
     signed: bool = True
     rank: str = "none"
+    has_components: bool = False  # whether its encoder is a `NonNegative`, whose basis --task recover can score
 
     @property
     def takes_gaps(self) -> bool:

@@ -61,6 +61,6 @@ METHOD = Method(
     minimises=objective,
     solvers={"sketch": sketch_with_exchanges, "hals": hals_with_exchanges, "mu": lee_and_seung},
     becomes={"kl": kl_nmf.METHOD},
-    monotone=("sketch", "hals", "mu"),  # mu only without l1
+    monotone=("sketch", "hals"),  # under l1, mu normalises the basis after its step, and that can raise the objective
     grid=({"l2": 0.03},),
 )

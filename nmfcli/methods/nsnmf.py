@@ -21,9 +21,9 @@ def solve(problem: Problem) -> Iterator[Iterate]:
     W, H = start(problem)
     codes = S @ H
     while True:
-        W = sweep(W, Quadratic(codes @ codes.T, problem.mix(codes)), SWEEPS, unit=True)
+        W = sweep(W, Quadratic(problem.damped(codes @ codes.T), problem.mix(codes)), SWEEPS, unit=True)
         projected = problem.project(W)
-        gram = W @ W.T
+        gram = problem.damped(W @ W.T)
         H = sweep(H, Quadratic(S @ gram @ S, S @ projected), SWEEPS)
         codes = S @ H
         yield Iterate(W, codes, (squared_error(problem, codes, projected, gram),), inner=(H,))

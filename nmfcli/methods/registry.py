@@ -2,6 +2,7 @@
 
 from nmfcli.methods import (
     cf,
+    component_controls,
     constrained_nmf,
     controls,
     deep_semi_nmf,
@@ -60,5 +61,8 @@ CONTROLS = (
     controls.RIDGE,
     graph_controls.SPECTRAL,
     graph_controls.LABEL_SPREADING,
+    component_controls.KMEANS,
+    component_controls.PUREST,
+    component_controls.ICA,
 )
 SOLVERS = tuple(dict.fromkeys(["auto", *(name for method in METHODS for name in method.solvers)]))

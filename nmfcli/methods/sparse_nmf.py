@@ -73,9 +73,9 @@ def solve(problem: Problem) -> Iterator[Iterate]:
     if not basis_sparseness and not code_sparseness:
         basis_sparseness = min((1 + 2 * diagnostics.sparseness(W)) / 3, MAX_SPARSENESS)
     while True:
-        W = sparse_step(W, Quadratic(H @ H.T, problem.mix(H)), basis_sparseness)
+        W = sparse_step(W, Quadratic(problem.damped(H @ H.T), problem.mix(H)), basis_sparseness)
         projected = problem.project(W)
-        gram = W @ W.T
+        gram = problem.damped(W @ W.T)
         H = sparse_step(H, Quadratic(gram, projected), code_sparseness)
         yield Iterate(W, H, (squared_error(problem, H, projected, gram),))
 

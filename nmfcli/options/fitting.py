@@ -57,7 +57,12 @@ class SolverOptions(Record):
         high=1,
         usual="0.0001; 0.003 for video and sequences",
     )
-    dtype: str = option("float32", "", "The solver's precision.", choices=("float32", "float64"))
+    dtype: str = option(
+        "float32",
+        "",
+        "The solver's precision. A fit too close for float32 is made again in float64.",
+        choices=("float32", "float64"),
+    )
     loss: str | None = option(
         None,
         "NAME",

@@ -17,6 +17,8 @@ COLUMN = Trait.ADJUSTS | Trait.WHOLE
 LABELLING = Trait.ADJUSTS | Trait.TRAINING
 COLUMNS = COLUMN | Trait.LIST
 KEPT = Trait.REMEMBERED
+COMPANION = Trait.WHOLE | Trait.PATH  # a file beside the data
+TRUTH = COMPANION | Trait.TRAINING | Trait.SCORES
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,18 @@ class ReadOptions(Record):
         choices=("ignore", "zero"),
         usual="refuse",
     )
+    zeros: str | None = option(
+        None,
+        "",
+        "Whether zeros, and the entries that a sparse file omits, are unknown.",
+        choices=("missing", "keep"),
+        usual="keep",
+    )
+    uncertainty: str | None = option(
+        None, "FILE", "Each value's standard deviation, laid out as the data is. The fit weighs by 1/σ².", COMPANION
+    )
+    true_basis: str | None = option(None, "FILE", "The true components, for --task recover.", TRUTH)
+    true_codes: str | None = option(None, "FILE", "Their true coefficients in each sample.", TRUTH)
     unlabelled: str | None = option(
         None, "A,B|none", "The labels that mean no label.", COLUMNS | LABELLING, usual="NA, NaN, null, ? and the like"
     )
@@ -136,3 +150,4 @@ def items(text: str | None) -> list[str]:
 
 
 READING = tuple(ReadOptions.options().values())
+READING_TO_FIT = tuple(option for option in READING if Trait.SCORES not in option.traits)

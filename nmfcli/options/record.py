@@ -20,6 +20,7 @@ class Trait(Flag):
     ADJUSTS = auto()  # it can change a set that is already prepared
     REMEMBERED = auto()  # a model keeps it, to read new samples alike
     TRAINING = auto()  # it means nothing for new samples
+    SCORES = auto()  # it serves only to score a fit, so only `eval`, `run` and `prepare` take it
 
 
 def flag(name: str) -> str:

@@ -15,12 +15,18 @@ from nmfcli.core.progress import log
 from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset
 from nmfcli.methods import plugins
-from nmfcli.methods.fitting import NUMERICS, require_gaps_allowed, require_loss_defined, settled
+from nmfcli.methods.fitting import (
+    NUMERICS,
+    require_gaps_allowed,
+    require_loss_defined,
+    require_uncertainty_allowed,
+    settled,
+)
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import AUTO, DISTANCES, Recipe, ScoringOptions, SolverOptions, usual_rank
 from nmfcli.options.record import flag
 from nmfcli.pipelines.blocks import WHOLE, regions
-from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration, map_step
+from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration, is_control, map_step
 from nmfcli.pipelines.interface import Pipeline
 from nmfcli.pipelines.maps import steps_in
 
@@ -126,6 +132,8 @@ def choose(
         shift=_shifts(data),
     )
     _check(method, recipe, features)
+    if data.uncertainty is not None and not is_control(method):
+        _require_uncertainty_taken(method, recipe)
     if recipe.solving and not step:
         require_loss_defined(recipe.solving.loss, data.rows.samples)
     if data.rows.has_gaps:
@@ -168,6 +176,15 @@ def require_gaps_taken(recipe: Recipe) -> None:
     if step := map_step(recipe):
         raise InputError(f"{step.step.name} features can't leave out missing values; use --missing zero")
     require_gaps_allowed(declaration(recipe.method))
+
+
+def _require_uncertainty_taken(method: Declaration, recipe: Recipe) -> None:
+    require_uncertainty_allowed(method, recipe.solving.loss if recipe.solving else None)
+    if recipe.blocks or recipe.preprocess or recipe.normalize != "none":
+        raise InputError(
+            "uncertainties are in the data's own units, and already even out its samples and features; "
+            "use --normalize none, and neither --preprocess nor --blocks"
+        )
 
 
 def require_rank_choice(method: Declaration, data: Dataset) -> None:

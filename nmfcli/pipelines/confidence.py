@@ -126,7 +126,7 @@ def _held_out(
     own = whole.classifier if isinstance(whole, MatrixModel) else None
     if isinstance(own, Neighbours) and not catalogue.declaration(recipe.method).supervised:
         codes = own.gallery if len(own.labels) == len(train) else whole.encode(train)
-        coded = replace(train, samples=codes)
+        coded = replace(train, samples=codes, uncertainty=None)
         for inner, held in _folds(train, seed):
             classifier = classifier_for((part := coded.take(inner)).samples, part.labels, scoring)
             yield MatrixModel(classifier, None, None, Preprocessed((), Identity())), part, coded.take(held)

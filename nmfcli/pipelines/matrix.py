@@ -22,14 +22,19 @@ from nmfcli.methods.fitting import Summary, factorize
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
-from nmfcli.solvers.gaps import feature_means
+from nmfcli.solvers.gaps import feature_means, weighted_loss, weights_of
 from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.placing import placed
 from nmfcli.solvers.training import Training
 
 
+def entry_weights(data: Dataset) -> Array | None:
+    """Return the weights that the data's uncertainties give, if it has any."""
+    return None if data.uncertainty is None else weights_of(data.samples, data.uncertainty)
+
+
 def training_of(data: Dataset) -> Training:
-    return data.once("training", lambda: Training(data.samples, data.labels))
+    return data.once("training", lambda: Training(data.samples, data.labels, weights=entry_weights(data)))
 
 
 def classifier_for(codes: Matrix, labels: Array | None, scoring: ScoringOptions) -> Classifier | None:
@@ -72,7 +77,7 @@ class MatrixModel(Classifying):
     encoder: Preprocessed  # a method's last step is its Completion
 
     def encode(self, data: Dataset) -> Matrix:
-        return self.encoder(data.samples)
+        return self.encoder(data.samples, entry_weights(data))
 
     @property
     def takes_gaps(self) -> bool:
@@ -95,7 +100,9 @@ class MatrixModel(Classifying):
         limits.require_memory(48 * len(data) * data.layout.features, "these reconstructions")
 
         def fitted(samples: Matrix) -> Array:
-            codes = self._completion.codes(placed(samples, devices.for_encoders().like))
+            like = devices.for_encoders().like
+            weights = None if data.uncertainty is None else backend.moved(entry_weights(data), like)
+            codes = self._completion.codes(placed(samples, like), weights)
             return np.asarray(backend.to_host(codes) @ self.basis)
 
         return through(self.encoder.steps[:-1], data.samples, fitted)
@@ -123,7 +130,8 @@ class Representation(Memo):
     def training(self) -> Training:
         """The samples after all the steps, as an encoder gets them. A method's lie on the encoders' device."""
         seen = self.seen if self.of_control else self.seen.on(devices.for_encoders())
-        samples = self.steps[-1](seen.samples)
+        last = self.steps[-1]
+        samples = last(seen.samples, seen.weights) if isinstance(last, Completion) else last(seen.samples)
         return seen if samples is seen.samples else replace(seen, samples=samples)
 
     def encoder(self, name: str | None, layout: Layout | None = None) -> Preprocessed:
@@ -187,7 +195,10 @@ def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: S
     def reconstruction() -> Array:
         return through(found.steps[:-1], train.samples, lambda _: found.fitted())
 
-    return Fitted(found.summary, predictor, found.codes, reconstruction)
+    summary = found.summary
+    if train.uncertainty is not None and isinstance(method, Method):
+        summary = replace(summary, weighted_loss=weighted_loss(train.samples, reconstruction(), train.uncertainty))
+    return Fitted(summary, predictor, found.codes, reconstruction)
 
 
 FRONT_END = FrontEnd(fit_matrix, lambda samples, data: (samples, data.layout.features))

@@ -30,7 +30,7 @@ from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.pipelines.migrations import MIGRATIONS
 from nmfcli.pipelines.tuning import tuned
 
-FORMAT = 3
+FORMAT = 4
 
 
 @stored("about")

@@ -1,97 +1,103 @@
-"""Choosing the rank by held-out entries. Held-out samples can't do it: their error falls with every component."""
+"""Chooses the rank from the errors on held-out entries. The constants were chosen on the planted suite's first half."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmfcli.core import backend, devices
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import FitError
-from nmfcli.core.hashing import stream
 from nmfcli.core.progress import track
 from nmfcli.data.dataset import Dataset
-from nmfcli.learners.steps import fit_steps
 from nmfcli.methods.method import Method
 from nmfcli.options.fitting import DEFAULT_RANK, Recipe
+from nmfcli.pipelines.held_out import HeldOut, relative_error
 from nmfcli.pipelines.interface import Seed
-from nmfcli.pipelines.maps import divided
-from nmfcli.pipelines.matrix import represent, training_of
-from nmfcli.solvers.gaps import hiding
 
-HELD_OUT = 0.1
-MIN_HIDDEN = 1e6  # places that may be hidden however few are stored
 RESTARTS = 20
-# Without --rank, these are tried in turn, while the best rank is among the last two.
-STRETCHES = (range(2, 11), range(11, 21), range(21, DEFAULT_RANK + 1))
-# A rank can't be told from the best if its error is within two standard errors, or within this many points.
-NEGLIGIBLE = 0.05
+# Without --rank, these are tried in turn, while the suggested rank is among the last two.
+STRETCHES = (range(1, 11), range(11, 21), range(21, DEFAULT_RANK + 1))
+# A component must lower the squared error by this share of what the noise's strongest direction holds. A fainter one,
+# such as the offset that clipping noise at 0 leaves, does not stand above the noise.
+PRICE_SHARE = 0.75
+NEGLIGIBLE = 0.02  # points of error, below which a fit is as good as exact
+MEDIAN_ERROR = 1.86  # a median's standard error, over the median absolute deviation and times the root of the count
+# A rank is evident if its last component gains this many times its price, and this many times what all later ones do.
+CLEAR_PRICES = 2
+CLEAR_DROP = 5
+NEAR_BEST = 1.05  # times the least error: the ranks that are named where none is evident
+
 Errors = Mapping[int, Sequence[float]]  # by rank: the held-out error of each start, in percent
 
 
-def held_out(method: Method, recipe: Recipe, data: Dataset, seed: Seed) -> tuple[Array, Array]:
-    """Hide a tenth of the preprocessed entries and fit the rest. For each sample, over its hidden entries: the sum of
-    their squares, and of the squared errors. Every rank meets the same entries under one seed.
+@dataclass(frozen=True)
+class Choice:
+    rank: int
+    is_clear: bool  # whether it is the one evident rank
+    has_structure: bool  # whether it predicts better than the features' means
+    near_best: list[int]  # the ranks whose errors are about as low as any
 
-    Of very sparse data it hides no more entries than are stored.
+
+def _costs(errors: Sequence[float]) -> Array:
+    """Return the logarithms of the squared errors, whose differences are shares."""
+    return np.asarray(np.log(np.square(errors) + NEGLIGIBLE**2))
+
+
+def suggested(errors: Errors, noise_share: float) -> int:
+    """Return the smallest rank that can't be told from the best, once each component has paid its price.
+
+    Medians keep a start in a poor minimum from deciding.
     """
-    if step := divided(recipe):
-        recipe, data = step.after, step.front(data).maps(data)
-    training = fit_steps(recipe, training_of(data))[1].on(devices.current())
-    X = training.matrix
-    share = min(HELD_OUT, max(X.entries, MIN_HIDDEN) / math.prod(X.shape)) if X.is_sparse else HELD_OUT
-    whole, rest = hiding(X, share, stream("held-out", *seed))
-    found = represent(method, recipe, replace(training, samples=rest.raw), seed, preprocess=False)
-    assert found.basis is not None and found.coefficients is not None
-
-    xp = backend.namespace(X.like)
-    truth = backend.widened(whole.values)
-    is_scored = xp.isnan(rest.values) & ~xp.isnan(truth)
-    residual = truth - rest.fitted(backend.beside(found.basis, truth), backend.beside(found.coefficients, truth).T)
-    sizes = rest.with_values(xp.where(is_scored, truth, 0.0)).squared_lengths()
-    errors = rest.with_values(xp.where(is_scored, residual, 0.0)).squared_lengths()
-    return backend.to_host(sizes), backend.to_host(errors)
-
-
-def relative_error(sizes: Array, errors: Array) -> float:
-    return float(np.sqrt(np.sum(errors) / (np.sum(sizes) or 1)))
-
-
-def best_rank(errors: Errors) -> int:
-    return min(errors, key=lambda rank: float(np.median(errors[rank])))
-
-
-def suggested(errors: Errors) -> int:
-    """The smallest rank that can't be told from the best. Medians keep a start in a poor minimum from deciding."""
-    best = np.array(errors[best_rank(errors)])
+    costs = {rank: _costs(values) + PRICE_SHARE * noise_share * rank for rank, values in errors.items()}
+    best = min(costs, key=lambda rank: float(np.median(costs[rank])))
 
     def is_level(rank: int) -> bool:
-        gaps = np.array(errors[rank]) - np.where(np.isinf(best), np.nan, best)
-        gaps = gaps[np.isfinite(gaps)] if 2 * np.isfinite(gaps).sum() > len(gaps) else np.ones(1)
-        spread = 1.86 * np.median(np.abs(gaps - np.median(gaps))) / np.sqrt(len(gaps))  # of a median, from the MAD
-        return bool(np.median(gaps) <= max(2 * spread, NEGLIGIBLE))
+        is_paired = np.isfinite(costs[rank]) & np.isfinite(costs[best])
+        if 2 * is_paired.sum() <= len(is_paired):
+            return False
+        gaps = costs[rank][is_paired] - costs[best][is_paired]
+        standard_error = MEDIAN_ERROR * np.median(np.abs(gaps - np.median(gaps))) / np.sqrt(len(gaps))
+        return bool(np.median(gaps) <= 2 * standard_error)
 
-    return min(filter(is_level, errors), default=best_rank(errors))
+    return min(filter(is_level, errors), default=best)
 
 
-def search(measure: Callable[[list[int]], Errors], limit: int) -> Errors:
-    """The errors of the usual ranks up to `limit`, going on only while more components may help."""
+def choice(errors: Errors, errors_of_means: Sequence[float], noise_share: float) -> Choice:
+    """Return the suggested rank, and what the errors say of it. The features' means count as rank 0."""
+    rank = suggested(errors, noise_share)
+    price = PRICE_SHARE * noise_share
+    costs = {tried: float(np.median(_costs(values))) for tried, values in {0: errors_of_means, **errors}.items()}
+    has_structure = costs[0] - costs[rank] > price
+
+    later_costs = [cost for tried, cost in costs.items() if tried > rank]
+    is_clear = False
+    if has_structure and later_costs and rank - 1 in costs:
+        gain = costs[rank - 1] - costs[rank]
+        is_clear = gain > max(CLEAR_PRICES * price, CLEAR_DROP * (costs[rank] - min(later_costs)))
+
+    medians = {tried: float(np.median(values)) for tried, values in sorted(errors.items())}
+    near_best = [tried for tried, error in medians.items() if error <= NEAR_BEST * min(medians.values())]
+    return Choice(rank, is_clear, has_structure, near_best)
+
+
+def search(measure: Callable[[list[int]], Errors], limit: int, noise_share: float) -> Errors:
+    """Return the errors of the usual ranks up to `limit`, going on only while more components may help."""
     errors: dict[int, Sequence[float]] = {}
     for stretch in STRETCHES:
-        if ranks := [rank for rank in stretch if rank <= limit] or ([] if errors else [1]):
+        ranks = [rank for rank in stretch if rank <= limit]
+        if ranks:
             errors |= measure(ranks)
-        if not errors or suggested(errors) < stretch[-2]:
+        if not errors or suggested(errors, noise_share) < stretch[-2]:
             break
     return errors
 
 
-def auto_rank(method: Method, recipe: Recipe, data: Dataset, seed: Seed) -> int:
-    """What `nmf rank` suggests for these samples."""
+def auto_rank(method: Method, recipe: Recipe, data: Dataset, seed: Seed, restarts: int = RESTARTS) -> int:
+    """Return what `nmf rank` suggests for these samples."""
 
     def error(rank: int, start: int) -> float:
         try:
-            return 100 * relative_error(*held_out(method, replace(recipe, rank=rank), data, (*seed, start)))
+            return 100 * relative_error(*HeldOut(replace(recipe, rank=rank), data, (*seed, start)).errors(method))
         except FitError:
             return np.inf
 
@@ -99,13 +105,14 @@ def auto_rank(method: Method, recipe: Recipe, data: Dataset, seed: Seed) -> int:
         errors = {}
         with track(f"trying ranks {ranks[0]} to {ranks[-1]}", len(ranks)) as advance:
             for rank in ranks:
-                errors[rank] = [error(rank, start) for start in range(RESTARTS)]
+                errors[rank] = [error(rank, start) for start in range(restarts)]
                 advance()
         return errors
 
-    return suggested(search(measure, rank_limit(data)))
+    noise_share = HeldOut(recipe, data, seed).noise_share
+    return suggested(search(measure, rank_limit(data), noise_share), noise_share)
 
 
 def rank_limit(data: Dataset) -> int:
-    """A sample's other entries must outnumber its coefficients, or they say nothing of the hidden ones."""
+    """Return the highest rank to try. A sample's other entries must outnumber its coefficients."""
     return max(1, 3 * min(data.samples.shape) // 4)

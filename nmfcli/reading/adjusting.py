@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.data.dataset import Dataset, Layout, Truth
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.checks.features import require_real_features
 from nmfcli.reading.load import interpret, read_listings
@@ -43,6 +43,10 @@ def adjusted(data: Dataset, options: ReadOptions) -> Dataset:
         inputs=(*data.inputs, *reread.inputs),
         notes=tuple(dict.fromkeys((*notes, *reread.notes))),
     )
+    if data.uncertainty is not None:
+        data = replace(data, uncertainty=data.uncertainty[:, places])
+    if data.truth and len(places) < data.truth.basis.shape[1]:
+        data = replace(data, truth=Truth(data.truth.basis[:, places], data.truth.codes))
     if relabels:
         require_real_features(data)
     return data

@@ -27,6 +27,10 @@ from nmfcli.reading.table import Table
 from nmfcli.reading.words import LABEL
 
 
+class AbsentFeatures(InputError):
+    """A file lacks features that are wanted by name."""
+
+
 def image_size(like: Layout) -> str | None:
     """Return the --size at which the model's images were read."""
     return "{}x{}".format(*like.shape) if like.shape else like.reading.get("size")
@@ -34,6 +38,7 @@ def image_size(like: Layout) -> str | None:
 
 def read_path(path: Path, like: Layout, options: ReadOptions, labelled: bool) -> Dataset:
     """Return the samples and, if `labelled`, any labels that they have."""
+    may_lack_features = options.missing is not None
     options = replace(
         options,
         size=image_size(like),
@@ -41,26 +46,36 @@ def read_path(path: Path, like: Layout, options: ReadOptions, labelled: bool) ->
         encoding=options.encoding or like.reading.get("encoding"),
     )
     labels = load.read_listings(options).get("labels")
-    table = load.read_table(path, options, labels, like)
+    table = _named(load.read_table(path, options, labels, like), like, options)
+    shared_names: tuple[str, ...] = ()
+    if may_lack_features and like.feature_names and table.names:
+        found = feature_places(like.feature_names, table.names, table.source, may_lack=True)
+        shared_names = tuple(name for name, place in zip(like.feature_names, found, strict=True) if place is not None)
+        like = replace(like, feature_names=shared_names)
     if table.shape and not like.shape and table.width != like.features:
         raise InputError(f"the model was not fitted on images, so it can't take {path}")
     # A matrix holds images at the model's size, or at the size that the model's own matrix had.
     typed_shape = like.reading.get("shape") or "none"
     first_shape = None if typed_shape == "none" else pair(typed_shape, "shape")
     widths = [like.features, math.prod(first_shape)] if first_shape else [like.features]
-    data = _samples(_named(table, like, options), like, widths, options, labels, labelled)
+    data = _samples(table, like, widths, options, labels, labelled)
+    data = replace(data, layout=replace(data.layout, feature_names=shared_names))
     if not data.layout.shape and data.layout.features == widths[-1] != like.features:
         data = replace(data, layout=replace(data.layout, shape=first_shape))
     return replace(data, inputs=(os.path.abspath(path), *load.other_inputs(table, options)))
 
 
-def feature_places(wanted: Sequence[str], names: Sequence[str], source: str) -> list[int]:
-    """Return where the model's features are among `names`. Raise if one is absent."""
+def feature_places(
+    wanted: Sequence[str], names: Sequence[str], source: str, may_lack: bool = False
+) -> list[int | None]:
+    """Return where the wanted features are among `names`. Raise if one is absent, or with `may_lack` if all are."""
     places = places_of(wanted, names)
     absent = [name for name, place in zip(wanted, places, strict=True) if place is None]
-    if absent:
-        raise InputError(f"{source} lacks {len(absent)} of the model's features, such as {absent[0]!r}")
-    return [place for place in places if place is not None]
+    if not absent or (may_lack and len(absent) < len(wanted)):
+        return places
+    if len(absent) == len(wanted):
+        raise InputError(f"the names in {source} differ: it lacks all {len(wanted):,} features, such as {absent[0]!r}")
+    raise AbsentFeatures(f"{source} lacks {len(absent)} of the {len(wanted):,} features, such as {absent[0]!r}")
 
 
 def _named(table: Table, like: Layout, options: ReadOptions) -> Table:
@@ -112,7 +127,8 @@ def _known_places(roles: Roles, like: Layout, widths: list[int]) -> list[int] | 
     """Return the model's features by name, or else where its own table had them. Return None if neither tells."""
     table = roles.table
     if like.feature_names and table.names:
-        return feature_places(like.feature_names, table.names, table.source)
+        places = feature_places(like.feature_names, table.names, table.source)
+        return [place for place in places if place is not None]
     if roles.taken:
         return None
     if table.width == like.reading.get("width") and like.reading["features"]:

@@ -105,7 +105,7 @@ def _showcases(parts: list[Part]) -> dict[str, list[list[Row]]]:
 
 
 def _pictures(part: Part, sets: list[list[Row]], with_data: bool) -> Iterator[Picture]:
-    from nmfcli.report import charts, differences, exhibits, grids, samples
+    from nmfcli.report import charts, differences, exhibits, grids, recovered, samples
 
     shown, by_set = sets if with_data else [], grouped(part.rows, lambda row: row.config.origin)
     charted = [name for name, own in METRICS.items() if own.charted]
@@ -120,6 +120,7 @@ def _pictures(part: Part, sets: list[list[Row]], with_data: bool) -> Iterator[Pi
         "confusion": (chart for rows in sets for chart in charts.confusion(rows)),
         "tsne": (chart for rows in sets for chart in samples.tsne(rows)),
         "restored": (chart for rows in by_set.values() if with_data for chart in samples.restorations(rows)),
+        "recovered": (chart for rows in by_set.values() if with_data for chart in recovered.true_against_found(rows)),
         "basis": (chart for rows in shown for chart in exhibits.bases(rows)),
         "saliency": (chart for rows in shown for chart in exhibits.saliency(rows)),
         "timeline": (chart for rows in sets for chart in exhibits.timelines(rows)),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.metrics import METRICS, metrics_of
 from nmfcli.evaluation.results import Result
 from nmfcli.evaluation.splitters import SPLITTERS, Splitter
@@ -52,6 +53,11 @@ class Row:
     @property
     def splitter(self) -> Splitter:
         return SPLITTERS[self.protocol.kind]
+
+    @property
+    def encodes(self) -> bool:
+        """Whether its task scores samples that the fit has not seen."""
+        return TASKS[self.protocol.task].encodes
 
     @property
     def metric_title(self) -> str:
@@ -146,6 +152,6 @@ def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
     for config, data in found.values():
         results = [store.get(key) for key in config.tasks]
         shown = data if titles[data.title] == 1 else replace(data, title=config.origin)
-        metrics = [name for name, own in metrics_of(config.protocol.task, bool(data.parts)).items() if own.tabled]
-        rows += [Row(config, shown, metric, results, store) for metric in metrics]
+        metrics = metrics_of(config.protocol.task, bool(data.parts), data.true_codes)
+        rows += [Row(config, shown, name, results, store) for name, metric in metrics.items() if metric.tabled]
     return rows

@@ -155,7 +155,7 @@ def _details(table: ScoreTable) -> Table | None:
         best = next((row for row, own in standing.items() if own.best and own.p is None), None)
         for row, own in standing.items():
             if best and own.p is not None and (found := gap(row, best)):
-                interval = "{:z.2f} to {:z.2f}".format(*found.interval) if found.interval else "too few groups"
+                interval = "{:z.2f} to {:z.2f}".format(*found.interval) if found.interval else "too few to tell"
                 numbers = (
                     text.replace("-", "−") for text in (f"{found.points:+z.2f}", interval, wording.p_text(own.p))
                 )
@@ -199,7 +199,8 @@ def table_of(table: ScoreTable, commands: list[str]) -> Table:
     elif not first.splitter.test:
         notes.append("Bold: a column's best. Repeats reuse the same samples, so no test is made.")
     if not any(row.config.control for row in table.rows):
-        notes.append("No control was run under this protocol; add raw and pca to see what the methods gain.")
+        controls = "kmeans, purest and ica" if first.protocol.task == "recover" else "raw and pca"
+        notes.append(f"No control was run under this protocol; add {controls} to see what the methods gain.")
     metric = first.metric_title
     varied = table.across.options if isinstance(table.across, Axis) else ()
     shares = [{name: own for name, own in row.config.shares.items() if name not in varied} for row in table.rows]

@@ -75,10 +75,13 @@ def _distance(row: Row, found: Gap, rival: str) -> str:
     if not row.splitter.test:
         return f"{how} {rival}; repeats on the same samples give no interval."
     if not found.interval:
-        return f"{how} {rival}; so few groups can't tell them apart."
+        units = "draws" if row.splitter.units == "draws" else "groups"
+        return f"{how} {rival}; so few {units} can't tell them apart."
     low, high = sorted((1 if ahead >= 0 else -1) * METRICS[row.metric].sign * end for end in found.interval)
     interval = f"(95% interval {low:z.2f} to {high:z.2f})".replace("-", "−")
-    return f"{how} {rival} {interval}" + ("." if found.clear else "; these splits can't tell them apart.")
+    return f"{how} {rival} {interval}" + (
+        "." if found.clear else f"; these {row.splitter.units} can't tell them apart."
+    )
 
 
 def columns(table: ScoreTable) -> list[Column]:

@@ -22,7 +22,7 @@ def departures(row: Row) -> dict[str, Any]:
     usual = USUAL | KIND_DEFAULTS[row.data.kind] | config.defaults
     if usual["encoder"] == "pinv":
         usual["encoder"] = KIND_DEFAULTS[row.data.kind].get("encoder", "pinv")
-    if not row.splitter.test:  # no sample is encoded
+    if not row.encodes:
         usual["encoder"] = config.encoder
     return {name: own for name, own in _settings(row).items() if own not in (None, TUNED) and own != usual.get(name)}
 

@@ -66,6 +66,7 @@ class ListedData:
     source: str = ""  # its name or path, and the reading options, by which a report finds it for its pictures
     reading: dict[str, Any] = field(default_factory=dict)
     parts: tuple[str, ...] | None = None  # None unless it holds sequences
+    true_codes: bool = False  # whether its true coefficients are known
 
     @property
     def kind(self) -> str:
@@ -151,7 +152,10 @@ def _listed_data(planned: Planned) -> ListedData:
     clips = zip(data.sample_names, data.clips, strict=True) if isinstance(data, Videos) else ()
     listed = [(name, clip.digest, clip.mask) for name, clip in clips]
     parts = data.steps.class_names if isinstance(data, Sequences) else None
-    return ListedData(data.title, data.digest, data.describe(), data.class_names, listed, source, reading, parts)
+    true_codes = data.truth is not None and data.truth.codes is not None
+    return ListedData(
+        data.title, data.digest, data.describe(), data.class_names, listed, source, reading, parts, true_codes
+    )
 
 
 def manifest_of(plan: Plan, command: list[str], folder: Path) -> Manifest:

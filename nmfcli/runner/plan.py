@@ -21,6 +21,7 @@ from nmfcli.evaluation.splitters import Design, Split
 from nmfcli.evaluation.tasks import Configuration, Task
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
+from nmfcli.pipelines.advice import advice
 from nmfcli.pipelines.candidates import require_gaps_taken, require_used
 from nmfcli.pipelines.tuning import FOLDS
 from nmfcli.runner.experiment import Experiment, Point, blaming, require_grid
@@ -65,6 +66,7 @@ def make_plan(
     designs: dict[object, Design] = {}
     found: dict[object, tuple[Point, Configuration, Design]] = {}
     skipped: dict[str, None] = {}
+    hints: dict[Dataset, str | None] = {}
     count, chosen = 0, []
     with blaming(experiment.path):
         for point in experiment.points:
@@ -81,6 +83,8 @@ def make_plan(
                 skipped[" ".join(str(error).split())] = None
                 continue
             chosen.append((point.typed, candidates))
+            if not hints.get(data):
+                hints[data] = advice(data, candidates.recipe, point.typed)
             config = Configuration(data, candidates, plan.protocol)
             _require_tunable(config, plan)
             if (damage := damage_of(plan.protocol)) and damage.makes_gaps:
@@ -90,6 +94,8 @@ def make_plan(
                 found[same] = (point, config, plan)
                 require_grid(count := count + len(plan))
         require_used(chosen)
+    for hint in filter(None, hints.values()):
+        log.info("%s", hint)
     for reason in skipped:
         log.warning("skipped in %s: %s", experiment.name, reason)
     notes = dict.fromkeys(f"{config.data.title}: {note}" for _, config, plan in found.values() for note in plan.notes)

@@ -1,4 +1,4 @@
-/* The float32 sweeps of sweeps.py, whose portable_sweep states what they compute. */
+/* The sweeps of sweeps.py, whose portable_sweep states what they compute. _sweep64.c builds them for float64. */
 #if defined(__GNUC__) && !defined(__clang__) /* these would move the sums below from registers to memory */
 #pragma GCC optimize("no-loop-unroll-and-jam", "no-loop-interchange", "no-tree-loop-distribute-patterns")
 #endif
@@ -7,6 +7,13 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifndef REAL
+#define REAL float
+#define MODULE_NAME "_sweep"
+#define MODULE_INIT PyInit__sweep
+#endif
+typedef REAL real;
 
 #ifdef _MSC_VER
 #define INLINE static __forceinline
@@ -17,50 +24,50 @@
 /* Columns are worked on in tiles of four vector registers' width, and rows in threes, whose twelve sums stay in
    registers. The rank is padded to a multiple of three with rows that are never updated. */
 #define ROWS 3
-#define WIDEST 64
+#define WIDEST (int)(256 / sizeof(real))
 
 typedef struct {
-    float *factor, *off, *diagonal, *work; /* `off` is the padded Gram matrix without its diagonal */
-    const float *start, *cross;
+    real *factor, *off, *diagonal, *work; /* `off` is the padded Gram matrix without its diagonal */
+    const real *start, *cross;
     size_t rank, padded, n, first, last;
     int sweeps, unit;
-    float shrink;
+    real shrink;
 } Job;
 
-INLINE void pack(float *tile, const float *matrix, const Job *job, size_t first, int wide) {
+INLINE void pack(real *tile, const real *matrix, const Job *job, size_t first, int wide) {
     size_t width = job->last - first;
-    if (width < (size_t)wide) memset(tile, 0, job->rank * wide * sizeof(float));
-    memset(tile + job->rank * wide, 0, (job->padded - job->rank) * wide * sizeof(float));
+    if (width < (size_t)wide) memset(tile, 0, job->rank * wide * sizeof(real));
+    memset(tile + job->rank * wide, 0, (job->padded - job->rank) * wide * sizeof(real));
     for (size_t j = 0; j < job->rank; j++)
-        if (width < (size_t)wide) memcpy(tile + j * wide, matrix + j * job->n + first, width * sizeof(float));
-        else memcpy(tile + j * wide, matrix + j * job->n + first, wide * sizeof(float));
+        if (width < (size_t)wide) memcpy(tile + j * wide, matrix + j * job->n + first, width * sizeof(real));
+        else memcpy(tile + j * wide, matrix + j * job->n + first, wide * sizeof(real));
 }
 
-INLINE void unpack(const float *tile, const Job *job, size_t first, int wide) {
+INLINE void unpack(const real *tile, const Job *job, size_t first, int wide) {
     size_t width = job->last - first;
     for (size_t j = 0; j < job->rank; j++)
-        if (width < (size_t)wide) memcpy(job->factor + j * job->n + first, tile + j * wide, width * sizeof(float));
-        else memcpy(job->factor + j * job->n + first, tile + j * wide, wide * sizeof(float));
+        if (width < (size_t)wide) memcpy(job->factor + j * job->n + first, tile + j * wide, width * sizeof(real));
+        else memcpy(job->factor + j * job->n + first, tile + j * wide, wide * sizeof(real));
 }
 
 /* Three rows of cross - off . tile */
-INLINE void gaps(float *out, const float *cross, const float *off, const float *tile, size_t padded, int wide) {
-    float a[WIDEST], b[WIDEST], c[WIDEST];
+INLINE void gaps(real *out, const real *cross, const real *off, const real *tile, size_t padded, int wide) {
+    real a[WIDEST], b[WIDEST], c[WIDEST];
     for (int i = 0; i < wide; i++) a[i] = cross[i], b[i] = cross[wide + i], c[i] = cross[2 * wide + i];
     for (size_t l = 0; l < padded; l++)
         for (int i = 0; i < wide; i++) {
-            float value = tile[l * wide + i];
+            real value = tile[l * wide + i];
             a[i] -= off[l] * value, b[i] -= off[padded + l] * value, c[i] -= off[2 * padded + l] * value;
         }
     for (int i = 0; i < wide; i++) out[i] = a[i], out[wide + i] = b[i], out[2 * wide + i] = c[i];
 }
 
 /* Row r of the three becomes scale * max(0, gap), and the gaps of the rows after it learn of the change. */
-INLINE void settle(float *restrict row, float *restrict gap, const float *off, size_t padded, int r, float scale,
+INLINE void settle(real *restrict row, real *restrict gap, const real *off, size_t padded, int r, real scale,
                    int wide) {
-    float next = r < 2 ? off[(r + 1) * padded] : 0, third = r < 1 ? off[2 * padded] : 0;
+    real next = r < 2 ? off[(r + 1) * padded] : 0, third = r < 1 ? off[2 * padded] : 0;
     for (int i = 0; i < wide; i++) {
-        float value = scale * (gap[r * wide + i] < 0 ? 0 : gap[r * wide + i]), change = value - row[i];
+        real value = scale * (gap[r * wide + i] < 0 ? 0 : gap[r * wide + i]), change = value - row[i];
         row[i] = value;
         if (r < 2) gap[(r + 1) * wide + i] -= next * change;
         if (r < 1) gap[2 * wide + i] -= third * change;
@@ -70,13 +77,13 @@ INLINE void settle(float *restrict row, float *restrict gap, const float *off, s
 /* Columns are independent, so each tile takes all its sweeps while it sits in the first-level cache. */
 INLINE void by_tiles(const Job *job, int wide) {
     size_t padded = job->padded;
-    float *tile = job->work, *target = tile + padded * wide, gap[ROWS * WIDEST];
+    real *tile = job->work, *target = tile + padded * wide, gap[ROWS * WIDEST];
     for (size_t first = job->first; first < job->last; first += wide) {
         pack(tile, job->start, job, first, wide);
         pack(target, job->cross, job, first, wide);
         for (int s = 0; s < job->sweeps; s++)
             for (size_t j = 0; j < padded; j += ROWS) {
-                const float *off = job->off + j * padded, *d = job->diagonal + j;
+                const real *off = job->off + j * padded, *d = job->diagonal + j;
                 gaps(gap, target + j * wide, off, tile, padded, wide);
                 if (d[0] > 0) settle(tile + j * wide, gap, off + j, padded, 0, 1 / d[0], wide);
                 if (d[1] > 0) settle(tile + (j + 1) * wide, gap, off + j + 1, padded, 1, 1 / d[1], wide);
@@ -86,20 +93,20 @@ INLINE void by_tiles(const Job *job, int wide) {
     }
 }
 
-INLINE void settle_whole(const Job *job, float *packed, float *gap, size_t tiles, size_t j, int r, int wide) {
+INLINE void settle_whole(const Job *job, real *packed, real *gap, size_t tiles, size_t j, int r, int wide) {
     if (j + r >= job->rank || (!job->unit && !(job->diagonal[j + r] > 0))) return;
-    float squares[WIDEST] = {0}, total = 0; /* summed alike at every width */
+    real squares[WIDEST] = {0}, total = 0; /* summed alike at every width */
     for (size_t t = 0; t < tiles; t++) {
-        float *sums = squares + t * wide % WIDEST;
+        real *sums = squares + t * wide % WIDEST;
         for (int i = 0; i < wide; i++) {
-            float value = gap[(t * ROWS + r) * wide + i] < 0 ? 0 : gap[(t * ROWS + r) * wide + i];
+            real value = gap[(t * ROWS + r) * wide + i] < 0 ? 0 : gap[(t * ROWS + r) * wide + i];
             sums[i] += value * value;
         }
     }
     for (int i = 0; i < WIDEST; i++) total += squares[i];
-    float norm = sqrtf(total), shrink = job->shrink;
+    real norm = (real)sqrt(total), shrink = job->shrink;
     if (job->unit && !(norm > 1e-15f)) return;
-    float scale = job->unit ? 1 / norm : norm > shrink ? (1 - shrink / norm) / job->diagonal[j + r] : 0;
+    real scale = job->unit ? 1 / norm : norm > shrink ? (1 - shrink / norm) / job->diagonal[j + r] : 0;
     for (size_t t = 0; t < tiles; t++)
         settle(packed + (t * job->padded + j + r) * wide, gap + t * ROWS * wide, job->off + j * job->padded + j + r,
                job->padded, r, scale, wide);
@@ -108,7 +115,7 @@ INLINE void settle_whole(const Job *job, float *packed, float *gap, size_t tiles
 /* A row's length couples its columns, so each row is finished before the next. */
 INLINE void by_rows(const Job *job, int wide) {
     size_t tiles = (job->n + wide - 1) / wide, padded = job->padded, size = padded * wide;
-    float *packed = job->work, *target = packed + tiles * size, *gap = target + tiles * size;
+    real *packed = job->work, *target = packed + tiles * size, *gap = target + tiles * size;
     for (size_t t = 0; t < tiles; t++) {
         pack(packed + t * size, job->start, job, t * wide, wide);
         pack(target + t * size, job->cross, job, t * wide, wide);
@@ -131,8 +138,8 @@ INLINE void either(const Job *job, int wide) {
 }
 
 #if defined(__x86_64__) && defined(__GNUC__)
-__attribute__((target("avx512f,fma"))) static void with_avx512(const Job *job) { either(job, 64); }
-__attribute__((target("avx2,fma"))) static void with_avx2(const Job *job) { either(job, 32); }
+__attribute__((target("avx512f,fma"))) static void with_avx512(const Job *job) { either(job, WIDEST); }
+__attribute__((target("avx2,fma"))) static void with_avx2(const Job *job) { either(job, WIDEST / 2); }
 #endif
 
 static void run(const Job *job) {
@@ -141,34 +148,36 @@ static void run(const Job *job) {
     else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) with_avx2(job);
     else
 #endif
-        either(job, 16);
+        either(job, WIDEST / 4);
 }
 
 static PyObject *sweep(PyObject *self, PyObject *args) {
     Py_buffer factor, start, gram, cross;
     Py_ssize_t rank, first, last;
+    double shrink;
     Job job;
-    if (!PyArg_ParseTuple(args, "w*y*y*y*ifpnnn", &factor, &start, &gram, &cross, &job.sweeps, &job.shrink, &job.unit,
+    if (!PyArg_ParseTuple(args, "w*y*y*y*idpnnn", &factor, &start, &gram, &cross, &job.sweeps, &shrink, &job.unit,
                           &rank, &first, &last))
         return NULL;
+    job.shrink = (real)shrink;
     job.rank = rank, job.first = first, job.last = last, job.padded = (rank + ROWS - 1) / ROWS * ROWS;
-    job.n = rank > 0 ? factor.len / sizeof(float) / rank : 0;
+    job.n = rank > 0 ? factor.len / sizeof(real) / rank : 0;
     int coupled = job.unit || job.shrink > 0;
     size_t tiled = (2 * job.padded + ROWS) * (coupled ? job.n + WIDEST : WIDEST);
     char *memory = NULL;
     if (rank < 1 || cross.len != factor.len || start.len != factor.len || first < 0 || job.last > job.n ||
-        (size_t)gram.len != job.rank * job.rank * sizeof(float) || (coupled && (first || job.last != job.n)))
+        (size_t)gram.len != job.rank * job.rank * sizeof(real) || (coupled && (first || job.last != job.n)))
         PyErr_SetString(PyExc_ValueError, "the shapes of a sweep's arrays disagree");
-    else if (!(memory = malloc((tiled + job.padded * (job.padded + 1)) * sizeof(float) + 64)))
+    else if (!(memory = malloc((tiled + job.padded * (job.padded + 1)) * sizeof(real) + 64)))
         PyErr_NoMemory();
     else {
         job.factor = factor.buf, job.start = start.buf, job.cross = cross.buf;
-        job.work = (float *)(memory + 64 - (size_t)memory % 64);
+        job.work = (real *)(memory + 64 - (size_t)memory % 64);
         job.diagonal = job.work + tiled, job.off = job.diagonal + job.padded;
         Py_BEGIN_ALLOW_THREADS
-        memset(job.diagonal, 0, job.padded * (job.padded + 1) * sizeof(float));
+        memset(job.diagonal, 0, job.padded * (job.padded + 1) * sizeof(real));
         for (size_t j = 0; j < job.rank; j++) {
-            float *row = memcpy(job.off + j * job.padded, (float *)gram.buf + j * job.rank, job.rank * sizeof(float));
+            real *row = memcpy(job.off + j * job.padded, (real *)gram.buf + j * job.rank, job.rank * sizeof(real));
             job.diagonal[j] = row[j] > 1e-20f ? row[j] : 0;
             row[j] = 0;
         }
@@ -184,6 +193,6 @@ static PyObject *sweep(PyObject *self, PyObject *args) {
 }
 
 static PyMethodDef methods[] = {{"sweep", sweep, METH_VARARGS, NULL}, {NULL, NULL, 0, NULL}};
-static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_sweep", NULL, 0, methods};
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, MODULE_NAME, NULL, 0, methods};
 
-PyMODINIT_FUNC PyInit__sweep(void) { return PyModule_Create(&module); }
+PyMODINIT_FUNC MODULE_INIT(void) { return PyModule_Create(&module); }

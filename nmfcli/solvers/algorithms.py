@@ -13,21 +13,31 @@ from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.objective import Objective
 from nmfcli.solvers.problem import Iterate, Problem, Solver
 from nmfcli.solvers.sketching import sketched
+from nmfcli.solvers.weighted import weighted_multiplicative, weighted_sweeps
 
 Minimised = Callable[[Problem], Objective]  # gives a method's objective for a problem
 DIVERGENCE_SOLVERS = ("emu", "mu")
 
 
+def _on_frobenius(
+    objective: Minimised, algorithm: Callable[[Frobenius], Iterator[Iterate]], problem: Problem
+) -> Iterator[Iterate]:
+    posed = objective(problem)
+    if not isinstance(posed, Frobenius):
+        raise InputError(f'a method that minimises a {type(posed).__name__} must declare loss="kl"')
+    return algorithm(posed)
+
+
 def least_squares_solvers(objective: Minimised) -> dict[str, Solver]:
     """Return the solvers of a `Frobenius` objective, the fastest first."""
+    algorithms = {"sketch": sketched, "hals": hals, "mu": multiplicative}
+    return {name: partial(_on_frobenius, objective, algorithm) for name, algorithm in algorithms.items()}
 
-    def solve(algorithm: Callable[[Frobenius], Iterator[Iterate]], problem: Problem) -> Iterator[Iterate]:
-        posed = objective(problem)
-        if not isinstance(posed, Frobenius):
-            raise InputError(f'a method that minimises a {type(posed).__name__} must declare loss="kl"')
-        return algorithm(posed)
 
-    return {"sketch": partial(solve, sketched), "hals": partial(solve, hals), "mu": partial(solve, multiplicative)}
+def weighted_solver(objective: Minimised, name: str) -> Solver:
+    """Return the exact solver under weights that stands for the least-squares solver of this name."""
+    algorithm = weighted_multiplicative if name == "mu" else weighted_sweeps
+    return partial(_on_frobenius, objective, algorithm)
 
 
 def kullback_leibler_solvers(objective: Minimised) -> dict[str, Solver]:

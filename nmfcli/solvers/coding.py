@@ -4,7 +4,9 @@ All of this runs in float64, on the samples' device.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +16,12 @@ from nmfcli.core.backend import Array, at_least, namespace, or_one
 from nmfcli.core.blocks import CACHE_ENTRIES, cache_blocks, row_blocks
 from nmfcli.solvers import nnls
 from nmfcli.solvers.epsilons import ALMOST_ZERO, FLOOR, TINY
-from nmfcli.solvers.gaps import without_gaps
+from nmfcli.solvers.gaps import relative_weights, without_gaps
 from nmfcli.solvers.linalg import row_medians
 from nmfcli.solvers.losses import KL, Cauchy, Divergence, Loss
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
-from nmfcli.solvers.reweighting import MAD_TO_DEVIATION, Robustness
+from nmfcli.solvers.reweighting import Robustness
+from nmfcli.solvers.scales import MAD_TO_DEVIATION
 
 # Multiplicative steps from the least-squares codes, which bring the loss to within about 1% of its least.
 KL_STEPS = 22
@@ -41,36 +44,74 @@ MIN_WEIGHTED_ROWS = 16
 CONDENSED_ROWS = 32  # sparse samples at once; more would have more features between them
 
 
-def encode(
-    samples: Matrix, basis: Array, loss: Loss, weights: Array | None = None, robustness: Robustness | None = None
-) -> Array:
-    """Return the non-negative codes, samples × rank, that minimise the loss of each sample's known values.
+@dataclass(frozen=True)
+class Coder:
+    """Encodes samples as a fit would have. Its arrays are NumPy's, or lie on the samples' device."""
 
-    Args:
-        samples: With NaN for missing values.
-        basis: Rank × features.
-        weights: From 0 to 1, at the samples' entries.
-        robustness: What the fit learnt, if its loss was a robust one.
-    """
-    X = as_matrix(samples)
-    basis = backend.widened(backend.moved(basis, X.like))
-    is_whole = weights is None and not robustness and not X.has_gaps()
-    if is_whole and loss == KL:
-        return kullback_leibler(X, basis)
-    if is_whole and not isinstance(loss, Divergence):
-        return nnls.least_squares(X, basis)
+    basis: Array  # rank × features
+    loss: Loss
+    robustness: Robustness | None = None  # what the fit learnt, if its loss was a robust one
+    ridge: Array | None = None  # the weight of each squared code, after a fit with gaps
+    feature_weights: Array | None = None  # the typical ones, after a fit with graded weights
 
-    zeros_are_plain = not isinstance(loss, Divergence) and (not robustness or robustness.trusts_zeros)
-    cut = _condensed_blocks if X.is_sparse and backend.on_host(X.like) and zeros_are_plain else _dense_blocks
-    codes = []
-    for values, block_weights, block_basis in cut(X, weights, basis):
-        if robustness:
-            codes.append(_without_outliers(values, block_weights, block_basis, robustness))
-        elif isinstance(loss, Divergence):
-            codes.append(_under_divergence(values, block_weights, block_basis, loss))
-        else:
-            codes.append(nnls.weighted(values, block_weights, block_basis))
-    return namespace(basis).concat(codes)
+    def encode(self, samples: Matrix, weights: Array | None = None) -> tuple[Array, Array | None]:
+        """Return the non-negative codes, samples × rank, that minimise the loss of each sample's known values.
+
+        Under a robust loss, it also returns each sample's scale.
+
+        Args:
+            samples: With NaN for missing values.
+            weights: At the samples' entries. By default they are `feature_weights`, or 1.
+        """
+        X = as_matrix(samples)
+        basis = _beside(self.basis, X)
+        is_whole = weights is None and self.feature_weights is None and not self.robustness and not X.has_gaps()
+        if is_whole and self.loss == KL:
+            return kullback_leibler(X, basis), None
+        if is_whole and not isinstance(self.loss, Divergence):
+            return nnls.least_squares(X, basis, _beside(self.ridge, X)), None
+
+        zeros_are_plain = not isinstance(self.loss, Divergence) and self.feature_weights is None
+        if self.robustness and not self.robustness.trusts_zeros:
+            zeros_are_plain = False
+        cut = _condensed_blocks if X.is_sparse and backend.on_host(X.like) and zeros_are_plain else _dense_blocks
+        results = [self._of_block(block, is_weighed=weights is not None) for block in cut(X, weights, basis)]
+        codes, scales = zip(*results, strict=True)
+        xp = namespace(basis)
+        return xp.concat(codes), xp.concat(scales) if self.robustness else None
+
+    def _of_block(self, block: "_Block", is_weighed: bool) -> tuple[Array, Array | None]:
+        X = as_matrix(block.values)
+        weights = block.weights
+        ridge = _beside(self.ridge, X)
+        if self.feature_weights is not None:
+            typical = _beside(self.feature_weights, X)
+            weights = weights if is_weighed else weights * typical
+            ridge = None if ridge is None else ridge * relative_weights(weights, typical)[:, None]
+        if self.robustness:
+            return _without_outliers(block._replace(weights=weights), self.robustness, ridge)
+        if isinstance(self.loss, Divergence):
+            return _under_divergence(block.values, weights, block.basis, self.loss, _beside(self.ridge, X)), None
+        return nnls.weighted(block.values, weights, block.basis, ridge), None
+
+
+def encode(samples: Matrix, basis: Array, loss: Loss) -> Array:
+    """Return the non-negative codes, samples × rank, that minimise the loss of each sample's known values."""
+    return Coder(basis, loss).encode(samples)[0]
+
+
+def _beside(array: Array | None, X: DataMatrix) -> Array:
+    """Return the array in float64 on X's device, or None."""
+    return None if array is None else backend.widened(backend.moved(array, X.like))
+
+
+class _Block(NamedTuple):
+    """Some samples as dense arrays in float64, with 0 in their gaps."""
+
+    values: Array
+    weights: Array
+    basis: Array
+    features: Array | None = None  # the ones that its first columns are, if not all in their order
 
 
 def weighted_blocks(X: DataMatrix, basis: Array) -> list[slice]:
@@ -82,18 +123,18 @@ def weighted_blocks(X: DataMatrix, basis: Array) -> list[slice]:
 def _known(X: DataMatrix, weights: Array | None) -> tuple[DataMatrix, DataMatrix]:
     """Return X with 0 in its gaps, and what each entry's weight lacks of 1."""
     xp = namespace(X.like)
-    lacking = xp.zeros_like(X.values) if weights is None else 1 - weights
+    lacking = backend.widened(xp.zeros_like(X.values)) if weights is None else 1 - backend.widened(weights)
     return X.with_values(without_gaps(X.values)), X.with_values(xp.where(xp.isnan(X.values), 1.0, lacking))
 
 
-def _dense_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Iterator[tuple[Array, Array, Array]]:
+def _dense_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Iterator[_Block]:
     """Yield blocks of samples as dense values and weights, each with the basis."""
     known, lacking = _known(X, weights)
     for rows in weighted_blocks(X, basis):
-        yield backend.widened(known.rows(rows).dense()), 1 - backend.widened(lacking.rows(rows).dense()), basis
+        yield _Block(backend.widened(known.rows(rows).dense()), 1 - lacking.rows(rows).dense(), basis)
 
 
-def _condensed_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Iterator[tuple[Array, Array, Array]]:
+def _condensed_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Iterator[_Block]:
     """Yield what `_dense_blocks` does for a SciPy matrix, but with only the features that each block stores.
 
     The other features are zeros under a squared error. They count only by their Gram matrix, so its root, which has
@@ -106,11 +147,11 @@ def _condensed_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Ite
         rows = slice(first, first + CONDENSED_ROWS)
         used = np.unique(known.raw[rows].indices)
         values = known.raw[rows][:, used].toarray().astype(np.float64)
-        block_weights = 1 - lacking.raw[rows][:, used].toarray().astype(np.float64)
+        block_weights = 1 - lacking.raw[rows][:, used].toarray()
         used_basis = basis[:, used]
         squares, axes = np.linalg.eigh(gram - used_basis @ used_basis.T)
         block_basis = np.hstack([used_basis, axes * np.sqrt(np.maximum(squares, 0))])
-        yield np.pad(values, padding), np.pad(block_weights, padding, constant_values=1), block_basis
+        yield _Block(np.pad(values, padding), np.pad(block_weights, padding, constant_values=1), block_basis, used)
 
 
 def _accelerated(codes: Array, ratio: Callable[[Array], Array], steps: int) -> Array:
@@ -125,15 +166,21 @@ def _accelerated(codes: Array, ratio: Callable[[Array], Array], steps: int) -> A
     return namespace(codes).where(codes > ALMOST_ZERO, codes, 0.0)
 
 
-def _under_divergence(X: Array, weights: Array, basis: Array, loss: Divergence) -> Array:
+def _under_divergence(X: Array, weights: Array, basis: Array, loss: Divergence, ridge: Array | None) -> Array:
+    """Return the codes. A sample with gaps has the `ridge`, times its sum to the power β − 2, as in the fit."""
     xp = namespace(X)
     peaks = or_one(xp.max(X, axis=1, keepdims=True))
     codes = nnls.weighted(X, weights, basis) / peaks
     X = X / peaks
+    ridges = xp.zeros_like(codes)
+    if ridge is not None:
+        known_shares = xp.mean(backend.cast(weights > 0, X.dtype), axis=1, keepdims=True)
+        sums = or_one(backend.row_sums(X) / or_one(known_shares))
+        ridges = xp.where(known_shares < 1, ridge * sums ** (loss.beta - 2), ridges)
 
     def ratio(rows: slice, codes: Array) -> Array:
         pull, push = loss.split(X[rows, :], codes @ basis + TINY, weights[rows, :])
-        return (pull @ basis.T / or_one(push @ basis.T)) ** loss.exponent
+        return (pull @ basis.T / or_one(push @ basis.T + ridges[rows, :] * codes)) ** loss.exponent
 
     for rows in cache_blocks(X.shape[0], STEP_ARRAYS * X.shape[1], MIN_STEP_ROWS, like=X):
         codes[rows, :] = _accelerated(codes[rows, :], partial(ratio, rows), BETA_STEPS)
@@ -191,31 +238,43 @@ def _sparse_kullback_leibler(X: Matrix, units: Array, basis: Array, basis_sums: 
     return codes
 
 
-def _reweighted(X: Array, basis: Array, codes: Array, weigh: Callable[[Array], Array], rounds: int) -> Array:
+def _reweighted(
+    X: Array, basis: Array, codes: Array, weigh: Callable[[Array], Array], rounds: int, ridge: Array | None = None
+) -> Array:
     """Improve the codes by iteratively reweighted least squares. `weigh` gives the weights for the residuals."""
     for _ in range(rounds):
         residual = X - codes @ basis
-        codes = nnls.reweighted(residual, weigh(residual), basis, codes)
+        codes = nnls.reweighted(residual, weigh(residual), basis, codes, ridge)
     return codes
 
 
-def _without_outliers(X: Array, weights: Array, basis: Array, robustness: Robustness) -> Array:
-    """Return the codes under a fit's robust loss.
+def _without_outliers(block: _Block, robustness: Robustness, ridge: Array | None) -> tuple[Array, Array]:
+    """Return the codes under a fit's robust loss, and each sample's scale.
 
     While a sample's residuals are wider than the fit's were, they set its scale.
     """
+    X, weights, basis, features = block
     xp = namespace(X)
     could_be_outlier = weights > 0
     if robustness.trusts_zeros:
         could_be_outlier &= X != 0
+    spreads = 1.0 if robustness.spreads is None else backend.beside(robustness.spreads, X)
+    if robustness.spreads is not None and features is not None:
+        spreads = np.pad(robustness.spreads[features], (0, len(basis)), constant_values=1)
+
+    def sample_scales(residual: Array) -> Array:
+        sizes = xp.where(could_be_outlier, xp.abs(residual) / spreads, np.nan)
+        return at_least(without_gaps(MAD_TO_DEVIATION * row_medians(sizes)), robustness.scale)
 
     def weigh(residual: Array) -> Array:
-        deviations = MAD_TO_DEVIATION * row_medians(xp.where(could_be_outlier, xp.abs(residual), np.nan))
-        scales = at_least(without_gaps(deviations), robustness.scale)
-        return weights * robustness.weights(X, residual, scales)
+        return weights * robustness.weights(
+            X, residual, robustness.scales(sample_scales(residual), spreads, X - residual)
+        )
 
     first_residual = X if robustness.trusts_zeros else X - backend.beside(robustness.centre, X)
-    return _reweighted(X, basis, nnls.weighted(X, weigh(first_residual), basis), weigh, OUTLIER_ROUNDS)
+    codes = nnls.weighted(X, weigh(first_residual), basis, ridge)
+    codes = _reweighted(X, basis, codes, weigh, OUTLIER_ROUNDS, ridge)
+    return codes, sample_scales(X - codes @ basis)[:, 0]
 
 
 def robust(samples: Matrix, basis: Array, shape: tuple[int, int] | None) -> Array:

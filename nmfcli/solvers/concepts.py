@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from nmfcli.core.backend import Array
+from nmfcli.core.backend import Array, at_least, row_lengths
+from nmfcli.solvers.epsilons import SHORTEST
 from nmfcli.solvers.extrapolation import Extrapolator, descend
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
 from nmfcli.solvers.multiplicative import added, update
-from nmfcli.solvers.penalties import Penalty
+from nmfcli.solvers.penalties import Penalty, row_values
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import concept_start
 
@@ -30,10 +31,26 @@ class Kernel:
 
 
 def concepts(
-    problem: Problem, on_basis: Penalty | None = None, on_codes: Sequence[Penalty] = (), fast: bool = False
+    problem: Problem,
+    on_basis: Penalty | None = None,
+    on_codes: Sequence[Penalty] = (),
+    fast: bool = False,
+    unit: bool = False,
 ) -> Iterator[Iterate]:
-    """Run the multiplicative rule. If `fast`, A's steps are extrapolated and H's are sweeps."""
+    """Run the multiplicative rule. If `fast`, A's steps are extrapolated and H's are sweeps.
+
+    With `unit`, each basis vector is scaled to length 1 after its step, and H takes the scale. The penalties on H must
+    then be quadratic in each row. The fast step counts what a longer vector adds to them, and so never raises the
+    objective.
+    """
     kernel = Kernel(problem)
+
+    def with_basis(A: Array, H: Array) -> tuple[Array, Array, Array]:
+        basis = problem.mix(A)
+        if not unit:
+            return A, basis, H
+        lengths = at_least(row_lengths(basis), SHORTEST)
+        return A / lengths, basis / lengths, H * lengths
 
     def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
         basis, H = last.factors
@@ -46,9 +63,11 @@ def concepts(
         else:
             pull = kernel.times(H)
             push = H @ H.T @ projected
+        if unit and fast:
+            push = push + row_values(on_codes, H) * projected
         A = extrapolator.geometric("A", update(A, pull, push))
 
-        basis = problem.mix(A)
+        A, basis, H = with_basis(A, H)
         projected = kernel.times(A, basis)
         gram = basis @ basis.T
         H = factor_step(H, projected, gram, on_codes, fast=extrapolator.active)
@@ -57,6 +76,5 @@ def concepts(
             terms.append(on_basis.value(basis))
         return Iterate(basis, H, tuple(terms), inner=(A,), kept=(projected,))
 
-    A, H = concept_start(problem)
-    basis = problem.mix(A)
+    A, basis, H = with_basis(*concept_start(problem))
     return descend(step, Iterate(basis, H, (), inner=(A,), kept=(problem.project(basis),)), fast)

@@ -29,7 +29,7 @@ class Constraint(ABC):
         ahead = F
         for step in range(GRADIENT_STEPS_PER_SWEEP * sweeps):
             previous = F
-            F = self.project(ahead - (quadratic.gram @ ahead - quadratic.cross) / curvature)
+            F = self.project(ahead - (quadratic.times(ahead) - quadratic.cross) / curvature)
             ahead = F + step / (step + 3) * (F - previous)
         return F
 
@@ -124,8 +124,9 @@ class FixedRows(Scalable):
         if fixed == F.shape[0]:
             return self.rows
         gram = quadratic.gram
-        cross = self._free(quadratic.cross) - gram[fixed:, :fixed] @ self.rows
-        of_free_rows = Quadratic(gram[fixed:, fixed:], cross, quadratic.shrink)
+        coupling = Quadratic(gram[..., fixed:, :fixed], quadratic.cross)
+        cross = self._free(quadratic.cross) - coupling.times(self.rows)
+        of_free_rows = Quadratic(gram[..., fixed:, fixed:], cross, quadratic.shrink)
         return self._joined(self.others.lower(self._free(F), of_free_rows, sweeps))
 
     def balance(self, F: Array, pull: Array, push: Array) -> tuple[Array, Array]:

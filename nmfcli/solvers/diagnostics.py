@@ -13,7 +13,10 @@ from nmfcli.solvers.matrices import DataMatrix, Dense
 from nmfcli.solvers.spectrum import top_singular
 
 DEAD_SHARE = 1e-14  # of ‖X‖². A component that adds less to the fit is float32's rounding
-FAINT_SHARE = 1e-4  # of the strongest direction. A weaker one is rounding noise, or too faint to encode with
+FAINT_SHARE = 1e-4  # of the basis' strongest direction. A weaker one is too faint to encode with
+ROUNDING_SHARE = (
+    1e-6  # the same for the coefficients. Nearly constant ones, as a strong graph term gives, still cluster
+)
 CLEAR_SHARE = 1e-2  # of the data's strongest direction. One above this is surely there to be found
 MIN_DIRECTION_SHARE = 0.25  # of the rank. Fewer is a collapse, and no mere pruning by a penalty
 ERROR_ARRAYS = 2  # of a block's size
@@ -68,7 +71,9 @@ def require_sound(X: DataMatrix, W: Array, H: Array, rank: int) -> None:
     is_live = backend.to_host(live_components(W, H))
     if not is_live.any():
         raise FitError("the fit collapsed: every component is zero; lower the penalties' weights")
-    directions, name = min((_directions(W, is_live), "basis"), (_directions(H, is_live), "coefficients"))
+    directions, name = min(
+        (_directions(W, is_live, FAINT_SHARE), "basis"), (_directions(H, is_live, ROUNDING_SHARE), "coefficients")
+    )
     rank = min(rank, W.shape[0])
     if _are_enough(directions, rank):
         return
@@ -84,11 +89,11 @@ def _are_enough(directions: int, wanted: int) -> bool:
     return directions >= max(MIN_DIRECTION_SHARE * wanted, min(wanted, 2))
 
 
-def _directions(F: Array, is_live: Array) -> int:
-    """Return the number of independent directions among the factor's live rows."""
+def _directions(F: Array, is_live: Array, least_share: float) -> int:
+    """Return the number of directions among the factor's live rows that have this share of the strongest."""
     rank, width = F.shape
     parts = (widened(F[:, columns]) for columns in row_blocks(width, rank, like=F))
     gram = backend.to_host(sum(part @ part.T for part in parts))[np.ix_(is_live, is_live)]
     lengths = np.sqrt(gram.diagonal())
     squares = np.linalg.eigvalsh(gram / np.outer(lengths, lengths))
-    return int((squares > FAINT_SHARE**2 * squares[-1]).sum())
+    return int((squares > least_share**2 * squares[-1]).sum())

@@ -13,6 +13,7 @@ from nmfcli.solvers.multiplicative import added, floored, scalable_constraints
 from nmfcli.solvers.objective import Objective
 from nmfcli.solvers.penalties import Part
 from nmfcli.solvers.problem import Factors, Iterate, Problem
+from nmfcli.solvers.shrinkage import for_divergence
 from nmfcli.solvers.starts import start
 from nmfcli.solvers.warm_start import from_least_squares
 
@@ -23,6 +24,7 @@ class Rule(Protocol):
     problem: Problem
     loss: Divergence
     schedule: MomentumSchedule
+    unit: float  # the first term is twice this times the divergence
 
     def start(self, extrapolate: bool) -> Factors: ...
 
@@ -35,7 +37,9 @@ class Rule(Protocol):
 
 def minimise(rule: Rule, extrapolate: bool) -> Iterator[Iterate]:
     """Take the rule's steps in turn. Every fit under a divergence runs here."""
-    gradients = gradients_of(rule.problem, rule.loss)
+    problem = rule.problem
+    gradients = gradients_of(problem, rule.loss)
+    shrinkage = problem.shrinkage = for_divergence(problem.matrix, problem.weights, rule.loss.beta, rule.unit)
 
     def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
         W, H = last.factors
@@ -44,11 +48,29 @@ def minimise(rule: Rule, extrapolate: bool) -> Iterator[Iterate]:
         pull, push = gradients.for_codes(W, H)
         H = rule.code_step(W, H, pull, push, extrapolator)
         pull, push, divergence = gradients.for_basis(W, H)
-        return Iterate(W, H, rule.terms(W, H, divergence), kept=(pull, push))
+        terms = rule.terms(W, H, divergence)
+        if shrinkage:
+            terms += (shrinkage.value(W, H),)
+        return Iterate(W, H, terms, kept=(pull, push))
+
+    def followed(iterations: Iterator[Iterate]) -> Iterator[Iterate]:
+        for fit in iterations:
+            yield fit
+            assert shrinkage
+            shrinkage.follow(*fit.factors, fit.terms[0])
 
     W, H = rule.start(extrapolate)
     pull, push, _ = gradients.for_basis(W, H)
-    return descend(step, Iterate(W, H, (), kept=(pull, push)), extrapolate, rule.schedule)
+    iterations = descend(step, Iterate(W, H, (), kept=(pull, push)), extrapolate, rule.schedule)
+    if not shrinkage:
+        return iterations
+    shrinkage.follow(W, H, 0.0)
+    return followed(iterations)
+
+
+def ratio_unit(problem: Problem, loss: Divergence) -> float:
+    """Return the `unit` of a `RatioRule`."""
+    return float(problem.shape[1] ** (loss.beta / 2 - 1))
 
 
 class RatioRule:
@@ -65,10 +87,11 @@ class RatioRule:
         self.loss = loss
         self._objective = objective
         self._basis_constraint, self._code_constraint = scalable_constraints(objective)
-        self._half_weight = float(self.problem.shape[1] ** (loss.beta / 2 - 1))
+        self.unit = ratio_unit(self.problem, loss)
 
     def start(self, extrapolate: bool) -> Factors:
-        is_plain = not (self._objective.has_penalties or self._objective.constraints)
+        is_plain = not (self._objective.has_penalties or self._objective.constraints or self.problem.shrinkage)
+        # With gaps, the spare components of a plain least-squares fit would hold the means that stand in for them.
         # Below β = 1, quiet entries count for so much that least squares leads to worse minima.
         if extrapolate and is_plain and self.loss.beta >= 1:
             W, H = from_least_squares(self.problem, self.loss.beta)
@@ -79,11 +102,15 @@ class RatioRule:
     def basis_step(self, W: Array, H: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array:
         parts = [penalty.split_basis(W, H) for penalty in self._objective.on_both]
         parts += [penalty.split(W) for penalty in self._objective.on_basis]
+        if self.problem.shrinkage:
+            parts.append((0, self.problem.shrinkage.on_basis(H) * W))
         return self._step("W", W, (pull, push), parts, self._basis_constraint, extrapolator)
 
     def code_step(self, W: Array, H: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array:
         parts = [penalty.split_codes(H, W @ W.T) for penalty in self._objective.on_both]
         parts += [penalty.split(H) for penalty in self._objective.on_codes]
+        if self.problem.shrinkage:
+            parts.append((0, self.problem.shrinkage.on_codes(W) * H))
         return self._step("H", H, (pull, push), parts, self._code_constraint, extrapolator)
 
     def _step(
@@ -96,7 +123,7 @@ class RatioRule:
         extrapolator: Extrapolator,
     ) -> Array:
         pull, push = gradient
-        pull, push = added(self._half_weight * pull, self._half_weight * push, penalty_parts)
+        pull, push = added(self.unit * pull, self.unit * push, penalty_parts)
         pull, push = constraint.balance(F, pull, push)
         ratio = pull / (push + TINY)
         # An extrapolated step is checked anyway, and below β = 2 it is safe enough without the exponent.
@@ -110,4 +137,4 @@ class RatioRule:
         if self._objective.on_both:
             projected = self.problem.project(W)
             gram = W @ W.T
-        return 2 * self._half_weight * divergence, *self._objective.penalties(W, H, projected, gram)
+        return 2 * self.unit * divergence, *self._objective.penalties(W, H, projected, gram)

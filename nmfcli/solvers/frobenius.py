@@ -16,7 +16,8 @@ class Frobenius(Objective):
 
     def terms(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[Scalar, ...]:
         """Return the objective's terms from `projected` = WXᵀ and `gram` = WWᵀ, with no further product with X."""
-        return squared_error(self.problem, H, projected, gram), *self.penalties(W, H, projected, gram)
+        error = squared_error(self.problem, H, projected, self.problem.damped(gram))
+        return error, *self.penalties(W, H, projected, gram)
 
     def multiplicative(self, factors: Factors | None = None) -> Iterator[Iterate]:
         """Run Lee and Seung's rule."""
@@ -25,18 +26,21 @@ class Frobenius(Objective):
         W, H = factors or start(problem)
         while True:
             joint_parts = (penalty.split_basis(W, H) for penalty in self.on_both)
-            pull, push = added(problem.mix(H), H @ H.T @ W, joint_parts)
-            W = _step(W, pull, push, self.on_basis, basis_constraint)
+            pull, push = added(problem.mix(H), problem.damped(H @ H.T) @ W, joint_parts)
+            W = multiplicative_step(W, pull, push, self.on_basis, basis_constraint)
 
             projected = problem.project(W)
             gram = W @ W.T
             joint_parts = (penalty.split_codes(H, gram) for penalty in self.on_both)
-            pull, push = added(projected, gram @ H, joint_parts)
-            H = _step(H, pull, push, self.on_codes, code_constraint)
+            pull, push = added(projected, problem.damped(gram) @ H, joint_parts)
+            H = multiplicative_step(H, pull, push, self.on_codes, code_constraint)
             yield Iterate(W, H, self.terms(W, H, projected, gram))
 
 
-def _step(F: Array, pull: Array, push: Array, penalties: Sequence[Penalty], constraint: Scalable) -> Array:
+def multiplicative_step(
+    F: Array, pull: Array, push: Array, penalties: Sequence[Penalty], constraint: Scalable
+) -> Array:
+    """Return F after one step, from the two parts of the squared error's gradient."""
     pull, push = added(pull, push, (penalty.split(F) for penalty in penalties))
     if not isinstance(constraint, UnitLength):  # the papers' rules only normalise after the step
         pull, push = constraint.balance(F, pull, push)

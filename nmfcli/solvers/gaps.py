@@ -1,4 +1,4 @@
-"""Missing values, which NaN stands for: making them, and filling them in."""
+"""Missing values, which NaN stands for, and the weights of known ones."""
 
 import numpy as np
 
@@ -81,3 +81,41 @@ def hidden(samples: Matrix, share: float, rng: np.random.Generator) -> Matrix:
     """Return the samples with NaN in this share of all places."""
     _, holed = hiding(samples, share, rng)
     return holed.raw
+
+
+def is_graded(weights: Array) -> bool:
+    """Return whether any weight is neither 0 nor 1."""
+    return bool(namespace(weights).any((weights != 0) & (weights != 1)))
+
+
+def typical_weights(weights: Array) -> tuple[Array, Array]:
+    """Return a factor for each sample and one for each feature, whose products are typical of the positive weights."""
+    xp = namespace(weights)
+    is_known = backend.cast(weights > 0, weights.dtype)
+    by_feature = backend.or_one(xp.sum(weights, axis=0) / backend.or_one(xp.sum(is_known, axis=0)))
+    return relative_weights(weights, by_feature), by_feature
+
+
+def relative_weights(weights: Array, by_feature: Array) -> Array:
+    """Return each sample's mean positive weight, in units of the features' typical weights."""
+    xp = namespace(weights)
+    known_counts = xp.sum(backend.cast(weights > 0, weights.dtype), axis=1)
+    return backend.or_one(xp.sum(weights / by_feature, axis=1) / backend.or_one(known_counts))
+
+
+def weights_of(samples: Array, uncertainty: Array) -> Array:
+    """Return 1/σ² for NumPy arrays, scaled to leave the samples' squared norm as it is, and 0 at gaps.
+
+    A penalty's weight then means what it means without uncertainties.
+    """
+    is_known = ~np.isnan(samples)
+    unit = np.abs(samples[is_known]).max() or 1.0
+    weights = np.where(is_known, (unit / uncertainty) ** 2, 0)
+    squares = np.where(is_known, samples / unit, 0) ** 2
+    weighted_norm = np.sum(weights * squares)
+    return weights * (squares.sum() / weighted_norm) if weighted_norm else weights
+
+
+def weighted_loss(samples: Array, fitted: Array, uncertainty: Array) -> float:
+    """Return Σ((x − fit)/σ)² over the known values of NumPy arrays."""
+    return float(np.nansum(((samples - fitted) / uncertainty) ** 2))

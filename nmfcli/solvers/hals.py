@@ -35,6 +35,12 @@ def hals(objective: Frobenius, factors: Factors | None = None) -> Iterator[Itera
             descent.measure(problem)
 
 
+def require_sweepable(objective: Frobenius) -> None:
+    parts = (objective, *objective.on_basis, *objective.on_codes)
+    others = [part for part in parts if not isinstance(part, Frobenius | Sweepable)]
+    refuse("the solver hals", others, "; use --solver mu")
+
+
 def usual_schedule(objective: Frobenius) -> MomentumSchedule:
     return RISING if objective.has_penalties else STEADY
 
@@ -47,9 +53,7 @@ class Descent:
     _codes_ahead: Array  # the last H after it was
 
     def __init__(self, objective: Frobenius, factors: Factors | None, schedule: MomentumSchedule | None = None) -> None:
-        parts = (objective, *objective.on_basis, *objective.on_codes)
-        others = [part for part in parts if not isinstance(part, Frobenius | Sweepable)]
-        refuse("the solver hals", others, "; use --solver mu")
+        require_sweepable(objective)
         problem = objective.problem
         W, H = objective.allowed(factors or start(problem))
         self.objective = objective
@@ -100,7 +104,7 @@ class Descent:
         bound = BasisBound(H, H)
         for penalty in objective.on_both:
             penalty.bound_basis(H, self.best.kept[0], bound)
-        quadratic = Quadratic(bound.weighted @ H.T, X.mix(bound.mixed))
+        quadratic = Quadratic(objective.problem.damped(bound.weighted @ H.T), X.mix(bound.mixed))
         if bound.curvature:
             quadratic.cross = quadratic.cross + bound.curvature * W
             quadratic.stiffen(bound.curvature)
@@ -110,7 +114,7 @@ class Descent:
         objective = self.objective
         projected = X.project(W)
         gram = W @ W.T
-        quadratic = Quadratic(gram, projected)
+        quadratic = Quadratic(objective.problem.damped(gram), projected)
         for penalty in objective.on_both:
             penalty.bound_codes(self._codes_ahead, quadratic)
         H = swept(self._codes_ahead, quadratic, objective.on_codes, self.code_sweeps, objective.code_constraint)

@@ -46,6 +46,7 @@ class BoundRule:
     """
 
     loss = KL
+    unit = 0.5
     schedule = MomentumSchedule(0.85, 1.01, 1.2)  # between those for sweeps and for other multiplicative steps
 
     def __init__(self, objective: KullbackLeibler) -> None:
@@ -67,9 +68,13 @@ class BoundRule:
     def basis_step(self, W: Array, H: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array:
         """Take Lee and Seung's step, which with its scaling minimises their bound among rows that sum to 1."""
         counts = W * pull
+        curvatures = []
         if self._objective.sparsity:
-            curvatures = self._prices(W) * row_sums(H) / row_lengths(W) ** 2
-            counts = _shrunk_rows(counts, curvatures, W)
+            curvatures.append(self._prices(W) * row_sums(H) / row_lengths(W) ** 2)
+        if self.problem.shrinkage:
+            curvatures.append(2 * self.problem.shrinkage.on_basis(H))
+        if curvatures:
+            counts = _shrunk_rows(counts, sum(curvatures), W)
         W = extrapolator.geometric("W", self._constraint.rescale(counts))
         return self._constraint.rescale(W) if extrapolator.active else W
 
@@ -78,8 +83,11 @@ class BoundRule:
         counts = H * pull
         if self._objective.sparsity:
             push = push + self._prices(W)
-        if self._objective.on_codes:
-            a, b = added(0, push, (penalty.slope(H) for penalty in self._objective.on_codes))
+        slopes = [penalty.slope(H) for penalty in self._objective.on_codes]
+        if self.problem.shrinkage:
+            slopes.append((2 * self.problem.shrinkage.on_codes(W), 0))
+        if slopes:
+            a, b = added(0, push, slopes)
             H = _positive_root(a, b, counts)
         else:
             H = counts / push
@@ -122,12 +130,12 @@ def _positive_root(a: Array, b: Array, c: Array) -> Array:
 
 
 def _shrunk_rows(counts: Array, curvatures: Array, W: Array) -> Array:
-    """Return the rows w that sum to 1 and minimise −Σ counts·log w + curvature·‖w‖²/2. W is a guess at them.
+    """Return the rows w that sum to 1 and minimise Σ(curvature·w²/2 − counts·log w). W is a guess at them.
 
     Their entries are the roots of curvature·w² + λ·w − counts, and Newton's method finds each row's λ.
     """
     xp = namespace(counts)
-    guessed_terms = curvatures * row_lengths(W) ** 2
+    guessed_terms = row_sums(curvatures * W * W)
     size = row_sums(counts) + guessed_terms + TINY
     multipliers = (row_sums(counts) - guessed_terms) / size
     counts = counts / size

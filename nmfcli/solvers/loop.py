@@ -39,6 +39,8 @@ def iterate(iterations: Iterator[Iterate], max_iter: int, tol: float) -> Outcome
             converged = _has_settled(objective, steps_taken, last, tol)
             if converged:
                 break
+        else:
+            converged = len(objective) < max_iter  # the rule has ended by itself
     return Outcome(last, objective, converged)
 
 

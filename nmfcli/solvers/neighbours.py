@@ -51,6 +51,11 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
         yield rows, block
 
 
+def rounded(distances: Array) -> Array:
+    """Return the distances in float32, in which those that differ by rounding alone are equal. They are overwritten."""
+    return backend.cast(backend.raised(distances, SAME_PLACE), namespace(distances).float32)
+
+
 def nearest(queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean", others: bool = False) -> Array:
     """Return a NumPy array of each query's k nearest gallery rows, nearest first.
 
@@ -60,7 +65,7 @@ def nearest(queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean
     neighbours = np.empty((queries.shape[0], k), np.intp)
     for rows, exact in distance_blocks(queries, gallery, distance):
         xp = namespace(exact)
-        block = backend.cast(backend.raised(exact, SAME_PLACE), xp.float32)
+        block = rounded(exact)
         if others:
             block = backend.set_in_rows(block, xp.arange(rows.start, rows.stop, device=block.device), math.inf)
         neighbours[rows] = backend.to_host(_least(block, k))

@@ -18,21 +18,25 @@ GRAM_ROWS = 6  # of the weighted Gram matrices in one product. More would repeat
 GRAM_MARGIN = 2e-6  # added to a diagonal that was summed in float32, which keeps the matrix positive definite
 
 
-def least_squares(samples: Matrix, basis: Array) -> Array:
-    """Return the codes, samples × rank, with the least squared error."""
+def least_squares(samples: Matrix, basis: Array, ridge: Array | None = None) -> Array:
+    """Return the codes, samples × rank, with the least squared error plus Σ ridge·code²."""
     basis = backend.widened(basis)
-    return solve_gram(basis @ basis.T, as_matrix(samples).times(basis.T))
+    return solve_gram(_with_ridge(basis @ basis.T, ridge), as_matrix(samples).times(basis.T))
 
 
-def weighted(X: Array, weights: Array, basis: Array) -> Array:
-    """Return the codes with the least squared error under a weight for each entry of dense X."""
+def _with_ridge(grams: Array, ridge: Array | None) -> Array:
+    return grams if ridge is None else backend.added_to_diagonal(grams, ridge)
+
+
+def weighted(X: Array, weights: Array, basis: Array, ridge: Array | None = None) -> Array:
+    """Return what `least_squares` does, under a weight for each entry of dense X. The ridge may differ by sample."""
     cross = (X * weights) @ basis.T
     mean_weights = namespace(X).mean(weights, axis=1, keepdims=True)
     guess = solve_gram(basis @ basis.T, cross / or_one(mean_weights))
-    return solve_gram(weighted_grams(weights, basis), cross, guess)
+    return solve_gram(_with_ridge(weighted_grams(weights, basis), ridge), cross, guess)
 
 
-def reweighted(residual: Array, weights: Array, basis: Array, codes: Array) -> Array:
+def reweighted(residual: Array, weights: Array, basis: Array, codes: Array, ridge: Array | None = None) -> Array:
     """Return what `weighted` does, from earlier `codes` and their residual.
 
     Float32 serves for the Gram matrices here, since their rounding spoils only a small share of the change.
@@ -42,7 +46,7 @@ def reweighted(residual: Array, weights: Array, basis: Array, codes: Array) -> A
     grams = backend.widened(weighted_grams(backend.cast(weights, xp.float32), backend.cast(basis / unit, xp.float32)))
     grams = backend.added_to_diagonal(grams, GRAM_MARGIN * backend.diagonal(grams))
     cross = _times_grams(codes, grams) + (residual * weights) @ (basis.T / unit**2)
-    return solve_gram(grams, cross, codes)
+    return solve_gram(_with_ridge(grams, None if ridge is None else ridge / unit**2), cross, codes)
 
 
 def weighted_grams(weights: Array, basis: Array) -> Array:

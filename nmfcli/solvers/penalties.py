@@ -1,6 +1,7 @@
 """Penalties on a factor F, which has a component in each row. Each is written once, for every solver."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -35,6 +36,15 @@ class Penalty(ABC):
         """Return (a, b) such that a·f + b is, entry by entry, the gradient of a bound that touches at F."""
         pull, push = self.split(F)
         return 2 * push / F, -2 * pull
+
+
+def row_values(penalties: Sequence[Penalty], F: Array) -> Array:
+    """Return what penalties that are quadratic in each row charge for each row of F, as a column."""
+    values = backend.zeros(F.shape[0], F)
+    for penalty in penalties:
+        pull, push = penalty.split(F)
+        values = values + backend.row_products(F, push - pull)
+    return at_least(values, 0.0)[:, None]
 
 
 class Sweepable(Penalty):

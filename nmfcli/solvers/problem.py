@@ -15,6 +15,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.solvers.classes import Classes
 from nmfcli.solvers.losses import SQUARED_ERROR, Loss
 from nmfcli.solvers.matrices import DataMatrix
+from nmfcli.solvers.shrinkage import Shrinkage
 from nmfcli.solvers.training import Training
 
 SPARSE_ENTRY_COST = 12  # the time that SciPy takes for an entry of a sparse product, in entries of a dense one
@@ -40,6 +41,7 @@ class Problem:
     given: Factors | None = None  # a start to use instead of `init`
     loss: Loss = SQUARED_ERROR
     changing: bool = False  # whether X is filled in anew after each iteration, so that nothing of it may be kept
+    shrinkage: Shrinkage | None = None  # in a least-squares fit with gaps
 
     @property
     def X(self) -> Matrix:
@@ -66,6 +68,12 @@ class Problem:
     def project(self, basis: Array) -> Array:
         """Return basis·Xᵀ: k × samples, from k × features."""
         return self.matrix.project(basis)
+
+    def damped(self, gram: Array) -> Array:
+        """Return WWᵀ or HHᵀ as a least-squares step should take it. With gaps, that includes their penalty."""
+        if not self.shrinkage or self.shrinkage.damping is None:
+            return gram
+        return backend.added_to_diagonal(backend.copy(gram), self.shrinkage.damping * backend.diagonal(gram))
 
     def beside(self, array: Array) -> Array:
         """Return a NumPy array in the factors' dtype, on their device."""

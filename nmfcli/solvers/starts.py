@@ -9,6 +9,9 @@ from nmfcli.solvers.problem import Factors, Problem
 from nmfcli.solvers.spectrum import leading
 from nmfcli.solvers.sweeps import Quadratic, sweep
 
+# A random start for a fit that is known to come very close to X: NNDSVD, with the later pairs mixed at random. Where
+# the components are much alike, as on a high baseline, descent from the usual start can stall without the weakest.
+ROTATED = "rotated"
 MIN_OVERLAP = 1e-6  # of a start with X. Signed data can be orthogonal to it, and codes of 0 would never move
 NNDSVD_NOISE = 0.02  # of the singular vectors' mean entry
 MIN_DISTANCE_SHARE = 1e-5  # of a sample's squared length. A distance below it is float32's rounding
@@ -26,7 +29,7 @@ def start(problem: Problem, fitted: bool = True) -> Factors:
         W, H = problem.given
         return backend.copy(problem.beside(W)), backend.copy(problem.beside(H))
     samples, features = problem.shape
-    if problem.init == "nndsvd":
+    if problem.init in ("nndsvd", ROTATED):
         W, H = _nndsvd(problem)
     else:
         W = problem.rng.random((problem.rank, features))
@@ -46,14 +49,20 @@ def _nndsvd(problem: Problem) -> Factors:
     Small random values are added, since a multiplicative rule could never move a 0.
     """
     U, values, V = map(backend.to_host, leading(problem))
+    U = np.sqrt(values)[:, None] * U
+    V = np.sqrt(values)[:, None] * V
+    if problem.init == ROTATED:
+        rotation, _ = np.linalg.qr(problem.rng.standard_normal((len(V) - 1, len(V) - 1)))
+        U[1:] = rotation @ U[1:]
+        V[1:] = rotation @ V[1:]
 
     def weight(sign: int) -> Array:
         return backend.row_lengths(np.maximum(sign * U, 0)) * backend.row_lengths(np.maximum(sign * V, 0))
 
-    scales = np.where(weight(1) >= weight(-1), 1, -1) * np.sqrt(values)[:, None]
+    signs = np.where(weight(1) >= weight(-1), 1, -1)
 
     def factor(vectors: Array) -> Array:
-        scaled = scales * vectors
+        scaled = signs * vectors
         result = problem.rng.random((problem.rank, vectors.shape[1])) * (NNDSVD_NOISE * np.abs(scaled).mean())
         result[: len(scaled)] += np.maximum(scaled, 0)
         return result

@@ -18,26 +18,33 @@ from nmfcli.core.backend import Array, Scalar, namespace
 from nmfcli.core.threads import in_threads, shares
 from nmfcli.solvers.epsilons import SHORTEST, TINY
 
-COMPILED = importlib.util.find_spec("nmfcli.solvers._sweep") is not None
+COMPILED = importlib.util.find_spec("nmfcli.solvers._sweep64") is not None
 if COMPILED:
-    from nmfcli.solvers import _sweep
+    from nmfcli.solvers import _sweep, _sweep64
 
 THREADED_FROM = 2e7  # multiplications; below this, starting threads costs more than they save
 # While the shrinkage takes less than this share of every row's length, a quadratic bounds it closely.
 MAX_SHRINK_SHARE = 0.05
+UNIT_NEWTON_STEPS = 6  # each doubles the digits that are right
 
 
 @dataclass
 class Quadratic:
     """The function tr(FᵀGF) − 2·tr(BᵀF) + 2·shrink·Σ‖row of F‖ of a factor F, which a sweep lowers."""
 
-    gram: Array  # G, rank × rank
+    gram: Array  # G, rank × rank. Under weights each column of F has its own: columns × rank × rank
     cross: Array  # B, of F's shape
     shrink: float = 0
 
     def stiffen(self, curvature: Array | Scalar) -> None:
         """Add curvature·‖F‖². The curvature is one number, or a column with one for each row of F."""
-        self.gram = self.gram + curvature * backend.identity(self.gram.shape[0], self.gram)
+        self.gram = self.gram + curvature * backend.identity(self.gram.shape[-1], self.gram)
+
+    def times(self, F: Array) -> Array:
+        """Return GF."""
+        if self.gram.ndim == 2:
+            return self.gram @ F
+        return (self.gram @ F.T[:, :, None])[:, :, 0].T
 
     def without_shrink(self, F: Array) -> "Quadratic":
         """Return a bound that touches this function at F, with a square in place of each row's length."""
@@ -54,10 +61,12 @@ def sweep(F: Array, quadratic: Quadratic, sweeps: int, unit: bool = False) -> Ar
     With `unit`, each row has length 1. A row that nothing determines keeps its value, so that a component that died
     in the other factor can come back.
     """
+    if quadratic.gram.ndim == 3:
+        return _sweep_stacked(F, quadratic.without_shrink(F), sweeps, unit)
     if quadratic.shrink and not unit and _shrinks_little(F, quadratic):
         quadratic = quadratic.without_shrink(F)  # the columns are then independent, which is much faster
     kind = kind_of_sweep(F)
-    if kind == "compiled" and F.dtype == np.float32:
+    if kind == "compiled":
         return _sweep_in_c(F, quadratic, sweeps, unit)
     if kind == "triton" and not quadratic.shrink:
         from nmfcli.solvers.triton_sweep import triton_sweep
@@ -149,15 +158,48 @@ def _sweep_coupled(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> A
     return F
 
 
+def _sweep_stacked(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> Array:
+    """Sweep where each column has its own Gram matrix."""
+    xp = namespace(F)
+    columns = backend.copy(F.T)
+    curvatures = backend.copy(backend.diagonal(quadratic.gram).T) + SHORTEST**2
+    for _ in range(sweeps):
+        for k in range(F.shape[0]):
+            row = columns[:, k]
+            slope = backend.row_products(quadratic.gram[:, k, :], columns) - quadratic.cross[k, :]
+            pull = backend.at_least(curvatures[k, :] * row - slope, 0.0)
+            if unit:
+                columns[:, k] = backend.chosen(xp.any(pull > 0), _unit_row(pull, curvatures[k, :]), row)
+            else:
+                columns[:, k] = pull / curvatures[k, :]
+    return backend.copy(columns.T)
+
+
+def _unit_row(pull: Array, curvatures: Array) -> Array:
+    """Return pull / (curvatures + μ) for the μ that gives it length 1. Newton's method finds μ from below."""
+    xp = namespace(pull)
+    dtype = pull.dtype
+    pull = backend.widened(pull)
+    curvatures = backend.widened(curvatures)
+    shift = xp.max(xp.where(pull > 0, pull - curvatures, -xp.max(curvatures)))
+    for _ in range(UNIT_NEWTON_STEPS):
+        shifted = backend.at_least(curvatures + shift, TINY)
+        row = pull / shifted
+        square = xp.sum(row * row) + TINY
+        shift = shift + (xp.sqrt(square) - 1) * square / (xp.sum(row * row / shifted) + TINY)
+    return backend.cast(row / xp.sqrt(square), dtype)
+
+
 def _sweep_in_c(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> Array:
     start = np.ascontiguousarray(F)
     gram = np.ascontiguousarray(quadratic.gram, F.dtype)
     cross = np.ascontiguousarray(quadratic.cross, F.dtype)
     result = np.empty_like(start)
     rank, width = F.shape
+    kernel = _sweep if F.dtype == np.float32 else _sweep64
 
     def run(columns: slice) -> None:
-        _sweep.sweep(result, start, gram, cross, sweeps, quadratic.shrink, unit, rank, columns.start, columns.stop)
+        kernel.sweep(result, start, gram, cross, sweeps, quadratic.shrink, unit, rank, columns.start, columns.stop)
 
     if unit or quadratic.shrink or sweeps * rank * F.size < THREADED_FROM:
         run(slice(0, width))

@@ -27,9 +27,10 @@ def topics(folder, name="counts.csv"):
 def test_rank_finds_a_planted_rank_and_auto_agrees(nmf, tmp_path, noise, method):
     rng, truth = np.random.default_rng(1), 5 * planted(60, 40, 4)
     np.save(tmp_path / "x.npy", rng.poisson(truth) if noise == "poisson" else abs(rng.normal(truth, 1)))
-    found = json.loads(nmf("rank", "--data", "x.npy", "--method", method, "--json").stdout)
-    assert found["suggested"] == 4 and [line["rank"] for line in found["ranks"]] == list(range(2, 11))
-    assert found["ranks"][2]["stability"] > found["ranks"][-1]["stability"]
+    found = json.loads(nmf("rank", "--data", "x.npy", "--method", method, "--restarts", 5, "--json").stdout)
+    assert found["suggested"] == 4 and found["clear"]
+    assert [line["rank"] for line in found["ranks"]] == list(range(1, 11))
+    assert found["ranks"][3]["stability"] > found["ranks"][-1]["stability"]
     assert json.loads(nmf("fit", "--data", "x.npy", "--method", method, "--rank", "auto", "--json").stdout)["rank"] == 4
 
 
@@ -52,7 +53,7 @@ def test_the_suggestion_is_the_smallest_rank_that_is_level_with_the_best():
     noise = np.random.default_rng(0).normal(0, 0.3, (4, 20))
     errors = dict(zip((2, 3, 4, 5), np.array([[20], [10], [9.98], [12]]) + noise, strict=True))
     errors[3][:3] = 19, 20, np.inf  # poor minima and a failure
-    assert suggested(errors) == 3
+    assert suggested(errors, noise_share=0) == 3
 
 
 def test_agreement_ignores_the_order_of_components():

@@ -52,7 +52,7 @@ def results_in(folder):
     ("device", "options"),
     [
         ("cuda", ["--method", "dsnmf"]),
-        ("cuda:1", ["--method", "nedmf", "--missing", "ignore"]),
+        ("cuda:1", ["--method", "nedmf", "--missing", "ignore", "--dtype", "float64"]),
         ("mps", ["--method", "lwnmf"]),
     ],
 )

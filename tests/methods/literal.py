@@ -363,6 +363,8 @@ class Lccf(Plain):
     def step(self, U, H, inner):
         K, W, V, S = self.X.T @ self.X, inner[0].T, H.T, knn(self.X, self.neighbours)
         W = W * (K @ V) / (K @ W @ V.T @ V)
+        lengths = np.sqrt(np.diag(W.T @ K @ W))
+        W, V = W / lengths, V * lengths
         V = V * (K @ W + self.lam * S @ V) / (V @ W.T @ K @ W + self.lam * degrees(S) @ V)
         return self.X @ W, V.T
 

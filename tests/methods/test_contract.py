@@ -150,8 +150,13 @@ def test_units_change_nothing(case):
 
 @cases_where(lambda case: case.solver in case.method.monotone)
 def test_monotone(case):
-    is_normalised = (case.method.name, case.solver) == ("nmf", "mu")  # under l1, as dsnmf's rule is
-    objective = [step.objective for step in case.steps(case.iterations(150), {"l1": 0} if is_normalised else {})[2]]
+    objective = [step.objective for step in case.steps(case.iterations(150))[2]]
+    assert np.diff(objective).max() <= 1e-10 and objective[-1] < objective[0]
+
+
+@cases_where(lambda case: (case.method.name, case.solver) == ("nmf", "mu"))
+def test_lee_and_seungs_rule_is_monotone_without_l1(case):
+    objective = [step.objective for step in case.steps(case.iterations(150), {"l1": 0})[2]]
     assert np.diff(objective).max() <= 1e-10 and objective[-1] < objective[0]
 
 
@@ -231,6 +236,8 @@ def test_the_fast_concept_solver_ends_where_the_literal_objective_is_stationary(
     rng, base = np.random.default_rng(0), literal.J(last.basis.T, H, last.inner)
     for _ in range(8):
         A, moved = (np.maximum(F + 1e-5 * rng.standard_normal(F.shape), 0) for F in (last.inner[0], H))
+        if case.method.name == "lccf":
+            A /= np.linalg.norm(A @ scaled, axis=1, keepdims=True)
         assert literal.J((A @ scaled).T, moved, (A, *last.inner[1:])) > base - 1e-9
 
 

@@ -52,6 +52,13 @@ def off(found, truth):
     return np.linalg.norm(found - truth) / np.linalg.norm(truth)
 
 
+def literal_shrinkage(shrinkage, W, H):
+    """Of W, features × rank, as docs/losses.md states it."""
+    lam, weights = shrinkage.strength, np.outer(shrinkage.feature_weights, shrinkage.sample_weights)
+    sizes = np.array([np.sqrt(np.sum(weights * np.outer(w, h) ** 2)) for w, h in zip(W.T, H, strict=True)])
+    return 100 * lam**2 * np.log((50 + np.sqrt((sizes / lam) ** 2 + 0.01)) / 50.1).sum()
+
+
 @every_pair
 @pytest.mark.parametrize("samples", [X, HOLED], ids=["whole", "gaps"])
 def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
@@ -65,12 +72,15 @@ def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
         steps, reweighted = solve(method, problem, solving)
         objective = [sum((last := step).terms) for step in islice(steps, 40)]
         W, H, known = last.basis.T, last.coefficients, ~np.isnan(samples.T)
-        scale = reweighted.robustness.scale if loss in ROBUST else None
+        scale = reweighted.entry_scales.reshape(samples.shape).T if loss in ROBUST else None
         unit = 12 ** (BETAS[loss] / 2 - 1) if loss in BETAS else 1
         data = (0.5 if method.loss == "kl" else unit) * FORMULAS[loss](problem.X.T, W @ H, scale)[known].sum()
         literal = LITERAL[method.name](problem.X.T, Y, 3, problem.params)
         prices = literal.prices(W) @ H.sum(axis=1) if method.loss == "kl" else 0
-        assert objective[-1] == pytest.approx(data + prices + literal.penalty(W, H, last.inner), rel=1e-6)
+        shrinkage = (reweighted.problem if reweighted else problem).shrinkage
+        assert bool(shrinkage) == (samples is HOLED or loss in ROBUST)
+        charges = literal_shrinkage(shrinkage, W, H) if shrinkage else 0
+        assert objective[-1] == pytest.approx(data + prices + charges + literal.penalty(W, H, last.inner), rel=1e-6)
         assert objective[-1] < objective[0] or loss in ROBUST  # whose start is a long fit already
         if solver == "auto" and solving.solver in (*method.monotone, "emu"):
             assert np.diff(objective).max() <= 1e-9
@@ -96,7 +106,7 @@ def test_the_scatter_of_the_data_is_that_of_the_filled_in_samples(loss):
     for _ in range(6):
         within, between = scatters(reweighted.problem.X.T.copy(), Y)
         step = next(steps)
-        terms.append(step.terms[-1] / np.trace(step.basis @ (within - between) @ step.basis.T))
+        terms.append(step.terms[-2] / np.trace(step.basis @ (within - between) @ step.basis.T))
     assert terms[0] > 0 and terms == pytest.approx([terms[0]] * 6)
 
 
@@ -104,12 +114,16 @@ def test_the_scatter_of_the_data_is_that_of_the_filled_in_samples(loss):
 @pytest.mark.parametrize("samples", [X, HOLED], ids=["whole", "gaps"])
 def test_a_code_minimises_the_literal_loss_of_its_known_entries(loss, samples):
     found = fit(BY_NAME["nmf"], samples, loss=loss, dtype="float64", max_iter=300)
-    scale = found.completion.robustness.scale if loss in ROBUST else None
+    robustness, beta = found.completion.robustness, BETAS.get(loss, 2)
     gains = []
     for row, code in zip(samples, found.completion.codes(samples), strict=True):
+        scale = robustness and robustness.scales(robustness.scale, robustness.spreads, code @ found.basis)
+        ridge = 0 if found.completion.ridge is None else found.completion.ridge
+        if loss in BETAS:
+            ridge = ridge * np.isnan(row).any() * (12 * np.nanmean(row)) ** (beta - 2)
 
-        def literal(h, row=row):
-            return np.nansum(FORMULAS[loss](row, h @ found.basis + 1e-12, scale))
+        def literal(h, row=row, scale=scale, ridge=ridge):
+            return np.nansum(FORMULAS[loss](row, h @ found.basis + 1e-12, scale)) + np.sum(ridge * h**2)
 
         gains.append(1 - minimize(literal, code + 1e-6, bounds=[(1e-9, None)] * 3).fun / literal(code))
     assert np.median(gains) < 0.02 if loss in ROBUST else max(gains) < 0.01  # a wide sample has a scale of its own

@@ -49,6 +49,10 @@ CASES = {
     "keep": ({"data": "indexed.csv"}, "id"),
     "feature_names": ({"data": "t.csv"}, "names.txt"),
     "missing": ({"data": "gap.csv"}, "zero"),
+    "zeros": ({"data": "whole.npz"}, "missing"),
+    "uncertainty": ({"data": "square.npz", "variable": "other"}, "deviations.npy"),
+    "true_basis": ({"data": "t.csv"}, "basis.npy"),
+    "true_codes": ({"data": "t.csv", "true_basis": "basis.npy"}, "codes.npy"),
     "unlabelled": ({"data": "t.csv"}, "c"),
     "case": ({"data": "cases.csv", "case": "keep"}, "ignore"),
     "match": ({"data": "t.csv", "labels": "numbered.csv", "match": "ids"}, "order"),
@@ -86,6 +90,9 @@ def files(tmp_path_factory):
     np.savetxt(folder / "other.txt", np.arange(24) % 4, "%d")
     (folder / "names.txt").write_text("\n".join("abcdefghijkl"))
     np.savez(folder / "square.npz", X=blobs(features=24)[0], other=X, y=y)
+    np.savez(folder / "whole.npz", X=np.round(3 * X), y=y)
+    for name, values in {"deviations": X / 10, "basis": X[:2], "codes": X[:, :2]}.items():
+        np.save(folder / f"{name}.npy", values)
     for name in ("a.npz", "copy.npz"):
         np.savez(folder / name, train=np.arange(0, 24, 2), test=np.arange(1, 24, 2))
     for name in ("images", "photos"):

@@ -11,6 +11,12 @@ WEIZMANN = "http://www.wisdom.weizmann.ac.il/~vision/VideoAnalysis/Demos/SpaceTi
 KTH = "http://www.csc.kth.se/cvap/actions/"
 KTH_ACTIONS = ("boxing", "handclapping", "handwaving", "jogging", "running", "walking")
 UT = "https://cvrc.ece.utexas.edu/SDHA2010/videos/competition_1/"
+PLANTED = {
+    "planted-mixtures": "300 mixtures of 6 components in 100 features, with even noise",
+    "planted-spectra": "200 mixtures of 4 spectra of overlapping peaks at 400 points, with even noise",
+    "planted-counts": "400 samples of 96 counts, each from a few of 6 peaked components",
+    "planted-cells": "1,000 cells × 600 genes, with programs for 6 types and one that several types share",
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class KnownSet:
     finds: str = ""
     downloads: dict[str, str | None] = field(default_factory=dict)  # address: SHA-256, where one is known
     home: str = ""  # where to ask for a set that can't be downloaded
-    size: str | None = "32x32"  # the default; None for video and sequences
+    size: str | None = "32x32"  # the default; None for all but images
 
 
 KNOWN = {
@@ -134,6 +140,19 @@ KNOWN = {
             r"(ut-interaction_)?segmented_set1(\.zip)?",
             {UT + "ut-interaction_segmented_set1.zip": None},
             size=None,
+        ),
+        KnownSet(
+            "samson",
+            "a scene of 95 × 95 pixels in 156 bands, with the spectra of rock, tree and water and their shares",
+            RESEARCH,
+            "Zhu, Wang, Xiang, Fan and Pan 2014",
+            r"samson_1\.mat",
+            home="Feiyun Zhu's hyperspectral unmixing data sets (samson_1.mat, with end3.mat beside it)",
+            size=None,
+        ),
+        *(
+            KnownSet(name, f"{content}; made up, with its truth", "free", "", size=None)
+            for name, content in PLANTED.items()
         ),
     )
 }

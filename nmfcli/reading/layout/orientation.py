@@ -52,6 +52,11 @@ def _as_for_model(table: Table, side: Side, like: Layout) -> str:
     naming = side.names or [len(side.row_numbers)]
     if any(has_all(like.feature_names, spelt(table.cells(place))) for place in naming):
         return "columns"
+    wanted = set(like.feature_names)
+    along_top = len(wanted.intersection(table.names))
+    down_side = max((len(wanted.intersection(spelt(table.cells(place)))) for place in side.names), default=0)
+    if along_top != down_side:  # some of them are absent
+        return "rows" if along_top > down_side else "columns"
     return "columns" if like.reading.get("samples") == "columns" else "rows"
 
 

@@ -1,0 +1,1 @@
+"""Checks against a known truth. `make accept` runs them all, and the tests run a quick part."""

@@ -1,0 +1,26 @@
+"""The reader of the known hyperspectral scene."""
+
+from pathlib import Path
+
+from nmfcli.core.errors import InputError
+from nmfcli.data.dataset import Dataset, Layout, Truth
+from nmfcli.reading.cells.matlab import variables
+
+BANDS = 156
+PIXELS = 95 * 95
+MATERIALS = 3
+
+
+def samson(path: Path) -> Dataset:
+    """Return the pixels as samples, column by column, with the reference in end3.mat as their truth."""
+    scene = path / "samson_1.mat" if path.is_dir() else path
+    reference = scene.with_name("end3.mat")
+    for file in (scene, reference):
+        if not file.is_file() or file.suffix.lower() != ".mat":
+            raise InputError(f"samson is samson_1.mat with end3.mat beside it, and {file} is no such file")
+    arrays = variables(reference) | variables(scene)
+    for name, shape in {"V": (BANDS, PIXELS), "M": (BANDS, MATERIALS), "A": (MATERIALS, PIXELS)}.items():
+        if getattr(arrays.get(name), "shape", None) != shape:
+            raise InputError(f"{scene} is not the samson set: with end3.mat it must have {name} of the shape {shape}")
+    truth = Truth(arrays["M"].T.copy(), arrays["A"].T.copy())
+    return Dataset("", arrays["V"].T.copy(), Layout(BANDS), truth=truth)

@@ -1,0 +1,1 @@
+from nmfcli.solvers._sweep import sweep as sweep
