@@ -66,7 +66,7 @@ def real_gaps(designs: Sequence[Design]) -> bool:
         errors.append(gaps.filling_error(samples, truth, 15, seed=seed))
         residual = KNNImputer().fit_transform(samples) - truth
         neighbour_errors.append(100 * np.linalg.norm(residual[is_gap]) / np.linalg.norm(truth[is_gap]))
-    text = f"scaled breast cancer, rank 15, 30% missing: {np.mean(errors):.2f} (KNNImputer {np.mean(neighbour_errors):.2f})"
+    text = f"breast cancer, rank 15, 30% missing: {np.mean(errors):.2f} (KNNImputer {np.mean(neighbour_errors):.2f})"
     return _verdict(np.mean(errors) <= 13.5, f"{text}, target 13.5 or less")
 
 

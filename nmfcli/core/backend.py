@@ -206,6 +206,11 @@ def writing(function: Callable[..., Array], like: Array) -> Callable[..., Array]
     return write
 
 
+def flat(array: Array) -> Array:
+    """Return the array with one axis. It is a view if it can be."""
+    return namespace(array).reshape(array, (-1,))
+
+
 def rows_of(array: Array) -> list[Array]:
     """Return views of an array's rows."""
     return list(array if on_host(array) else namespace(array).unstack(array))

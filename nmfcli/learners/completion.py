@@ -10,7 +10,7 @@ from nmfcli.solvers.coding import Coder
 from nmfcli.solvers.gaps import filled, without_gaps
 from nmfcli.solvers.losses import loss_named
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
-from nmfcli.solvers.reweighting import Robustness
+from nmfcli.solvers.outliers import Robustness
 
 
 @stored("means")

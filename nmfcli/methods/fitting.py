@@ -36,6 +36,7 @@ NUMERICS = 4
 # Below this share of ‖X‖², a squared error from the solver's products has too few digits to report.
 MIN_EXACT_SHARE = 0.005
 FLOAT32_ROUNDING = 5e-8  # of an objective that comes from products with X, as a share of ‖X‖²
+CLOSE_ERROR = 0.01  # a fit below this relative error is better started from X's leading directions
 FLOAT64_BYTES_PER_ENTRY = 20  # for the samples, and their scaled copies in both precisions
 
 
@@ -200,7 +201,9 @@ def factorize(
     fit = _best_of_starts(method, training, rank, params, solving, rng, start)
     if _is_past_float32(fit.summary, solving):
         if _has_room_for_float64(training.matrix):
-            solving = replace(solving, dtype="float64", init=ROTATED if solving.init == "random" else solving.init)
+            solving = replace(solving, dtype="float64")
+            if solving.init == "random" and (fit.summary.relative_error or 0) < CLOSE_ERROR:
+                solving = replace(solving, init=ROTATED)
             fit = _best_of_starts(method, training, rank, params, solving, rng, start)
         else:
             fit = replace(fit, summary=replace(fit.summary, converged=False))
@@ -318,9 +321,7 @@ def _completion(problem: Problem, basis: Array, reweighting: Reweighting | None,
     completion = Completion(basis, problem.loss.name)
     if not reweighting:
         return completion
-    robustness = reweighting.robustness
-    if robustness:
-        robustness = robustness.times(scale)
+    robustness = reweighting.outliers.robustness.times(scale) if reweighting.outliers else None
     feature_weights = None
     if problem.weights is not None and not problem.matrix.is_sparse and is_graded(problem.weights):
         feature_weights = backend.to_host(typical_weights(problem.weights)[1]).astype(np.float64)

@@ -13,9 +13,9 @@ from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import shared_graph
 from nmfcli.solvers.losses import is_robust
 from nmfcli.solvers.multiplicative import multiplicative, update
+from nmfcli.solvers.outliers import SETTLING_STEPS
 from nmfcli.solvers.penalties import GraphLaplacian
 from nmfcli.solvers.problem import Iterate, Problem
-from nmfcli.solvers.reweighting import SETTLING_STEPS
 from nmfcli.solvers.starts import start
 
 # A set is large, as Cai's were, from this many samples, and this many for each class.

@@ -20,7 +20,7 @@ from nmfcli.solvers.gaps import relative_weights, without_gaps
 from nmfcli.solvers.linalg import row_medians
 from nmfcli.solvers.losses import KL, Cauchy, Divergence, Loss
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
-from nmfcli.solvers.reweighting import Robustness
+from nmfcli.solvers.outliers import Robustness
 from nmfcli.solvers.scales import MAD_TO_DEVIATION
 
 # Multiplicative steps from the least-squares codes, which bring the loss to within about 1% of its least.

@@ -22,8 +22,8 @@ from nmfcli.solvers.linalg import whitener
 from nmfcli.solvers.loop import iterate
 from nmfcli.solvers.losses import is_robust
 from nmfcli.solvers.matrices import LowRank
+from nmfcli.solvers.outliers import SETTLING_STEPS
 from nmfcli.solvers.problem import Factors, Iterate, Problem
-from nmfcli.solvers.reweighting import SETTLING_STEPS
 from nmfcli.solvers.spectrum import shared_sketch
 from nmfcli.solvers.starts import CONVERGED_SWEEPS
 from nmfcli.solvers.sweeps import Quadratic, sweep

@@ -7,7 +7,7 @@ in, it does not slow down where the weights are small.
 from collections.abc import Iterator
 
 from nmfcli.core import backend
-from nmfcli.core.backend import Array, inner, namespace
+from nmfcli.core.backend import Array, inner
 from nmfcli.solvers.extrapolation import STEADY, Momentum, extrapolated
 from nmfcli.solvers.frobenius import Frobenius, multiplicative_step
 from nmfcli.solvers.hals import MAX_SWEEPS, require_sweepable, swept
@@ -23,7 +23,6 @@ def weighted_sweeps(objective: Frobenius) -> Iterator[Iterate]:
     """Run `hals` under the problem's weights, which may change between iterations. X must be dense."""
     require_sweepable(objective)
     problem = objective.problem
-    _require_memory(problem)
     momentum = Momentum(STEADY)
     best = _measured(objective, *objective.allowed(start(problem)))
     swept_basis, codes_ahead = best.factors
@@ -48,7 +47,6 @@ def weighted_sweeps(objective: Frobenius) -> Iterator[Iterate]:
 def weighted_multiplicative(objective: Frobenius) -> Iterator[Iterate]:
     """Run Lee and Seung's rule under the problem's weights. X must be dense."""
     problem = objective.problem
-    _require_memory(problem)
     basis_constraint, code_constraint = scalable_constraints(objective)
     W, H = start(problem)
     while True:
@@ -62,12 +60,6 @@ def weighted_multiplicative(objective: Frobenius) -> Iterator[Iterate]:
         pull, push = added(quadratic.cross, quadratic.times(H), joint_parts)
         H = multiplicative_step(H, pull, push, objective.on_codes, code_constraint)
         yield _measured(objective, W, H)
-
-
-def _require_memory(problem: Problem) -> None:
-    entry_bytes = namespace(problem.like).finfo(problem.like.dtype).bits // 8
-    size = 2 * entry_bytes * problem.rank**2 * max(problem.shape)  # a penalty copies the Gram matrices
-    problem.matrix.require_memory(size, f"a weighted fit of rank {problem.rank:,}")
 
 
 def _for_basis(problem: Problem, H: Array) -> Quadratic:

@@ -18,7 +18,7 @@ from nmfcli.report.gather import gather
 from nmfcli.report.write import write_report
 
 HERE = Path(__file__).parent
-EXPECTED = {version: json.loads((HERE / version / "expected.json").read_text()) for version in "123"}
+EXPECTED = {version: json.loads((HERE / version / "expected.json").read_text()) for version in "1234"}
 
 
 def every(kind):
@@ -66,7 +66,7 @@ def test_a_model(folder, version, name, request):
         assert not model.calibration.rejects(predictor, data, 0).any()
 
 
-@pytest.mark.parametrize(("version", "failed"), [("1", 1), ("2", 0), ("3", 0)])
+@pytest.mark.parametrize(("version", "failed"), [("1", 1), ("2", 0), ("3", 0), ("4", 0)])
 def test_results(folder, version, failed, tmp_path):
     results = gather(folder / "results")
     assert [row.scores for row in results.rows] == EXPECTED[version]["scores"] and results.counts["failed"] == failed

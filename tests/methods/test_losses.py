@@ -72,7 +72,7 @@ def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
         steps, reweighted = solve(method, problem, solving)
         objective = [sum((last := step).terms) for step in islice(steps, 40)]
         W, H, known = last.basis.T, last.coefficients, ~np.isnan(samples.T)
-        scale = reweighted.entry_scales.reshape(samples.shape).T if loss in ROBUST else None
+        scale = reweighted.outliers.entry_scales.reshape(samples.shape).T if loss in ROBUST else None
         unit = 12 ** (BETAS[loss] / 2 - 1) if loss in BETAS else 1
         data = (0.5 if method.loss == "kl" else unit) * FORMULAS[loss](problem.X.T, W @ H, scale)[known].sum()
         literal = LITERAL[method.name](problem.X.T, Y, 3, problem.params)

@@ -176,7 +176,7 @@ def test_new_rows_are_matched_to_a_models_features_by_name(read, tmp_path):
         (tmp_path / "new.csv").write_text(text)
         assert read_new([str(tmp_path / "new.csv")], layout, ReadOptions()).samples.tolist() == [[1, 2, 3]]
     (tmp_path / "new.csv").write_text("a,b,d\n1,2,3\n")
-    with pytest.raises(InputError, match="lacks 1 of the model's features, such as 'c'"):
+    with pytest.raises(InputError, match="lacks 1 of the 3 features, such as 'c'"):
         read_new([str(tmp_path / "new.csv")], layout, ReadOptions())
 
 

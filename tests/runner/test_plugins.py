@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 
@@ -103,6 +104,7 @@ def test_two_files_may_not_share_a_name(nmf, mine):
 
 def test_a_fresh_worker_refuses_a_file_that_changed_since_the_plan(mine, monkeypatch):
     monkeypatch.setattr(plugins, "LOADED", {})
+    monkeypatch.setattr(plugins, "from_file", cache(plugins.from_file.__wrapped__))  # other tests keep their plug-ins
     candidates = tasks_of(pictures(), str(mine))[0].config.candidates
     for text in (EXAMPLE, EXAMPLE + "\n"):
         mine.write_text(text), plugins.LOADED.clear(), plugins.from_file.cache_clear()
