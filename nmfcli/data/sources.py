@@ -251,6 +251,8 @@ def _prepare_size(name: str, source: Path | None, options: ReadOptions, whole: b
 def _read_known(name: str, source: Path | None, options: ReadOptions) -> Dataset:
     from nmfcli.data.known import fetch, images, planted, scenes, videos
 
+    if name in (*PLANTED, "samson") and options.given:
+        raise InputError(f"{name} is a table of fixed size, so it takes no {flag(next(iter(options.given)))}")
     if name in PLANTED:
         if source:
             raise InputError(f"{name} is made up here; prepare your own data under another name")

@@ -11,6 +11,7 @@ from nmfcli.core.backend import Array
 from nmfcli.core.hashing import stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.steps import fit_steps
+from nmfcli.methods import nmf
 from nmfcli.methods.method import Method
 from nmfcli.options.fitting import Recipe
 from nmfcli.pipelines.interface import Seed
@@ -64,15 +65,19 @@ class HeldOut:
     def errors(self, method: Method) -> tuple[Array, Array]:
         """Fit the other entries. Return each sample's sum of its hidden entries' squares, and of their squared errors.
 
-        Least squares gets the entries in units of their noise. A divergence or uncertainties weigh them by themselves.
+        The entries are fitted in units of their noise, unless their uncertainties weigh them. A divergence would weigh
+        them otherwise than they are scored, so plain least squares stands in for it.
         """
-        solving = self._recipe.solving
-        loss = loss_named((solving and solving.loss) or method.loss)
-        is_evened = self._training.weights is None and not isinstance(loss, Divergence)
+        recipe = self._recipe
+        assert recipe.solving
+        if isinstance(loss_named(recipe.solving.loss or method.loss), Divergence):
+            method = nmf.METHOD
+            recipe = replace(recipe, params={}, solving=replace(recipe.solving, loss=None, solver="auto"))
+        is_evened = self._training.weights is None
         rest = self._rest
         if is_evened:
             rest = rest.with_values(backend.cast(rest.values / self._noise, rest.like.dtype))
-        fit = represent(method, self._recipe, replace(self._training, samples=rest.raw), self._seed, preprocess=False)
+        fit = represent(method, recipe, replace(self._training, samples=rest.raw), self._seed, preprocess=False)
         fitted = rest.fitted(self._beside(fit.basis), self._beside(fit.coefficients).T)
         return self._scored(fitted * self._noise if is_evened else fitted)
 

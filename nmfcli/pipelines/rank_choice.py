@@ -25,6 +25,7 @@ MEDIAN_ERROR = 1.86  # a median's standard error, over the median absolute devia
 # A rank is evident if its last component gains this many times its price, and this many times what all later ones do.
 CLEAR_PRICES = 2
 CLEAR_DROP = 5
+STRUCTURE_PRICES = 0.25  # that it must gain over the features' means. On pure noise it does worse than they do
 NEAR_BEST = 1.05  # times the least error: the ranks that are named where none is evident
 
 Errors = Mapping[int, Sequence[float]]  # by rank: the held-out error of each start, in percent
@@ -34,7 +35,7 @@ Errors = Mapping[int, Sequence[float]]  # by rank: the held-out error of each st
 class Choice:
     rank: int
     is_clear: bool  # whether it is the one evident rank
-    has_structure: bool  # whether it predicts better than the features' means
+    has_structure: bool  # whether any rank predicts better than the features' means
     near_best: list[int]  # the ranks whose errors are about as low as any
 
 
@@ -67,7 +68,7 @@ def choice(errors: Errors, errors_of_means: Sequence[float], noise_share: float)
     rank = suggested(errors, noise_share)
     price = PRICE_SHARE * noise_share
     costs = {tried: float(np.median(_costs(values))) for tried, values in {0: errors_of_means, **errors}.items()}
-    has_structure = costs[0] - costs[rank] > price
+    has_structure = costs[0] - min(costs[tried] for tried in errors) > STRUCTURE_PRICES * price
 
     later_costs = [cost for tried, cost in costs.items() if tried > rank]
     is_clear = False
