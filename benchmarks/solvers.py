@@ -178,7 +178,7 @@ def _draw(path: Path) -> None:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(True)
     figure.legend(loc="outside right upper")
-    style.save(figure, path)
+    path.write_bytes(style.rendered(figure, "png"))
 
 
 @threadpool_limits.wrap(1)
