@@ -13,10 +13,8 @@ from nmfcli.solvers.matrices import DataMatrix, Dense
 from nmfcli.solvers.spectrum import top_singular
 
 DEAD_SHARE = 1e-14  # of ‖X‖². A component that adds less to the fit is float32's rounding
-FAINT_SHARE = 1e-4  # of the basis' strongest direction. A weaker one is too faint to encode with
-ROUNDING_SHARE = (
-    1e-6  # the same for the coefficients. Nearly constant ones, as a strong graph term gives, still cluster
-)
+FAINT_SHARE = 1e-4  # of the strongest direction. A weaker one is too faint to encode with
+ROUNDING_SHARE = 1e-6  # and one below this is float32's rounding
 CLEAR_SHARE = 1e-2  # of the data's strongest direction. One above this is surely there to be found
 MIN_DIRECTION_SHARE = 0.25  # of the rank. Fewer is a collapse, and no mere pruning by a penalty
 ERROR_ARRAYS = 2  # of a block's size
@@ -71,9 +69,10 @@ def require_sound(X: DataMatrix, W: Array, H: Array, rank: int) -> None:
     is_live = backend.to_host(live_components(W, H))
     if not is_live.any():
         raise FitError("the fit collapsed: every component is zero; lower the penalties' weights")
-    directions, name = min(
-        (_directions(W, is_live, FAINT_SHARE), "basis"), (_directions(H, is_live, ROUNDING_SHARE), "coefficients")
-    )
+    code_directions = _directions(H, is_live, FAINT_SHARE)
+    if code_directions > 1:  # they are nearly constant at worst, and their faint differences still cluster
+        code_directions = _directions(H, is_live, ROUNDING_SHARE)
+    directions, name = min((_directions(W, is_live, FAINT_SHARE), "basis"), (code_directions, "coefficients"))
     rank = min(rank, W.shape[0])
     if _are_enough(directions, rank):
         return
