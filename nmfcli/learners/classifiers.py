@@ -111,7 +111,9 @@ class Neighbours:
     def predict_proba(self, codes: Matrix) -> Array:
         """Return probabilities that grow with a class's closeness, and with its number of samples that are so close."""
         scores = self.closeness(codes) / self.TEMPERATURE
-        for rows, block, class_columns in self._distances_by_class(codes) if self._has_rival_copies else ():
+        if not self._has_rival_copies:
+            return softmax(scores)
+        for rows, block, class_columns in self._distances_by_class(codes):
             block = rounded(block)
             for column, part in enumerate(class_columns):
                 least = _least(block[:, part], self.k)

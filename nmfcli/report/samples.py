@@ -73,7 +73,11 @@ def _plane(codes: Matrix) -> Array:
 def tsne(rows: list[Row]) -> Iterator[Chart]:
     """Of the scored samples: as they are, and coded by the best method and by the user's own or the runner-up."""
     models = _models(one_each([row for row in rows if TASKS[row.protocol.task].needs_labels]))
-    if not (shown := featured(list(models), 2)) or not (first := first_split(shown[0])):
+    shown = featured(list(models), 2)
+    if not shown:
+        return
+    first = first_split(shown[0])
+    if not first:
         return
     (data, stage), protocol = first, shown[0].protocol
     assert data.labels is not None
@@ -113,7 +117,11 @@ def restorations(rows: list[Row]) -> Iterator[Chart]:
             key=lambda own: (own[0].metric == "error", own[0].protocol.damage[1]),
         )
         models = _models([row for row in own if not steps_in(row.config.preprocess)])
-        if not (shown := featured(list(models), 4)) or not (first := first_split(shown[0])):
+        shown = featured(list(models), 4)
+        if not shown:
+            continue
+        first = first_split(shown[0])
+        if not first:
             continue
         data, stage = first
         picked = np.unique(stage.test[np.linspace(0, len(stage.test) - 1, IMAGES).astype(int)])

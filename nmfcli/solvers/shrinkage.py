@@ -134,19 +134,20 @@ def _divergence_weights(X: DataMatrix, beta: float) -> tuple[Array, Array]:
     total = backend.total(sample_sums)
     sample_sums = sample_sums + SUM_MARGIN * total / X.shape[0]
     feature_shares = X.feature_sums() / total + SUM_MARGIN / X.shape[1]
-    return backend.cast(sample_sums ** (beta - 2), X.like.dtype), backend.cast(
-        feature_shares ** (beta - 2), X.like.dtype
-    )
+    sample_weights = backend.cast(sample_sums ** (beta - 2), X.like.dtype)
+    feature_weights = backend.cast(feature_shares ** (beta - 2), X.like.dtype)
+    return sample_weights, feature_weights
 
 
 def for_divergence(X: DataMatrix, weights: Array | None, beta: float, unit: float) -> Shrinkage | None:
     """Return the penalty that goes with 2·unit times a β-divergence, or None if X has no gaps."""
-    if not gap_count(weights):
+    gaps = gap_count(weights)
+    if not gaps:
         return None
     sample_weights, feature_weights = _divergence_weights(X, beta)
     feature_weights = unit * feature_weights
     evened = X.with_values(X.values * (X.by_sample(sample_weights) * X.by_feature(feature_weights)) ** 0.5)
-    shrinkage = Shrinkage(X.shape, math.prod(X.shape) - gap_count(weights), spread_of(evened, weights))
+    shrinkage = Shrinkage(X.shape, math.prod(X.shape) - gaps, spread_of(evened, weights))
     shrinkage.sample_weights = sample_weights
     shrinkage.feature_weights = feature_weights
     return shrinkage
