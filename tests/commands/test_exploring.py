@@ -27,7 +27,7 @@ def topics(folder, name="counts.csv"):
 def test_rank_finds_a_planted_rank_and_auto_agrees(nmf, tmp_path, noise, method):
     rng, truth = np.random.default_rng(1), 5 * planted(60, 40, 4)
     np.save(tmp_path / "x.npy", rng.poisson(truth) if noise == "poisson" else abs(rng.normal(truth, 1)))
-    found = json.loads(nmf("rank", "--data", "x.npy", "--method", method, "--restarts", 5, "--json").stdout)
+    found = json.loads(nmf("rank", "--data", "x.npy", "--method", method, "--json").stdout)
     assert found["suggested"] == 4 and found["clear"]
     assert [line["rank"] for line in found["ranks"]] == list(range(1, 11))
     assert found["ranks"][3]["stability"] > found["ranks"][-1]["stability"]
