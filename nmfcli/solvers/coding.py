@@ -267,9 +267,8 @@ def _without_outliers(block: _Block, robustness: Robustness, ridge: Array | None
         return at_least(without_gaps(MAD_TO_DEVIATION * row_medians(sizes)), robustness.scale)
 
     def weigh(residual: Array) -> Array:
-        return weights * robustness.weights(
-            X, residual, robustness.scales(sample_scales(residual), spreads, X - residual)
-        )
+        scales = robustness.scales(sample_scales(residual), spreads, X - residual)
+        return weights * robustness.weights(X, residual, scales)
 
     first_residual = X if robustness.trusts_zeros else X - backend.beside(robustness.centre, X)
     codes = nnls.weighted(X, weigh(first_residual), basis, ridge)
