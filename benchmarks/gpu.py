@@ -36,7 +36,10 @@ CHECKED_SAMPLES = 4000
 MAX_ITERATIONS = 100  # of ours, in a race
 # The estimator, its options, and what is done to the data.
 CHECKS = [
-    *((name, {}, "whole") for name in ("NMF", "KLNMF", "GNMF", "DSNMF", "NEDMF", "DRNMF", "LWNMF", "DMNMF")),
+    *(
+        (name, {}, "whole")
+        for name in ("NMF", "KLNMF", "MinVolNMF", "GNMF", "DSNMF", "NEDMF", "DRNMF", "LWNMF", "DMNMF")
+    ),
     *(("NMF", {"loss": loss}, "whole") for loss in ("beta:0.5", "huber", "cauchy")),
     *((name, {"missing": "ignore"}, "gaps") for name in ("NMF", "KLNMF")),
     *((name, {}, "sparse") for name in ("NMF", "KLNMF", "GNMF")),

@@ -18,6 +18,7 @@ from benchmarks.common import DENSE, RUNS, UNSEEN, load, median_time, raw_file, 
 from nmfcli.core.arrays import Array, Matrix, squared_row_norms, unit_rows
 from nmfcli.core.hashing import stream
 from nmfcli.methods.fitting import Factorization, factorize, pose, settled, solve
+from nmfcli.methods.guide import Guide
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.report import style
@@ -71,7 +72,7 @@ def ours(
         {},
         SolverOptions(solver, max_iter=iterations, tol=0, loss=loss),
         stream(0),
-        start,
+        Guide(basis=start[0], codes=start[1]) if start else Guide(),
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_non_negative, validate_data
 
 from nmfcli.core import backend, devices
-from nmfcli.core.arrays import Matrix, is_sparse, stored_values
+from nmfcli.core.arrays import Matrix, dense, is_sparse, stored_values
 from nmfcli.core.backend import Array
 from nmfcli.core.errors import InputError
+from nmfcli.methods.guide import Guide, require_components, require_guidable
 from nmfcli.options.device import CPU, DEVICE
+from nmfcli.options.fitting import CUSTOM
 from nmfcli.solvers.gaps import BYTES_PER_ENTRY, weighed, weights_of, without_gaps
 from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.placing import placed
+from nmfcli.solvers.training import Training
 
 
 @contextmanager
@@ -134,6 +138,52 @@ def with_weights(X: Matrix, weights: Any, uncertainty: Any = None) -> tuple[Matr
     if weights.max() > 1:  # the places that a sparse matrix omits would be nearly all listed anyway
         X = as_matrix(X).dense()
     return weighed(X, weights)
+
+
+def components_in(estimator: Any, given: Any, name: str) -> tuple[Array, tuple[str, ...]]:
+    """Return the components in an array or a DataFrame as rows, and their names, which are empty if they have none.
+
+    Where both they and X have named features, those are matched by name, and may lie either way round.
+    """
+    features = list(getattr(estimator, "feature_names_in_", ()))
+    names: tuple[str, ...] = ()
+    if hasattr(given, "columns"):
+        if features and set(features) <= set(given.index) and not set(features) <= set(given.columns):
+            given = given.T
+        if features and all(isinstance(column, str) for column in given.columns):
+            absent = [feature for feature in features if feature not in given.columns]
+            if absent:
+                raise InputError(f"{name} lacks {len(absent):,} of X's features, such as {absent[0]!r}")
+            given = given[features]
+        names = tuple(label if isinstance(label, str) else "" for label in given.index)
+    rows = dense(check_array(on_host(given), accept_sparse=True, dtype=np.float64, input_name=name))
+    width = getattr(estimator, "n_features_in_", rows.shape[1])
+    if rows.shape[1] != width:
+        raise InputError(f"{name} must be components × features, with X's {width:,} features, not {rows.shape}")
+    return rows, names or ("",) * len(rows)
+
+
+def guide_for(estimator: Any, training: Training, W: Any, H: Any) -> Guide:
+    """Return what an estimator's `known_basis` and its custom start give a fit."""
+    is_custom = str(estimator.init).lower() == CUSTOM
+    if is_custom and H is None:
+        raise InputError('init="custom" needs the basis to start from, as in fit(X, H=basis)')
+    if not is_custom and (W is not None or H is not None):
+        raise InputError('W and H are a start, and need init="custom"')
+    guide = Guide()
+    for role, name, given in (("known", "known_basis", estimator.known_basis), ("basis", "H", H)):
+        if given is not None:
+            require_guidable(estimator.method, "a custom start" if role == "basis" else name)
+            rows, names = components_in(estimator, given, name)
+            require_components(rows, name)
+            guide = replace(guide, names=guide.names + names, **{role: rows})
+    if W is None:
+        return guide
+    codes = check_array(on_host(W), dtype=np.float64, input_name="W")
+    shape = (training.matrix.shape[0], guide.count)
+    if codes.shape != shape or codes.min() < 0 or estimator.n_components not in (None, guide.count):
+        raise InputError(f"W must be non-negative and samples × rank, {shape}, and n_components must be that rank")
+    return replace(guide, codes=codes)
 
 
 def in_kind_of(given: Any, result: Array) -> Array:

@@ -25,13 +25,25 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.params import Param
 from nmfcli.core.threads import threads
-from nmfcli.estimator_input import checked, in_kind_of, on_host, with_weights, without_zeros, working_on
+from nmfcli.estimator_input import (
+    checked,
+    components_in,
+    guide_for,
+    in_kind_of,
+    on_host,
+    with_weights,
+    without_zeros,
+    working_on,
+)
+from nmfcli.learners.amounts import amounts, require_additive, shares
 from nmfcli.learners.completion import Completion
-from nmfcli.learners.encoders import basis_encoder, regression_encoder
+from nmfcli.learners.encoders import Encoder, OwnFit, basis_encoder, regression_encoder
 from nmfcli.methods import plugins, registry
 from nmfcli.methods.fitting import Summary, factorize, require_loss_defined, require_portable
+from nmfcli.methods.guide import Guide, guided_rank
 from nmfcli.methods.method import Declaration, Method
-from nmfcli.options.fitting import DEFAULT_RANK, SolverOptions, usual_rank
+from nmfcli.options.fitting import AUTO, CUSTOM, DEFAULT_RANK, INITS, SolverOptions, usual_rank
+from nmfcli.solvers.coding import total_loss
 from nmfcli.solvers.gaps import weighted_loss, without_gaps
 from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.online import Online
@@ -39,10 +51,11 @@ from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.training import Training
 
 RANK = Param("n_components", None, low=1, kind=int)
+INIT = Param("init", "random", "The start; custom takes it from the arguments of fit.", choices=(*INITS, CUSTOM))
 MISSING = Param("missing", None, "ignore leaves NaN out of fits and codes", choices=("ignore",), kind=str)
 ZEROS = Param("zeros", None, "missing leaves zeros out, stored or not", choices=("missing", "keep"), kind=str)
 FIRST_BATCH_TOL = 0.01  # the first batch only gives `partial_fit` a start
-WHOLE_FIT_ATTRIBUTES = ("coefficients_", "objective_", "reconstruction_err_", "n_iter_", "weighted_loss_")
+WHOLE_FIT_ATTRIBUTES = ("coefficients_", "objective_", "reconstruction_err_", "n_iter_", "weighted_loss_", "stability_")
 DOCSTRING = """{method.title}.
 
 Minimises {method.objective}.
@@ -65,6 +78,11 @@ device : str or None
 """
 
 
+KNOWN_BASIS = """known_basis : array or DataFrame, components × features
+    Held fixed. The rank is then their number, and a larger n_components adds free ones.
+"""
+
+
 def _dtype_name(dtype: Any) -> Any:
     return np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else dtype
 
@@ -75,6 +93,8 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     method: ClassVar[Method]
     device: str | None = None  # also for an estimator that was pickled without one
     zeros: str | None = None
+    known_basis: Any = None
+    _names: tuple[str, ...] = ()  # of the components that were given
 
     def __init__(self, n_components: int | None = None, **params: Any) -> None:
         raise TypeError("use an estimator such as nmfcli.NMF, or make one with nmfcli.estimators.estimator_for")
@@ -104,43 +124,106 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return stream("start", *map(int, seeds))
 
     def _solving(self) -> SolverOptions:
+        INIT.parse(self.init)
         return SolverOptions.of(vars(self) | {"dtype": _dtype_name(self.dtype)})
 
     def _params(self) -> dict[str, Any]:
         return {param.name: getattr(self, param.name) for param in self.method.params}
 
-    def _encoder_name(self) -> str:
-        return str(Param("encoder", "", choices=self.method.encoders).parse(self.encoder))
+    def _encoder_name(self, completion: Completion) -> str:
+        """Return the encoder that `auto` means for this fit, or the one that is named."""
+        name = str(Param("encoder", "", choices=(AUTO, *self.method.encoders)).parse(self.encoder))
+        if name != AUTO:
+            return name
+        if self.known_basis is not None and completion.is_of_counts and "pruned" in self.method.encoders:
+            return "pruned"
+        return str(self.method.plain_encoder)
 
-    def fit(self, X: Any, y: Any = None, weights: Any = None, uncertainty: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, weights: Any = None, uncertainty: Any = None, W: Any = None, H: Any = None
+    ) -> Self:
         """Fit X, samples × features. A supervised method needs a class for each sample in `y`; the others ignore it.
 
         `weights` has X's shape, and says how much each entry counts. Or `uncertainty` gives each entry's standard
-        deviation σ, which weighs it by 1/σ².
+        deviation σ, which weighs it by 1/σ². Under `init="custom"` the fit starts from the basis `H`, rank × features,
+        and from the codes `W`, samples × rank, which may be left out.
         """
         with working_on(self.device, X) as device:
-            self._fit(self._training(X, y, weights, uncertainty, device), uncertainty)
+            training = self._training(X, y, weights, uncertainty, device)
+            self._fit(training, uncertainty, guide_for(self, training, W, H))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, weights: Any = None, uncertainty: Any = None) -> Array:
+    def fit_transform(
+        self, X: Any, y: Any = None, weights: Any = None, uncertainty: Any = None, W: Any = None, H: Any = None
+    ) -> Array:
         """Run `fit`, and then `transform`."""
         with working_on(self.device, X) as device:
             training = self._training(X, y, weights, uncertainty, device)
-            self._fit(training, uncertainty)
-            return in_kind_of(X, self._codes(training))
+            self._fit(training, uncertainty, guide_for(self, training, W, H))
+            return in_kind_of(X, self._codes(training, self.completion_))
 
     def transform(self, X: Any, weights: Any = None, uncertainty: Any = None) -> Array:
         """Return the codes, samples × rank, of X, samples × features. For a tensor they are a tensor."""
-        check_is_fitted(self)
+        completion = self._completion()
         with working_on(self.device, X) as device:
-            samples, weights = with_weights(self._samples(X, device, reset=False), weights, uncertainty)
-            require_loss_defined(self.completion_.loss, samples)
-            return in_kind_of(X, self._codes(Training(samples, weights=weights)))
+            return in_kind_of(X, self._codes(self._new_samples(X, weights, uncertainty, device), completion))
+
+    def amounts(self, X: Any, weights: Any = None, uncertainty: Any = None) -> Array:
+        """Return how much of each component the samples have, in X's units. A row adds up to its fitted total."""
+        completion = self._completion()
+        require_additive(completion.basis, self._encoder_name(completion))
+        return in_kind_of(X, amounts(on_host(self.transform(X, weights, uncertainty)), completion.basis))
+
+    def shares(self, X: Any, weights: Any = None, uncertainty: Any = None) -> Array:
+        """Return each sample's amounts over their sum."""
+        return in_kind_of(X, shares(on_host(self.amounts(X, weights, uncertainty))))
+
+    def score(self, X: Any, y: Any = None, weights: Any = None, uncertainty: Any = None) -> float:
+        """Return minus the mean loss of a sample of X under its own codes, so that higher is better.
+
+        More components always fit better, so this can't choose the rank; `nmf rank` can.
+        """
+        completion = self._completion()
+        with working_on(self.device, X) as device:
+            given = _for_encoders(self._new_samples(X, weights, uncertainty, device))
+            loss = total_loss(given.matrix, given.weights, self._codes(given, completion), completion)
+        return -loss / given.matrix.shape[0]
 
     def inverse_transform(self, X: Any) -> Array:
         """Return the reconstructions, samples × features, of the codes X, samples × rank."""
         check_is_fitted(self)
-        return in_kind_of(X, check_array(on_host(X), accept_sparse="csr") @ self.components_)
+        return in_kind_of(X, check_array(on_host(X), accept_sparse="csr") @ np.asarray(on_host(self.components_)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the components' names. A known component has the name that it was given."""
+        names = super().get_feature_names_out(input_features)
+        for place, name in enumerate(self._names if self._completion() is vars(self).get("completion_") else ()):
+            names[place] = name or names[place]
+        return names
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _completion(self) -> Completion:
+        """Return the fit's completion, or one for `components_` if that has been set or changed since."""
+        check_is_fitted(self, "components_")
+        fitted: Completion | None = vars(self).get("completion_")
+        given = self.components_
+        if fitted and isinstance(given, np.ndarray) and np.array_equal(given, fitted.basis.astype(given.dtype)):
+            return fitted
+        basis, _ = components_in(self, given, "components_")
+        if fitted:
+            return replace(fitted, basis=basis, ridge=None)
+        return Completion(basis, self._solving().loss or self.method.loss, sums_to_one=self.method.sums_to_one)
+
+    def _new_samples(self, X: Any, weights: Any, uncertainty: Any, device: devices.Device) -> Training:
+        samples, weights = with_weights(self._samples(X, device, reset=False), weights, uncertainty)
+        completion = self._completion()
+        if samples.shape[1] != completion.basis.shape[1]:
+            raise InputError(f"X has {samples.shape[1]} features, but components_ has {completion.basis.shape[1]}")
+        require_loss_defined(completion.loss, samples)
+        return Training(samples, weights=weights)
 
     def _samples(self, X: Any, device: devices.Device, reset: bool) -> Matrix:
         samples = checked(self, X, device, reset)
@@ -160,20 +243,24 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         samples, weights = with_weights(samples, weights, uncertainty)
         return Training(samples, labels, weights=weights)
 
-    def _fit(self, training: Training, uncertainty: Any) -> None:
+    def _fit(self, training: Training, uncertainty: Any, guide: Guide) -> None:
         X = training.matrix
-        rank = self._rank(*X.shape)
+        rank = guided_rank(guide, RANK.parse(self.n_components), *X.shape) if guide.count else self._rank(*X.shape)
         solving = self._solving()
-        encoder = self._encoder_name()
         with threads(X.entries * rank if backend.on_host(X.like) else 0):
-            fit = factorize(self.method, training, rank, self._params(), solving, self._stream())
-            self._keep(fit.completion, X)
+            fit = factorize(self.method, training, rank, self._params(), solving, self._stream(), guide)
+            may_prune = guide.known is not None or self.encoder == "pruned"
+            self._keep(replace(fit.completion, is_of_counts=may_prune and training.holds_counts), X)
+            encoder = self._encoder_name(self.completion_)
+            codes = self._codes(training, self.completion_) if encoder == "pruned" else fit.coefficients
             if encoder == "regression":
                 given = _for_encoders(training)
                 whole = self.completion_(given.samples, given.weights)
                 completed = given if whole is given.samples else Training(whole)
                 self.encoder_ = regression_encoder(completed, fit.coefficients)
-        self.coefficients_: Array = backend.to_host(backend.cast(fit.coefficients, X.like.dtype))
+        self.coefficients_: Array = backend.to_host(backend.cast(codes, X.like.dtype))
+        self.stability_ = fit.stability
+        self._names = guide.names
         self.__dict__.pop("_online", None)
         self._keep_summary(fit.summary, training)
         self.__dict__.pop("weighted_loss_", None)
@@ -199,9 +286,9 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.completion_ = completion
         self.components_: Array = completion.basis.astype(dtype)
         self.n_components_: int = len(completion.basis)
-        self._n_features_out = self.n_components_
-        if self._encoder_name() != "regression":
-            self.encoder_ = basis_encoder(self._encoder_name(), completion.basis, completion.loss)
+        encoder = self._encoder_name(completion)
+        if encoder != "regression":
+            self.encoder_ = basis_encoder(encoder, completion)
 
     def _keep_summary(self, summary: Summary, training: Training) -> None:
         self.n_iter_ = summary.iterations
@@ -214,14 +301,23 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             squares = squares * training.weights
         self.reconstruction_err_ = (summary.relative_error or 0.0) * math.sqrt(backend.total(squares)) * unit
 
-    def _codes(self, given: Training) -> Array:
+    def _codes(self, given: Training, completion: Completion) -> Array:
         given = _for_encoders(given)
+        name = self._encoder_name(completion)
+        if name in ("nnls", "pruned"):
+            encoder: Encoder = OwnFit(completion, prunes=name == "pruned")
+        elif completion is vars(self).get("completion_"):
+            encoder = self.encoder_
+        elif name == "regression":
+            raise InputError('components_ has changed since the regression encoder was learnt; set encoder="nnls"')
+        else:
+            encoder = basis_encoder(name, completion)
 
         def codes(rows: Matrix) -> Array:
-            if self._encoder_name() == "nnls":
-                exact = self.completion_.codes(rows, given.weights)
+            if isinstance(encoder, OwnFit):
+                exact = encoder(rows, given.weights)
             else:
-                exact = self.encoder_(self.completion_(rows, given.weights))
+                exact = encoder(completion(rows, given.weights))
             return backend.cast(exact, given.matrix.like.dtype)
 
         return by_blocks(codes, given.samples) if given.weights is None else codes(given.samples)
@@ -240,6 +336,10 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             or self.encoder == "regression"
         ):
             raise InputError("partial_fit takes no other loss, no missing values, and not the regression encoder")
+        if self.known_basis is not None or solving.init == CUSTOM or solving.consensus:
+            raise InputError("partial_fit takes no known basis, no custom start and no consensus")
+        if hasattr(self, "components_") and self._completion() is not vars(self).get("completion_"):
+            raise InputError('partial_fit can\'t go on from components_ that were set; fit with init="custom" first')
         is_first = not hasattr(self, "components_")
         with working_on(self.device, X) as device:
             training = Training(checked(self, X, device, reset=is_first))
@@ -293,11 +393,14 @@ def _for_encoders(given: Training) -> Training:
 @cache
 def estimator_for(method: Method) -> type[Factorizer]:
     """Return the estimator class of a method, also of one that another package declares."""
-    declared = [*method.params, *SolverOptions.options().values()]
+    declared = [*method.params, *(SolverOptions.options() | {"init": INIT}).values()]
     if method.takes_gaps:
         declared += [MISSING, ZEROS]
     defaults = {param.name: param.default for param in declared}
-    defaults |= {"encoder": method.plain_encoder, "random_state": 0, "device": None}
+    defaults["encoder"] = method.plain_encoder
+    if method.minimises:
+        defaults |= {"encoder": AUTO, "known_basis": None}
+    defaults |= {"random_state": 0, "device": None}
     Parameter = inspect.Parameter
     signature = inspect.Signature(
         [
@@ -318,6 +421,8 @@ def estimator_for(method: Method) -> type[Factorizer]:
     rank = f"The rank. None takes {DEFAULT_RANK}, or well below full rank where X is small."
     if method.rank == "classes":
         rank = "None takes the number of classes, and there is never more than one component for each class."
+    if method.minimises:
+        params += KNOWN_BASIS
     doc = DOCSTRING.format(method=method, params=params, rank=rank)
     members = {"method": method, "__init__": initialise, "__doc__": doc, "__module__": "nmfcli"}
     return type(method.estimator, (Factorizer,), members)

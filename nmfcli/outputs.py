@@ -19,13 +19,11 @@ from nmfcli.core.hashing import place_of
 # A suffix that promises a format, and what gives that format.
 FORMATS = {
     ".npz": "nmf fit -o writes a model as .npz",
-    **dict.fromkeys((".csv", ".npy"), "nmf transform MODEL DATA -o writes codes as .csv or .npy"),
+    **dict.fromkeys((".csv", ".npy", ".h5ad"), "nmf transform MODEL DATA -o writes codes as .csv, .npy or .h5ad"),
     **dict.fromkeys((".png", ".pdf", ".svg"), "nmf fit --plot draws a model as .png, .pdf or .svg"),
     **dict.fromkeys((".html", ".md", ".tex"), "nmf report --format writes html, md and tex"),
     ".json": "--json prints JSON",
-    **dict.fromkeys(
-        (".txt", ".tsv", ".xlsx", ".xls", ".mat", ".mtx", ".h5", ".h5ad", ".pkl", ".gz", ".yaml", ".jpg"), ""
-    ),
+    **dict.fromkeys((".txt", ".tsv", ".xlsx", ".xls", ".mat", ".mtx", ".h5", ".pkl", ".gz", ".yaml", ".jpg"), ""),
 }
 
 

@@ -110,10 +110,14 @@ def fit(
         )
     if (basis := getattr(model.predictor, "basis", None)) is not None and len(basis) != recipe.rank:
         output.message(f"{recipe.method} has {len(basis)} components, one for each class; the rank is its inner width")
+    stability = getattr(model.predictor, "stability", None)
+    if stability is not None:
+        output.message(f"stability over the starts: {stability.min():.3f} to {stability.max():.3f}; see nmf inspect")
     if summary.dead_components:
         output.message(f"{counted(summary.dead_components, 'component')} ended at zero")
     if as_json:
         facts = {"dataset": data.name, **asdict(recipe), **asdict(scoring), **asdict(summary), "tune": candidates.tune}
+        del facts["guide"]
         solving = facts.pop("solving") or {}
         output.document(facts | solving | {"seconds": seconds, "model": str(path), "device": used.model})
         return

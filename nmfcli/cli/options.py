@@ -11,7 +11,8 @@ import typer
 from nmfcli.cli import output
 from nmfcli.core.errors import InputError
 from nmfcli.options.device import CPU, DEVICE
-from nmfcli.options.reading import ReadOptions
+from nmfcli.options.fitting import FITTING
+from nmfcli.options.reading import READING
 from nmfcli.options.record import Option, Trait, flag
 from nmfcli.options.slurm import SlurmOptions
 
@@ -105,7 +106,8 @@ def with_options(
 
 def typed_paths(typed: Mapping[str, Any], *data: str) -> list[str]:
     """What may name an input file, so that an output over one is refused before anything is read."""
-    return [*data, *(typed[name] for name in ReadOptions.options(Trait.PATH) if name in typed)]
+    options = [option for option in (*READING, *FITTING) if Trait.PATH in option.traits]
+    return [*data, *(typed[option.name] for option in options if option.name in typed)]
 
 
 def _joined(option: Option, given: Any) -> Any:

@@ -17,7 +17,7 @@ from nmfcli.options.slurm import SlurmOptions
 
 FITTING = [
     *(Recipe.options()[name] for name in ("normalize", "preprocess")),
-    *(option for option in SolverOptions.options().values() if option.name != "restarts"),
+    *(option for option in SolverOptions.options().values() if option.name not in ("restarts", "consensus")),
     ProtocolOptions.options()["seed"],
 ]
 
@@ -39,7 +39,8 @@ def rank(
     ] = None,
     restarts: Annotated[int, typer.Option(min=2, metavar="N", help="Starts at each rank.")] = 20,
     folder: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Gets rank.html and clusters.csv.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Gets rank.html, clusters.csv and the consensus matrices."),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results, which keeps the fits.")] = Path(
         "results"
@@ -87,9 +88,11 @@ def rank(
     if more:
         raise InputError("nmf rank takes one method, data set and value of each option but --rank")
     outputs = Outputs("rank", force)
+    earlier = []
     if folder:
-        outputs.add(folder / "rank.html")
-        outputs.add(folder / "clusters.csv")
+        earlier = [path for path in folder.glob("consensus_*.csv") if path.stem.removeprefix("consensus_").isdigit()]
+        for path in (folder / "rank.html", folder / "clusters.csv", *earlier):
+            outputs.add(path)
     outputs.require(typed_paths(point.typed, point.data))
     data = sources.load(point.data, options := ReadOptions.of(point.typed))
     outputs.require(data.inputs)
@@ -122,8 +125,14 @@ def rank(
         from nmfcli.report import formats
 
         outputs.write(folder / "rank.html", formats.page(survey.document()))
-        outputs.write(folder / "clusters.csv", csv_text(survey.clusters(numbered(data.sample_names, len(data)))))
-        output.message(f"wrote {folder / 'rank.html'} and {folder / 'clusters.csv'}")
+        names = numbered(data.sample_names, len(data))
+        outputs.write(folder / "clusters.csv", csv_text(survey.clusters(names)))
+        written = {folder / f"consensus_{rank}.csv": rank for rank in survey.agreements if survey.starts_differ}
+        for path, rank in written.items():
+            outputs.write(path, survey.consensus_csv(rank, names))
+        outputs.remove(set(earlier) - set(written))
+        matrices = " and consensus_RANK.csv" if written else ""
+        output.message(f"wrote rank.html, clusters.csv{matrices} in {folder}")
     if as_json:
         output.document(survey.facts() | {"tasks": tally.counts})
     else:

@@ -1,5 +1,6 @@
 """Matrices that are too large to hold. They are mapped from a file, and worked on in blocks of rows."""
 
+import math
 import tempfile
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -81,3 +82,13 @@ def taken(matrix: Matrix, rows: Array) -> Matrix:
 def contiguous(matrix: Array) -> Array:
     """With each row's values side by side, as products need them."""
     return matrix if matrix.flags.c_contiguous and matrix.flags.aligned else by_blocks(lambda rows: rows.copy(), matrix)
+
+
+def are_counts(values: backend.Array) -> bool:
+    """Return whether all known values, on any device, are whole numbers and none is negative."""
+    xp = backend.namespace(values)
+    for rows in cache_blocks(values.shape[0], math.prod(values.shape[1:]), like=values):
+        part = values[rows, ...]
+        if xp.any((part < 0) | (xp.floor(part) < part)):
+            return False
+    return True

@@ -1,5 +1,6 @@
 """The one type that readers make and pipelines take."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, position, stored_values
-from nmfcli.core.blocks import by_blocks, taken
+from nmfcli.core.blocks import are_counts, by_blocks, taken
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.memo import Memo
@@ -81,6 +82,11 @@ class Layout:
         return np.arange(self.features).reshape(shape, order="F" if self.by_columns else "C")
 
 
+def scene_of(shape: tuple[int, ...], by_columns: bool = False) -> Array:
+    """Return a `Dataset.scene` whose pixels come row by row, or column by column as in MATLAB."""
+    return np.arange(math.prod(shape)).reshape(shape, order="F" if by_columns else "C")
+
+
 @stored("truth")
 @dataclass(frozen=True)
 class Truth:
@@ -125,6 +131,7 @@ class Dataset(Memo):
     inputs: tuple[str, ...] = ()  # the files and folders that it was read from, which no output may replace
     uncertainty: Array | None = None  # each value's standard deviation. The samples are then dense
     truth: Truth | None = None
+    scene: Array | None = None  # height × width: the sample at each pixel, if the samples are the pixels of one picture
 
     def __len__(self) -> int:
         return int(self.samples.shape[0])
@@ -177,6 +184,10 @@ class Dataset(Memo):
     def has_gaps(self) -> bool:
         return has_gaps(self.samples)
 
+    @cached_property
+    def holds_counts(self) -> bool:
+        return self.kind == "matrices" and self.uncertainty is None and are_counts(stored_values(self.samples))
+
     def take(self, rows: Array) -> Self:
         """The samples at these indices."""
         truth = self.truth
@@ -185,6 +196,7 @@ class Dataset(Memo):
         return replace(
             self,
             truth=truth,
+            scene=None,
             uncertainty=None if self.uncertainty is None else self.uncertainty[rows],
             samples=taken(self.samples, rows),
             labels=None if self.labels is None else self.labels[rows],
@@ -215,6 +227,8 @@ class Dataset(Memo):
             parts.append(counted(len(self.group_names), "group"))
         if self.truth:
             parts.append(counted(len(self.truth.basis), "true component"))
+        if self.scene is not None:
+            parts.append("the pixels of a scene of {} × {}".format(*self.scene.shape))
         if GIVEN in self.splits:
             parts.append("divided into {:,} for training and {:,} for testing".format(*map(len, self.splits[GIVEN])))
         return "; ".join([f"{self.title}: {', '.join(parts)}", *self.notes])

@@ -36,6 +36,11 @@ def read_new(texts: Sequence[str], like: Layout, options: ReadOptions, labelled:
         ) from error
 
 
+def in_form_of(like: Layout, data: Dataset) -> Dataset:
+    """Return samples that are already in memory, as `read_new` would give them."""
+    return replace(_conformed(data, like, data.name, ReadOptions()), layout=like)
+
+
 def _read_all(texts: Sequence[str], like: Layout, options: ReadOptions, labelled: bool) -> Dataset:
     parts = [_read(text, like, options, labelled) for text in texts]
     names: list[str] = []

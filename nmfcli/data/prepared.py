@@ -13,7 +13,7 @@ from nmfcli.core.serialization import Fields, flatten, restore
 from nmfcli.core.settings import data_dir
 from nmfcli.data.dataset import Dataset, dataset
 
-FORMAT = 4
+FORMAT = 5
 KIND = "prepared data set"
 
 

@@ -9,10 +9,11 @@ from typing import Any
 from nmfcli.core.arrays import Matrix, clipped, dense, is_sparse
 from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError, Unavailable, unknown
+from nmfcli.core.params import pair
 from nmfcli.core.progress import log
 from nmfcli.core.text import counted
 from nmfcli.data import prepared, unknowns
-from nmfcli.data.dataset import Dataset
+from nmfcli.data.dataset import Dataset, scene_of
 from nmfcli.data.known import KNOWN, PLANTED
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Trait, flag
@@ -21,7 +22,7 @@ PREFIX = "prepared:"  # before a name, so that no file of that name is considere
 # All that a known set's own reader takes.
 KNOWN_OPTIONS = ("size", "shape", "samples", "skip_damaged")
 # What `_finished` applies to any set, after it is read.
-FINISHING_OPTIONS = ("zeros", "negatives", "uncertainty", "true_basis", "true_codes")
+FINISHING_OPTIONS = ("zeros", "negatives", "uncertainty", "true_basis", "true_codes", "scene")
 
 
 def is_name(text: str) -> bool:
@@ -72,11 +73,20 @@ def _finished(data: Dataset, options: ReadOptions) -> Dataset:
     unknowns.require_meaning(data, options)
     if options.zeros == "missing":
         data = unknowns.without_zeros(data)
+    if options.scene:
+        data = _with_scene(data, options.scene)
     if options.uncertainty or options.true_basis or options.true_codes:
         from nmfcli.data.companions import accompanied
 
         data = accompanied(data, options)
     return _without_negatives(data, options.negatives)
+
+
+def _with_scene(data: Dataset, text: str) -> Dataset:
+    height, width = pair(text, "scene")
+    if height * width != len(data):
+        raise InputError(f"--scene {text} needs {counted(height * width, 'sample')}, but {data.name} has {len(data):,}")
+    return replace(data, scene=scene_of((height, width), data.layout.by_columns))
 
 
 def _without_negatives(data: Dataset, how: str | None) -> Dataset:

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 from scipy.cluster import hierarchy
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import squareform
 
 from nmfcli.core.arrays import Array, unit_rows
 from nmfcli.core.hashing import stream
+from nmfcli.solvers.consensus import matched
 
 MOST_SAMPLES = 2000  # in a consensus matrix
 
@@ -18,7 +18,9 @@ MOST_SAMPLES = 2000  # in a consensus matrix
 @dataclass(frozen=True)
 class Agreement:
     clusters: Array  # each sample's, from 1, in the start with the lowest objective
-    consensus: Array  # samples × samples, in the order of its tree: the share of starts that put two together
+    samples: Array  # the places of those that the consensus is measured on
+    consensus: Array  # for each pair of those, the share of starts that put them together
+    order: Array  # of its rows in its tree
     cophenetic: float
     dispersion: float
     stability: float
@@ -30,19 +32,25 @@ def clusters_of(basis: Array, coefficients: Array) -> Array:
 
 
 def stability(bases: Sequence[Array]) -> float:
-    """The mean cosine of matched basis vectors, over all pairs of starts."""
-    cosines = (first @ second.T for first, second in combinations(map(unit_rows, bases), 2))
-    return float(np.mean([own[linear_sum_assignment(own, maximize=True)].mean() for own in cosines] or [1]))
+    """Return the mean cosine of matched basis vectors, over all pairs of starts."""
+    pairs = combinations(map(unit_rows, bases), 2)
+    return float(np.mean([np.vecdot(first, matched(second, first)).mean() for first, second in pairs] or [1]))
 
 
 def agreement(fits: Sequence[tuple[Array, Array]]) -> Agreement:
-    """From each start's basis (rank × features) and coefficients (samples × rank), the best start first."""
+    """Measure it from each start's basis (rank × features) and coefficients (samples × rank), the best start first."""
     clusters = np.array([clusters_of(*fit) for fit in fits])
-    some = clusters[:, np.sort(stream("consensus").permutation(clusters.shape[1])[:MOST_SAMPLES])]
-    consensus = np.asarray(sum((own[:, None] == own).astype(np.float32) for own in some)) / len(some)
+    samples = np.sort(stream("consensus").permutation(clusters.shape[1])[:MOST_SAMPLES])
+    together = sum((start[:, None] == start).astype(np.float32) for start in clusters[:, samples])
+    consensus = np.asarray(together) / len(fits)
     distances = squareform(1 - consensus, checks=False).astype(np.float64)
     tree = hierarchy.linkage(distances, "average")
-    cophenetic = hierarchy.cophenet(tree, distances)[0] if np.ptp(distances) else 1.0
-    order, dispersion = hierarchy.leaves_list(tree), float(np.mean(4 * (consensus - 0.5) ** 2))
-    steady = stability([basis for basis, _ in fits])
-    return Agreement(clusters[0] + 1, consensus[np.ix_(order, order)], float(cophenetic), dispersion, steady)
+    return Agreement(
+        clusters=clusters[0] + 1,
+        samples=samples,
+        consensus=consensus,
+        order=hierarchy.leaves_list(tree),
+        cophenetic=float(hierarchy.cophenet(tree, distances)[0]) if np.ptp(distances) else 1.0,
+        dispersion=float(np.mean(4 * (consensus - 0.5) ** 2)),
+        stability=stability([basis for basis, _ in fits]),
+    )

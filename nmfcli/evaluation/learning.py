@@ -16,7 +16,7 @@ from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.evaluation.sampling import hide_labels
 from nmfcli.learners.clusters import kmeans
 from nmfcli.methods.method import Control, Method
-from nmfcli.options.fitting import Recipe, ScoringOptions
+from nmfcli.options.fitting import INITS, Recipe, ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import flag
 from nmfcli.pipelines.candidates import Candidates, choose, require_rank_choice
@@ -156,6 +156,10 @@ class Cluster(OnAllSamples):
         return truth, np.asarray(linear_sum_assignment(counts, maximize=True)[1][clusters])
 
 
+def _step_names(typed: Mapping[str, Any]) -> list[str]:
+    return str(typed.get("preprocess", "")).split("+")
+
+
 class Reconstruct(OnAllSamples):
     """A result's truth and predictions hold, for each sample, its squared length and its squared error."""
 
@@ -163,20 +167,26 @@ class Reconstruct(OnAllSamples):
     needs_labels, is_dense = False, True
     kind, does = "whole", "fits all samples"
     takes: tuple[str, ...] = ("task", "seed", "corrupt")
+    also_takes: tuple[str, ...] = ()  # of the options for scoring
 
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
-        self._refuse([name for name in ("tune", "blocks", *ScoringOptions.options()) if typed.get(name)], typed["task"])
+        idle = [name for name in ("tune", "blocks", *ScoringOptions.options()) if name not in self.also_takes]
+        self._refuse([name for name in idle if typed.get(name)], typed["task"])
         if isinstance(found := declaration(method), Pipeline) or not data.layout.features:
             raise InputError(
                 f"--task {typed['task']} needs one factorization of a matrix, not {found.name} on {data.kind}"
             )
         if self.is_dense and (steps := steps_in(typed.get("preprocess"))):
             raise InputError(f"the step {steps[0].name} can't be undone, so nothing can be reconstructed")
+        if self.is_dense and "variable" in _step_names(typed):
+            raise InputError("the step variable leaves features out, so their reconstruction can't be scored")
         limits.require_memory(32 * len(data) * data.layout.features * self.is_dense, f"reconstructing {data.name}")
         encoder = "nnls" if "nnls" in found.encoders else next(iter(found.encoders), None)
         chosen = choose(method, typed, params, data, samples, rank=self.usual_rank(data))
+        if "encoder" in self.also_takes and chosen.scorings[0].encoder == "pruned":
+            encoder = "pruned"
         return replace(chosen, scorings=(ScoringOptions(encoder, None, None, None),))
 
     def usual_rank(self, data: Dataset) -> int | None:
@@ -206,6 +216,8 @@ class Rank(Reconstruct):
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
         require_rank_choice(declaration(method), data)
+        if typed.get("basis") or typed.get("init", "random") not in INITS or typed.get("consensus"):
+            raise InputError("a rank is chosen from plain starts, with no --basis, --consensus or --init FILE")
         return super().candidates(method, typed, params, data, samples)
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
@@ -219,6 +231,7 @@ class Recover(Reconstruct):
 
     usual_methods = ("kmeans", "purest", "ica", "nmf")
     is_dense = False
+    also_takes = ("encoder",)
 
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
         if not data.truth:
@@ -238,6 +251,10 @@ class Recover(Reconstruct):
         map_steps = steps_in(typed.get("preprocess"))
         if map_steps:
             raise InputError(f"the step {map_steps[0].name} can't be undone, so its components can't be compared")
+        if "variable" in _step_names(typed) and "log1p" in _step_names(typed)[_step_names(typed).index("variable") :]:
+            raise InputError("the features that variable leaves out can't be compared after log1p; put log1p first")
+        if typed.get("encoder", "nnls") not in ("nnls", "pruned"):
+            raise InputError("--task recover scores the fit's own coefficients, or those of --encoder pruned")
         return super().candidates(method, typed, params, data, samples)
 
     def usual_rank(self, data: Dataset) -> int:

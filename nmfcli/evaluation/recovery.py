@@ -1,14 +1,14 @@
 """Compares found components with true ones. They are matched one to one, by their cosines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nmfcli.core.arrays import Array, dense, unit_rows
 from nmfcli.data.dataset import Dataset, Truth
+from nmfcli.learners import amounts
 from nmfcli.learners.encoders import NonNegative
-from nmfcli.learners.steps import UnitLength
-from nmfcli.pipelines.matrix import MatrixModel
+from nmfcli.pipelines.matrix import MatrixModel, with_units
 
 
 @dataclass(frozen=True)
@@ -28,28 +28,25 @@ class Match:
 def components_of(model: MatrixModel, data: Dataset) -> tuple[Array, Array]:
     """Return the basis of a model of this data in the data's own units, and the samples' codes for it.
 
-    A component is taken back through the model's steps at the largest size that it has in any sample. For a step that
-    scales the features any size would do, but for log1p it would not.
+    A component is taken back through a step such as log1p at the largest size that it has in any sample.
     """
     encoder = model.encoder.encoder
     if model.basis is None or model.coefficients is None:
         assert isinstance(encoder, NonNegative)
-        basis, codes = encoder.basis, dense(model.encode(data))
-    else:
-        basis, codes = model.basis, model.coefficients
-    peaks = codes.max(axis=0)
-    basis = peaks[:, None] * basis
-    for step in reversed(model.encoder.steps[:-1]):
-        if not isinstance(step, UnitLength):  # which changes no component's shape, and no share
-            basis = step.undo(basis, basis)  # type: ignore[attr-defined]
-    return basis, codes / np.where(peaks > 0, peaks, 1)
+        model = replace(model, basis=encoder.basis, coefficients=dense(model.encode(data)))
+        model = with_units(model, data)
+    assert model.coefficients is not None
+    peaks = model.coefficients.max(axis=0)
+    peaks = np.where(peaks > 0, peaks, 1)
+    basis = peaks[:, None] * model.components
+    for step in reversed(model.units.front):
+        basis = step.undo(basis, basis)  # type: ignore[attr-defined]
+    return basis, model.coefficients / peaks
 
 
 def shares(basis: Array, codes: Array) -> Array:
-    """Return each component's part of each sample's fitted total."""
-    amounts = np.abs(codes) * np.abs(basis).sum(axis=1)
-    totals = amounts.sum(axis=1, keepdims=True)
-    return np.asarray(amounts / np.where(totals > 0, totals, 1))
+    """Return each component's part of each sample's fitted total. Negative values count by their sizes."""
+    return amounts.shares(amounts.amounts(np.abs(codes), np.abs(basis)))
 
 
 def matched(truth: Truth, basis: Array, codes: Array) -> Match:

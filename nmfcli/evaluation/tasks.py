@@ -49,7 +49,7 @@ class Configuration:
         content, so moving it changes no hash."""
         own = self.candidates
         paths = dict.fromkeys(catalogue.paths(own.recipe.method, own.recipe.preprocess))
-        recipes = [replace(recipe, params=recipe.params | paths).hashed() for recipe in own.recipes]
+        recipes = [replace(recipe, params=recipe.params | paths).without_files().hashed() for recipe in own.recipes]
         among = [scoring.hashed() for scoring in own.scorings] if own.tune else None
         return digest(self.data.digest, recipes, among, own.version, self._protocol(of_queries=False))
 

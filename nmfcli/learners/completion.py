@@ -8,9 +8,7 @@ from nmfcli.core.backend import Array, namespace
 from nmfcli.core.serialization import stored
 from nmfcli.solvers.coding import Coder
 from nmfcli.solvers.gaps import filled, without_gaps
-from nmfcli.solvers.losses import loss_named
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
-from nmfcli.solvers.outliers import Robustness
 
 
 @stored("means")
@@ -26,25 +24,15 @@ class MeanFill:
 
 @stored("completion")
 @dataclass(frozen=True)
-class Completion:
+class Completion(Coder):
     """A method's last step: each sample's own fit, under the model's loss, stands in for its gaps and outliers.
 
     It works on the samples' device. `weights` are at the samples' entries.
     """
 
-    basis: Array  # rank × features
-    loss: str
-    robustness: Robustness | None = None  # in the samples' units
-    ridge: Array | None = None  # as `Coder` has them
-    feature_weights: Array | None = None
-
-    @property
-    def _coder(self) -> Coder:
-        return Coder(self.basis, loss_named(self.loss), self.robustness, self.ridge, self.feature_weights)
-
-    def codes(self, samples: Matrix, weights: Array | None = None) -> Array:
+    def codes(self, samples: Matrix, weights: Array | None = None, prune: bool = False) -> Array:
         """Return the non-negative codes, samples × rank, that minimise the loss."""
-        return self._coder.encode(samples, weights)[0]
+        return self.encode(samples, weights, prune)[0]
 
     def _with_peaks_of_one(self, X: DataMatrix, weights: Array | None) -> Array:
         """Return the weights, or else the features' typical ones, such that each sample's surest value counts fully."""
@@ -60,7 +48,7 @@ class Completion:
         if weights is None and not self.robustness and not X.has_gaps():
             return samples
         values = backend.widened(X.values)
-        codes, sample_scales = self._coder.encode(samples, weights)
+        codes, sample_scales = self.encode(samples, weights)
         fitted = X.fitted(backend.beside(self.basis, values), codes.T)
         residual = values - fitted
         kept_residual = without_gaps(residual)

@@ -11,7 +11,9 @@ import numpy as np
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array
+from nmfcli.core.errors import InputError
 from nmfcli.core.serialization import stored
+from nmfcli.learners.completion import Completion
 from nmfcli.learners.ridge import labelled_ridge, ridge
 from nmfcli.solvers import coding
 from nmfcli.solvers.linalg import pseudo_inverse
@@ -20,7 +22,7 @@ from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.training import Training
 
-NON_NEGATIVE = ("nnls", "robust")  # the encoders whose codes are
+NON_NEGATIVE = ("nnls", "robust", "pruned")  # the encoders whose codes are
 PINV_SINGULAR = 1e-11  # of the largest squared singular value. Weaker directions of the basis get no code
 
 
@@ -58,6 +60,18 @@ class NonNegative:
         return coding.encode(samples, self.basis, loss_named(self.loss))
 
 
+@stored("own-fit")
+@dataclass(frozen=True)
+class OwnFit:
+    """Gives the codes of the completion's own fit, and so takes samples with their gaps, outliers and weights."""
+
+    completion: Completion
+    prunes: bool
+
+    def __call__(self, samples: Matrix, weights: Array | None = None) -> Array:
+        return self.completion.codes(samples, weights, self.prunes)
+
+
 @stored("robust")
 @dataclass(frozen=True)
 class Robust:
@@ -82,17 +96,21 @@ class Lookup:
         return self.codes[nearest(samples, self.samples, 1)[:, 0]]
 
 
-def basis_encoder(name: str, basis: Array, loss: str, shape: tuple[int, int] | None = None) -> Encoder:
-    """Return the encoder `pinv`, `nnls` or `robust` for a basis of rank × features.
+def basis_encoder(name: str, completion: Completion, shape: tuple[int, int] | None = None) -> Encoder:
+    """Return the encoder `pinv`, `nnls`, `pruned` or `robust` for a fit's completion.
 
     `shape` is that of images as their pixels lie.
     """
-    basis = backend.to_host(basis)
+    basis = completion.basis
     if name == "pinv":
         return Affine(pseudo_inverse(basis.astype(np.float64), PINV_SINGULAR).T, np.zeros(len(basis)))
+    if completion.sums_to_one and name != "nnls":
+        raise InputError(f"the encoder {name} can't keep this model's codes at a sum of 1; use nnls")
     if name == "robust":
         return Robust(basis, shape)
-    return NonNegative(basis, loss)
+    if name == "pruned" or completion.sums_to_one:
+        return OwnFit(completion, prunes=name == "pruned")
+    return NonNegative(basis, completion.loss)
 
 
 def regression_encoder(training: Training, codes: Array, supervised: bool = False) -> Encoder:

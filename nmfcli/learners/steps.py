@@ -4,16 +4,31 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from nmfcli.core import backend, devices
-from nmfcli.core.arrays import Array, Matrix, clipped, dense, has_gaps, peak, scale_rows, stored_values, unit_rows
+from nmfcli.core.arrays import (
+    Array,
+    Matrix,
+    clipped,
+    dense,
+    has_gaps,
+    peak,
+    scale_rows,
+    squared_row_norms,
+    stored_values,
+    unit_rows,
+)
 from nmfcli.core.blocks import by_blocks, summed
 from nmfcli.core.errors import InputError
+from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
 from nmfcli.learners.completion import Completion
-from nmfcli.learners.encoders import Encoder
+from nmfcli.learners.encoders import Encoder, OwnFit
+from nmfcli.learners.variable import COUNT, FeatureChoice, fit_variable
 from nmfcli.options.fitting import Recipe
 from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.placing import placed
@@ -27,27 +42,51 @@ MAX_LOG = 700  # the exponential of more would overflow float64
 CONSTANT_SHARE = 1e-12  # of a feature's mean square. A variance below it is rounding noise
 
 
-@stored("unit-length")
-@dataclass(frozen=True)
-class UnitLength:
-    """Scales each sample to length 1. A sample with gaps is scaled as if they were like its other values."""
+class SampleScaling:
+    """Divides each sample by a number of its own. One with gaps is scaled as if they were like its other values."""
+
+    power: ClassVar[int]  # of the norm that becomes 1
 
     def __call__(self, samples: Matrix) -> Matrix:
-        if not has_gaps(samples):
-            return unit_rows(samples)
-        return scale_rows(samples, (1 / self._lengths(samples)).astype(samples.dtype))
+        return scale_rows(samples, (1 / self.scales(samples)).astype(samples.dtype))
 
     def undo(self, result: Array, samples: Matrix) -> Array:
-        return np.asarray(result * self._lengths(samples)[:, None])
+        return np.asarray(result * self.scales(samples)[:, None])
 
-    def _lengths(self, samples: Matrix) -> Array:
-        X = as_matrix(samples)
-        features = X.shape[1]
-        known = np.nan_to_num(X.values).astype(np.float64)
-        unit = peak(known) or 1
-        squares = X.with_values((known / unit) ** 2).sample_sums()
-        known_counts = features - X.with_values(np.isnan(X.values)).sample_sums()
-        return np.where(squares > 0, unit * np.sqrt(squares * features / np.maximum(known_counts, 1)), 1)
+    def scales(self, samples: Matrix) -> Array:
+        """Return each sample's norm, or 1 if that is 0."""
+
+        def norms(rows: Matrix) -> Array:
+            if self.power == 2 and rows.dtype == np.float32 and not has_gaps(rows):  # the usual case, in one pass
+                return np.asarray(backend.or_one(np.sqrt(squared_row_norms(rows))))
+            X = as_matrix(rows)
+            features = X.shape[1]
+            known = np.abs(np.nan_to_num(X.values), dtype=np.float64)
+            unit = peak(known) or 1
+            sums = X.with_values((known / unit) ** self.power).sample_sums()
+            known_counts = features - X.with_values(np.isnan(X.values)).sample_sums()
+            return np.where(sums > 0, unit * (sums * features / np.maximum(known_counts, 1)) ** (1 / self.power), 1)
+
+        return np.asarray(by_blocks(norms, samples))
+
+
+@stored("unit-length")
+@dataclass(frozen=True)
+class UnitLength(SampleScaling):
+    """Scales each sample to length 1."""
+
+    power = 2
+
+    def __call__(self, samples: Matrix) -> Matrix:
+        return super().__call__(samples) if has_gaps(samples) else unit_rows(samples)
+
+
+@stored("unit-sum")
+@dataclass(frozen=True)
+class UnitSum(SampleScaling):
+    """Scales each sample so that the sizes of its values add up to 1."""
+
+    power = 1
 
 
 @stored("shift")
@@ -133,8 +172,28 @@ def fit_scale(samples: Matrix) -> FeatureWeights:
 
 
 # By the names that --preprocess and --normalize take: what fits the step on the training samples.
-STEPS: dict[str, Callable[[Matrix], Step]] = {"log1p": lambda samples: Log1p(), "tfidf": fit_tfidf, "scale": fit_scale}
-NORMALIZERS: dict[str, Callable[[Matrix], Step] | None] = {"l2": lambda samples: UnitLength(), "none": None}
+STEPS: dict[str, Callable[..., Step]] = {
+    "log1p": lambda samples: Log1p(),
+    "tfidf": fit_tfidf,
+    "scale": fit_scale,
+    "variable": fit_variable,
+}
+NORMALIZERS: dict[str, Callable[[Matrix], Step] | None] = {
+    "l2": lambda samples: UnitLength(),
+    "l1": lambda samples: UnitSum(),
+    "none": None,
+}
+# By the names that --set takes. STEP.NAME is the argument NAME of what fits the step.
+STEP_PARAMS: dict[str, Param] = {COUNT.name: COUNT}
+
+
+def method_params(recipe: Recipe) -> dict[str, Any]:
+    """Return the recipe's parameters, but for those of its steps."""
+    return {name: value for name, value in recipe.params.items() if name not in STEP_PARAMS}
+
+
+def _step_params(recipe: Recipe) -> dict[str, Any]:
+    return {name: value for name, value in recipe.params.items() if name in STEP_PARAMS}
 
 
 @contextmanager
@@ -164,10 +223,21 @@ class Preprocessed:
         for step in self.steps:
             if isinstance(step, Completion):
                 like = devices.for_encoders().like
-                samples = step(placed(samples, like), None if weights is None else backend.moved(weights, like))
+                samples = placed(samples, like)
+                weights = None if weights is None else backend.moved(weights, like)
+                if isinstance(self.encoder, OwnFit):
+                    return backend.to_host(self.encoder(samples, weights))
+                samples = step(samples, weights)
             else:
                 samples = step(samples)
         return as_matrix(self.encoder(samples)).to_host()
+
+
+def step_name(step: Step) -> str:
+    """Return what a message calls a fitted step."""
+    if isinstance(step, FeatureChoice):
+        return "variable"
+    return type(getattr(step, "mapper", step)).__name__.lower()
 
 
 def through(steps: tuple[Step, ...], samples: Matrix, function: Callable[[Matrix], Array]) -> Array:
@@ -176,8 +246,7 @@ def through(steps: tuple[Step, ...], samples: Matrix, function: Callable[[Matrix
         return function(samples)
     first = steps[0]
     if not hasattr(first, "undo"):
-        name = type(getattr(first, "mapper", first)).__name__.lower()
-        raise InputError(f"the step {name} can't be undone, so nothing can be reconstructed")
+        raise InputError(f"the step {step_name(first)} can't be undone here, so nothing can be reconstructed")
     result = through(steps[1:], first(samples), function)
     return np.asarray(first.undo(result, samples))
 
@@ -186,8 +255,9 @@ def _step_fitters(recipe: Recipe) -> list[Callable[[Matrix], Step]]:
     fitters: list[Callable[[Matrix], Step]] = []
     if recipe.shift:
         fitters.append(fit_shift)
-    if recipe.preprocess:
-        fitters += [STEPS[name] for name in recipe.preprocess.split("+")]
+    for name in recipe.preprocess.split("+") if recipe.preprocess else ():
+        given = {key: value for key, value in _step_params(recipe).items() if key.startswith(f"{name}.")}
+        fitters.append(partial(STEPS[name], **{key.partition(".")[2]: value for key, value in given.items()}))
     normalizer = NORMALIZERS[recipe.normalize]
     if normalizer:
         fitters.append(normalizer)
@@ -206,4 +276,6 @@ def fit_steps(recipe: Recipe, training: Training) -> tuple[tuple[Step, ...], Tra
             samples = by_blocks(step, samples)
         return tuple(steps), replace(training, samples=samples)
 
-    return training.once(("steps", recipe.shift, recipe.preprocess, recipe.normalize), fitted)
+    return training.once(
+        ("steps", recipe.shift, recipe.preprocess, recipe.normalize, *_step_params(recipe).items()), fitted
+    )

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core import backend, limits
-from nmfcli.core.arrays import Matrix
+from nmfcli.core.arrays import Matrix, unit_rows
 from nmfcli.core.backend import Array, namespace
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.serialization import stored
 from nmfcli.core.text import counted
 from nmfcli.learners.completion import Completion
+from nmfcli.methods.guide import NO_GUIDE, Guide, first_factors, require_guidable, with_known
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.device import CPU
-from nmfcli.options.fitting import SolverOptions
-from nmfcli.solvers import diagnostics
+from nmfcli.options.fitting import CONSENSUS_RESTARTS, SolverOptions
+from nmfcli.solvers import consensus, diagnostics
 from nmfcli.solvers.algorithms import DIVERGENCE_SOLVERS, divergence_solvers, weighted_solver
 from nmfcli.solvers.divergence import ratio_unit
 from nmfcli.solvers.gaps import is_graded, typical_weights
@@ -64,6 +65,7 @@ class Factorization:
     coefficients: Array  # samples × rank, in the data's units
     summary: Summary
     completion: Completion
+    stability: Array | None = None  # each component's, after several random starts
 
 
 def settled(method: Declaration, solving: SolverOptions) -> SolverOptions:
@@ -83,6 +85,10 @@ def settled(method: Declaration, solving: SolverOptions) -> SolverOptions:
     solver = solvers[0] if solving.solver == "auto" else solving.solver
     if solver not in solvers:
         raise InputError(f"{method.name} has no solver {solver!r}{under_loss}; use auto or {' or '.join(solvers)}")
+    if solving.consensus:
+        require_guidable(method, "a consensus")
+        if solving.restarts == 1 or solving.init == "nndsvd":
+            raise InputError(f"a consensus needs several random starts, such as restarts={CONSENSUS_RESTARTS}")
     return replace(solving, solver=solver, loss=loss)
 
 
@@ -185,26 +191,26 @@ def factorize(
     params: Mapping[str, Any],
     solving: SolverOptions,
     rng: np.random.Generator,
-    start: tuple[Array, Array] | None = None,
+    guide: Guide = NO_GUIDE,
 ) -> Factorization:
-    """Fit `training.samples` (samples × features, with NaN for missing values), and keep the best of the restarts.
+    """Fit `training.samples` (samples × features, with NaN for missing values) from each of the restarts.
 
-    `start` is a basis (rank × features) and coefficients (samples × rank), in the data's units, to use instead of
-    `solving.init`. A fit that runs out of float32's digits is made again in float64.
+    It returns the best fit, or their consensus. What the `guide` gives is used instead of `solving.init`. A fit that
+    runs out of float32's digits is made again in float64.
 
     Raises FitError if the factors diverge or collapse from every start.
     """
     began = time.perf_counter()
     solving = settled(method, solving)
     if solving.loss and solving.loss in method.becomes:
-        return factorize(method.becomes[solving.loss], training, rank, params, solving, rng, start)
-    fit = _best_of_starts(method, training, rank, params, solving, rng, start)
+        return factorize(method.becomes[solving.loss], training, rank, params, solving, rng, guide)
+    fit = _from_all_starts(method, training, rank, params, solving, rng, guide)
     if _is_past_float32(fit.summary, solving):
         if _has_room_for_float64(training.matrix):
             solving = replace(solving, dtype="float64")
             if solving.init == "random" and (fit.summary.relative_error or 0) < CLOSE_ERROR:
                 solving = replace(solving, init=ROTATED)
-            fit = _best_of_starts(method, training, rank, params, solving, rng, start)
+            fit = _from_all_starts(method, training, rank, params, solving, rng, guide)
         else:
             fit = replace(fit, summary=replace(fit.summary, converged=False))
     return replace(fit, summary=replace(fit.summary, seconds=time.perf_counter() - began))
@@ -223,37 +229,50 @@ def _has_room_for_float64(X: DataMatrix) -> bool:
     return backend.has_float64(X.like)
 
 
-def _best_of_starts(
+def _from_all_starts(
     method: Method,
     training: Training,
     rank: int,
     params: Mapping[str, Any],
     solving: SolverOptions,
     rng: np.random.Generator,
-    start: tuple[Array, Array] | None,
+    guide: Guide,
 ) -> Factorization:
     problem, scale = pose(method, training, rank, params, solving, rng)
-    if start:
-        basis, codes = start
-        problem = replace(problem, given=(basis, codes.T / scale))
     if method.check:
         method.check(problem.params, solving.solver, problem.shape[1])
+    has_random_starts = solving.init != "nndsvd" if not guide.count else guide.count < rank
+    if solving.consensus and not has_random_starts:
+        raise InputError("a consensus needs random starts, but all components are given; raise the rank")
 
     best = None
+    bases = []
     for starts_left in reversed(range(solving.restarts)):
         try:
-            fit = _fit_once(method, problem, solving, scale)
+            fit = _fit_once(method, problem, solving, scale, guide)
         except FitError:
             if best or starts_left:
                 continue
             raise
+        bases.append(fit.completion.basis)
         if not best or fit.summary.objective[-1] < best.summary.objective[-1]:
             best = fit
     assert best
-    return best
+    if len(bases) == 1 or not has_random_starts:
+        return best
+    if solving.consensus:
+        median = consensus.median_basis(bases, best.completion.basis).astype(np.float64)
+        if method.unit_basis:
+            median[guide.known_count :] = unit_rows(median[guide.known_count :])
+        agreed = _fit_once(method, problem, solving, scale, Guide(known=median))
+        dead = int(np.sum(~median.any(axis=1)))
+        best = replace(agreed, summary=replace(agreed.summary, dead_components=dead))
+    return replace(best, stability=consensus.stabilities(bases, best.completion.basis))
 
 
-def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: float) -> Factorization:
+def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: float, guide: Guide) -> Factorization:
+    problem = with_known(problem, method, guide, scale)
+    problem = replace(problem, given=first_factors(problem, method, guide, scale))
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # the result is checked instead
         iterations, reweighting = solve(method, problem, solving)
         outcome = iterate(iterations, solving.max_iter, solving.tol)
@@ -262,9 +281,10 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
         solved = reweighting.problem if reweighting else problem
         # Where the gaps' penalty is the only one, the directions that it has pruned are no collapse.
         is_pruned = solved.shrinkage is not None and len(outcome.last.terms) == 2
-        diagnostics.require_sound(solved.matrix, W, H, 1 if is_pruned else problem.rank)
+        diagnostics.require_sound(solved.matrix, W, H, 1 if is_pruned or guide.known_count else problem.rank)
 
-    is_live = diagnostics.live_components(W, H)
+    is_known = backend.moved(np.arange(W.shape[0]) < guide.known_count, W)
+    is_live = diagnostics.live_components(W, H) | is_known | method.sums_to_one
     W, H = _tidied(method, problem, W, H, is_live)
     dead = int(namespace(W).count_nonzero(~is_live))
     summary = Summary(
@@ -286,7 +306,20 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
     if isinstance(problem.loss, Divergence):
         ridge = _divergence_ridge(method, problem, W, H, outcome.last.terms[0])
         completion = replace(completion, ridge=ridge * scale**2 if method.units_in_basis else ridge)
-    return Factorization(basis, codes, summary, completion)
+    fit = Factorization(basis, codes, summary, replace(completion, sums_to_one=method.sums_to_one))
+    return fit if guide.known is None else _at_given_scale(fit, guide.known)
+
+
+def _at_given_scale(fit: Factorization, known: Array) -> Factorization:
+    """Return the fit with its known components exactly as they were given, and with their coefficients to match."""
+    basis = fit.completion.basis.astype(np.float64)
+    factors = np.ones(len(basis))
+    factors[: len(known)] = backend.or_one(known.max(axis=1)) / backend.or_one(basis[: len(known)].max(axis=1))
+    basis[: len(known)] = known
+    ridge = None if fit.completion.ridge is None else fit.completion.ridge * factors**2
+    codes = fit.coefficients / backend.beside(factors, fit.coefficients)
+    completion = replace(fit.completion, basis=basis, ridge=ridge)
+    return Factorization(backend.beside(basis, codes), codes, fit.summary, completion)
 
 
 def _tidied(method: Method, problem: Problem, W: Array, H: Array, is_live: Array) -> tuple[Array, Array]:

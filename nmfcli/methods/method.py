@@ -11,10 +11,10 @@ from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import ENCODERS
 from nmfcli.solvers.algorithms import Minimised, kullback_leibler_solvers, least_squares_solvers
 from nmfcli.solvers.losses import ROBUST_LOSSES
-from nmfcli.solvers.problem import Solver
+from nmfcli.solvers.problem import Factors, Problem, Solver
 from nmfcli.solvers.training import Training
 
-REGRESSION_FIRST = ("regression", "pinv", "nnls", "robust")
+REGRESSION_FIRST = ("regression", "pinv", "nnls", "robust", "pruned")
 SHOWN_FIELDS = (
     *("name", "aliases", "title", "objective", "source"),
     *("supervised", "signed", "encoders", "distance", "grid", "losses", "takes_gaps"),
@@ -113,6 +113,8 @@ class Method(Declaration):
     # Whether to scale the final basis rows to length 1. Off where the factors' own scale has a meaning.
     unit_basis: bool = True
     units_in_basis: bool = False  # whether the basis takes the data's units, so that the codes keep a constraint
+    sums_to_one: bool = False  # whether the codes of new samples must, as the fit's do
+    start: Callable[[Problem], Factors] | None = None  # its own random start
 
     def __post_init__(self) -> None:
         if self.minimises and not self.solvers:

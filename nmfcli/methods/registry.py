@@ -17,6 +17,7 @@ from nmfcli.methods import (
     lccf,
     lnmf,
     lwnmf,
+    minvol_nmf,
     ndmf,
     nedmf,
     nmf,
@@ -31,6 +32,7 @@ from nmfcli.methods import (
 METHODS = (
     nmf.METHOD,
     kl_nmf.METHOD,
+    minvol_nmf.METHOD,
     gnmf.METHOD,
     dsnmf.METHOD,
     dsnmf.L1_METHOD,

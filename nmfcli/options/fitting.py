@@ -1,6 +1,7 @@
 """The options of a fit, and of how its codes are classified."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nmfcli.core.params import Param
@@ -11,7 +12,9 @@ from nmfcli.options.record import Option, Record, Trait, option
 DEFAULT_RANK = 36
 AUTO = "auto"
 INITS = ("random", "nndsvd")
-ENCODERS = ("pinv", "nnls", "regression", "robust")
+CUSTOM = "custom"  # the start that is given with the samples
+CONSENSUS_RESTARTS = 20
+ENCODERS = ("pinv", "nnls", "regression", "robust", "pruned")
 DISTANCES = ("euclidean", "cosine")
 
 
@@ -25,12 +28,18 @@ def usual_rank(samples: int, features: int, images: bool = False) -> int:
 
 
 def scaling(normalize: str, preprocess: str | None = None) -> str:
-    words = {"l2": "scaled to length 1", "none": "not scaled"}.get(normalize, f"scaled by {normalize}")
+    words = {"l2": "scaled to length 1", "l1": "scaled to a sum of 1", "none": "not scaled"}.get(
+        normalize, f"scaled by {normalize}"
+    )
     return f"through {preprocess}" + f", then {words}" * (normalize != "none") if preprocess else words
 
 
 def _rank(text: str) -> int | str:
     return AUTO if text.lower() == AUTO else int(Param("rank", 1, low=1).parse(text))
+
+
+def _init(text: str) -> str:
+    return text.lower() if text.lower() in INITS else text
 
 
 def _steps(text: str) -> str:
@@ -47,7 +56,13 @@ class SolverOptions(Record):
         "auto is the method's fastest, and mu the papers' rule; see nmf methods.",
         suggests="nmfcli.methods.registry:SOLVERS",
     )
-    init: str = option("random", "", "The start.", choices=INITS)
+    init: str = option(
+        "random",
+        "random|nndsvd|FILE",
+        "The start; a file holds components to start from.",
+        Trait.PATH | Trait.WHOLE,
+        spell=_init,
+    )
     max_iter: int = option(300, "N", "The iteration cap.", low=1, high=1e7)
     tol: float = option(
         1e-4,
@@ -71,7 +86,15 @@ class SolverOptions(Record):
         spell=loss_name,
         usual="the method's",
     )
-    restarts: int = option(1, "N", "Keep the lowest objective of this many starts.", low=1, high=10_000)
+    restarts: int = option(
+        1,
+        "N",
+        "Keep the lowest objective of this many starts.",
+        low=1,
+        high=10_000,
+        usual=f"1; {CONSENSUS_RESTARTS} for a consensus",
+    )
+    consensus: bool = option(False, "", "Keep the median of the starts' matched components, not the best start.")
 
 
 @stored("recipe")
@@ -92,7 +115,7 @@ class Recipe(Record):
     normalize: str = option(
         "l2",
         "NAME",
-        "l2 scales each sample to length 1; none leaves it.",
+        "l2 scales each sample to length 1, and l1 to a sum of 1; none leaves it.",
         registry="nmfcli.learners.steps:NORMALIZERS",
         usual="l2 for images; else none",
     )
@@ -106,6 +129,24 @@ class Recipe(Record):
         None, "STEP+STEP", "Steps before --normalize.", spell=_steps, suggests="nmfcli.pipelines.maps:ALL_STEPS"
     )
     auto_rank: bool = False  # for --rank auto. Each fit then chooses its own `rank`
+    basis: str | None = option(
+        None,
+        "FILE",
+        "Known components, held fixed. A larger --rank adds free ones.",
+        Trait.PATH | Trait.WHOLE | Trait.UNHASHED,  # its content is hashed
+    )
+    guide: Any = field(default=None, compare=False, repr=False)  # what --basis and --init give. It is never stored
+
+    @property
+    def init_file(self) -> str | None:
+        return self.solving.init if self.solving and self.solving.init not in INITS else None
+
+    def without_files(self, name_of: Callable[[str], str] = lambda path: CUSTOM) -> "Recipe":
+        """Return it without its guide, and with a name in the place of each of that guide's paths."""
+        recipe = replace(self, guide=None, basis=self.basis and name_of(self.basis))
+        if self.solving and self.init_file:
+            return replace(recipe, solving=replace(self.solving, init=name_of(self.init_file)))
+        return recipe
 
 
 @stored("scoring")

@@ -27,6 +27,9 @@ class ReadOptions(Record):
 
     size: str | None = option(None, "HxW|native", "Resize images to this size.", KEPT | Trait.TRAINING, usual="32x32")
     shape: str | None = option(None, "HxW|none", "The shape of the images in a matrix; none if it has none.", KEPT)
+    scene: str | None = option(
+        None, "HxW", "The shape of the picture whose pixels are a matrix's samples, for maps.", Trait.TRAINING
+    )
     samples: str | None = option(
         None,
         "",
@@ -107,7 +110,7 @@ class ReadOptions(Record):
     )
 
     def __post_init__(self) -> None:
-        for name, word in (("size", "native"), ("shape", "none")):
+        for name, word in (("size", "native"), ("shape", "none"), ("scene", None)):
             text = getattr(self, name)
             if text and text.lower() == word:
                 object.__setattr__(self, name, word)

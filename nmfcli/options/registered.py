@@ -6,8 +6,8 @@ REGISTERED = {
     "nmfcli.evaluation.corruptions:DAMAGES": "salt-pepper missing block gaussian",
     "nmfcli.evaluation.corruptions:DISGUISES": "none eyes mouth",
     "nmfcli.evaluation.learning:TASKS": "classify cluster reconstruct recover rank",
-    "nmfcli.learners.steps:NORMALIZERS": "l2 none",
+    "nmfcli.learners.steps:NORMALIZERS": "l2 l1 none",
     "nmfcli.methods.registry:SOLVERS": "auto sketch hals mu emu cd",
-    "nmfcli.pipelines.maps:ALL_STEPS": "log1p tfidf scale local network",
+    "nmfcli.pipelines.maps:ALL_STEPS": "log1p tfidf scale variable local network",
     "nmfcli.solvers.losses:LOSS_NAMES": "frobenius kl is beta:0.5 huber cauchy correntropy",
 }

@@ -28,7 +28,7 @@ def advice(data: Dataset, recipe: Recipe, typed: Mapping[str, Any]) -> str | Non
     method = declaration(recipe.method)
     if not isinstance(method, Method) or method.loss == "kl" or any(name in typed for name in CHOICES):
         return None
-    if data.kind != "matrices" or data.uncertainty is not None:
+    if data.kind != "matrices" or data.uncertainty is not None or recipe.basis:
         return None
     kl_cure = "--loss kl" if "kl" in method.losses else "--method kl-nmf"
     return data.once(("advice", kl_cure), lambda: _advice(data, kl_cure))

@@ -10,10 +10,12 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
+from nmfcli.core.hashing import digest_arrays
 from nmfcli.core.params import pair
 from nmfcli.core.progress import log
 from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset
+from nmfcli.learners.variable import COUNT
 from nmfcli.methods import plugins
 from nmfcli.methods.fitting import (
     NUMERICS,
@@ -22,18 +24,29 @@ from nmfcli.methods.fitting import (
     require_uncertainty_allowed,
     settled,
 )
+from nmfcli.methods.guide import guided_rank
 from nmfcli.methods.method import Declaration, Method
-from nmfcli.options.fitting import AUTO, DISTANCES, Recipe, ScoringOptions, SolverOptions, usual_rank
+from nmfcli.options.fitting import (
+    AUTO,
+    CONSENSUS_RESTARTS,
+    DISTANCES,
+    Recipe,
+    ScoringOptions,
+    SolverOptions,
+    usual_rank,
+)
 from nmfcli.options.record import flag
 from nmfcli.pipelines.blocks import WHOLE, regions
 from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration, is_control, map_step
+from nmfcli.pipelines.guides import guide_of, require_guide_taken
 from nmfcli.pipelines.interface import Pipeline
-from nmfcli.pipelines.maps import steps_in
+from nmfcli.pipelines.maps import params_in
 
 # The robust encoder is slow and costs accuracy on clean images, so tuning on them would never gain by it.
 TUNED_ENCODERS = ("pinv", "regression")
 # The regression encoder needs all the principal axes, which past these sizes would cost more than the fit.
 REGRESSION_SIDE, REGRESSION_ENTRIES = 2000, 2e7
+BYTES_PER_FACTOR_ENTRY = 28
 
 
 @dataclass(frozen=True)
@@ -90,7 +103,7 @@ def choose(
     method, tune, front_end = declaration(reference), bool(typed.get("tune")), FRONT_ENDS[type(data)]
     _require_fitting_data(method, data)
     preprocess = None if typed.get("preprocess") == "none" else typed.get("preprocess")
-    of_steps = {} if getattr(method, "maps", None) else {n: p for s in steps_in(preprocess) for n, p in s.typed.items()}
+    of_steps = params_in(preprocess, with_maps=not getattr(method, "maps", None))
     defaults: dict[str, Any] = {name: param.default for name, param in of_steps.items()}
 
     def resolved(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,7 +126,22 @@ def choose(
     defaults |= (
         {"encoder": _usual_encoder(method, data, samples)} if method.encoders and not data.layout.features else {}
     )
-    solving, auto = SolverOptions.of({**defaults, **typed}), typed.get("rank") == AUTO and method.rank != "none"
+    if COUNT.name in of_steps:
+        if data.kind != "matrices":
+            raise InputError(f"the step variable is for tables of counts, and {data.name} holds {data.kind}")
+        features = min(features, resolved(params)[COUNT.name])
+    solving = SolverOptions.of({**defaults, "restarts": CONSENSUS_RESTARTS if typed.get("consensus") else 1, **typed})
+    auto = typed.get("rank") == AUTO and method.rank != "none"
+    guide = None if is_control(method) else guide_of(method, typed.get("basis"), solving.init, data)
+    if auto and (guide or solving.consensus):
+        raise InputError("--rank auto can't go with --basis, --consensus or a file to start from; give a rank")
+    if guide:
+        rank = guided_rank(guide, typed.get("rank"), rows, features)
+        limits.require_memory(BYTES_PER_FACTOR_ENTRY * rank * (rows + features), f"rank {rank:,} on {data.name}")
+    elif not auto:
+        rank = _rank(method, typed.get("rank"), data, rows, features, rank)
+    if guide and guide.known_count:
+        defaults["encoder"] = "pruned" if data.holds_counts and "pruned" in method.encoders else "nnls"
     if auto and blocks:
         raise InputError("--rank auto is for whole samples; give --blocks a rank")
     if auto:
@@ -121,7 +149,9 @@ def choose(
     recipe = Recipe.of(
         {name: value for name, value in data.defaults.items() if value is not None} | dict(typed),
         method=method.name,
-        rank=None if auto else _rank(method, typed.get("rank"), data, rows, features, rank),
+        rank=None if auto else rank,
+        basis=typed.get("basis") if guide else None,
+        guide=guide,
         auto_rank=auto,
         preprocess=preprocess,
         params=resolved(params),
@@ -132,6 +162,8 @@ def choose(
         shift=_shifts(data),
     )
     _check(method, recipe, features)
+    if guide:
+        require_guide_taken(recipe, has_maps=step is not None)
     if data.uncertainty is not None and not is_control(method):
         _require_uncertainty_taken(method, recipe)
     if recipe.solving and not step:
@@ -161,9 +193,13 @@ def choose(
         [method.version, weights] if weights else method.version,
         layer,
         step.step.version(step.mapper) if step else front_end.version(recipe, data),
+        *([digest_arrays(guide.known, guide.basis)] if guide else []),
         outside,
     )
-    return Candidates(tuple(recipes), _scorings(method, typed, data, samples, tune), tune, version, reference, defaults)
+    encoder = defaults.get("encoder") or (_usual_encoder(method, data, samples) if method.encoders else None)
+    return Candidates(
+        tuple(recipes), _scorings(method, typed, data, samples, tune, encoder), tune, version, reference, defaults
+    )
 
 
 def _shifts(data: Dataset) -> bool:
@@ -235,7 +271,7 @@ def _rank(
             f"{counted(features, 'feature')}, "
             f"so the limit is {limit:,}"
         )
-    limits.require_memory(28 * rank * (samples + features), f"rank {rank:,} on {data.name}")
+    limits.require_memory(BYTES_PER_FACTOR_ENTRY * rank * (samples + features), f"rank {rank:,} on {data.name}")
     return rank
 
 
@@ -248,7 +284,7 @@ def _usual_encoder(method: Declaration, data: Dataset, samples: int) -> str:
 
 
 def _scorings(
-    method: Declaration, typed: Mapping[str, Any], data: Dataset, samples: int, tune: bool
+    method: Declaration, typed: Mapping[str, Any], data: Dataset, samples: int, tune: bool, usual_encoder: str | None
 ) -> tuple[ScoringOptions, ...]:
     def options(name: str, default: str, others: tuple[str, ...]) -> list[str]:
         if name in typed or not tune:
@@ -256,10 +292,8 @@ def _scorings(
         return list(dict.fromkeys([default, *others]))
 
     encoders: list[Any] = [None]
-    if method.encoders:
-        encoders = options(
-            "encoder", _usual_encoder(method, data, samples), tuple(e for e in TUNED_ENCODERS if e in method.encoders)
-        )
+    if usual_encoder:
+        encoders = options("encoder", usual_encoder, tuple(e for e in TUNED_ENCODERS if e in method.encoders))
         if encoders[0] not in method.encoders:
             raise InputError(f"{method.name} has no encoder {encoders[0]}; it has {', '.join(method.encoders)}")
     usual = "knn" if "knn" in typed or "distance" in typed else data.defaults.get("classifier", "knn")

@@ -15,7 +15,7 @@ from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.encoders import Affine, Encoder
 from nmfcli.learners.ridge import labelled_ridge
-from nmfcli.learners.steps import Preprocessed
+from nmfcli.learners.steps import STEP_PARAMS, Preprocessed
 from nmfcli.methods import drnmf
 from nmfcli.methods.method import widths, widths_param
 from nmfcli.options.fitting import Recipe, ScoringOptions
@@ -78,6 +78,7 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     depth = params["depth"]
     sizes = widths(params["widths"]) or [len(np.unique(train.labels[train.labels >= 0]))] * depth
     own = {param.name: params[param.name] for param in drnmf.METHOD.params}
+    of_steps = {name: value for name, value in params.items() if name in STEP_PARAMS}
     regions = _first_regions(train, params["grid"]) if depth > 1 else []
     parts = [crop(train, region) for region in regions] or [train]
     weights = tuple(familiarity(part.samples) for part in parts) if regions[1:] else ()
@@ -88,7 +89,9 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
             layer, held_out = [], []
             for i, training in enumerate(inputs):
                 own_seed = (*seed, level, i) if depth > 1 else seed
-                found = represent(drnmf.METHOD, replace(recipe, rank=size, params=own), training, own_seed, not level)
+                found = represent(
+                    drnmf.METHOD, replace(recipe, rank=size, params=own | of_steps), training, own_seed, not level
+                )
                 fit = labelled_ridge(found.training, found.codes())
                 layer.append(Preprocessed(found.steps, Affine(fit.weights, fit.offset)))
                 held_out.append(fit.held_out)

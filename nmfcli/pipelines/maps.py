@@ -17,7 +17,7 @@ from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.features import local, network
-from nmfcli.learners.steps import STEPS, Step, fit_steps
+from nmfcli.learners.steps import STEP_PARAMS, STEPS, Step, fit_steps
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.interface import Fit, Fitted, Predictor, Seed
 from nmfcli.pipelines.matrix import MatrixModel, training_of
@@ -66,11 +66,17 @@ NETWORK = MapStep(
 )
 MAPS = {step.name: step for step in (LOCAL, NETWORK)}
 ALL_STEPS: Mapping[str, object] = ChainMap[str, Any](MAPS, STEPS)
-PARAMS = {name: replace(own, name=name) for step in MAPS.values() for name, own in step.typed.items()}
+PARAMS = {name: replace(own, name=name) for step in MAPS.values() for name, own in step.typed.items()} | STEP_PARAMS
 
 
 def steps_in(preprocess: str | None) -> list[MapStep]:
     return [MAPS[name] for name in (preprocess or "").split("+") if name in MAPS]
+
+
+def params_in(preprocess: str | None, with_maps: bool = True) -> dict[str, Param]:
+    """Return the parameters of these steps, by the names that --set takes."""
+    names = [name for name in (preprocess or "").split("+") if with_maps or name not in MAPS]
+    return {key: param for key, param in PARAMS.items() if key.partition(".")[0] in names}
 
 
 @stored("mapped")

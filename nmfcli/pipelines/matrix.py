@@ -16,15 +16,17 @@ from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.learners.classifiers import Classifier, make_classifier
 from nmfcli.learners.completion import Completion, MeanFill
-from nmfcli.learners.encoders import Encoder, Identity, basis_encoder, regression_encoder
-from nmfcli.learners.steps import Preprocessed, Step, fit_steps, through
+from nmfcli.learners.encoders import Encoder, Identity, OwnFit, Robust, basis_encoder, regression_encoder
+from nmfcli.learners.steps import Preprocessed, Step, fit_steps, method_params, through
+from nmfcli.learners.units import Units
 from nmfcli.methods.fitting import Summary, factorize
+from nmfcli.methods.guide import NO_GUIDE, Guide
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
+from nmfcli.pipelines.guides import through_steps
 from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
 from nmfcli.solvers.gaps import feature_means, weighted_loss, weights_of
 from nmfcli.solvers.matrices import as_matrix
-from nmfcli.solvers.placing import placed
 from nmfcli.solvers.training import Training
 
 
@@ -75,6 +77,10 @@ class MatrixModel(Classifying):
     basis: Array | None  # rank × features; None for a control
     coefficients: Array | None  # training samples × rank
     encoder: Preprocessed  # a method's last step is its Completion
+    names: tuple[str, ...] = ()  # of the first components, as their file gave them
+    stability: Array | None = None  # of each component, after several random starts
+    sample_scales: Array | None = None  # a column of what --normalize divided the training samples by
+    left_out: Array | None = None  # rank × features: the components at the features that the steps left out
 
     def encode(self, data: Dataset) -> Matrix:
         return self.encoder(data.samples, entry_weights(data))
@@ -85,27 +91,43 @@ class MatrixModel(Classifying):
         return any(isinstance(step, Completion | MeanFill) for step in self.encoder.steps)
 
     @property
-    def _completion(self) -> Completion:
+    def completion(self) -> Completion:
         last = self.encoder.steps[-1]
         assert isinstance(last, Completion)
         return last
 
+    @property
+    def units(self) -> Units:
+        return Units.of(self.encoder.steps[:-1])
+
+    @property
+    def components(self) -> Array:
+        """The basis over all features, before the steps that only scale or choose them."""
+        assert self.basis is not None
+        components = self.units.before_linear(self.basis)
+        return components if self.left_out is None else components + self.left_out
+
     def with_encoder(self, name: str, layout: Layout) -> "MatrixModel":
-        """One of those that need nothing but the basis. Its codes are no longer the classifier's."""
-        own = basis_encoder(name, self._completion.basis, self._completion.loss, _stored_shape(layout))
-        return replace(self, classifier=None, encoder=replace(self.encoder, encoder=own))
+        """Return it with an encoder that needs nothing but the basis. Its codes are no longer the classifier's."""
+        encoder = basis_encoder(name, self.completion, _stored_shape(layout))
+        return replace(self, classifier=None, encoder=replace(self.encoder, encoder=encoder))
+
+    def mixtures(self, samples: Matrix, weights: Array | None = None) -> Array:
+        """Return the non-negative coefficients of `components` that fit samples which are past the front steps."""
+        encoder = self.encoder.encoder
+        if not isinstance(encoder, OwnFit | Robust):
+            encoder = OwnFit(self.completion, prunes=False)
+        codes = Preprocessed((*self.units.linear, self.completion), encoder)(samples, weights)
+        return np.asarray(codes * self.units.sample_scales(samples))
 
     def reconstruct(self, data: Dataset) -> Array:
-        """Samples × features, in the data's own units."""
+        """Return the fitted samples, in the data's own units."""
         limits.require_memory(48 * len(data) * data.layout.features, "these reconstructions")
 
         def fitted(samples: Matrix) -> Array:
-            like = devices.for_encoders().like
-            weights = None if data.uncertainty is None else backend.moved(entry_weights(data), like)
-            codes = self._completion.codes(placed(samples, like), weights)
-            return np.asarray(backend.to_host(codes) @ self.basis)
+            return np.asarray(self.mixtures(samples, entry_weights(data)) @ self.components)
 
-        return through(self.encoder.steps[:-1], data.samples, fitted)
+        return through(self.units.front, data.samples, fitted)
 
 
 def _stored_shape(layout: Layout | None) -> tuple[int, int] | None:
@@ -125,6 +147,7 @@ class Representation(Memo):
     basis: Array | None = None
     coefficients: Array | None = None
     of_control: Encoder | None = None
+    stability: Array | None = None
 
     @cached_property
     def training(self) -> Training:
@@ -137,14 +160,28 @@ class Representation(Memo):
     def encoder(self, name: str | None, layout: Layout | None = None) -> Preprocessed:
         if self.of_control:
             return Preprocessed(self.steps, self.of_control)
-        own, codes, chosen = self.steps[-1], self.coefficients, name or self.method.encoders[0]
-        assert codes is not None and isinstance(own, Completion)
-        make = (
-            (lambda: regression_encoder(self.training, codes, self.method.supervised))
-            if chosen == "regression"
-            else (lambda: basis_encoder(chosen, own.basis, own.loss, _stored_shape(layout)))
-        )
-        return Preprocessed(self.steps, self.once(chosen, make))
+        completion = self.steps[-1]
+        assert isinstance(completion, Completion)
+        name = name or self.method.encoders[0]
+
+        def make() -> Encoder:
+            if name == "regression":
+                return regression_encoder(self.training, self.coefficients, self.method.supervised)
+            return basis_encoder(name, completion, _stored_shape(layout))
+
+        return Preprocessed(self.steps, self.once(name, make))
+
+    def gallery(self, name: str | None, layout: Layout) -> Matrix:
+        """Return the codes that the encoder of this name gives the training samples."""
+        encoder = self.encoder(name, layout).encoder
+
+        def encoded() -> Matrix:
+            if isinstance(encoder, OwnFit):
+                seen = self.seen.on(devices.for_encoders())
+                return Preprocessed(self.steps[-1:], encoder)(seen.samples, seen.weights)
+            return as_matrix(by_blocks(encoder, self.training.samples)).to_host()
+
+        return self.once(("gallery", name), encoded)
 
     def codes(self) -> Matrix:
         return self.of_control(self.seen.samples) if self.of_control else self.coefficients
@@ -166,31 +203,55 @@ def represent(
 
     The rank is cut to what these samples allow, since a fold or a block is smaller than what was planned for.
     """
+    given = training
     steps, training = fit_steps(recipe, training) if preprocess else ((), training)
-    rank = min(recipe.rank or 1, *training.samples.shape[: 1 if method.only_clusters else 2])
+    guide = through_steps(recipe.guide, Units.of(steps)) if recipe.guide else NO_GUIDE
+    free_limit = min(training.samples.shape[: 1 if method.only_clusters else 2])
+    rank = max(guide.count, min(recipe.rank or 1, guide.known_count + free_limit))
+    params = method_params(recipe)
     if isinstance(method, Control):
-        began, fill = time.perf_counter(), training.once("means", lambda: MeanFill(feature_means(training.samples)))
-        encoder = method.fit(whole := training.completed(), rank, method.resolve(recipe.params))
-        return Representation(
-            method, (*steps, fill), whole, Summary(seconds=time.perf_counter() - began), of_control=encoder
-        )
+        began = time.perf_counter()
+        fill = training.once("means", lambda: MeanFill(feature_means(training.samples)))
+        whole = training.completed()
+        encoder = method.fit(whole, rank, method.resolve(params))
+        summary = Summary(seconds=time.perf_counter() - began)
+        return Representation(method, (*steps, fill), whole, summary, of_control=encoder)
     solving = recipe.solving or SolverOptions()
-    fit = factorize(method, training.on(devices.current()), rank, recipe.params, solving, stream("start", *seed))
+    fit = factorize(method, training.on(devices.current()), rank, params, solving, stream("start", *seed), guide)
+    completion = replace(fit.completion, is_of_counts=not Units.of(steps).front and given.holds_counts)
     codes = backend.to_host(fit.coefficients)
-    return Representation(method, (*steps, fit.completion), training, fit.summary, fit.completion.basis, codes)
+    return Representation(
+        method, (*steps, completion), training, fit.summary, completion.basis, codes, stability=fit.stability
+    )
+
+
+def with_units(model: MatrixModel, train: Dataset, guide: Guide = NO_GUIDE) -> MatrixModel:
+    """Return the model with what takes its factors back to the units of its training samples."""
+    units = model.units
+    if model.coefficients is None or not (units.scales_samples or units.chooses_features):
+        return model
+    samples = units.after_front(train.samples)
+    scales = units.sample_scales(samples)
+    left_out = units.left_out(samples, model.coefficients * scales)
+    if left_out is not None and guide.known is not None:
+        left_out[: guide.known_count] = guide.known - units.before_linear(units.for_fit(guide.known))
+    return replace(model, sample_scales=scales if units.scales_samples else None, left_out=left_out)
 
 
 def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     found = represent(method, recipe, training_of(train), seed)
-
-    def gallery(name: str | None) -> Matrix:
-        encoder = found.encoder(name, train.layout).encoder
-        return found.once(("gallery", name), lambda: as_matrix(by_blocks(encoder, found.training.samples)).to_host())
+    guide = recipe.guide or NO_GUIDE
 
     def predictor(scoring: ScoringOptions) -> MatrixModel:
-        labels = train.labels if scoring.classifier else None
-        classifier = None if labels is None else classifier_for(gallery(scoring.encoder), labels, scoring)
-        return MatrixModel(classifier, found.basis, found.coefficients, found.encoder(scoring.encoder, train.layout))
+        classifier = None
+        if scoring.classifier and train.labels is not None:
+            classifier = classifier_for(found.gallery(scoring.encoder, train.layout), train.labels, scoring)
+        coefficients = found.coefficients
+        if scoring.encoder == "pruned":
+            coefficients = found.gallery(scoring.encoder, train.layout)
+        encoder = found.encoder(scoring.encoder, train.layout)
+        model = MatrixModel(classifier, found.basis, coefficients, encoder, guide.names, found.stability)
+        return with_units(model, train, guide)
 
     def reconstruction() -> Array:
         return through(found.steps[:-1], train.samples, lambda _: found.fitted())

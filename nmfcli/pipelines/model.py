@@ -1,5 +1,6 @@
 """The saved model."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -30,7 +31,7 @@ from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.pipelines.migrations import MIGRATIONS
 from nmfcli.pipelines.tuning import tuned
 
-FORMAT = 4
+FORMAT = 5
 
 
 @stored("about")
@@ -49,12 +50,25 @@ class About:
     seed: int | None = None
     transform: str | None = None  # the encoder of `nmf transform`, if that is not the classifier's
     part_names: tuple[str, ...] = ()
+    scene: Array | None = None  # as its data's
 
 
 def about(data: Dataset, recipe: Recipe, scoring: ScoringOptions, summary: Summary) -> About:
     signed, masks = catalogue.takes_negatives(recipe), isinstance(data, Videos) and data.masks
     origins = data.sample_names, tuple(map(place_of, data.inputs))
-    facts = About(data.title, data.rows.layout, data.class_names, recipe, scoring, summary, signed, masks, *origins)
+    recipe = recipe.without_files(os.path.basename)
+    facts = About(
+        data.title,
+        data.rows.layout,
+        data.class_names,
+        recipe,
+        scoring,
+        summary,
+        signed,
+        masks,
+        *origins,
+        scene=data.scene,
+    )
     return replace(facts, part_names=data.rows.class_names) if isinstance(data, Sequences) else facts
 
 
@@ -84,7 +98,10 @@ class Model:
         """New samples, read as the model's own were; if `labelled`, with any labels that they have."""
         from nmfcli.data.new_samples import read_new
 
-        data = read_new(inputs, self.about.layout, options, labelled)
+        return self.checked(read_new(inputs, self.about.layout, options, labelled))
+
+    def checked(self, data: Dataset) -> Dataset:
+        """Return new samples in the model's form, or raise if it can't take them."""
         if isinstance(data, Videos) and data.masks != self.about.masks:
             kinds = ("camera video", "silhouette masks")
             raise InputError(
@@ -131,6 +148,7 @@ def fit_model(data: Dataset, candidates: Candidates, seed: int, any_encoder: boo
     fitted = catalogue.fit(recipe, data, (seed,))
     predictor, method = fitted.predictor(scoring), catalogue.declaration(recipe.method)
     plain = any_encoder and isinstance(predictor, MatrixModel) and method.plain_encoder == "nnls"
+    plain = plain and scoring.encoder != "pruned"
     facts = replace(about(data, recipe, scoring, fitted.summary), seed=seed, transform="nnls" if plain else None)
     return Model(predictor, facts)
 

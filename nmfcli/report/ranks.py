@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core.errors import NmfError
-from nmfcli.core.text import counted
+from nmfcli.core.text import counted, csv_text
 from nmfcli.evaluation.consensus import MOST_SAMPLES, Agreement, agreement
 from nmfcli.pipelines.model import load_model
 from nmfcli.pipelines.rank_choice import Choice, Errors, choice
@@ -132,6 +132,17 @@ class Survey:
         columns = zip(names, *(self.agreements[rank].clusters.tolist() for rank in ranks), strict=True)
         return [["sample", *ranks], *map(list, columns)]
 
+    def consensus_csv(self, rank: int, names: list[str]) -> str:
+        """Return one rank's consensus matrix. It has few distinct values, so each is spelt only once."""
+        agreeing = self.agreements[rank]
+        shown = [names[place] for place in agreeing.samples]
+        values = np.unique(agreeing.consensus)
+        texts = np.array([f"{value:.4g}" for value in values], object)
+        lines = [csv_text([["sample", *shown]])]
+        for name, row in zip(shown, texts[np.searchsorted(values, agreeing.consensus)], strict=True):
+            lines.append(csv_text([[name, ""]]).removesuffix("\n") + ",".join(row) + "\n")
+        return "".join(lines)
+
     def document(self) -> Document:
         pictures = [self._curves()]
         if self.starts_differ:
@@ -164,7 +175,8 @@ class Survey:
         shown = sorted(sorted(self.agreements, key=lambda rank: abs(rank - chosen))[:MOST_MAPS])
         figure, every = panels(len(shown), 4, 1.75)
         for axes, rank in zip(every, shown, strict=True):
-            image = axes.imshow(self.agreements[rank].consensus, cmap="Blues", vmin=0, vmax=1)
+            order = self.agreements[rank].order
+            image = axes.imshow(self.agreements[rank].consensus[np.ix_(order, order)], cmap="Blues", vmin=0, vmax=1)
             axes.set(title=f"rank {rank}", xticks=[], yticks=[])
             axes.spines[:].set_visible(True)
         figure.colorbar(image, ax=every, shrink=min(0.8, 4 / len(shown)), label="share of starts")

@@ -23,6 +23,7 @@ LOOKS = {
     "dsnmf-l1": (ORANGE, "d"),
     "ndmf": (PINK, "^"),
     "kl-nmf": (SKY, "o"),
+    "minvol-nmf": (TEAL, "^"),
     "nedmf": (WINE, "s"),
     "dnmf": (OLIVE, "v"),
     "drnmf": (INDIGO, "P"),

@@ -1,5 +1,6 @@
 """Rows in words."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -28,7 +29,9 @@ def departures(row: Row) -> dict[str, Any]:
 
 
 def _settings(row: Row) -> dict[str, Any]:
-    return row.config.params | {name: own for name, own in row.config.flat.items() if name not in ("rank", "tune")}
+    settings = {name: value for name, value in row.config.flat.items() if name not in ("rank", "tune")}
+    files = {name: os.path.basename(settings[name]) for name in ("basis", "init") if settings[name]}
+    return row.config.params | settings | files
 
 
 def compared(rows: list[Row]) -> list[Row]:

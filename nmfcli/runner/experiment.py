@@ -18,7 +18,7 @@ from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.splitters import SPLITTERS, UNNAMED
 from nmfcli.methods import plugins
 from nmfcli.options.device import DEVICE
-from nmfcli.options.fitting import FITTING
+from nmfcli.options.fitting import FITTING, INITS
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
 from nmfcli.options.record import Trait
@@ -105,6 +105,8 @@ def _located(text: str, folder: Path | None) -> str:
 
 
 def _path_or_name(key: str, text: str | None, folder: Path | None) -> str | None:
+    if key == "init" and text in INITS:
+        return text
     if text is None or text in ("none", GIVEN, *(SPLITTERS.keys() - set(UNNAMED))):
         return text
     located, (file, _, column) = _located(text, folder), text.rpartition(":")
@@ -160,8 +162,8 @@ def _params_for(method: str, shared: Axes, listed: list[str]) -> Axes:
     own = {}
     for key, values in shared.items():
         owner, _, name = key.rpartition(".")
-        if owner in maps.MAPS and key not in maps.PARAMS:
-            raise unknown("parameter", key, maps.MAPS[owner].typed)
+        if maps.params_in(owner) and key not in maps.PARAMS:
+            raise unknown("parameter", key, maps.params_in(owner))
         if key in maps.PARAMS:
             owners, name = [method], key
         elif owner:
@@ -258,9 +260,9 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
 def _applicable(params: dict[str, Any], method: str, typed: Mapping[str, Any]) -> dict[str, Any]:
     """Without the parameters of steps that this corner lacks."""
     found = declaration(method)
-    steps = [] if getattr(found, "maps", None) else maps.steps_in(typed.get("preprocess"))
-    own = {*(param.name for param in found.params), *(name for step in steps for name in step.typed)}
-    return {name: value for name, value in params.items() if name in own}
+    of_steps = maps.params_in(typed.get("preprocess"), with_maps=not getattr(found, "maps", None))
+    names = {*(param.name for param in found.params), *of_steps}
+    return {name: value for name, value in params.items() if name in names}
 
 
 def _corners(axes: Axes) -> list[dict[str, Any]]:

@@ -131,7 +131,9 @@ def _listed(planned: Planned) -> ListedConfiguration:
         {"loss": method.losses[0]} if method.losses[1:] else {}
     )
     return ListedConfiguration(
-        **vars(replace(candidates.recipe, params=_settled([recipe.params for recipe in candidates.recipes]))),
+        **vars(
+            replace(candidates.recipe, guide=None, params=_settled([recipe.params for recipe in candidates.recipes]))
+        ),
         **_settled([scoring.values() for scoring in candidates.scorings]),
         origin=data.origin,
         tune=candidates.tune,

@@ -4,7 +4,7 @@ All of this runs in float64, on the samples' device.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,11 +14,11 @@ from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, at_least, namespace, or_one
 from nmfcli.core.blocks import CACHE_ENTRIES, cache_blocks, row_blocks
-from nmfcli.solvers import nnls
+from nmfcli.solvers import nnls, pruning
 from nmfcli.solvers.epsilons import ALMOST_ZERO, FLOOR, TINY
 from nmfcli.solvers.gaps import relative_weights, without_gaps
 from nmfcli.solvers.linalg import row_medians
-from nmfcli.solvers.losses import KL, Cauchy, Divergence, Loss
+from nmfcli.solvers.losses import KL, Cauchy, Divergence, Loss, ResidualLoss, loss_named
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
 from nmfcli.solvers.outliers import Robustness
 from nmfcli.solvers.scales import MAD_TO_DEVIATION
@@ -36,6 +36,8 @@ MIN_STEP_ROWS = 32
 # Rounds of reweighting, after which the weights hardly change.
 OUTLIER_ROUNDS = 11
 OCCLUSION_ROUNDS = 10
+DIVERGENCE_ROUNDS = 4
+MIN_FIT_SHARE = 0.01  # of a sample's mean fit: added to each entry's, or one that is fitted with 0 would count for all
 # Of the mean squared residual. Where most pixels are exactly black the median is 0, and all else would drop out.
 MIN_TYPICAL_SHARE = 0.01
 
@@ -49,12 +51,14 @@ class Coder:
     """Encodes samples as a fit would have. Its arrays are NumPy's, or lie on the samples' device."""
 
     basis: Array  # rank × features
-    loss: Loss
+    loss: str
     robustness: Robustness | None = None  # what the fit learnt, if its loss was a robust one
     ridge: Array | None = None  # the weight of each squared code, after a fit with gaps
     feature_weights: Array | None = None  # the typical ones, after a fit with graded weights
+    sums_to_one: bool = False  # whether each sample's codes must
+    is_of_counts: bool = False  # whether the fit was, so that pruning takes the noise for Poisson's
 
-    def encode(self, samples: Matrix, weights: Array | None = None) -> tuple[Array, Array | None]:
+    def encode(self, samples: Matrix, weights: Array | None = None, prune: bool = False) -> tuple[Array, Array | None]:
         """Return the non-negative codes, samples × rank, that minimise the loss of each sample's known values.
 
         Under a robust loss, it also returns each sample's scale.
@@ -62,42 +66,83 @@ class Coder:
         Args:
             samples: With NaN for missing values.
             weights: At the samples' entries. By default they are `feature_weights`, or 1.
+            prune: Whether to keep only the components that a sample's data supports.
         """
         X = as_matrix(samples)
         basis = _beside(self.basis, X)
-        is_whole = weights is None and self.feature_weights is None and not self.robustness and not X.has_gaps()
-        if is_whole and self.loss == KL:
-            return kullback_leibler(X, basis), None
-        if is_whole and not isinstance(self.loss, Divergence):
-            return nnls.least_squares(X, basis, _beside(self.ridge, X)), None
+        # Known components keep their own lengths, which may differ by more than the solvers' rounding allows.
+        lengths = 1.0 if self.sums_to_one else or_one(backend.row_lengths(basis))[:, 0]
+        ridge = None if self.ridge is None else _beside(self.ridge, X) / lengths**2
+        coder = replace(self, basis=(basis.T / lengths).T, ridge=ridge)
+        codes, scales = coder._of_samples(X, weights, prune)
+        return codes / lengths, scales
 
-        zeros_are_plain = not isinstance(self.loss, Divergence) and self.feature_weights is None
+    def _of_samples(self, X: DataMatrix, weights: Array | None, prune: bool) -> tuple[Array, Array | None]:
+        loss = loss_named(self.loss)
+        is_weighed = weights is not None
+        is_plain = not (is_weighed or self.feature_weights is not None or self.robustness or self.sums_to_one or prune)
+        if is_plain and not X.has_gaps():
+            if loss == KL:
+                return kullback_leibler(X, self.basis), None
+            if not isinstance(loss, Divergence):
+                return nnls.least_squares(X, self.basis, self.ridge), None
+
+        zeros_are_plain = not (isinstance(loss, Divergence) or prune) and self.feature_weights is None
         if self.robustness and not self.robustness.trusts_zeros:
             zeros_are_plain = False
         cut = _condensed_blocks if X.is_sparse and backend.on_host(X.like) and zeros_are_plain else _dense_blocks
-        results = [self._of_block(block, is_weighed=weights is not None) for block in cut(X, weights, basis)]
+        results = [self._of_block(block, is_weighed, prune) for block in cut(X, weights, self.basis)]
         codes, scales = zip(*results, strict=True)
-        xp = namespace(basis)
+        xp = namespace(self.basis)
         return xp.concat(codes), xp.concat(scales) if self.robustness else None
 
-    def _of_block(self, block: "_Block", is_weighed: bool) -> tuple[Array, Array | None]:
-        X = as_matrix(block.values)
-        weights = block.weights
-        ridge = _beside(self.ridge, X)
+    def _of_block(self, block: "_Block", is_weighed: bool, prune: bool) -> tuple[Array, Array | None]:
+        X, weights, basis, _ = block
+        loss = loss_named(self.loss)
+        ridge = self.ridge
         if self.feature_weights is not None:
-            typical = _beside(self.feature_weights, X)
+            typical = _beside(self.feature_weights, as_matrix(X))
             weights = weights if is_weighed else weights * typical
             ridge = None if ridge is None else ridge * relative_weights(weights, typical)[:, None]
+
+        scales = None
         if self.robustness:
-            return _without_outliers(block._replace(weights=weights), self.robustness, ridge)
-        if isinstance(self.loss, Divergence):
-            return _under_divergence(block.values, weights, block.basis, self.loss, _beside(self.ridge, X)), None
-        return nnls.weighted(block.values, weights, block.basis, ridge), None
+            codes, scales, weights = _without_outliers(block._replace(weights=weights), self.robustness, ridge)
+        elif isinstance(loss, Divergence) and not (prune or self.sums_to_one):
+            codes = _under_divergence(X, weights, basis, loss, self.ridge)
+        else:
+            codes = nnls.weighted(X, weights, basis, None if isinstance(loss, Divergence) else ridge)
+
+        if self.sums_to_one:
+            codes = _on_simplex(X, weights, basis, codes, loss, ridge)
+        elif prune:
+            is_poisson = self.is_of_counts and self.feature_weights is None and not isinstance(loss, Divergence)
+            codes = _pruned(X, weights, basis, codes, KL if is_poisson else loss)
+        return codes, scales
 
 
 def encode(samples: Matrix, basis: Array, loss: Loss) -> Array:
     """Return the non-negative codes, samples × rank, that minimise the loss of each sample's known values."""
-    return Coder(basis, loss).encode(samples)[0]
+    return Coder(basis, loss.name).encode(samples)[0]
+
+
+def total_loss(X: DataMatrix, weights: Array | None, codes: Array, coder: Coder) -> float:
+    """Return the coder's loss of these codes, summed over X's known values. A robust loss has the fit's one scale."""
+    loss = loss_named(coder.loss)
+    xp = namespace(X.like)
+    total = 0.0
+    first = 0
+    for values, block_weights, basis, _ in _dense_blocks(X, weights, _beside(coder.basis, X)):
+        fitted = backend.widened(codes[first : first + values.shape[0], :]) @ basis
+        first += values.shape[0]
+        if isinstance(loss, Divergence):
+            losses = loss.value(xp.where(block_weights > 0, values, 1.0), at_least(fitted, ALMOST_ZERO))
+        else:
+            assert isinstance(loss, ResidualLoss)
+            scale = coder.robustness.scale if coder.robustness else 1.0
+            losses = scale**2 * loss.value(((values - fitted) / scale) ** 2)
+        total += float(backend.total(block_weights * losses))
+    return total
 
 
 def _beside(array: Array | None, X: DataMatrix) -> Array:
@@ -187,6 +232,45 @@ def _under_divergence(X: Array, weights: Array, basis: Array, loss: Divergence, 
     return codes * peaks
 
 
+def _under_noise(weights: Array, fitted: Array, loss: Loss) -> Array:
+    """Return the weights under which a squared error is like the loss near this fit, up to a factor for each sample."""
+    if not isinstance(loss, Divergence):
+        return weights
+    means = or_one(namespace(fitted).mean(fitted, axis=1, keepdims=True))
+    return weights * (fitted / means + MIN_FIT_SHARE) ** (loss.beta - 2)
+
+
+def _on_simplex(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss, ridge: Array | None) -> Array:
+    """Return the best codes that sum to 1, or zeros for an empty sample."""
+    codes = nnls.on_simplex(X, weights, basis, codes, None if isinstance(loss, Divergence) else ridge)
+    for _ in range(DIVERGENCE_ROUNDS if isinstance(loss, Divergence) else 0):
+        codes = nnls.on_simplex(X, _under_noise(weights, codes @ basis, loss), basis, codes)
+    return codes * backend.cast(namespace(X).any(X != 0, axis=1, keepdims=True), codes.dtype)
+
+
+def _pruned(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss) -> Array:
+    """Return the codes of the components that stand above the noise, of the kind that this loss assumes."""
+    xp = namespace(X)
+    units = or_one(xp.mean(xp.abs(X), axis=1, keepdims=True))
+    X = X / units
+    codes = codes / units
+    for _ in range(DIVERGENCE_ROUNDS if isinstance(loss, Divergence) else 1):
+        fitted = codes @ basis
+        noise_weights = _under_noise(weights, fitted, loss)
+        grams = nnls.weighted_grams(noise_weights, basis)
+        cross = (X * noise_weights) @ basis.T
+        codes = nnls.solve_gram(grams, cross, codes)
+
+    power = 2 - loss.beta if isinstance(loss, Divergence) else 0
+    dispersions = pruning.dispersions(X, weights, codes @ basis, codes, power)
+    codes = pruning.pruned(grams, cross, codes, dispersions * xp.mean(fitted, axis=1, keepdims=True) ** power)
+    if isinstance(loss, Divergence):  # the multiplicative rule keeps zeros, and under KL gives the sample's own total
+        for _ in range(KL_STEPS):
+            pull, push = loss.split(X, codes @ basis + TINY, weights)
+            codes = codes * (pull @ basis.T / or_one(push @ basis.T)) ** loss.exponent
+    return codes * units
+
+
 def kullback_leibler(samples: Matrix, basis: Array) -> Array:
     """Return the codes of whole samples under KL, whose steps need only the entries that are stored."""
     X = as_matrix(samples)
@@ -248,8 +332,8 @@ def _reweighted(
     return codes
 
 
-def _without_outliers(block: _Block, robustness: Robustness, ridge: Array | None) -> tuple[Array, Array]:
-    """Return the codes under a fit's robust loss, and each sample's scale.
+def _without_outliers(block: _Block, robustness: Robustness, ridge: Array | None) -> tuple[Array, Array, Array]:
+    """Return the codes under a fit's robust loss, each sample's scale, and the weights in which the loss ended.
 
     While a sample's residuals are wider than the fit's were, they set its scale.
     """
@@ -273,7 +357,8 @@ def _without_outliers(block: _Block, robustness: Robustness, ridge: Array | None
     first_residual = X if robustness.trusts_zeros else X - backend.beside(robustness.centre, X)
     codes = nnls.weighted(X, weigh(first_residual), basis, ridge)
     codes = _reweighted(X, basis, codes, weigh, OUTLIER_ROUNDS, ridge)
-    return codes, sample_scales(X - codes @ basis)[:, 0]
+    residual = X - codes @ basis
+    return codes, sample_scales(residual)[:, 0], weigh(residual)
 
 
 def robust(samples: Matrix, basis: Array, shape: tuple[int, int] | None) -> Array:

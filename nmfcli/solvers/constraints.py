@@ -9,6 +9,7 @@ from nmfcli.solvers.epsilons import FLOOR, SHORTEST, TINY
 from nmfcli.solvers.sweeps import Quadratic, sweep
 
 GRADIENT_STEPS_PER_SWEEP = 4  # a gradient step moves all rows at once, but less far than a sweep moves each
+MIN_CURVATURE_SHARE = 1e-3  # of the whole. A longer step would lose the sum of 1 to float32's rounding
 
 
 class Constraint(ABC):
@@ -23,15 +24,19 @@ class Constraint(ABC):
 
         By default this takes projected gradient steps with momentum (FISTA; Beck and Teboulle 2009).
         """
-        xp = namespace(F)
         quadratic = quadratic.without_shrink(F)
-        curvature = xp.max(row_sums(xp.abs(quadratic.gram))) + TINY  # no eigenvalue is larger
+        curvature = self.curvature(quadratic.gram) + TINY
         ahead = F
         for step in range(GRADIENT_STEPS_PER_SWEEP * sweeps):
             previous = F
             F = self.project(ahead - (quadratic.times(ahead) - quadratic.cross) / curvature)
             ahead = F + step / (step + 3) * (F - previous)
         return F
+
+    def curvature(self, gram: Array) -> Array:
+        """Return a bound on the Gram matrix's eigenvalues, along the directions in which a factor can move."""
+        xp = namespace(gram)
+        return xp.max(xp.sum(xp.abs(gram), axis=-1))
 
 
 class Scalable(Constraint):
@@ -93,6 +98,15 @@ class SumToOne(Scalable):
         thresholds = (xp.cumulative_sum(descending, axis=1) - 1) / counts
         threshold = xp.max(thresholds, axis=1)
         return backend.raised(F - xp.expand_dims(threshold, axis=self.axis), 0.0)
+
+    def curvature(self, gram: Array) -> Array:
+        """Leave out what all components have in common, since a column that keeps its sum can't move along that."""
+        if self.axis == 1 or gram.shape[-1] == 1:
+            return super().curvature(gram)
+        xp = namespace(gram)
+        centred = gram - xp.mean(gram, axis=-1, keepdims=True)
+        centred = centred - xp.mean(centred, axis=-2, keepdims=True)
+        return super().curvature(centred) + MIN_CURVATURE_SHARE * super().curvature(gram)
 
     def balance(self, F: Array, pull: Array, push: Array) -> tuple[Array, Array]:
         return pull + self._sums(F * push), push + self._sums(F * pull)

@@ -26,7 +26,8 @@ class Rule(Protocol):
     schedule: MomentumSchedule
     unit: float  # the first term is twice this times the divergence
 
-    def start(self, extrapolate: bool) -> Factors: ...
+    def start(self, is_warm: bool) -> Factors:
+        """Return positive factors. A warm start may come from a short least-squares fit."""
 
     def basis_step(self, W: Array, H: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array: ...
 
@@ -59,12 +60,19 @@ def minimise(rule: Rule, extrapolate: bool) -> Iterator[Iterate]:
             assert shrinkage
             shrinkage.follow(*fit.factors, fit.terms[0])
 
-    W, H = rule.start(extrapolate)
-    pull, push, _ = gradients.for_basis(W, H)
-    iterations = descend(step, Iterate(W, H, (), kept=(pull, push)), extrapolate, rule.schedule)
+    def started(is_warm: bool) -> Iterate:
+        W, H = rule.start(is_warm)
+        pull, push, divergence = gradients.for_basis(W, H)
+        return Iterate(W, H, (divergence,), kept=(pull, push))
+
+    is_warm = extrapolate and problem.known is None
+    first = started(is_warm)
+    if is_warm and problem.given:  # it may be better than what least squares makes of it
+        first = min(first, started(is_warm=False), key=lambda fit: fit.objective)
+    iterations = descend(step, first, extrapolate, rule.schedule)
     if not shrinkage:
         return iterations
-    shrinkage.follow(W, H, 0.0)
+    shrinkage.follow(*first.factors, 0.0)
     return followed(iterations)
 
 
@@ -89,11 +97,11 @@ class RatioRule:
         self._basis_constraint, self._code_constraint = scalable_constraints(objective)
         self.unit = ratio_unit(self.problem, loss)
 
-    def start(self, extrapolate: bool) -> Factors:
+    def start(self, is_warm: bool) -> Factors:
         is_plain = not (self._objective.has_penalties or self._objective.constraints or self.problem.shrinkage)
         # With gaps, the spare components of a plain least-squares fit would hold the means that stand in for them.
         # Below β = 1, quiet entries count for so much that least squares leads to worse minima.
-        if extrapolate and is_plain and self.loss.beta >= 1:
+        if is_warm and is_plain and self.loss.beta >= 1:
             W, H = from_least_squares(self.problem, self.loss.beta)
         else:
             W, H = start(self.problem)

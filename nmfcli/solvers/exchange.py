@@ -31,7 +31,7 @@ PAUSE_GROWTH = 4  # after each exchange that fails, so that a fit at its best sp
 def exchanging(objective: Frobenius, for_dense: Callable[[Frobenius], Iterator[Iterate]] = hals) -> Iterator[Iterate]:
     """Run `hals`, with an exchange now and then. Data that is not mostly empty gets the solver `for_dense` instead."""
     problem = objective.problem
-    if problem.changing or problem.product_cost == math.prod(problem.shape):
+    if problem.changing or problem.known is not None or problem.product_cost == math.prod(problem.shape):
         yield from for_dense(objective)
     iterations = hals(objective)
     for best in _until_stalled(iterations):

@@ -58,9 +58,9 @@ class BoundRule:
         # Where a penalty can fall without limit, no coefficient may pass its sample's sum.
         self._is_capped = any(penalty.unbounded for penalty in objective.on_codes)
 
-    def start(self, extrapolate: bool) -> Factors:
+    def start(self, is_warm: bool) -> Factors:
         """Return factors whose product has each sample's own sum."""
-        W, H = from_least_squares(self.problem, KL.beta) if extrapolate else start(self.problem, fitted=False)
+        W, H = from_least_squares(self.problem, KL.beta) if is_warm else start(self.problem, fitted=False)
         H *= row_sums(W)
         H *= self._sample_sums / at_least(namespace(H).sum(H, axis=0), TINY)
         return self._constraint.rescale(W), floored(H)

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TypeVar
 
-from nmfcli.core.backend import Array, at_least, at_most, namespace
+from nmfcli.core.backend import Array, at_least, at_most, namespace, or_one
 
 
 class Loss:
@@ -52,8 +52,10 @@ class Divergence(Loss):
         return 1.0
 
     def value(self, X: Array, Y: Array) -> Array:
-        """Return the divergence at each entry, for any β but 1. `gradients.py` has a quicker way for that one."""
+        """Return the divergence at each entry."""
         beta = self.beta
+        if beta == 1:
+            return X * namespace(X).log(or_one(X / Y)) - X + Y
         if beta == 0:
             ratio = X / Y
             return ratio - 1 - namespace(X).log(ratio)

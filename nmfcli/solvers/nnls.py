@@ -36,6 +36,21 @@ def weighted(X: Array, weights: Array, basis: Array, ridge: Array | None = None)
     return solve_gram(_with_ridge(weighted_grams(weights, basis), ridge), cross, guess)
 
 
+def on_simplex(X: Array, weights: Array, basis: Array, codes: Array, ridge: Array | None = None) -> Array:
+    """Return what `weighted` does, among codes that sum to 1. `codes` are a guess at them.
+
+    For such codes the residual is Σ h·(x − w), which is linear in h. So adding c·(Σh − 1)² to the error changes only
+    the scale of its non-negative minimiser, and the sum of 1 need not be imposed.
+    """
+    xp = namespace(X)
+    grams = _with_ridge(weighted_grams(weights, basis), ridge)
+    cross = (X * weights) @ basis.T
+    constant = backend.row_sums(X * weights * X) + or_one(xp.mean(backend.diagonal(grams), axis=1, keepdims=True))
+    grams = grams - cross[:, :, None] - cross[:, None, :] + constant[:, :, None]
+    codes = solve_gram(grams, constant * xp.ones_like(cross), codes)
+    return codes / backend.row_sums(codes)
+
+
 def reweighted(residual: Array, weights: Array, basis: Array, codes: Array, ridge: Array | None = None) -> Array:
     """Return what `weighted` does, from earlier `codes` and their residual.
 

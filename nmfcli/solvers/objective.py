@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from nmfcli.core import backend
 from nmfcli.core.backend import Array, Scalar
 from nmfcli.core.errors import InputError
-from nmfcli.solvers.constraints import NON_NEGATIVE, UNIT_LENGTH, Constraint
+from nmfcli.solvers.constraints import NON_NEGATIVE, UNIT_LENGTH, Constraint, FixedRows, Scalable
 from nmfcli.solvers.penalties import JointPenalty, Penalty
 from nmfcli.solvers.problem import Factors, Iterate, Problem
 
@@ -25,11 +26,17 @@ class Objective(ABC):
     code_constraint: Constraint = NON_NEGATIVE
 
     def __post_init__(self) -> None:
-        if not self.unit:
-            return
-        if self.basis_constraint not in (NON_NEGATIVE, UNIT_LENGTH):
-            raise InputError("unit=True is a constraint on the basis, so it can't go with another basis_constraint")
-        self.basis_constraint = UNIT_LENGTH
+        known = self.problem.known
+        if isinstance(self.basis_constraint, FixedRows) and self.basis_constraint.rows is known:
+            return  # this is a copy of an objective that has been through here
+        if self.unit:
+            if self.basis_constraint not in (NON_NEGATIVE, UNIT_LENGTH):
+                raise InputError("unit=True is a constraint on the basis, so it can't go with another basis_constraint")
+            self.basis_constraint = UNIT_LENGTH
+        if known is not None:
+            if not isinstance(self.basis_constraint, Scalable) or isinstance(self.basis_constraint, FixedRows):
+                refuse("a fit with known components", [self.basis_constraint])
+            self.basis_constraint = FixedRows(known, others=cast(Scalable, self.basis_constraint))
 
     @property
     def has_penalties(self) -> bool:

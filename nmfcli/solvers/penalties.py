@@ -165,6 +165,32 @@ def _sums_of_other_rows(F: Array) -> Array:
 
 
 @dataclass(frozen=True)
+class LogDeterminant(Sweepable):
+    """weight·log det(I + FFᵀ/delta), which grows with the volume that F's rows span. It is concave in FFᵀ."""
+
+    weight: float
+    delta: float
+
+    def value(self, F: Array) -> Scalar:
+        _, logarithm = namespace(F).linalg.slogdet(self._gram(F) / self.delta)
+        return self.weight * backend.scalar(logarithm)
+
+    def split(self, F: Array) -> tuple[Part, Part]:
+        tangent = self._tangent(F)
+        return at_least(-tangent, 0.0) @ F, at_least(tangent, 0.0) @ F
+
+    def bound(self, F: Array, quadratic: Quadratic) -> None:
+        quadratic.gram = quadratic.gram + self._tangent(F)
+
+    def _gram(self, F: Array) -> Array:
+        exact = backend.widened(F)
+        return exact @ exact.T + self.delta * backend.identity(F.shape[0], exact)
+
+    def _tangent(self, F: Array) -> Array:
+        return backend.cast(self.weight * namespace(F).linalg.inv(self._gram(F)), F.dtype)
+
+
+@dataclass(frozen=True)
 class L21(Sweepable):
     """weight·Σ‖row of F‖, the L2,1 norm, which switches whole components off."""
 

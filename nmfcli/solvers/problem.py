@@ -42,6 +42,7 @@ class Problem:
     loss: Loss = SQUARED_ERROR
     changing: bool = False  # whether X is filled in anew after each iteration, so that nothing of it may be kept
     shrinkage: Shrinkage | None = None  # in a least-squares fit with gaps
+    known: Array | None = None  # the first rows of W, which an `Objective` holds fixed
 
     @property
     def X(self) -> Matrix:

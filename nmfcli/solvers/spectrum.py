@@ -52,6 +52,15 @@ def top_singular(X: Matrix, count: int) -> tuple[Array, Array, Array]:
     return _triplets(sketch(as_matrix(X), count + OVERSAMPLING, rounds=2), count)
 
 
+def centred_squares(X: DataMatrix, count: int) -> Array:
+    """Return the leading squared singular values of X less its mean sample, in descending order."""
+    xp = namespace(X.like)
+    left = backend.widened(sketch(X, count + OVERSAMPLING, rounds=2).left)
+    left = left - xp.mean(left, axis=1, keepdims=True)
+    squares, _ = eigen(left @ left.T)
+    return xp.flip(squares)[: min(count, squares.shape[0])]
+
+
 def leading(problem: Problem) -> tuple[Array, Array, Array]:
     """Return as many triplets as the problem's rank, as its shared sketch has them."""
     return _triplets(shared_sketch(problem), problem.rank)

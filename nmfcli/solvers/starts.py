@@ -1,10 +1,17 @@
 """Starting factors. Random numbers are drawn on the host, so that a seed means the same on every device."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from nmfcli.core import backend
 from nmfcli.core.backend import Array, inner, namespace, row_sums
+from nmfcli.solvers import nnls
+from nmfcli.solvers.constraints import SumToOne
+from nmfcli.solvers.epsilons import TINY
 from nmfcli.solvers.linalg import unit_rows
+from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.problem import Factors, Problem
 from nmfcli.solvers.spectrum import leading
 from nmfcli.solvers.sweeps import Quadratic, sweep
@@ -17,7 +24,10 @@ NNDSVD_NOISE = 0.02  # of the singular vectors' mean entry
 MIN_DISTANCE_SHARE = 1e-5  # of a sample's squared length. A distance below it is float32's rounding
 SHARPENING = 4  # the power that concentrates a concept on the samples that a component weighs most
 CONVERGED_SWEEPS = 20  # enough for the codes of a fixed basis to be near their best
-RANDOM_SHARE = 0.1  # of the concepts' starting codes, since the multiplicative rule can't move a 0
+# The multiplicative rule can't move a 0. So a start that is a guess is partly random, and any other is lifted by a
+# share of its mean.
+RANDOM_SHARE = 0.1
+LIFT_SHARE = 1e-3
 
 
 def start(problem: Problem, fitted: bool = True) -> Factors:
@@ -41,6 +51,62 @@ def start(problem: Problem, fitted: bool = True) -> Factors:
         overlap = backend.at_least(abs(inner(problem.project(W), H)), MIN_OVERLAP)
         H *= backend.narrowed(overlap / inner(W @ W.T, H @ H.T), H)
     return W, H
+
+
+def start_with(problem: Problem, rows: Array) -> Factors:
+    """Return a start whose basis begins with these rows.
+
+    Each further row is what the rows so far leave of a sample, and the worse a sample is fitted, the likelier it is
+    drawn. So free components start with nothing in them that the given ones explain.
+    """
+    X = problem.matrix
+    xp = namespace(rows)
+    W = rows
+    H = _best_codes(problem, W)
+    while W.shape[0] < problem.rank:
+        errors = X.squared_lengths() - xp.sum(H * (2 * problem.project(W) - W @ W.T @ H), axis=0)
+        index = _drawn(np.maximum(backend.to_host(errors), TINY), problem.rng)
+        residual = X.rows(slice(index, index + 1)).dense() - H[:, index : index + 1].T @ W
+        noise = problem.beside(problem.rng.random((1, X.shape[1])))
+        W = xp.concat([W, unit_rows(unit_rows(backend.at_least(residual, 0.0)) + RANDOM_SHARE * unit_rows(noise))])
+        H = _best_codes(problem, W)
+    return _lifted(W), _lifted(H)
+
+
+def _best_codes(problem: Problem, W: Array) -> Array:
+    zeros = backend.zeros((W.shape[0], problem.shape[0]), W)
+    if not backend.has_float64(W):
+        return sweep(zeros, Quadratic(W @ W.T, problem.project(W)), CONVERGED_SWEEPS)
+    return backend.copy(backend.cast(nnls.least_squares(problem.matrix, W).T, W.dtype))
+
+
+def _lifted(F: Array) -> Array:
+    return F + LIFT_SHARE * namespace(F).mean(F)
+
+
+def _drawn(chances: Array, rng: np.random.Generator) -> int:
+    """Return an index, in proportion to its chance."""
+    bounds = np.cumsum(chances)
+    return int(np.searchsorted(bounds, rng.random() * bounds[-1], side="right"))
+
+
+def simplex_start(problem: Problem) -> Factors:
+    """Return the corners of a random half of the samples as the basis, and each sample's shares of them.
+
+    The first corner is the sample farthest from the mean, and each later one the farthest from the plane through
+    those before (Gillis and Vavasis 2014).
+    """
+    samples = problem.shape[0]
+    count = min(samples, max(problem.rank, samples // 2))
+    X = problem.matrix.rows(np.sort(problem.rng.choice(samples, count, replace=False)))
+    mean = backend.cast(X.feature_sums() / count, X.like.dtype)[None, :]
+    first = int(_squared_distances(X, mean).argmax())
+    origin = X.rows(slice(first, first + 1)).dense()
+    others = _spanning_samples(X, problem.rank - 1, lambda distances: int(distances.argmax()), origin)
+    W = _lifted(X.rows(np.array([first, *others])).dense())
+    even_shares = backend.zeros((problem.rank, samples), W) + 1 / problem.rank
+    H = SumToOne(axis=0).lower(even_shares, Quadratic(W @ W.T, problem.project(W)), CONVERGED_SWEEPS)
+    return W, _lifted(H)
 
 
 def _nndsvd(problem: Problem) -> Factors:
@@ -70,22 +136,26 @@ def _nndsvd(problem: Problem) -> Factors:
     return factor(V), factor(U)
 
 
-def _distinct_samples(problem: Problem) -> list[int]:
-    """Draw a sample for each component, each in proportion to its squared distance from the span of those before."""
-    X = problem.matrix
-    distances = backend.to_host(X.squared_lengths())
+def _squared_distances(X: DataMatrix, origin: Array) -> Array:
+    """Return each sample's squared distance from a row, on the host."""
+    distances = X.squared_lengths() - 2 * backend.widened(X.project(origin)[0, :]) + inner(origin, origin)
+    return np.maximum(backend.to_host(distances), 0)
+
+
+def _spanning_samples(X: DataMatrix, count: int, pick: Callable[[Array], int], origin: Array) -> list[int]:
+    """Pick samples in turn, by their squared distances from the plane through the origin and those before."""
+    distances = _squared_distances(X, origin)
     min_distances = MIN_DISTANCE_SHARE * distances
-    axes = backend.zeros((problem.rank, X.shape[1]), X.like)
+    axes = backend.zeros((count, X.shape[1]), X.like)
     chosen = []
-    for k in range(problem.rank):
-        chances = np.cumsum(np.maximum(distances, min_distances))
-        index = int(np.searchsorted(chances, problem.rng.random() * chances[-1], side="right"))
+    for k in range(count):
+        index = pick(np.maximum(distances, min_distances))
         chosen.append(index)
         if distances[index] > min_distances[index]:
-            sample = X.rows(slice(index, index + 1)).dense()
+            sample = X.rows(slice(index, index + 1)).dense() - origin
             axis = unit_rows(sample - sample @ axes.T @ axes)
             axes[k : k + 1, :] = axis
-            distances = distances - backend.to_host(X.project(axis))[0] ** 2
+            distances = distances - backend.to_host(X.project(axis) - axis @ origin.T)[0] ** 2
     return chosen
 
 
@@ -100,7 +170,9 @@ def concept_start(problem: Problem) -> tuple[Array, Array]:
     if problem.init == "nndsvd":
         A = (H / namespace(H).max(H, axis=1, keepdims=True)) ** SHARPENING
     else:
-        A = problem.beside(np.arange(samples) == np.array(_distinct_samples(problem))[:, None])
+        origin = backend.zeros((1, problem.shape[1]), H)
+        chosen = _spanning_samples(problem.matrix, rank, partial(_drawn, rng=problem.rng), origin)
+        A = problem.beside(np.arange(samples) == np.array(chosen)[:, None])
     A += problem.beside(problem.rng.random((rank, samples)) / samples)
     A /= row_sums(A)
 

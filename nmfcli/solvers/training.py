@@ -9,7 +9,7 @@ import numpy as np
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace
-from nmfcli.core.blocks import by_blocks
+from nmfcli.core.blocks import are_counts, by_blocks
 from nmfcli.core.devices import Device
 from nmfcli.core.errors import InputError
 from nmfcli.core.memo import Memo
@@ -60,6 +60,10 @@ class Training(Memo):
     @property
     def has_gaps(self) -> bool:
         return math.isnan(backend.total(self.lengths[0]))
+
+    @cached_property
+    def holds_counts(self) -> bool:
+        return are_counts(self.matrix.values)
 
     def completed(self) -> "Training":
         """Return these samples with its feature's mean, and the weight 0, for each missing value.

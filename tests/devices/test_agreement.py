@@ -27,7 +27,7 @@ def test_a_fit(place, method, solver):
             fit(method, params=params, place=where, solver=solver, dtype=dtype, max_iter=5)
             for where in ("numpy", place)
         )
-        assert there.basis.dtype == dtype
+        assert there.basis.dtype == ("float64" if method.units_in_basis else dtype)
         assert there.summary.objective == pytest.approx(here.summary.objective, rel=tolerance)
         np.testing.assert_allclose(there.coefficients @ there.basis, here.coefficients @ here.basis, atol=tolerance)
 
@@ -51,7 +51,7 @@ def test_a_loss_in_a_fit_and_in_the_codes(place, form, loss, has_gaps):
 
 @every_device
 @FORMS
-@pytest.mark.parametrize("name", ["pinv", "nnls", "robust", "regression"])
+@pytest.mark.parametrize("name", ["pinv", "nnls", "robust", "regression", "pruned"])
 @pytest.mark.parametrize("count", [8, 24])
 def test_an_encoder(place, form, name, count):
     samples = form((X * (X > 0.3))[:count].astype(np.float32))
@@ -61,7 +61,7 @@ def test_an_encoder(place, form, name, count):
         if name == "regression":
             labels = np.where(np.arange(count) % 4, Y[:count], -1)
             return regression_encoder(Training(samples, labels), found.coefficients[:count], supervised=True)(samples)
-        return basis_encoder(name, found.basis, "frobenius", (3, 4))(samples)
+        return basis_encoder(name, found.completion, (3, 4))(samples)
 
     np.testing.assert_allclose(to_host(codes(put(samples, place))), codes(samples), atol=1e-5)
 

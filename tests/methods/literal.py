@@ -73,6 +73,23 @@ class Nmf(Plain):
         return W, H * (W.T @ self.X) / (W.T @ W @ H + self.l1 / 2 + self.l2 * H)
 
 
+class MinVol(Plain):
+    @property
+    def weight(self):
+        values = np.linalg.svd(self.X - self.X.mean(axis=1, keepdims=True), compute_uv=False)
+        return self.lam * min(values[self.rank - 1] ** 2, values[0] ** 2 / 20)
+
+    def penalty(self, W, H, inner):
+        return self.weight * np.log(np.linalg.det(np.eye(self.rank) + W.T @ W / self.delta))
+
+    def step(self, W, H, inner):
+        Y = self.weight * np.linalg.inv(W.T @ W + self.delta * np.eye(self.rank))
+        W = W * (self.X @ H.T + W @ plus(-Y)) / (W @ H @ H.T + W @ plus(Y))
+        pull, push = W.T @ self.X, W.T @ W @ H
+        H = H * (pull + (H * push).sum(axis=0)) / (push + (H * pull).sum(axis=0))
+        return W, H / H.sum(axis=0)
+
+
 class Gnmf(Plain):
     def penalty(self, W, H, inner):
         return self.lam * smoothness(H, knn(self.X, self.neighbours))
@@ -404,6 +421,7 @@ LITERAL = {
     "symnmf": Symnmf,
     "nmf": Nmf,
     "kl-nmf": KlNmf,
+    "minvol-nmf": MinVol,
     "gnmf": Gnmf,
     "dsnmf": Dsnmf,
     "dsnmf-l1": DsnmfL1,

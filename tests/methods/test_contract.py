@@ -40,7 +40,7 @@ STRONG = {
 # On X the solver sketch falls back to hals, since an approximation would be no cheaper. On this it does not.
 WIDE = blobs(features=48)[0]
 # These take the whole suite on the other libraries too. test_devices.py compares every method there with NumPy.
-PORTED = ("nmf", "kl-nmf", "gnmf", "dsnmf", "dsnmf-l1", "nedmf", "drnmf", "lwnmf", "dmnmf", "deep-dmnmf")
+PORTED = ("nmf", "kl-nmf", "minvol-nmf", "gnmf", "dsnmf", "dsnmf-l1", "nedmf", "drnmf", "lwnmf", "dmnmf", "deep-dmnmf")
 CONCEPTS = ("cf", "lccf", "dmnmf", "deep-dmnmf", "lwnmf")
 
 
@@ -144,8 +144,9 @@ def test_units_change_nothing(case):
     plain = case.fit(dtype="float64")
     for factor in (255, 1e-12, 1e200):
         scaled = case.fit(case.X * factor, dtype="float64")
-        np.testing.assert_allclose(scaled.basis, plain.basis, atol=1e-6)
-        np.testing.assert_allclose(scaled.coefficients / factor, plain.coefficients, atol=1e-6)
+        basis_unit, code_unit = (factor, 1) if case.method.units_in_basis else (1, factor)
+        np.testing.assert_allclose(scaled.basis / basis_unit, plain.basis, atol=1e-6)
+        np.testing.assert_allclose(scaled.coefficients / code_unit, plain.coefficients, atol=1e-6)
 
 
 @cases_where(lambda case: case.solver in case.method.monotone)
@@ -223,7 +224,9 @@ def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, pa
         moved_W, moved_H = (np.maximum(F + 1e-5 * rng.standard_normal(F.shape), 0) for F in (W, H))
         if name == "constrained-nmf":
             moved_H = moved_H[:, Y * 8]
-        if name != "ndmf":
+        if name == "minvol-nmf":
+            moved_H /= moved_H.sum(axis=0)
+        elif name != "ndmf":
             moved_W /= np.linalg.norm(moved_W, axis=0)
         assert literal.J(moved_W, moved_H, ()) > base - 1e-9
 
@@ -274,7 +277,7 @@ def test_awkward_data_gives_a_finite_fit_and_finite_codes(case, kind):
         if name == "regression":
             codes = to_host(regression_encoder(Training(samples), found.coefficients)(samples))
         else:
-            codes = to_host(basis_encoder(name, found.basis, case.method.loss)(samples))
+            codes = to_host(basis_encoder(name, found.completion)(samples))
         assert np.isfinite(codes).all()
         if kind.startswith("zero") and name != "regression":
             assert not codes[4].any() and not found.coefficients[4].any()

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from nmfcli.core.hashing import stream
 from nmfcli.methods import nmf
 from nmfcli.methods.fitting import factorize, pose
+from nmfcli.methods.guide import Guide
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers.hals import hals
 from nmfcli.solvers.loop import iterate
@@ -19,7 +20,8 @@ TOPICS = np.kron(np.diag(np.sqrt(WEIGHTS)), np.ones((4, 6)))
 
 
 def fit(X, rank, params=None, start=None, seed=0, **solving):
-    return factorize(nmf.METHOD, Training(X), rank, params or {}, SolverOptions(**solving), stream(seed), start)
+    guide = Guide(basis=start[0], codes=start[1]) if start else Guide()
+    return factorize(nmf.METHOD, Training(X), rank, params or {}, SolverOptions(**solving), stream(seed), guide)
 
 
 @pytest.mark.parametrize("kind", [np.asarray, csr_array])

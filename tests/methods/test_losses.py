@@ -71,6 +71,8 @@ def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
         problem, _ = pose(method, Training(samples, Y), 3, params, solving, stream(1))
         steps, reweighted = solve(method, problem, solving)
         objective = [sum((last := step).terms) for step in islice(steps, 40)]
+        if objective[-1] == objective[-2]:  # a step that is thrown away leaves the terms of an earlier shrinkage
+            objective.append((last := next(steps)).objective)
         W, H, known = last.basis.T, last.coefficients, ~np.isnan(samples.T)
         scale = reweighted.outliers.entry_scales.reshape(samples.shape).T if loss in ROBUST else None
         unit = 12 ** (BETAS[loss] / 2 - 1) if loss in BETAS else 1
@@ -136,10 +138,11 @@ def test_sparse_gives_what_dense_gives_and_units_change_nothing(method, loss):
         fit(method, A, loss=loss, dtype="float64", max_iter=10) for A in (samples, csr_array(samples), 1e6 * samples)
     )
     np.testing.assert_allclose(sparse.basis, plain.basis, atol=1e-5)
-    np.testing.assert_allclose(scaled.basis, plain.basis, atol=1e-5)
+    basis_unit, code_unit = (1e6, 1) if method.units_in_basis else (1, 1e6)
+    np.testing.assert_allclose(scaled.basis / basis_unit, plain.basis, atol=1e-5)
     codes = plain.completion.codes(samples)
     np.testing.assert_allclose(plain.completion.codes(csr_array(samples)), codes, atol=1e-8)
-    np.testing.assert_allclose(scaled.completion.codes(1e6 * samples) / 1e6, codes, atol=1e-3)
+    np.testing.assert_allclose(scaled.completion.codes(1e6 * samples) / code_unit, codes, atol=1e-3)
 
 
 @pytest.mark.parametrize("loss", ["frobenius", "kl", "beta:0.5", "cauchy"])

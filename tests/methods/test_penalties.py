@@ -7,6 +7,7 @@ import pytest
 
 from nmfcli.core.hashing import stream
 from nmfcli.methods.fitting import factorize
+from nmfcli.methods.guide import Guide
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers.training import Training
@@ -18,7 +19,8 @@ X, Y = blobs(classes=4, each=15, features=30)
 
 def fit(name, params, solver="auto", samples=X, labels=Y, start=None, max_iter=300):
     solving = SolverOptions(solver, max_iter=max_iter, tol=0, dtype="float64")
-    return factorize(BY_NAME[name], Training(samples, labels), 6, params, solving, stream(0), start)
+    guide = Guide(basis=start[0], codes=start[1]) if start else Guide()
+    return factorize(BY_NAME[name], Training(samples, labels), 6, params, solving, stream(0), guide)
 
 
 SPARSITY = {

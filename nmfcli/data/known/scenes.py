@@ -1,13 +1,15 @@
 """The reader of the known hyperspectral scene."""
 
+import math
 from pathlib import Path
 
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import Dataset, Layout, Truth
+from nmfcli.data.dataset import Dataset, Layout, Truth, scene_of
 from nmfcli.reading.cells.matlab import variables
 
 BANDS = 156
-PIXELS = 95 * 95
+SHAPE = (95, 95)
+PIXELS = math.prod(SHAPE)
 MATERIALS = 3
 
 
@@ -23,4 +25,4 @@ def samson(path: Path) -> Dataset:
         if getattr(arrays.get(name), "shape", None) != shape:
             raise InputError(f"{scene} is not the samson set: with end3.mat it must have {name} of the shape {shape}")
     truth = Truth(arrays["M"].T.copy(), arrays["A"].T.copy())
-    return Dataset("", arrays["V"].T.copy(), Layout(BANDS), truth=truth)
+    return Dataset("", arrays["V"].T.copy(), Layout(BANDS), truth=truth, scene=scene_of(SHAPE, by_columns=True))

@@ -4,13 +4,14 @@ import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from nmfcli.core.arrays import dense
+from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import inner_suffix
-from nmfcli.data.dataset import Layout
+from nmfcli.data.dataset import Layout, scene_of
 from nmfcli.options.reading import ReadOptions, items
 from nmfcli.reading import words
 from nmfcli.reading.cells.array_files import ONLY_ARRAY, Arrays, is_idx, is_numeric, named, variables
@@ -29,6 +30,7 @@ ROLE_ARRAYS = {
 # Arrays of whole numbers under these names have another role than that of labels.
 OTHER_ROLES = (words.GROUP, words.ID, words.SPLIT_FLAG, words.SEQUENCE, words.PART, words.STEP)
 INDEX_ARRAYS = ("idx", "index", "indices", "ind", "mask", ONLY_ARRAY)  # what is left of a name without its side
+SCENE_ARRAYS = ("nRow", "nCol")
 LISTED_ARRAYS = 12  # in a message
 
 
@@ -134,10 +136,22 @@ def _table(path: Path, arrays: Arrays, data_name: str, side: str = "") -> Table:
         stated={role: name for role, name in stated.items() if name},
         side=side,
         matlab=inner_suffix(path) == ".mat",
+        scene=_stated_scene(arrays, data_name, by_columns=inner_suffix(path) == ".mat"),
     )
     if len(_matrices(arrays)) > 1 and not side:
         table = table.noting(f"data from {data_name}")
     return table
+
+
+def _stated_scene(arrays: Arrays, data_name: str, by_columns: bool) -> Array | None:
+    """Return the scene whose height and width stand beside the matrix, as they do in the usual files of unmixing."""
+    sides: list[Any] = [arrays.get(name) for name in SCENE_ARRAYS]
+    if not all(isinstance(side, np.ndarray) and is_numeric(side) and side.size == 1 for side in sides):
+        return None
+    height, width = (np.real(side).item() for side in sides)
+    if height * width not in arrays[data_name].shape or min(height, width) < 1 or height % 1 or width % 1:
+        return None
+    return scene_of((int(height), int(width)), by_columns)
 
 
 def _with_unnamed_labels(table: Table, options: ReadOptions) -> Table:

@@ -11,7 +11,7 @@ from nmfcli.core.arrays import Array, is_sparse
 from nmfcli.core.blocks import by_blocks, contiguous
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import counted
-from nmfcli.data.dataset import Layout, spelt
+from nmfcli.data.dataset import Layout, scene_of, spelt
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.lists import Listing
 from nmfcli.reading.media.images import GREY
@@ -79,7 +79,8 @@ def flattened(table: Table, where: str) -> Table:
     """Return the table with a row for each sample. A stack of images keeps their shape, and colour becomes grey."""
     values = table.values
     if where == "pixels":
-        return replace(table, values=contiguous(values).reshape(-1, values.shape[-1]), matlab=False)
+        spectra = contiguous(values).reshape(-1, values.shape[-1])
+        return replace(table, values=spectra, scene=scene_of(values.shape[:-1]), matlab=False)
     if where == "columns":
         values = values.T.tocsr() if is_sparse(values) else np.moveaxis(values, -1, 0)
         table = replace(table, names=(), text={}, lines=None)
