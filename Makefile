@@ -60,7 +60,14 @@ accept: $(INSTALLED)
 # A peer that can't be installed is left out. nmf-torch, torchnmf and BENCH=gpu need PyTorch, and RcppML needs R.
 bench: $(INSTALLED)
 	-for peer in pyplanc nmf-rs nmf-torch torchnmf; do $(BIN)/pip install -q --no-deps $$peer; done
+	-$(if $(filter answers,$(or $(BENCH),answers)),$(MAKE) .venv/peers/installed)
 	$(BIN)/python -m benchmarks $(BENCH) --out $(OUT)/bench
+
+# The tools for signatures and single cells bring many dependencies, so they get an environment of their own.
+.venv/peers/installed:
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install -q '$(TORCH)' SigProfilerAssignment SigProfilerExtractor cnmf
+	touch $@
 
 # The tables and figures of docs/results.md, from what `make reproduce` left.
 results-page: $(INSTALLED)

@@ -3,7 +3,19 @@ import compileall
 from pathlib import Path
 
 import nmfcli
-from benchmarks import commands, confidence, estimators, features, gpu, growth, reading, released, solvers, video
+from benchmarks import (
+    answers,
+    commands,
+    confidence,
+    estimators,
+    features,
+    gpu,
+    growth,
+    reading,
+    released,
+    solvers,
+    video,
+)
 from nmfcli.core.errors import Unavailable
 from nmfcli.runner.provenance import provenance
 
@@ -22,6 +34,7 @@ PARTS = {
     "runner": commands.runner,
     "large": growth.larger_than_memory,
     "growth": growth.growth,
+    "answers": answers.answers,
     "gpu": gpu.gpu,
     "reading": reading.tables,
     "saliency": video.saliency,

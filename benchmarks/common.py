@@ -76,3 +76,9 @@ def call(*command: object, **env: str) -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def shown(row: list[object]) -> list[object]:
+    """Return a table's row, and show it at once, since the table may take long."""
+    print(*row, sep=" | ", file=sys.stderr, flush=True)
+    return row

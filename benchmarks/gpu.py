@@ -7,7 +7,6 @@ import contextlib
 import importlib.util
 import io
 import math
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,7 +19,7 @@ import numpy as np
 from scipy import sparse
 
 import nmfcli
-from benchmarks.common import RUNS, fashion, load, table, timed
+from benchmarks.common import RUNS, fashion, load, shown, table, timed
 from nmfcli.core import devices
 from nmfcli.core.arrays import Array, Matrix, is_sparse, unit_rows
 from nmfcli.core.errors import Unavailable
@@ -177,11 +176,6 @@ def peers_for(X: Matrix) -> dict[str, Callable[[Matrix], tuple[Array, Array]]]:
     if importlib.util.find_spec("torchnmf"):
         peers["torchnmf"] = torchnmf
     return peers
-
-
-def shown(row: list[object]) -> list[object]:
-    print(*row, sep=" | ", file=sys.stderr, flush=True)
-    return row
 
 
 def gpu(out: Path) -> str:

@@ -264,10 +264,20 @@ def _from_all_starts(
         median = consensus.median_basis(bases, best.completion.basis).astype(np.float64)
         if method.unit_basis:
             median[guide.known_count :] = unit_rows(median[guide.known_count :])
-        agreed = _fit_once(method, problem, solving, scale, Guide(known=median))
-        dead = int(np.sum(~median.any(axis=1)))
-        best = replace(agreed, summary=replace(agreed.summary, dead_components=dead))
+        best = _after_best_start(_fit_once(method, problem, solving, scale, Guide(known=median)), best.summary)
     return replace(best, stability=consensus.stabilities(bases, best.completion.basis))
+
+
+def _after_best_start(agreed: Factorization, best: Summary) -> Factorization:
+    """Return the fit of a consensus' coefficients, recorded as one more iteration of the best start."""
+    summary = replace(
+        agreed.summary,
+        iterations=best.iterations + 1,
+        objective=(*best.objective, agreed.summary.objective[-1]),
+        converged=best.converged and agreed.summary.converged,
+        dead_components=int(np.sum(~agreed.completion.basis.any(axis=1))),
+    )
+    return replace(agreed, summary=summary)
 
 
 def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: float, guide: Guide) -> Factorization:

@@ -15,6 +15,7 @@ from nmfcli.learners.amounts import shares
 from nmfcli.learners.variable import FeatureChoice
 from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.pipelines.model import Model
+from nmfcli.reading.cells.parsing import parsing
 from nmfcli.reading.matching import places_of
 
 KEY = "nmf"
@@ -59,7 +60,7 @@ def _whole_input(path: Path) -> Any:
 
     if not path.is_file() or inner_suffix(path) != ".h5ad":
         return None
-    with opened(path) as file:
+    with parsing(path, "AnnData"), opened(path) as file:
         return anndata.read_h5ad(file)
 
 

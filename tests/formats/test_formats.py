@@ -9,16 +9,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import nmfcli
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import write_arrays
 from nmfcli.data import sources
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.model import load_model
+from nmfcli.report.components import Components
 from nmfcli.report.gather import gather
 from nmfcli.report.write import write_report
 
 HERE = Path(__file__).parent
-EXPECTED = {version: json.loads((HERE / version / "expected.json").read_text()) for version in "1234"}
+EXPECTED = {version: json.loads((HERE / version / "expected.json").read_text()) for version in "12345"}
 
 
 def every(kind):
@@ -66,11 +68,23 @@ def test_a_model(folder, version, name, request):
         assert not model.calibration.rejects(predictor, data, 0).any()
 
 
-@pytest.mark.parametrize(("version", "failed"), [("1", 1), ("2", 0), ("3", 0), ("4", 0)])
+@pytest.mark.parametrize(("version", "failed"), [("1", 1), ("2", 0), ("3", 0), ("4", 0), ("5", 0)])
 def test_results(folder, version, failed, tmp_path):
     results = gather(folder / "results")
     assert [row.scores for row in results.rows] == EXPECTED[version]["scores"] and results.counts["failed"] == failed
     assert write_report(results, ["html"], tmp_path)[0].stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("version", ["5"])
+@pytest.mark.parametrize("name", ["known", "agreed", "unmixed"])
+def test_amounts_names_stability_and_a_scene(folder, version, name):
+    expected = EXPECTED[version]["models"][name]
+    saved = nmfcli.load(folder / "models" / f"{name}.npz")
+    parts = Components.of(saved.model)
+    np.testing.assert_allclose(saved.amounts("scene")[0], expected["amounts"], rtol=1e-4)
+    np.testing.assert_allclose(parts.sizes[0], expected["training_amounts"])
+    assert [[entry["name"], entry.get("stability")] for entry in parts.listed(1)] == expected["components"]
+    assert saved.model.about.scene.shape == sources.find("scene", ReadOptions()).scene.shape == (3, 6)
 
 
 def test_a_model_from_a_newer_release_is_named_as_such(tmp_path):

@@ -96,9 +96,12 @@ def python():
         table(("Class", "Method", "Needs `y`", "Parameters", "Solvers"), map(row, METHODS)),
     ]
     named = {
-        f"NMF.{name}": getattr(nmfcli.NMF(), name) for name in ("fit", "partial_fit", "transform", "inverse_transform")
+        f"NMF.{name}": getattr(nmfcli.NMF(), name)
+        for name in ("fit", "partial_fit", "transform", "amounts", "shares", "score", "inverse_transform")
     }
-    for name, function in (named | {"random_splits": nmfcli.random_splits, "unit_rows": nmfcli.unit_rows}).items():
+    for name, function in (
+        named | {"load": nmfcli.load, "random_splits": nmfcli.random_splits, "unit_rows": nmfcli.unit_rows}
+    ).items():
         own = inspect.signature(function).parameters.values()
         arguments = ", ".join(p.name if p.default is p.empty else f"{p.name}={p.default!r}" for p in own)
         text = re.sub(r"^    (\w+):", r"- `\1`:", inspect.getdoc(function).replace("Args:\n", ""), flags=re.M)
