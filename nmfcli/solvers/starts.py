@@ -1,8 +1,5 @@
 """Starting factors. Random numbers are drawn on the host, so that a seed means the same on every device."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from nmfcli.core import backend
@@ -10,7 +7,7 @@ from nmfcli.core.backend import Array, inner, namespace, row_sums
 from nmfcli.solvers import nnls
 from nmfcli.solvers.constraints import SumToOne
 from nmfcli.solvers.epsilons import TINY
-from nmfcli.solvers.linalg import unit_rows
+from nmfcli.solvers.linalg import unit_rows, whitener
 from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.problem import Factors, Problem
 from nmfcli.solvers.spectrum import leading
@@ -93,20 +90,33 @@ def _drawn(chances: Array, rng: np.random.Generator) -> int:
 def simplex_start(problem: Problem) -> Factors:
     """Return the corners of a random half of the samples as the basis, and each sample's shares of them.
 
-    The first corner is the sample farthest from the mean, and each later one the farthest from the plane through
-    those before (Gillis and Vavasis 2014).
+    Each corner is the sample farthest from the plane through those before (Gillis and Vavasis 2014). An early pick can
+    be a mixture, so each is then picked again, against all the others (Winter 1999).
     """
     samples = problem.shape[0]
     count = min(samples, max(problem.rank, samples // 2))
     X = problem.matrix.rows(np.sort(problem.rng.choice(samples, count, replace=False)))
     mean = backend.cast(X.feature_sums() / count, X.like.dtype)[None, :]
-    first = int(_squared_distances(X, mean).argmax())
-    origin = X.rows(slice(first, first + 1)).dense()
-    others = _spanning_samples(X, problem.rank - 1, lambda distances: int(distances.argmax()), origin)
-    W = _lifted(X.rows(np.array([first, *others])).dense())
+    corners = [_farthest(X, mean)]
+    for _ in range(2 * problem.rank - 1 if problem.rank > 1 else 0):
+        others = corners[1:] if len(corners) == problem.rank else corners
+        corners = [*others, _farthest(X, X.rows(np.array(others)).dense())]
+    W = _lifted(X.rows(np.array(corners)).dense())
     even_shares = backend.zeros((problem.rank, samples), W) + 1 / problem.rank
     H = SumToOne(axis=0).lower(even_shares, Quadratic(W @ W.T, problem.project(W)), CONVERGED_SWEEPS)
     return W, _lifted(H)
+
+
+def _farthest(X: DataMatrix, points: Array) -> int:
+    """Return the sample that is farthest from the plane through these rows."""
+    origin = points[:1, :]
+    distances = X.squared_lengths(exact=False) - 2 * backend.widened(X.project(origin)[0, :])
+    if points.shape[0] > 1:
+        edges = points[1:, :] - origin
+        axes = whitener(edges) @ edges
+        along_plane = backend.widened(X.project(axes) - axes @ origin.T)
+        distances = distances - namespace(origin).sum(along_plane**2, axis=0)
+    return int(namespace(origin).argmax(distances))
 
 
 def _nndsvd(problem: Problem) -> Factors:
@@ -136,26 +146,21 @@ def _nndsvd(problem: Problem) -> Factors:
     return factor(V), factor(U)
 
 
-def _squared_distances(X: DataMatrix, origin: Array) -> Array:
-    """Return each sample's squared distance from a row, on the host."""
-    distances = X.squared_lengths() - 2 * backend.widened(X.project(origin)[0, :]) + inner(origin, origin)
-    return np.maximum(backend.to_host(distances), 0)
-
-
-def _spanning_samples(X: DataMatrix, count: int, pick: Callable[[Array], int], origin: Array) -> list[int]:
-    """Pick samples in turn, by their squared distances from the plane through the origin and those before."""
-    distances = _squared_distances(X, origin)
+def _distinct_samples(problem: Problem) -> list[int]:
+    """Draw a sample for each component, each in proportion to its squared distance from the span of those before."""
+    X = problem.matrix
+    distances = backend.to_host(X.squared_lengths())
     min_distances = MIN_DISTANCE_SHARE * distances
-    axes = backend.zeros((count, X.shape[1]), X.like)
+    axes = backend.zeros((problem.rank, X.shape[1]), X.like)
     chosen = []
-    for k in range(count):
-        index = pick(np.maximum(distances, min_distances))
+    for k in range(problem.rank):
+        index = _drawn(np.maximum(distances, min_distances), problem.rng)
         chosen.append(index)
         if distances[index] > min_distances[index]:
-            sample = X.rows(slice(index, index + 1)).dense() - origin
+            sample = X.rows(slice(index, index + 1)).dense()
             axis = unit_rows(sample - sample @ axes.T @ axes)
             axes[k : k + 1, :] = axis
-            distances = distances - backend.to_host(X.project(axis) - axis @ origin.T)[0] ** 2
+            distances = distances - backend.to_host(X.project(axis))[0] ** 2
     return chosen
 
 
@@ -170,9 +175,7 @@ def concept_start(problem: Problem) -> tuple[Array, Array]:
     if problem.init == "nndsvd":
         A = (H / namespace(H).max(H, axis=1, keepdims=True)) ** SHARPENING
     else:
-        origin = backend.zeros((1, problem.shape[1]), H)
-        chosen = _spanning_samples(problem.matrix, rank, partial(_drawn, rng=problem.rng), origin)
-        A = problem.beside(np.arange(samples) == np.array(chosen)[:, None])
+        A = problem.beside(np.arange(samples) == np.array(_distinct_samples(problem))[:, None])
     A += problem.beside(problem.rng.random((rank, samples)) / samples)
     A /= row_sums(A)
 
