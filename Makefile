@@ -17,7 +17,7 @@ else
 EXPERIMENTS := gsdnmf-paper gsdnmf-fast gsdnmf-ablation $(if $(FULL),full/tuned) lighting local-features labels depth \
 	occlusion occlusion-encoders disguises network corrupted-faces comparators clustering subsets semi-supervised \
 	recovery actions activities actions-composed actions-ablation \
-	yale digits digits-occlusion
+	yale digits digits-occlusion corrupted-table views
 REPRODUCED := $(OUT)/reproduce
 endif
 

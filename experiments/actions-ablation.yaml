@@ -9,4 +9,5 @@ methods:
   - dmnmf
   - {method: ptl-ltm, set: {memory: [lstm, none]}}
   - nmf
-  - {method: raw, saliency: [true, false]}
+  - controls
+  - {method: raw, saliency: false}

@@ -7,4 +7,4 @@ methods:
   - {method: ptl-ltm, set: {simple: weizmann}}
   - {method: ptl-ltm, set: {simple: weizmann, memory: none, inputs: probabilities}, train: [null]}
   - {method: ptl-ltm, train: 1}
-  - raw
+  - controls

@@ -6,4 +6,4 @@ methods:
   - ptl-ltm
   - {method: ptl-ltm, set: {inputs: [codes, probabilities]}}
   - {method: ptl-ltm, set: {memory: none}}
-  - {method: [deep-dmnmf, nmf, raw]}
+  - {method: [deep-dmnmf, nmf, controls]}

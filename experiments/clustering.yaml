@@ -2,5 +2,5 @@ description: k-means on the coefficients of a fit that sees no label, over 5 see
 data: [digits, coil20, pie]
 task: cluster
 repeats: 5
-methods: [nmf, gnmf, onmf, lccf, symnmf, raw, pca, spectral]
+methods: [nmf, gnmf, onmf, lccf, symnmf, controls]
 published: published/clustering.yaml

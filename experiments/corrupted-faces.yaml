@@ -8,7 +8,7 @@ repeats: 20
 corrupt: [salt-pepper:0.2, salt-pepper:0.4, missing:0.3]
 methods:
   - {method: nmf, task: reconstruct, loss: [frobenius, huber, cauchy, correntropy], repeats: 5}
-  - {method: [raw, pca], task: reconstruct, repeats: 5}
+  - {method: controls, task: reconstruct, repeats: 5}
   - {method: dsnmf, loss: [frobenius, cauchy]}
-  - pca
+  - controls
 published: published/corrupted-faces.yaml

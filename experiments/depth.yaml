@@ -5,4 +5,4 @@ repeats: 20
 methods:
   - {method: deep-drnmf, set: {depth: [1, 2, 3]}}
   - {method: deep-drnmf, set: {grid: 1x1}}
-  - ridge
+  - controls

@@ -3,6 +3,6 @@ data: digits
 repeats: 20
 occlude: [0, 0.1, 0.25, 0.4]
 methods:
-  - {method: [nmf, dsnmf, pca], rank: 16}
-  - {method: [drnmf, raw, ridge]}
+  - {method: [nmf, dsnmf], rank: 16}
+  - {method: [drnmf, controls]}
   - {method: [drnmf, ridge], blocks: 2x2}

@@ -8,6 +8,5 @@ data:
 methods:
   - drnmf
   - {method: [drnmf, ridge], blocks: 4x2}
-  - raw
-  - ridge
+  - controls
 published: published/disguises.yaml

@@ -10,5 +10,4 @@ methods:
   - {method: dsnmf, set: {scatter: codes, beta: 0.5}}
   - {method: dsnmf, encoder: regression, distance: cosine}
   - nmf
-  - raw
-  - lda
+  - controls

@@ -3,5 +3,5 @@ data:
   - {data: [orl, coil20], rank: [9, 16, 25, 36]}
   - {data: ar, rank: [25, 36, 49, 64]}
 repeats: 20
-methods: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, raw, pca, lda]
+methods: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, controls]
 published: published/gsdnmf.yaml

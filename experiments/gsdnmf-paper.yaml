@@ -8,5 +8,5 @@ repeats: 20
 solver: mu
 tol: 0
 set: {gnmf.mu_steps: 300}
-methods: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, raw, pca, lda]
+methods: [nmf, gnmf, ndmf, dsnmf-l1, dsnmf, controls]
 published: published/gsdnmf.yaml

@@ -6,4 +6,4 @@ methods:
   - {method: ndmf, encoder: regression}
   - {method: drnmf, rank: [null]}
   - deep-drnmf
-  - {method: [raw, pca, lda, ridge]}
+  - controls

@@ -3,5 +3,5 @@ repeats: 20
 data: [orl, coil20, {data: yaleb, train: 5}]
 preprocess: [none, local]
 methods:
-  - {method: [drnmf, ridge, raw]}
+  - {method: [drnmf, controls]}
   - {method: dsnmf, encoder: regression, distance: cosine}

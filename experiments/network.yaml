@@ -4,4 +4,4 @@ data: orl
 size: native
 repeats: 20
 occlude: [0, 0.3]
-methods: [dnn-drnmf, dnn-raw, {method: ridge, preprocess: network}, raw]
+methods: [dnn-drnmf, dnn-raw, {method: ridge, preprocess: network}, controls]

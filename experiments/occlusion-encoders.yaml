@@ -4,4 +4,4 @@ repeats: 20
 occlude: [0, 0.3]
 methods:
   - {method: nmf, rank: 100, encoder: [pinv, nnls, robust]}
-  - raw
+  - controls

@@ -3,5 +3,5 @@ data: [orl, yaleb]
 repeats: 20
 occlude: [0, 0.15, 0.3, 0.5]
 methods:
-  - {method: [nmf, nedmf, drnmf, deep-drnmf, raw, pca, lda, ridge]}
+  - {method: [nmf, nedmf, drnmf, deep-drnmf, controls]}
   - {method: [drnmf, raw, ridge], blocks: 4x4}

@@ -4,4 +4,4 @@ description: >
 task: recover
 data: [planted-mixtures, planted-spectra, planted-counts, planted-cells, samson]
 repeats: 10
-methods: [nmf, kl-nmf, minvol-nmf, kmeans, purest, ica]
+methods: [nmf, kl-nmf, minvol-nmf, controls]

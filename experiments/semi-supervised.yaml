@@ -3,5 +3,5 @@ data: pie
 task: cluster
 repeats: 5
 labelled: [0.1, 0.2]
-methods: [nmf, gnmf, constrained-nmf, label-spreading]
+methods: [nmf, gnmf, constrained-nmf, controls]
 published: published/semi-supervised.yaml

@@ -4,5 +4,5 @@ data:
   - {data: coil20, classes: [4, 10, 20], repeats: 20}
   - {data: pie, classes: [10, 30, 68], repeats: 5}
 task: cluster
-methods: [nmf, gnmf, symnmf, raw, spectral]
+methods: [nmf, gnmf, symnmf, controls]
 published: published/subsets.yaml

@@ -2,5 +2,5 @@ description: Yale's 50 stored splits, a development set. The raw figures check t
 data: yale
 split: [2Train, 5Train]
 rank: 16
-methods: [nmf, dsnmf, drnmf, raw, lda]
+methods: [nmf, dsnmf, drnmf, controls]
 published: published/yale.yaml

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from nmfcli.core.threads import use_one_thread
+from tests import forked
 
 use_one_thread()  # tests run side by side
 
@@ -59,16 +60,15 @@ def torch():
 
 @pytest.fixture
 def nmf(tmp_path):
-    """Run the real command in an empty folder, and check its exit code."""
+    """Run the real command in an empty folder, and check its exit code. With `env`, Python itself starts anew."""
 
     def run(*args, code=0, env=None):
-        done = subprocess.run(
-            [sys.executable, "-m", "nmfcli", *map(str, args)],
-            cwd=tmp_path,
-            env={**os.environ, **(env or {})},
-            capture_output=True,
-            text=True,
-        )
+        words = list(map(str, args))
+        if env is None:
+            done = forked.run(words, tmp_path)
+        else:
+            line = [sys.executable, "-m", "nmfcli", *words]
+            done = subprocess.run(line, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True)
         assert done.returncode == code, done.stderr
         assert "Traceback" not in done.stderr
         return done

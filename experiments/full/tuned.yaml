@@ -3,5 +3,5 @@ data: [orl, coil20, {data: yaleb, rank: 64}]
 repeats: 20
 tune: true
 methods:
-  - {method: [nmf, gnmf, ndmf, dsnmf, raw, pca, lda, ridge]}
+  - {method: [nmf, gnmf, ndmf, dsnmf, controls]}
   - {method: drnmf, rank: [null]}

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,13 +12,23 @@ from nmfcli.options.fitting import FITTING, SUBJECT
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
 
+METHOD_HELP = "Names; controls; .py, .m or .R files; scikit-learn classes; or codes:FILE. [default: raw,nmf,dsnmf]"
+
+
+def _names(lists: list[str] | None) -> list[str]:
+    """Return the methods that were typed. Commas part them, unless they are in a file's name."""
+    return [name.strip() for text in lists or () for name in ([text] if os.path.exists(text) else text.split(","))]
+
 
 @with_options(SUBJECT, FITTING, PROTOCOL, READING, lists=True)
 def evaluate(
     typed: Options,
     method: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help=METHOD_HELP, autocompletion=method_names)
+    ] = None,
+    control: Annotated[
         list[str] | None,
-        typer.Option(metavar="A,B", help="Names or .py files. [default: raw,nmf,dsnmf]", autocompletion=method_names),
+        typer.Option(metavar="A,B", help="More methods, such as your own baseline, that count as controls."),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = Path("results"),
     jobs: Jobs = None,
@@ -46,7 +57,10 @@ def evaluate(
     from nmfcli.runner.plan import make_plan
     from nmfcli.runner.store import Store
 
-    store, experiment = Store(out), parse(typed | ({"method": ",".join(method)} if method else {}))
+    methods: list[object] = list(_names(method))
+    methods += [{"method": name, "control": True} for name in _names(control)]
+    store = Store(out)
+    experiment = parse(typed | ({"method": methods} if methods else {}))
     device = available_device(device)
     require_device_taken((point.method for point in experiment.points), device)
     if "data" not in typed:

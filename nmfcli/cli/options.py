@@ -56,9 +56,9 @@ def available_device(typed: str | None) -> str:
 
 
 def method_names(incomplete: str) -> list[str]:
-    from nmfcli.pipelines.catalogue import BUILT_IN
+    from nmfcli.pipelines.catalogue import BUILT_IN, CONTROLS
 
-    return _completed(incomplete, [method.name for method in BUILT_IN])
+    return _completed(incomplete, [method.name for method in (*BUILT_IN, CONTROLS)])
 
 
 def _completed(incomplete: str, names: Iterable[str]) -> list[str]:
@@ -112,11 +112,11 @@ def typed_paths(typed: Mapping[str, Any], *data: str) -> list[str]:
 
 def _joined(option: Option, given: Any) -> Any:
     """All the times that an option was given, as the value that an experiment file would have."""
-    if option.name == "set":
+    if option.name in ("set", "grid"):
         params: dict[str, list[str]] = {}
         for name, equals, value in (text.partition("=") for text in given):
             if not equals or not name.strip():
-                raise InputError(f"--set takes NAME=VALUE, such as --set lam=0.3, not {name + equals + value!r}")
+                raise InputError(f"--{option.name} takes NAME=VALUE, such as lam=0.3, not {name + equals + value!r}")
             params.setdefault(name.strip(), []).extend([value] if os.path.exists(value) else value.split(","))
         return params
     if not isinstance(given, list) or option.name in SlurmOptions.options():

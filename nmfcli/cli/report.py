@@ -57,7 +57,7 @@ def report(
         from nmfcli.report.write import write_report
 
         written = write_report(results, wanted, out or folder / "report", not without_data, force)
-    verdict = opening([table for part in parts_of(results) for table in part.tables])
+    verdict = opening([table for part in parts_of(results) for table in part.tables], results.controls)
     if as_json:
         output.document(results.as_json() | {"verdict": verdict})
     else:

@@ -72,6 +72,7 @@ def run(
     use_one_thread()
     from nmfcli.cli.scores import print_run
     from nmfcli.report.published import read_studies
+    from nmfcli.report.quoted import read_quotes
     from nmfcli.report.rows import rows_of
     from nmfcli.report.targets import read_targets
     from nmfcli.runner.experiment import blaming
@@ -83,6 +84,7 @@ def run(
     with blaming(path):
         slurm_options(plan.experiment.slurm, {})
         read_studies(plan.experiment.published)
+        read_quotes(plan.experiment.quoted)
         targets = read_targets(plan.experiment.targets)
         if check and not targets:
             raise InputError("--check has nothing to compare with, since the file has no targets")

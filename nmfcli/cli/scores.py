@@ -38,9 +38,12 @@ def print_rows(rows: list[Row]) -> None:
         header = [name for name in next(iter(lines.values())) if any(line[name] != "–" for line in lines.values())]
         numeric = [i for i, name in enumerate(header) if name not in ("method", "encoder", "classifier")]
         output.table(header, [[line[name] for name in header] for line in lines.values()], numeric)
-        for row in group:
-            if chosen := wording.chosen_text(row):
-                output.result(printable(f"{wording.with_rank(wording.label(row), row)} chose {chosen}"))
+        choices = {wording.with_rank(wording.label(row), row): wording.chosen_text(row) for row in group}
+        for name, chosen in choices.items():
+            if chosen:
+                output.result(printable(f"{name} chose {chosen}"))
+        if wording.EDGE in "".join(choices.values()):
+            output.result(wording.EDGE_NOTE)
         output.result("")
 
 

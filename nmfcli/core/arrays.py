@@ -86,3 +86,11 @@ def position(matrix: Matrix, index: int) -> tuple[int, int]:
 def has_gaps(matrix: Matrix) -> bool:
     """Whether a value is missing, which NaN stands for."""
     return bool(np.isnan(stored_values(matrix).min(initial=0)))
+
+
+def narrow_indices(matrix: Matrix) -> Matrix:
+    """Return a sparse matrix with the 32-bit indices that scikit-learn needs, and a dense one as it is."""
+    if not is_sparse(matrix):
+        return matrix
+    parts = (matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32))
+    return type(matrix)(parts, shape=matrix.shape)

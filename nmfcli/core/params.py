@@ -4,6 +4,7 @@ import math
 import pkgutil
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,3 +86,23 @@ def pair(text: str, what: str) -> tuple[int, int]:
     if not found:
         raise InputError(f"{what} must be two positive whole numbers joined by x, not {text!r}")
     return int(found[1]), int(found[2])
+
+
+def _plain_value(text: str) -> Any:
+    """Return a number, true, false or none where the text is one, and otherwise the text."""
+    words = {"true": True, "false": False, "none": None}
+    if text.lower() in words:
+        return words[text.lower()]
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    return text
+
+
+def open_param(name: str, default: Any = None) -> Param:
+    """Return a parameter of someone else's code, which takes any plain value and is checked there."""
+    if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+        raise InputError(f"a parameter's name has only letters, digits and _, unlike {name!r}")
+    return Param(name, default, spell=_plain_value)

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -73,6 +74,17 @@ class Layout:
     feature_names: tuple[str, ...] = ()
     reading: dict[str, Any] = field(default_factory=dict)  # what the reader did, to do it again
     channels: int = 1  # of each cell, in a map of features
+    views: tuple[tuple[str, int], ...] = ()  # each one's name and number of features, where several lie side by side
+
+    @property
+    def view_columns(self) -> dict[str, slice]:
+        ends = accumulate(width for _, width in self.views)
+        return {name: slice(end - width, end) for (name, width), end in zip(self.views, ends, strict=True)}
+
+    def views_among(self, places: Sequence[int]) -> tuple[tuple[str, int], ...]:
+        """Return `views` for the features at these rising places."""
+        columns = self.view_columns.items()
+        return tuple((name, sum(span.start <= place < span.stop for place in places)) for name, span in columns)
 
     @property
     def pixels(self) -> Array:
@@ -161,7 +173,15 @@ class Dataset(Memo):
     def digest(self) -> str:
         """A hash of all in the data that can change a score."""
         arrays, outside = digest_arrays(self.samples, self.labels, self.groups), self.digests
-        parts = [arrays, self.layout.shape, self.layout.by_columns, outside, self.group_names if outside else ()]
+        parts: list[object] = [
+            arrays,
+            self.layout.shape,
+            self.layout.by_columns,
+            outside,
+            self.group_names if outside else (),
+        ]
+        if self.layout.views:
+            parts.append(self.layout.views)
         if self.uncertainty is not None:
             parts.append(digest_arrays(self.uncertainty))
         if self.truth:

@@ -259,9 +259,9 @@ def _prepare_size(name: str, source: Path | None, options: ReadOptions, whole: b
 
 
 def _read_known(name: str, source: Path | None, options: ReadOptions) -> Dataset:
-    from nmfcli.data.known import fetch, images, planted, scenes, videos
+    from nmfcli.data.known import fetch, handwritten, images, planted, scenes, videos
 
-    if name in (*PLANTED, "samson") and options.given:
+    if name in (*PLANTED, "samson", *handwritten.VIEWS) and options.given:
         raise InputError(f"{name} is a table of fixed size, so it takes no {flag(next(iter(options.given)))}")
     if name in PLANTED:
         if source:
@@ -269,6 +269,8 @@ def _read_known(name: str, source: Path | None, options: ReadOptions) -> Dataset
         return planted.dataset(name)
     if name == "samson":
         return scenes.samson(source or fetch.obtain(KNOWN[name]))
+    if name in handwritten.VIEWS:
+        return handwritten.handwritten(name, source or fetch.obtain(KNOWN[name]))
     if name == "digits":
         if source:
             raise InputError("digits is embedded; prepare your own data under another name")

@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from nmfcli.core import limits
-from nmfcli.core.arrays import Array, dense
-from nmfcli.core.errors import InputError
+from nmfcli.core.arrays import Array, Matrix, dense
+from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.hashing import stream
 from nmfcli.data.dataset import HIDDEN, Dataset, Sequences
 from nmfcli.evaluation import corruptions, recovery, splitters
-from nmfcli.evaluation.metrics import metrics_of
+from nmfcli.evaluation.metrics import metrics_of, nmi
 from nmfcli.evaluation.sampling import hide_labels
 from nmfcli.learners.clusters import kmeans
 from nmfcli.methods.method import Control, Method
-from nmfcli.options.fitting import INITS, Recipe, ScoringOptions
+from nmfcli.options.fitting import AUTO, INITS, Recipe, ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import flag
+from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.candidates import Candidates, choose, require_rank_choice
 from nmfcli.pipelines.catalogue import declaration
 from nmfcli.pipelines.clips import ClipModel, parts_of
@@ -26,8 +27,20 @@ from nmfcli.pipelines.held_out import HeldOut
 from nmfcli.pipelines.interface import Fitted, Pipeline, Predictor, Seed
 from nmfcli.pipelines.maps import steps_in
 from nmfcli.pipelines.matrix import MatrixModel
+from nmfcli.pipelines.tuning import tuned
 
 Sets = tuple[Dataset, Array]  # what the fit sees, and the indices that are scored
+
+
+Choice = tuple[Recipe, ScoringOptions]
+
+
+class Staged(NamedTuple):
+    data: Dataset  # all samples, after --corrupt
+    seen: Dataset  # what the fit gets
+    train: Array  # the indices of those
+    test: Array
+    validation: Array  # in clustering: those whose labels tuning sees
 
 
 @dataclass(frozen=True)
@@ -61,6 +74,9 @@ class Classify:
 
     def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
         return hide_labels(data.training_part(*sides), protocol.labelled, stream("labelled", *seed)), sides[1]
+
+    def tuned(self, candidates: Candidates, stage: Staged, protocol: ProtocolOptions, seed: Seed) -> Choice:
+        return tuned(candidates, stage.seen, seed)
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
         """For each test sample, the truth and the prediction, from which the task's metrics follow."""
@@ -105,18 +121,24 @@ class OnAllSamples(Classify):
         return replace(protocol, kind=self.kind, split="all")
 
 
+def _clusters(codes: Matrix, data: Dataset, protocol: ProtocolOptions, seed: Seed) -> Array:
+    return kmeans(codes, protocol.classes or len(data.class_names), stream("k-means", *seed))
+
+
 class Cluster(OnAllSamples):
     usual_methods = ("raw", "nmf", "gnmf")
     kind, takes, does = (
         "all",
-        ("task", "seed", "corrupt", "classes", "labelled"),
+        ("task", "seed", "corrupt", "classes", "labelled", "validation"),
         "runs k-means on a fit of all samples",
     )
 
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
-        self._refuse([name for name in ("tune", *ScoringOptions.options()) if typed.get(name)], "cluster")
+        self._refuse([name for name in ScoringOptions.options() if typed.get(name)], "cluster")
+        if typed.get("tune") and typed.get("rank") == AUTO:
+            raise InputError("in clustering, --tune can't go with --rank auto")
         if (found := declaration(method)).supervised and typed.get("labelled", 1) == 1:
             raise InputError(
                 f"{found.name} is supervised, and --task cluster lets no label reach a fit; give it some with "
@@ -129,10 +151,9 @@ class Cluster(OnAllSamples):
         ):  # its settings belong to its solver
             own = {}
         typed = {name: value for name, value in typed.items() if (name, value) != ("solver", "auto")}
-        params = {param.name: own[param.name] for param in found.params if param.name in own} | dict(params)
-        chosen = choose(
-            method, {**own, **typed}, params, data, samples, rank=typed.get("classes") or len(data.class_names)
-        )
+        usual_params = {param.name: own[param.name] for param in found.params if param.name in own}
+        rank = typed.get("classes") or len(data.class_names)
+        chosen = choose(method, {**own, **typed}, params, data, samples, rank, usual_params)
         return replace(chosen, scorings=(ScoringOptions(None, None, None, None),), defaults={**chosen.defaults, **own})
 
     def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
@@ -143,13 +164,30 @@ class Cluster(OnAllSamples):
         part = hide_labels(part, protocol.labelled, stream("labelled", *seed))
         return part, np.intersect1d(sides[1], sides[0][part.labels == HIDDEN])
 
+    def tuned(self, candidates: Candidates, stage: Staged, protocol: ProtocolOptions, seed: Seed) -> Choice:
+        """Return the candidate whose clusters have the highest NMI on the validation samples."""
+        if len(candidates.recipes) == 1:
+            return tuned(replace(candidates, tune=False), stage.seen, seed)
+        assert stage.data.labels is not None
+        labels = stage.data.labels[stage.validation]
+        places = np.searchsorted(stage.train, stage.validation)
+
+        def score(recipe: Recipe) -> float:
+            try:
+                codes = catalogue.fit(recipe, stage.seen, seed).codes()
+            except FitError:
+                return -np.inf
+            return nmi(labels, _clusters(codes, stage.data, protocol, seed)[places])
+
+        return max(candidates.recipes, key=score), candidates.scorings[0]
+
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
         """The clusters, renamed by their best one-to-one match with the classes."""
         from scipy.optimize import linear_sum_assignment
 
         assert trial.data.labels is not None
-        count, truth = trial.protocol.classes or len(trial.data.class_names), trial.data.labels[trial.test]
-        clusters = kmeans(trial.fitted.codes(), count, stream("k-means", *trial.seed))
+        truth = trial.data.labels[trial.test]
+        clusters = _clusters(trial.fitted.codes(), trial.data, trial.protocol, trial.seed)
         clusters = clusters[np.searchsorted(trial.train, trial.test)]
         counts = np.zeros((max(truth.max(), clusters.max()) + 1,) * 2)
         np.add.at(counts, (clusters, truth), 1)
@@ -180,8 +218,8 @@ class Reconstruct(OnAllSamples):
             )
         if self.is_dense and (steps := steps_in(typed.get("preprocess"))):
             raise InputError(f"the step {steps[0].name} can't be undone, so nothing can be reconstructed")
-        if self.is_dense and "variable" in _step_names(typed):
-            raise InputError("the step variable leaves features out, so their reconstruction can't be scored")
+        if self.is_dense and {"variable", "view"} & set(_step_names(typed)):
+            raise InputError("a step such as variable leaves features out, so their reconstruction can't be scored")
         limits.require_memory(32 * len(data) * data.layout.features * self.is_dense, f"reconstructing {data.name}")
         encoder = "nnls" if "nnls" in found.encoders else next(iter(found.encoders), None)
         chosen = choose(method, typed, params, data, samples, rank=self.usual_rank(data))
@@ -247,7 +285,7 @@ class Recover(Reconstruct):
     ) -> Candidates:
         found = declaration(method)
         if isinstance(found, Control) and not found.has_components:
-            raise InputError(f"the control {found.name} has no components to score; kmeans, purest and ica have")
+            raise InputError(f"{found.name} has no components to score; kmeans, purest and ica have")
         map_steps = steps_in(typed.get("preprocess"))
         if map_steps:
             raise InputError(f"the step {map_steps[0].name} can't be undone, so its components can't be compared")

@@ -92,6 +92,15 @@ def purity(truth: Array, predicted: Array) -> float:
     return float(sum(np.bincount(truth[predicted == own]).max() for own in np.unique(predicted)) / len(truth))
 
 
+@metric("F-score", tasks=["cluster"], charted=False)
+def f_score(truth: Array, predicted: Array) -> float:
+    """The harmonic mean of precision and recall, over the pairs of samples that share a cluster or a class."""
+    from sklearn.metrics import pair_confusion_matrix
+
+    (_, wrongly_joined), (wrongly_parted, joined) = pair_confusion_matrix(truth, predicted)
+    return float(2 * joined / ((2 * joined + wrongly_joined + wrongly_parted) or 1))
+
+
 @metric("error", tasks=["reconstruct", "rank"], sign=-1)
 def error(sizes: Array, errors: Array) -> float:
     """These tasks give each sample's squared length and squared error in place of classes."""

@@ -13,12 +13,16 @@ from nmfcli.data.dataset import HIDDEN, Dataset, build
 from nmfcli.evaluation import corruptions
 from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.splitters import DEFAULT_REPEATS, SPLITTERS, Design, Sides
-from nmfcli.options.protocol import ProtocolOptions
+from nmfcli.options.protocol import VALIDATION, ProtocolOptions
 
 
 def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
     """From the parsed options that were given. Whatever can't work is refused here."""
     protocol = ProtocolOptions.of(typed)
+    if protocol.task == "cluster" and typed.get("tune"):
+        protocol = replace(protocol, validation=protocol.validation or VALIDATION)
+    if protocol.validation and protocol.task != "cluster":
+        raise InputError("--validation is for --task cluster; elsewhere --tune has the training samples")
     if (task := TASKS[protocol.task]).needs_labels:
         checks.require_scorable(data)
     protocol = task.with_splitter(data, protocol)

@@ -8,6 +8,7 @@ from nmfcli.core.arrays import Array, dense, unit_rows
 from nmfcli.data.dataset import Dataset, Truth
 from nmfcli.learners import amounts
 from nmfcli.learners.encoders import NonNegative
+from nmfcli.methods.outside.transformer import Transformed
 from nmfcli.pipelines.matrix import MatrixModel, with_units
 
 
@@ -32,7 +33,7 @@ def components_of(model: MatrixModel, data: Dataset) -> tuple[Array, Array]:
     """
     encoder = model.encoder.encoder
     if model.basis is None or model.coefficients is None:
-        assert isinstance(encoder, NonNegative)
+        assert isinstance(encoder, NonNegative | Transformed)
         model = replace(model, basis=encoder.basis, coefficients=dense(model.encode(data)))
         model = with_units(model, data)
     assert model.coefficients is not None

@@ -68,13 +68,16 @@ class Splitter(ABC):
 
     wording: str  # may name the protocol's {split}, or the {file} at its end
     spread = "mean ± standard deviation over splits"
-    test: statistics.Test | None = statistics.CORRECTED_T
+    test = statistics.CORRECTED_T
     units = "splits"  # what its repeats are called
     pooled = False  # a score is taken over all splits' samples together
 
     def describe(self, protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:
         what = self.wording.format(split=protocol.split, file=PurePath(protocol.split or "").name)
         return ", ".join(filter(None, [what, *protocol.captions(shares)]))
+
+    def test_under(self, protocol: ProtocolOptions) -> statistics.Test:
+        return self.test
 
     def spread_under(self, *protocols: ProtocolOptions) -> str:
         subsets = any(protocol.classes for protocol in protocols)
@@ -177,11 +180,17 @@ class StoredSplits(Splitter):
 
 
 class AllSamples(Splitter):
-    """Its repeats reuse the same samples, so it has no test."""
+    """Its repeats reuse the same samples, so its test says nothing of other samples."""
 
     wording = "k-means on all samples"
     spread = NamedSplit.spread
-    test: statistics.Test | None = None
+    test = statistics.OVER_SEEDS
+    units = "repeats"
+
+    def test_under(self, protocol: ProtocolOptions) -> statistics.Test:
+        """Repeats that draw classes, labels or damage are true pairs, and so get the more powerful test."""
+        draws = protocol.classes or protocol.damage[1] or protocol.labelled < 1 or protocol.validation
+        return statistics.OVER_REPEATS if draws and self.test is statistics.OVER_SEEDS else self.test
 
     def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         return [Split((), fixed=(np.arange(len(data)),) * 2)], repeats or DEFAULT_REPEATS

@@ -42,20 +42,27 @@ def corrected_error(values: Array, test_over_train: float) -> float:
     return float(np.sqrt((1 / len(values) + test_over_train) * values.var(ddof=1)))
 
 
-def corrected_t_test(differences: Array, test_over_train: float) -> float:
+def _t_p(mean: float, error: float, count: int) -> float:
     from scipy import special
 
-    error = corrected_error(differences, test_over_train)
     if error < 1e-12:
-        return float(abs(differences.mean()) < 1e-12)
-    return float(2 * special.stdtr(len(differences) - 1, -abs(differences.mean()) / error))
+        return float(abs(mean) < 1e-12)
+    return float(2 * special.stdtr(count - 1, -abs(mean) / error))
+
+
+def _t_quantile(count: int) -> float:
+    from scipy import special
+
+    return float(special.stdtrit(count - 1, 1 - LEVEL / 2))
+
+
+def corrected_t_test(differences: Array, test_over_train: float) -> float:
+    return _t_p(differences.mean(), corrected_error(differences, test_over_train), len(differences))
 
 
 def corrected_interval(values: Array, test_over_train: float) -> float:
     """Half the width of the mean's 95% interval."""
-    from scipy import special
-
-    return float(special.stdtrit(len(values) - 1, 1 - LEVEL / 2)) * corrected_error(values, test_over_train)
+    return _t_quantile(len(values)) * corrected_error(values, test_over_train)
 
 
 def mcnemar(first_right: Array, second_right: Array) -> float:
@@ -143,17 +150,37 @@ def _corrected_interval(first: Scores, second: Scores) -> Interval:
     return float(differences.mean() - half), float(differences.mean() + half)
 
 
-def _p_over_draws(first: Scores, second: Scores) -> float:
-    differences = _differences(first, second)
-    return corrected_t_test(differences, 0) if len(differences) > 1 else 1.0
+def _paired_error(first: Array, second: Array) -> float:
+    return corrected_error(first - second, 0)
 
 
-def _interval_over_draws(first: Scores, second: Scores) -> Interval | None:
-    differences = _differences(first, second)
-    if len(differences) < 2:
-        return None
-    half = corrected_interval(differences, 0)
-    return float(differences.mean() - half), float(differences.mean() + half)
+def _error_over_seeds(first: Array, second: Array) -> float:
+    """Scores that fall on a few local optima can differ alike by chance, so the unpaired error is a floor."""
+    return max(_paired_error(first, second), math.hypot(corrected_error(first, 0), corrected_error(second, 0)))
+
+
+def _t_test(wording: str, error: Callable[[Array, Array], float], fewest: int) -> Test:
+    """Return a t-test of the mean difference, with this standard error. Under `fewest` repeats it finds nothing."""
+
+    def estimate(first: Scores, second: Scores) -> tuple[float, float, int] | None:
+        count = min(len(first.scores), len(second.scores))
+        if count < fewest:
+            return None
+        one, other = np.array(first.scores[:count]), np.array(second.scores[:count])
+        return float(np.mean(one - other)), error(one, other), count
+
+    def p(first: Scores, second: Scores) -> float:
+        found = estimate(first, second)
+        return _t_p(*found) if found else 1.0
+
+    def interval(first: Scores, second: Scores) -> Interval | None:
+        found = estimate(first, second)
+        if not found:
+            return None
+        mean, standard_error, count = found
+        return mean - _t_quantile(count) * standard_error, mean + _t_quantile(count) * standard_error
+
+    return Test(wording, p, interval)
 
 
 def _over(wording: str, groups: Callable[[Scores, Scores], tuple[Array, Array]]) -> Test:
@@ -170,14 +197,19 @@ MCNEMAR = Test(
     lambda *both: mcnemar(*_right(*both)),
     lambda *both: mcnemar_interval(*_right(*both)),
 )
-OVER_DRAWS = Test("a paired t-test over the draws", _p_over_draws, _interval_over_draws)
+OVER_DRAWS = _t_test("a paired t-test over the draws", _paired_error, 2)
+# Under three repeats, scores with few possible values raise up to 13% false alarms.
+OVER_SEEDS = _t_test("a t-test over the seeds, which holds for these samples only", _error_over_seeds, 3)
+OVER_REPEATS = _t_test("a paired t-test over the repeats, which holds for these samples only", _paired_error, 3)
+ON_THESE_SAMPLES = (OVER_SEEDS, OVER_REPEATS)
 OVER_GROUPS = _over("an exact sign-flip test over the groups", _by_groups)
 OVER_TESTED_GROUPS = _over("an exact sign-flip test over the groups in the first shared split", _by_tested_groups)
 
 
 def suitable(usual: Test, first: Scores, second: Scores) -> Test:
     """One split is tested over its samples, or over their groups if they have any, within which errors go together."""
-    if usual is OVER_DRAWS or (usual is not MCNEMAR and min(len(first.done), len(second.done)) > 1):
+    has_several = min(len(first.done), len(second.done)) > 1
+    if usual in (OVER_DRAWS, *ON_THESE_SAMPLES) or (usual is not MCNEMAR and has_several):
         return usual
     return OVER_TESTED_GROUPS if any(own.details(1)[0].groups for own in (first, second)) else MCNEMAR
 

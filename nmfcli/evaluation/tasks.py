@@ -4,30 +4,28 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import digest, stream
 from nmfcli.core.memo import accounting
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.known import planted
 from nmfcli.evaluation.corruptions import damaged
-from nmfcli.evaluation.learning import TASKS, Trial, parts_outcome
+from nmfcli.evaluation.learning import TASKS, Staged, Trial, parts_outcome
 from nmfcli.evaluation.metrics import METRICS
 from nmfcli.evaluation.results import Result
-from nmfcli.evaluation.sampling import of_some_classes
+from nmfcli.evaluation.sampling import of_each_class, of_some_classes
 from nmfcli.evaluation.splitters import Split
 from nmfcli.learners.steps import counting_clipped
 from nmfcli.options.fitting import ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import ALWAYS_HASHED, Trait
 from nmfcli.pipelines import catalogue
-from nmfcli.pipelines.candidates import Candidates
+from nmfcli.pipelines.candidates import Candidates, with_codes
 from nmfcli.pipelines.interface import Predictor
 from nmfcli.pipelines.model import Model, about
-from nmfcli.pipelines.tuning import tuned
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +35,11 @@ class Configuration:
     data: Dataset
     candidates: Candidates
     protocol: ProtocolOptions
+
+    @cached_property
+    def samples(self) -> Dataset:
+        """The data, or the codes that stand in for it."""
+        return self.data if self.candidates.codes is None else with_codes(self.data, self.candidates.codes)
 
     def _protocol(self, of_queries: bool) -> list[object]:
         queries = self.protocol.options(Trait.QUERY)
@@ -78,13 +81,6 @@ class Task:
         return self.key if every else digest(self.config.model_key, self.split.place)
 
 
-class Staged(NamedTuple):
-    data: Dataset  # all samples, after --corrupt
-    seen: Dataset  # what the fit gets
-    train: Array  # the indices of those
-    test: Array
-
-
 @lru_cache(maxsize=1)
 def staged(data: Dataset, protocol: ProtocolOptions, split: Split) -> Staged:
     """It is kept for the next job, which is often another rank or method on the same split, with the same graph."""
@@ -99,17 +95,22 @@ def staged(data: Dataset, protocol: ProtocolOptions, split: Split) -> Staged:
     seen, test = TASKS[protocol.task].sets(data, sides, protocol, seed)
     if seen.truth:
         seen = replace(seen, truth=None)
-    return Staged(data, seen, sides[0], test)
+    is_validation = np.zeros(len(test), bool)
+    if protocol.validation:
+        assert data.labels is not None
+        is_validation = of_each_class(data.labels[test], protocol.validation, stream("validation", *seed), spare=1)
+    return Staged(data, seen, sides[0], test[~is_validation], test[is_validation])
 
 
 def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
     """For each task in turn. Only a configuration's first split gives its model."""
     config, split = job[0].config, job[0].split
-    data, seed, tune = config.data, (config.protocol.seed, *split.place), config.candidates.tune
-    seen, train, rows, test = staged(data, config.protocol.without(Trait.QUERY), split)
+    data, seed, tune = config.samples, (config.protocol.seed, *split.place), config.candidates.tune
+    stage = staged(data, config.protocol.without(Trait.QUERY), split)
+    seen, train, rows, test, _ = stage
     began, learning = time.perf_counter(), TASKS[config.protocol.task]
     with accounting() as shared:  # a fit's time counts all that it needs, whichever fit came first and built that
-        recipe, best = tuned(config.candidates, train, seed)
+        recipe, best = learning.tuned(config.candidates, stage, config.protocol, seed)
         fitted = catalogue.fit(recipe, train, seed)
     fitting, training = time.perf_counter() - began + shared.saved, {}
 
@@ -151,5 +152,5 @@ def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
             predictions=predicted.tolist(),
             groups=() if data.groups is None else data.groups[test].tolist(),
         )
-        facts = about(train, recipe, scoring, fitted.summary) if task.first or learning.keeps_models else None
-        yield result, Model(trained(scoring), facts) if facts else None
+        keeps_model = (task.first or learning.keeps_models) and catalogue.can_be_saved(recipe)
+        yield result, Model(trained(scoring), about(train, recipe, scoring, fitted.summary)) if keeps_model else None

@@ -103,7 +103,7 @@ class Neighbours:
         for rows, block, class_columns in self._distances_by_class(codes):
             xp = backend.namespace(block)
             least = xp.stack([xp.mean(_least(block[:, part], self.k), axis=1) for part in class_columns], axis=1)
-            if self.distance == "euclidean":
+            if self.distance != "cosine":
                 least /= backend.or_one(xp.mean(block, axis=1, keepdims=True))
             scores[rows] = 1 - backend.to_host(least)
         return scores

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, peak
+from nmfcli.core.arrays import Array, Matrix, narrow_indices, peak
 
 KMEANS_RESTARTS = 20  # as in the papers' clustering protocol
 
@@ -14,10 +14,7 @@ def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator, restarts: int
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    codes = codes / (peak(codes) or 1)
-    if is_sparse(codes):  # scikit-learn takes 32-bit indices only
-        codes.indices = codes.indices.astype(np.int32)
-        codes.indptr = codes.indptr.astype(np.int32)
+    codes = narrow_indices(codes / (peak(codes) or 1))
     model = KMeans(clusters, n_init=restarts, random_state=int(rng.integers(2**31)))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct codes than clusters
         return np.asarray(model.fit_predict(codes))

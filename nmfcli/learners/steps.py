@@ -23,9 +23,11 @@ from nmfcli.core.arrays import (
     unit_rows,
 )
 from nmfcli.core.blocks import by_blocks, summed
-from nmfcli.core.errors import InputError
+from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
+from nmfcli.data.dataset import Layout
+from nmfcli.learners import restoring
 from nmfcli.learners.completion import Completion
 from nmfcli.learners.encoders import Encoder, OwnFit
 from nmfcli.learners.variable import COUNT, FeatureChoice, fit_variable
@@ -38,6 +40,7 @@ from nmfcli.solvers.training import Training
 # `undo(result, samples)`, which takes a dense result back to the units of the samples, a model can reconstruct.
 Step = Callable[[Matrix], Matrix]
 _CLIPPED: ContextVar[list[int]] = ContextVar("clipped")
+VIEW = Param("view.name", "first", "the view to keep")
 MAX_LOG = 700  # the exponential of more would overflow float64
 CONSTANT_SHARE = 1e-12  # of a feature's mean square. A variance below it is rounding noise
 
@@ -171,12 +174,54 @@ def fit_scale(samples: Matrix) -> FeatureWeights:
     return FeatureWeights(1 / np.where(variances > 0, unit * np.sqrt(variances), 1))
 
 
+def _pixels(training: Training) -> Array:
+    if not training.layout or not training.layout.shape or training.layout.channels > 1:
+        raise InputError("the steps median and interpolate need images, and come before any image features")
+    return training.layout.pixels
+
+
+def _views(training: Training) -> dict[str, slice]:
+    if not training.layout or not training.layout.views:
+        raise InputError("the steps views and view need several views, as from --variable X:all")
+    return training.layout.view_columns
+
+
+def fit_views(training: Training) -> FeatureWeights:
+    """Give each view the same sum of squares: 1 in the mean sample."""
+    samples = training.samples
+    unit = float(np.nanmax(np.abs(stored_values(samples)), initial=0)) or 1
+    (squares,) = _feature_totals(samples, lambda values: ((np.nan_to_num(values).astype(np.float64) / unit) ** 2,))
+    weights = np.ones(samples.shape[1])
+    for columns in _views(training).values():
+        weights[columns] = 1 / (unit * np.sqrt(squares[columns].sum() / samples.shape[0]) or 1)
+    return FeatureWeights(weights)
+
+
+def fit_view(training: Training, name: str) -> FeatureChoice:
+    """Keep one view alone: that of this name, or else the first."""
+    views = _views(training)
+    if name not in (*views, VIEW.default):
+        raise unknown("view", name, views)
+    is_kept = np.zeros(training.samples.shape[1], bool)
+    is_kept[views.get(name) or next(iter(views.values()))] = True
+    return FeatureChoice(is_kept)
+
+
 # By the names that --preprocess and --normalize take: what fits the step on the training samples.
 STEPS: dict[str, Callable[..., Step]] = {
     "log1p": lambda samples: Log1p(),
     "tfidf": fit_tfidf,
     "scale": fit_scale,
     "variable": fit_variable,
+    "extremes": restoring.fit_extremes,
+    "impute": restoring.fit_impute,
+}
+# The steps that need to know how the features lie. They get the whole `Training`.
+LAYOUT_STEPS: dict[str, Callable[..., Step]] = {
+    "median": lambda training, size: restoring.Median(_pixels(training), size),
+    "interpolate": lambda training: restoring.Interpolate(_pixels(training)),
+    "views": fit_views,
+    "view": fit_view,
 }
 NORMALIZERS: dict[str, Callable[[Matrix], Step] | None] = {
     "l2": lambda samples: UnitLength(),
@@ -184,7 +229,7 @@ NORMALIZERS: dict[str, Callable[[Matrix], Step] | None] = {
     "none": None,
 }
 # By the names that --set takes. STEP.NAME is the argument NAME of what fits the step.
-STEP_PARAMS: dict[str, Param] = {COUNT.name: COUNT}
+STEP_PARAMS: dict[str, Param] = {param.name: param for param in (COUNT, restoring.SIZE, VIEW)}
 
 
 def method_params(recipe: Recipe) -> dict[str, Any]:
@@ -236,7 +281,7 @@ class Preprocessed:
 def step_name(step: Step) -> str:
     """Return what a message calls a fitted step."""
     if isinstance(step, FeatureChoice):
-        return "variable"
+        return "variable or view"
     return type(getattr(step, "mapper", step)).__name__.lower()
 
 
@@ -251,31 +296,43 @@ def through(steps: tuple[Step, ...], samples: Matrix, function: Callable[[Matrix
     return np.asarray(first.undo(result, samples))
 
 
-def _step_fitters(recipe: Recipe) -> list[Callable[[Matrix], Step]]:
-    fitters: list[Callable[[Matrix], Step]] = []
-    if recipe.shift:
-        fitters.append(fit_shift)
-    for name in recipe.preprocess.split("+") if recipe.preprocess else ():
-        given = {key: value for key, value in _step_params(recipe).items() if key.startswith(f"{name}.")}
-        fitters.append(partial(STEPS[name], **{key.partition(".")[2]: value for key, value in given.items()}))
-    normalizer = NORMALIZERS[recipe.normalize]
-    if normalizer:
-        fitters.append(normalizer)
-    return fitters
+def _step_names(recipe: Recipe) -> list[str]:
+    return recipe.preprocess.split("+") if recipe.preprocess else []
+
+
+def _fitted_step(name: str, recipe: Recipe, training: Training) -> Step:
+    prefix = f"{name}."
+    params = {key: param.default for key, param in STEP_PARAMS.items()} | _step_params(recipe)
+    arguments = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
+    if name in LAYOUT_STEPS:
+        return LAYOUT_STEPS[name](training, **arguments)
+    return STEPS[name](training.samples, **arguments)
+
+
+def _after(step: Step, training: Training) -> Training:
+    layout = training.layout
+    if layout and isinstance(step, FeatureChoice):
+        places = np.flatnonzero(step.is_kept).tolist()
+        layout = Layout(len(places), views=layout.views_among(places))
+    return replace(training, samples=by_blocks(step, training.samples), layout=layout)
 
 
 def fit_steps(recipe: Recipe, training: Training) -> tuple[tuple[Step, ...], Training]:
     """Return the recipe's steps, each fitted on what the one before gives, and the training samples after them all."""
+    fitters: list[Callable[[Training], Step]] = [partial(_fitted_step, name, recipe) for name in _step_names(recipe)]
+    if recipe.shift:
+        fitters.insert(0, lambda training: fit_shift(training.samples))
+    normalizer = NORMALIZERS[recipe.normalize]
+    if normalizer:
+        fitters.append(lambda training: normalizer(training.samples))
 
     def fitted() -> tuple[tuple[Step, ...], Training]:
         steps = []
-        samples = training.samples
-        for fit in _step_fitters(recipe):
-            step = fit(samples)
-            steps.append(step)
-            samples = by_blocks(step, samples)
-        return tuple(steps), replace(training, samples=samples)
+        result = replace(training)
+        for fit in fitters:
+            steps.append(fit(result))
+            result = _after(steps[-1], result)
+        return tuple(steps), result
 
-    return training.once(
-        ("steps", recipe.shift, recipe.preprocess, recipe.normalize, *_step_params(recipe).items()), fitted
-    )
+    key = ("steps", recipe.shift, recipe.preprocess, recipe.normalize, *_step_params(recipe).items())
+    return training.once(key, fitted)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, unit_rows
+from nmfcli.core.arrays import Array, Matrix, narrow_indices, unit_rows
 from nmfcli.core.params import Param
 from nmfcli.learners.encoders import Lookup
 from nmfcli.methods.method import Control
@@ -35,10 +35,8 @@ def _embedding(graph: Matrix, count: int) -> Array:
     if graph.shape[0] <= MIN_SAMPLES_PER_VECTOR * count:
         _, vectors = np.linalg.eigh(normalised(graph).toarray())
         return np.asarray(unit_rows(vectors[:, -count:]))
-    graph.indices = graph.indices.astype(np.int32)  # scikit-learn takes no others
-    graph.indptr = graph.indptr.astype(np.int32)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a graph in pieces
-        vectors = spectral_embedding(graph, n_components=count, drop_first=False, random_state=0)
+        vectors = spectral_embedding(narrow_indices(graph), n_components=count, drop_first=False, random_state=0)
     return np.asarray(unit_rows(vectors))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nmfcli.core.errors import unknown
-from nmfcli.core.params import Param
+from nmfcli.core.params import Param, open_param
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import ENCODERS
@@ -30,6 +30,7 @@ class Declaration:
     objective: str
     source: str  # the reference, and what in the method is our reconstruction
     params: tuple[Param, ...] = ()
+    takes_any_param: bool = False  # beside those, as someone's function with **params does
     aliases: tuple[str, ...] = ()
     version: int = 1  # raise it whenever results change, so that stored ones are not reused
     supervised: bool = False
@@ -73,6 +74,8 @@ class Declaration:
         for param in self.params:
             if param.name == name:
                 return param
+        if self.takes_any_param:
+            return open_param(name)
         raise unknown(f"parameter of {self.name}", name, (param.name for param in self.params))
 
     def facts(self) -> dict[str, Any]:
@@ -148,6 +151,8 @@ class Control(Declaration):
     signed: bool = True
     rank: str = "none"
     has_components: bool = False  # whether its encoder is a `NonNegative`, whose basis --task recover can score
+    # Someone's transformer, and so no control unless the user says so. Its parameters gain `random_state`.
+    is_outside: bool = False
 
     @property
     def takes_gaps(self) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import inspect
 import os
 import sys
 import traceback
@@ -15,6 +16,7 @@ from typing import Any
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest
 from nmfcli.methods.method import Control, Method
+from nmfcli.methods.outside import function, programs, transformer
 
 ENTRY_POINTS = "nmfcli.methods"
 COPIES = "NMF_METHOD_COPIES"  # a variable that names a folder whose files stand in for the users' own
@@ -40,7 +42,7 @@ LOADED: dict[str, Plugin] = {}  # in this process, by the method's name
 
 
 def is_file(reference: str) -> bool:
-    return reference.lower().endswith(".py")
+    return reference.lower().endswith((".py", *programs.SUFFIXES))
 
 
 def _imports(file: Path, root: Path) -> Iterator[Path]:
@@ -69,6 +71,10 @@ def _sources(file: Path, root: Path, is_authors: Callable[[Path], bool] = lambda
         for path in _imports(importer, root):
             if path.is_file() and not path.is_relative_to(PACKAGE) and path not in files and is_authors(path):
                 files.append(path)
+    return _hashed(files)
+
+
+def _hashed(files: list[Path]) -> dict[Path, str]:
     return {path: digest(path.read_bytes().hex()) for path in files}
 
 
@@ -93,7 +99,10 @@ def _load(name: object, find_sources: Callable[[], dict[Path, str]], run: Callab
         cause = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
         raise InputError(f"the method plug-in {name} does not load: {cause}{place}") from error
     if not isinstance(method, Method | Control):
-        raise InputError(f"the method plug-in {name} declares no Method or Control; in a file, name it METHOD")
+        raise InputError(
+            f"the method plug-in {name} declares no Method or Control; in a file, name it METHOD, or define "
+            "factorize(X, rank, seed)"
+        )
     return Plugin(method, sources)
 
 
@@ -106,15 +115,17 @@ def stand_in(path: Path) -> Path:
 
 @cache
 def from_file(path: Path) -> Plugin:
-    """Return the `METHOD` of the Python file at this absolute path. It may import the files beside it."""
+    """Return the method in the Python, MATLAB or R file at this absolute path. It may use the files beside it."""
     path = stand_in(path)
     if not path.is_file():
         raise InputError(f"no such method file: {path}")
+    if path.suffix.lower() in programs.SUFFIXES:
+        return Plugin(programs.from_program(path), _hashed(programs.sources_of(path)))
     return _load(path, partial(_sources, path, path.parent), partial(_run_file, path))
 
 
 def _run_file(path: Path) -> object:
-    """Run the file as a module, and return its METHOD."""
+    """Run the file as a module, and return its METHOD, or else a method of its function `factorize`."""
     module = ModuleType(f"nmfcli_plugin_{digest(str(path))[:8]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
@@ -128,7 +139,17 @@ def _run_file(path: Path) -> object:
             if spec and spec.origin != str(file):
                 raise ImportError(f"{file} is hidden by {spec.origin}; give it another name")
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    if not hasattr(module, "METHOD") and callable(getattr(module, "factorize", None)):
+        return function.from_python(module.factorize, path)
     return getattr(module, "METHOD", None)
+
+
+@cache
+def from_class(reference: str) -> Plugin:
+    """Return the transformer of this dotted name. Its hash covers its module's text and its package's version."""
+    method = transformer.from_class(reference)
+    file = Path(inspect.getfile(transformer.class_named(reference)))
+    return Plugin(method, {file: digest(_hashed([file])[file], method.source)})
 
 
 @cache

@@ -15,7 +15,7 @@ INITS = ("random", "nndsvd")
 CUSTOM = "custom"  # the start that is given with the samples
 CONSENSUS_RESTARTS = 20
 ENCODERS = ("pinv", "nnls", "regression", "robust", "pruned")
-DISTANCES = ("euclidean", "cosine")
+DISTANCES = ("euclidean", "cosine", "manhattan")
 
 
 def usual_rank(samples: int, features: int, images: bool = False) -> int:
@@ -165,7 +165,20 @@ class ScoringOptions(Record):
 
 
 TUNE = Option("tune", False, "Choose parameters, encoder and distance by cross-validation on the training samples.")
-FITTING = (*Recipe.options().values(), TUNE, *SolverOptions.options().values(), *ScoringOptions.options().values())
+GRID = Option(
+    "grid",
+    None,
+    "What --tune chooses among, such as lam=0.1,1,10, for each method with that parameter. Repeatable.",
+    metavar="NAME=A,B",
+    traits=Trait.LIST,
+)
+FITTING = (
+    *Recipe.options().values(),
+    TUNE,
+    GRID,
+    *SolverOptions.options().values(),
+    *ScoringOptions.options().values(),
+)
 # An experiment file has these as its structure, not as plain keys.
 SUBJECT = (
     Option(

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from nmfcli.core.params import Param
 from nmfcli.options.record import Option, Record, Trait, option, settings_text
 
+VALIDATION = 0.2
+
 
 def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
@@ -60,6 +62,15 @@ class ProtocolOptions(Record):
         open_low=True,
         high=1,
         caption=lambda share: f"{percent(share)} of them labelled" * (share < 1),
+    )
+    validation: float = option(
+        0.0,
+        "SHARE",
+        "In clustering, the share of each class whose labels only --tune sees. Those samples are not scored.",
+        high=1,
+        open_high=True,
+        usual=f"{VALIDATION} with --tune; else 0",
+        caption=lambda share: share and f"{percent(share)} set aside for tuning",
     )
     classes: int | None = option(
         None,

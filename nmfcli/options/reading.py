@@ -61,7 +61,10 @@ class ReadOptions(Record):
     drop: str | None = option(None, "COLUMNS", "Leave out names, numbers or ranges such as 2-6; or files.", COLUMNS)
     keep: str | None = option(None, "COLUMNS", "Take these as features, whatever they look like.", COLUMNS)
     variable: str | None = option(
-        None, "NAME", "An array, such as X:2 in a .mat file; a sheet; or 10x's types of feature.", KEPT | Trait.WHOLE
+        None,
+        "NAME",
+        "An array, such as X:2 in a .mat file; several as views; a sheet; or 10x's types of feature.",
+        KEPT | Trait.WHOLE,
     )
     feature_names: str | None = option(
         None, "FILE", "A name on each line: genes, words, bands.", COLUMN | Trait.PATH | Trait.UNHASHED

@@ -1,20 +1,21 @@
 """From the options that a user typed, and the data, to a checked and fully resolved configuration."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from nmfcli.core import limits
-from nmfcli.core.arrays import is_sparse
-from nmfcli.core.errors import InputError
+from nmfcli.core.arrays import Array, is_sparse
+from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.hashing import digest_arrays
 from nmfcli.core.params import pair
 from nmfcli.core.progress import log
 from nmfcli.core.text import counted
-from nmfcli.data.dataset import Dataset
+from nmfcli.data.dataset import Dataset, Layout
+from nmfcli.learners.steps import VIEW
 from nmfcli.learners.variable import COUNT
 from nmfcli.methods import plugins
 from nmfcli.methods.fitting import (
@@ -25,25 +26,19 @@ from nmfcli.methods.fitting import (
     settled,
 )
 from nmfcli.methods.guide import guided_rank
-from nmfcli.methods.method import Declaration, Method
-from nmfcli.options.fitting import (
-    AUTO,
-    CONSENSUS_RESTARTS,
-    DISTANCES,
-    Recipe,
-    ScoringOptions,
-    SolverOptions,
-    usual_rank,
-)
+from nmfcli.methods.method import Control, Declaration, Method
+from nmfcli.options.fitting import AUTO, CONSENSUS_RESTARTS, Recipe, ScoringOptions, SolverOptions, usual_rank
 from nmfcli.options.record import flag
 from nmfcli.pipelines.blocks import WHOLE, regions
-from nmfcli.pipelines.catalogue import FRONT_ENDS, declaration, is_control, map_step
+from nmfcli.pipelines.catalogue import CODES, CONTROLS, FRONT_ENDS, declaration, is_control, map_step
+from nmfcli.pipelines.grids import settings_to_try
 from nmfcli.pipelines.guides import guide_of, require_guide_taken
 from nmfcli.pipelines.interface import Pipeline
 from nmfcli.pipelines.maps import params_in
 
 # The robust encoder is slow and costs accuracy on clean images, so tuning on them would never gain by it.
 TUNED_ENCODERS = ("pinv", "regression")
+TUNED_DISTANCES = ("euclidean", "cosine")
 # The regression encoder needs all the principal axes, which past these sizes would cost more than the fit.
 REGRESSION_SIDE, REGRESSION_ENTRIES = 2000, 2e7
 BYTES_PER_FACTOR_ENTRY = 28
@@ -59,6 +54,7 @@ class Candidates:
     version: tuple[object, ...]  # of all else that the numbers depend on: numerics, weights, a plug-in's source
     reference: str  # the method's name or file, by which another process finds it
     defaults: Mapping[str, Any] = field(default_factory=dict)  # those of the method's that the task has replaced
+    codes: Array | None = field(default=None, compare=False)  # that stand in for the samples, under --method codes:FILE
 
     @property
     def recipe(self) -> Recipe:
@@ -95,18 +91,27 @@ def choose(
     data: Dataset,
     samples: int,
     rank: int | None = None,
+    usual_params: Mapping[str, Any] | None = None,
 ) -> Candidates:
     """`typed` holds the parsed options that were given, and `samples` is the size of the smallest training set.
 
-    `rank` replaces the usual default.
+    `rank` and `usual_params` replace the usual defaults.
     """
-    method, tune, front_end = declaration(reference), bool(typed.get("tune")), FRONT_ENDS[type(data)]
+    method = declaration(reference)
+    if method is CONTROLS:
+        raise InputError("--method controls stands for several methods, so it is for nmf eval and nmf run")
+    if reference.startswith(CODES):
+        return _on_given_codes(reference, typed, data, samples)
+    tune = bool(typed.get("tune"))
+    front_end = FRONT_ENDS[type(data)]
+    grid = dict(typed.get("grid", ()))
     _require_fitting_data(method, data)
     preprocess = None if typed.get("preprocess") == "none" else typed.get("preprocess")
     of_steps = params_in(preprocess, with_maps=not getattr(method, "maps", None))
     defaults: dict[str, Any] = {name: param.default for name, param in of_steps.items()}
 
     def resolved(given: Mapping[str, Any]) -> dict[str, Any]:
+        given = {**(usual_params or {}), **given}
         own = method.resolve({name: value for name, value in given.items() if name not in of_steps})
         return own | {name: param.parse(given.get(name, param.default)) for name, param in of_steps.items()}
 
@@ -132,7 +137,11 @@ def choose(
         features = min(features, resolved(params)[COUNT.name])
     solving = SolverOptions.of({**defaults, "restarts": CONSENSUS_RESTARTS if typed.get("consensus") else 1, **typed})
     auto = typed.get("rank") == AUTO and method.rank != "none"
-    guide = None if is_control(method) else guide_of(method, typed.get("basis"), solving.init, data)
+    guide = (
+        None
+        if isinstance(method, Control) or is_control(method)
+        else guide_of(method, typed.get("basis"), solving.init, data)
+    )
     if auto and (guide or solving.consensus):
         raise InputError("--rank auto can't go with --basis, --consensus or a file to start from; give a rank")
     if guide:
@@ -164,20 +173,23 @@ def choose(
     _check(method, recipe, features)
     if guide:
         require_guide_taken(recipe, has_maps=step is not None)
-    if data.uncertainty is not None and not is_control(method):
+    if data.uncertainty is not None and not isinstance(method, Control) and not is_control(method):
         _require_uncertainty_taken(method, recipe)
     if recipe.solving and not step:
         require_loss_defined(recipe.solving.loss, data.rows.samples)
+    _require_steps_fit(recipe, data)
     if data.rows.has_gaps:
         require_gaps_taken(recipe)
     if "log1p" in ((step.before if step else recipe).preprocess or "") and not recipe.shift:
         data.rows.require_non_negative("log1p")
-    recipes = [recipe]
-    for more in method.grid if tune else ():
-        other = replace(recipe, params=resolved({**more, **params}))
+    recipes: list[Recipe] = []
+    for settings in settings_to_try(method, grid, recipe.params) if tune else [{}]:
+        other = replace(recipe, params=resolved({**params, **settings} if grid else {**settings, **params}))
         try:
             _check(method, other, features)
         except InputError:
+            if grid:
+                raise
             continue  # it clashes with a typed parameter
         if other not in recipes:
             recipes.append(other)
@@ -202,11 +214,47 @@ def choose(
     )
 
 
+def _on_given_codes(reference: str, typed: Mapping[str, Any], data: Dataset, samples: int) -> Candidates:
+    from nmfcli.data.companions import read_components
+
+    damages = [name for name in ("corrupt", "occlude", "disguise") if typed.get(name) not in (None, "none", 0)]
+    if damages or typed.get("task", "classify") not in ("classify", "cluster"):
+        raise InputError(f"{reference} holds codes of the clean samples, so it can only classify or cluster those")
+    table = read_components(reference.removeprefix(CODES), len(data), data.sample_names, "samples")
+    codes = np.ascontiguousarray(table.samples.T)
+    name = declaration(reference).name
+    scoring = {key: value for key, value in typed.items() if key in ("task", "tune", *ScoringOptions.options())}
+    chosen = choose("raw", scoring, {}, with_codes(data, codes), samples)
+    recipes = (replace(chosen.recipe, method=name),)
+    return replace(chosen, recipes=recipes, reference=name, codes=codes, version=(NUMERICS, digest_arrays(codes)))
+
+
+def with_codes(data: Dataset, codes: Array) -> Dataset:
+    """Return a plain table that has the data's labels, groups and splits, and these codes as its samples."""
+    facts: dict[str, Any] = {fact.name: getattr(data, fact.name) for fact in fields(Dataset)}
+    facts.update(samples=codes, layout=Layout(codes.shape[1]), uncertainty=None, truth=None)
+    return Dataset(**facts)
+
+
+def _require_steps_fit(recipe: Recipe, data: Dataset) -> None:
+    """Raise for a step that needs images or views, where the data has none."""
+    for name in (recipe.preprocess or "").split("+"):
+        if name in ("median", "interpolate") and data.kind != "images":
+            raise InputError(f"the step {name} needs images, and {data.name} has none; see --shape")
+        if name in ("views", "view") and not data.layout.views:
+            raise InputError(f"the step {name} needs several views, and {data.name} has none; see --variable")
+    view = recipe.params.get(VIEW.name, VIEW.default)
+    if view not in (VIEW.default, *data.layout.view_columns):
+        raise unknown("view", view, data.layout.view_columns)
+
+
 def _shifts(data: Dataset) -> bool:
     return bool(data.rows.layout.reading.get("negatives") == "shift")
 
 
 def require_gaps_taken(recipe: Recipe) -> None:
+    if (recipe.preprocess or "").startswith(("interpolate", "impute")) and not recipe.blocks:
+        return
     if recipe.blocks:
         raise InputError("--blocks can't leave out missing values; fit whole samples, or use --missing zero")
     if step := map_step(recipe):
@@ -304,5 +352,5 @@ def _scorings(
         return tuple(replace(first, encoder=encoder, knn=None, distance=None) for encoder in encoders)
     if (first.knn or 1) > samples:
         raise InputError(f"--knn {first.knn} is more than the {samples:,} training samples")
-    pairs = product(encoders, options("distance", method.distance, DISTANCES))
+    pairs = product(encoders, options("distance", method.distance, TUNED_DISTANCES))
     return tuple(replace(first, encoder=encoder, distance=distance) for encoder, distance in pairs)

@@ -1,15 +1,19 @@
 """All that `--method` names, and the one way to fit any of it."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.progress import log
 from nmfcli.data.dataset import Dataset, Sequences, Videos
-from nmfcli.methods import plugins, registry
+from nmfcli.methods import controls, plugins, registry
 from nmfcli.methods.fitting import require_portable
 from nmfcli.methods.method import Control, Declaration, Method
+from nmfcli.methods.outside.transformer import is_class_name
 from nmfcli.options.device import CPU
 from nmfcli.options.fitting import Recipe
 from nmfcli.pipelines import actions, clips, deep_drnmf, maps, matrix, network
@@ -27,6 +31,27 @@ BUILT_IN: tuple[Declaration, ...] = (
 FRONT_ENDS: dict[type[Dataset], FrontEnd] = {Dataset: matrix.FRONT_END, Sequences: clips.SEQUENCES, Videos: clips.VIDEO}
 
 
+CONTROLS = Declaration(
+    name="controls",
+    title="The standard controls of a protocol and a kind of data",
+    objective="none",
+    source="docs/comparing.md lists them.",
+    encoders=(),
+)
+CODES = "codes:"  # before the file of codes that were computed elsewhere
+
+
+def _name_of_codes(text: str) -> str:
+    """Return a file's name without its folder and its suffix. A name that has been through here stays as it is."""
+    return re.sub(r"\.\w+(?=$|:)", "", os.path.basename(text)).replace(".", "-")
+
+
+@cache
+def _given_codes(name: str) -> Control:
+    """Return the method that takes samples as they are. A task gives it the codes in their place."""
+    return replace(controls.RAW, name=CODES + name, title="Codes that were computed elsewhere")
+
+
 def everything() -> tuple[Declaration, ...]:
     return BUILT_IN + tuple(plugin.method for plugin in plugins.installed())
 
@@ -38,12 +63,18 @@ def _built_in(name: str) -> Declaration | None:
 
 def declaration(reference: str) -> Declaration:
     """By its name or its file. Plug-ins are looked for last, so they cost other methods no start-up time."""
+    if reference.lower() == CONTROLS.name:
+        return CONTROLS
+    if reference.startswith(CODES):
+        return _given_codes(_name_of_codes(reference.removeprefix(CODES)))
     if plugins.is_file(reference):
         plugin = plugins.from_file(Path(os.path.abspath(os.path.expanduser(reference))))
     elif found := _built_in(reference):
         return found
     elif reference in plugins.LOADED:
         plugin = plugins.LOADED[reference]
+    elif is_class_name(reference):
+        plugin = plugins.from_class(reference)
     elif named := [own for own in plugins.installed() if reference in (own.method.name, *own.method.aliases)]:
         plugin = named[0]
     else:
@@ -56,7 +87,15 @@ def declaration(reference: str) -> Declaration:
 
 
 def is_control(method: Declaration) -> bool:
-    return isinstance(method, Control) or method is network.CONTROL
+    if isinstance(method, Control):
+        return not method.is_outside and not method.name.startswith(CODES)
+    return method in (network.CONTROL, CONTROLS)
+
+
+def can_be_saved(recipe: Recipe) -> bool:
+    """A model file holds no pickle, and so no transformer of someone else's. Given codes have no encoder."""
+    method = declaration(recipe.method)
+    return not isinstance(method, Control) or is_control(method)
 
 
 def require_device_taken(references: Iterable[str], device: str) -> None:
@@ -66,8 +105,9 @@ def require_device_taken(references: Iterable[str], device: str) -> None:
     for method in map(declaration, dict.fromkeys(references)):
         if isinstance(method, Method):
             require_portable(method, device)
-        elif is_control(method):
-            log.info("the control %s is fitted on the CPU; only its neighbour search can use %s", method.name, device)
+        elif is_control(method) or isinstance(method, Control):
+            name = f"the control {method.name}" if is_control(method) else method.name
+            log.info("%s is fitted on the CPU; only its neighbour search can use %s", name, device)
         elif method is not deep_drnmf.PIPELINE:
             log.info("%s runs its network on the CPU; its factorizations use %s", method.name, device)
 

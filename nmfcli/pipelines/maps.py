@@ -17,7 +17,7 @@ from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.features import local, network
-from nmfcli.learners.steps import STEP_PARAMS, STEPS, Step, fit_steps
+from nmfcli.learners.steps import LAYOUT_STEPS, STEP_PARAMS, STEPS, Step, fit_steps
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.interface import Fit, Fitted, Predictor, Seed
 from nmfcli.pipelines.matrix import MatrixModel, training_of
@@ -65,7 +65,7 @@ NETWORK = MapStep(
     lambda mapper: f"{mapper.weights}-{network.VERSION}",
 )
 MAPS = {step.name: step for step in (LOCAL, NETWORK)}
-ALL_STEPS: Mapping[str, object] = ChainMap[str, Any](MAPS, STEPS)
+ALL_STEPS: Mapping[str, object] = ChainMap[str, Any](MAPS, LAYOUT_STEPS, STEPS)
 PARAMS = {name: replace(own, name=name) for step in MAPS.values() for name, own in step.typed.items()} | STEP_PARAMS
 
 

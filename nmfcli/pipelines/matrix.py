@@ -36,7 +36,9 @@ def entry_weights(data: Dataset) -> Array | None:
 
 
 def training_of(data: Dataset) -> Training:
-    return data.once("training", lambda: Training(data.samples, data.labels, weights=entry_weights(data)))
+    return data.once(
+        "training", lambda: Training(data.samples, data.labels, weights=entry_weights(data), layout=data.layout)
+    )
 
 
 def classifier_for(codes: Matrix, labels: Array | None, scoring: ScoringOptions) -> Classifier | None:
@@ -213,7 +215,10 @@ def represent(
         began = time.perf_counter()
         fill = training.once("means", lambda: MeanFill(feature_means(training.samples)))
         whole = training.completed()
-        encoder = method.fit(whole, rank, method.resolve(params))
+        params = method.resolve(params)
+        if method.is_outside:
+            params["random_state"] = int(stream("start", *seed).integers(2**31 - 1))
+        encoder = method.fit(whole, rank, params)
         summary = Summary(seconds=time.perf_counter() - began)
         return Representation(method, (*steps, fill), whole, summary, of_control=encoder)
     solving = recipe.solving or SolverOptions()

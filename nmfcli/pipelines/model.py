@@ -143,6 +143,8 @@ class Model:
 
 def fit_model(data: Dataset, candidates: Candidates, seed: int, any_encoder: bool = False) -> Model:
     """A fit of all the samples. With `any_encoder`, as when none was typed, its codes for users are non-negative."""
+    if not catalogue.can_be_saved(candidates.recipe):
+        raise InputError(f"a model of {candidates.recipe.method} can't be saved; it is for nmf eval and nmf run")
     catalogue.warm(candidates.recipe, data)
     recipe, scoring = tuned(candidates, data, (seed,))
     fitted = catalogue.fit(recipe, data, (seed,))

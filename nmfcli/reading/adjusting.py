@@ -80,6 +80,7 @@ def _narrowed(before: Layout, after: Layout, places: list[int]) -> Layout:
     layout = replace(before, features=after.features, feature_names=after.feature_names, shape=after.shape)
     if after.features == before.features:
         return layout
+    layout = replace(layout, views=before.views_among(places))
     in_file = before.reading.get("features") or range(before.features)
     placed = {"width": before.reading.get("width", before.features), "features": [in_file[place] for place in places]}
     return replace(layout, reading=before.reading | placed)

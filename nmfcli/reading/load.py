@@ -14,7 +14,7 @@ from nmfcli.core.params import pair
 from nmfcli.data.dataset import Dataset, Layout, categories, dataset
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Trait
-from nmfcli.reading import folders
+from nmfcli.reading import folders, views
 from nmfcli.reading.cells import registry
 from nmfcli.reading.checks.features import require_real_features
 from nmfcli.reading.checks.values import feature_matrix
@@ -66,6 +66,14 @@ def read_table(path: Path, options: ReadOptions, labels: Listing | None, like: L
             raise InputError(f"--samples {options.samples} is for images; for {path}, use rows or columns")
         if is_container(path):
             return joined(folders.read(path, files, options, labels, like), str(path))
+    names = views.view_names(path, options, like)
+    if names:
+        tables = {name: _read_file(path, replace(options, variable=name), labels, None) for name in names}
+        return views.side_by_side(tables)
+    return _read_file(path, options, labels, like)
+
+
+def _read_file(path: Path, options: ReadOptions, labels: Listing | None, like: Layout | None) -> Table:
     parts = registry.read_file(path, options, like)
     if len(parts) > 1:
         labels = None  # they are those of all the parts, so their number says nothing of one
@@ -91,6 +99,7 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
         table.shape,
         table.matlab,
         feature_names=_feature_names(table, places, feature_names),
+        views=Layout(table.width, views=table.views).views_among(places),
         reading=_remembered(table, places, assignment, options),
     )
     columns = {column.reference: categories(column.values) for column in assignment.unused}
@@ -162,6 +171,12 @@ def shaped(layout: Layout, table: Table, options: ReadOptions) -> Layout:
     if table.shape and math.prod(table.shape) != layout.features:
         return replace(layout, shape=None)
     side = math.isqrt(layout.features)
-    if table.matlab and not is_sparse(table.values) and side**2 == layout.features and side >= MIN_IMAGE_SIDE:
+    if (
+        table.matlab
+        and not table.views
+        and not is_sparse(table.values)
+        and side**2 == layout.features
+        and side >= MIN_IMAGE_SIDE
+    ):
         return replace(layout, shape=(side, side))
     return layout

@@ -34,6 +34,7 @@ class Table:
     absent_is_zero: bool = False  # the format omits columns that are 0 throughout
     matlab: bool = False  # no custom says where the samples are, and pixels run column by column
     shape: tuple[int, int] | None = None  # of images
+    views: tuple[tuple[str, int], ...] = ()  # as a layout's
     scene: Array | None = None  # as a data set's
     clips: tuple[Clip, ...] = ()
     lines: tuple[Array, Array] | None = None  # of text and sheets: each row's and each column's number in the file

@@ -16,9 +16,9 @@ from nmfcli.evaluation.learning import TASKS
 from nmfcli.report import style, wording
 from nmfcli.report.axes import OCCLUSION, Axis
 from nmfcli.report.pictures import show_objective
-from nmfcli.report.rows import Row
+from nmfcli.report.rows import Row, grouped
 from nmfcli.report.style import literal
-from nmfcli.report.tables import ScoreTable, grouped
+from nmfcli.report.tables import ScoreTable
 
 Chart = tuple[str, Figure]
 # More lines or panels than this can't be read; the tables hold everything.

@@ -11,10 +11,11 @@ class Standing:
     best: bool = False
     p: float | None = None  # against the best, after Holm's adjustment
     test: statistics.Test | None = None
+    is_ahead: bool = False  # of the best, as a grid's cell can be
 
     @property
     def worse(self) -> bool:
-        return self.p is not None and self.p < statistics.LEVEL
+        return self.p is not None and self.p < statistics.LEVEL and not self.is_ahead
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ def gap(row: Row, other: Row) -> Gap | None:
     if not _same_test_sets(row, other):
         return None
     row, other = (own.limited(min(len(row.results), len(other.results))) for own in (row, other))
-    test = row.splitter.test and statistics.suitable(row.splitter.test, row, other)
-    return Gap((row.mean or 0) - (other.mean or 0), test.interval(row, other) if test else None)
+    test = statistics.suitable(row.test, row, other)
+    return Gap((row.mean or 0) - (other.mean or 0), test.interval(row, other))
 
 
 def _same_test_sets(first: Row, second: Row) -> bool:
@@ -44,18 +45,18 @@ def _same_test_sets(first: Row, second: Row) -> bool:
 
 
 def standings(column: list[Row]) -> dict[Row, Standing]:
-    """An incomplete row is neither the best nor tested. Complete ones share their splits, up to the fewer repeats."""
-    whole = [row for row in column if row.complete]
+    """Test each complete row against the best, on the splits that both have. A grid's cell is never the best."""
+    complete = [row for row in column if row.complete]
+    scores = [row for row in complete if not row.is_cell]
     found = dict.fromkeys(column, Standing())
-    if len(whole) < 2:
+    if len(complete) < 2 or not scores:
         return found
-    best = max(whole, key=lambda row: row.merit)
-    if not (usual := best.splitter.test):
-        return found | {row: Standing(best=True) for row in whole if row.mean == best.mean}
-    others = [row for row in whole if row is not best and _same_test_sets(best, row)]
-    tests = [statistics.suitable(usual, best, row) for row in others]
+    best = max(scores, key=lambda row: row.merit)
+    others = [row for row in complete if row is not best and _same_test_sets(best, row)]
+    tests = [statistics.suitable(best.test, best, row) for row in others]
     adjusted = statistics.holm([test.p(best, row) for test, row in zip(tests, others, strict=True)])
-    found |= {
-        row: Standing(row.merit == best.merit, p, test) for row, p, test in zip(others, adjusted, tests, strict=True)
-    }
-    return found | {best: Standing(best=True)}
+    for row, p, test in zip(others, adjusted, tests, strict=True):
+        is_tied = row.merit == best.merit and not row.is_cell
+        found[row] = Standing(is_tied, p, test, is_ahead=row.merit > best.merit)
+    found[best] = Standing(best=True)
+    return found

@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import attrgetter
 
 from nmfcli.core.text import counted
-from nmfcli.data.dataset import KIND_DEFAULTS
 from nmfcli.evaluation.metrics import METRICS
-from nmfcli.options.record import settings_text
 from nmfcli.report import published, verdict, wording
-from nmfcli.report.document import EVALUATIONS, Document, Entry, Picture, Section, Table, name_of
+from nmfcli.report.document import EVALUATIONS, Document, Picture, Section, Table, name_of
+from nmfcli.report.effort import times_table, tuning_table
 from nmfcli.report.gather import Results
+from nmfcli.report.printed import side_by_side, table_of
+from nmfcli.report.provenance import provenance_section
+from nmfcli.report.quoted import Quote, placed, read_quotes
 from nmfcli.report.rankings import Ranking, rankings
-from nmfcli.report.rows import Row
-from nmfcli.report.tables import ScoreTable, choices_of, grouped, score_tables, table_of
+from nmfcli.report.rows import Row, grouped
+from nmfcli.report.tables import ScoreTable, score_tables
 from nmfcli.runner.manifest import Manifest
 
 # Of one kind, in one section.
 MOST_FIGURES, MOST_CURVES = 6, 16
+STAGE = attrgetter("stage")
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,10 @@ class Part:
     rows: list[Row]
     tables: list[ScoreTable]
     rankings: list[Ranking]
+    quotes: list[Quote]
 
 
-def _stage(row: Row) -> tuple[object, ...]:
-    return (row.config.origin, row.protocol)
-
-
-def _experiments(runs: list[Manifest]) -> dict[str, list[Manifest]]:
+def experiments(runs: list[Manifest]) -> dict[str, list[Manifest]]:
     """By title. Experiments that have one name get their files too."""
     found: dict[str, list[Manifest]] = {}
     for name, namesakes in grouped(runs, lambda run: run.name).items():
@@ -50,21 +51,22 @@ def parts_of(results: Results) -> list[Part]:
     """A part has its own number of repeats, also where another has more. Controls that any run measured on the
     same data and protocol join its methods."""
     by_identity = grouped(results.rows, lambda row: row.config.identity)
-    controls = grouped((row for row in results.rows if row.config.control and not row.config.tune), _stage)
+    controls = grouped((row for row in results.rows if row.config.control and not row.config.tune), STAGE)
     parts = []
-    for title, runs in _experiments(results.runs).items():
+    for title, runs in experiments(results.runs).items():
         listed = grouped((config for run in runs for config in run.configurations), lambda config: config.identity)
         repeats = {key: max(len(config.tasks) for config in same) for key, same in listed.items()}
         rows = [row.limited(count) for key, count in repeats.items() for row in by_identity.get(key, [])]
         ranks = {None, *(row.config.rank for row in rows)}
-        for stage, own in grouped(rows, _stage).items():
+        for stage, own in grouped(rows, STAGE).items():
             if not any(row.config.control for row in own):
                 plain = [row for row in controls.get(stage, []) if not wording.departures(row)]
                 most = max(len(row.results) for row in own)
                 rows += [row.limited(most) for row in plain if row.config.rank in ranks]
         if rows := wording.compared(rows):
             tables = score_tables(rows)
-            parts.append(Part(title, runs[-1].description, rows, tables, list(rankings(tables))))
+            quotes = read_quotes(runs[-1].quoted)
+            parts.append(Part(title, runs[-1].description, rows, tables, list(rankings(tables)), quotes))
     return parts
 
 
@@ -83,14 +85,16 @@ def _commands(table: ScoreTable, runs: list[Manifest], made_by: dict[str, dict[i
     return [runs[i].command for i in sorted(chosen)]
 
 
-def _tables(
-    part: Part, runs: list[Manifest], made_by: dict[str, dict[int, int]], with_verdicts: bool
-) -> Iterator[Table]:
-    for table in part.tables:
-        yield replace(table_of(table, _commands(table, runs, made_by)), verdict=verdict.of_table(table) * with_verdicts)
-        if (choices := choices_of(table)).rows:
-            yield choices
+def _tables(part: Part, results: Results, made_by: dict[str, dict[int, int]], with_verdicts: bool) -> Iterator[Table]:
+    quotes, _ = placed(part.quotes, part.tables)
+    for by_metric in side_by_side(part.tables):
+        verdicts = [
+            text for table in verdict.main_tables(by_metric) for text in verdict.of_table(table, results.controls)
+        ]
+        commands = _commands(by_metric[0], results.runs, made_by)
+        yield replace(table_of(by_metric, quotes), commands=commands, verdict=verdicts if with_verdicts else [])
     yield from (ranking.table() for ranking in part.rankings)
+    yield from (table for table in (tuning_table(part.rows), times_table(part.rows)) if table.rows)
 
 
 def _showcases(parts: list[Part]) -> dict[str, list[list[Row]]]:
@@ -130,39 +134,6 @@ def _pictures(part: Part, sets: list[list[Row]], with_data: bool) -> Iterator[Pi
             yield Picture(f"{name_of(part.title)}-{kind}-{number}", caption, figure)
 
 
-def _provenance(results: Results) -> Section:
-    sets = {row.config.origin: row.data for row in results.rows}.values()
-    data = [[Entry(d.title), Entry(d.description.split(": ", 1)[-1]), Entry(d.digest)] for d in sets]
-    used = {tuple(item) for row in results.rows for result in row.done for item in result.provenance.items()}
-    versions = [
-        [Entry(name), Entry(", ".join(value for _, value in own))]
-        for name, own in grouped(sorted(used), lambda item: item[0]).items()
-    ]
-    measuring = {row.config.method for row in results.rows if row.config.distance}
-    defaults: dict[tuple[str, str], None] = {}
-    for name, config in ((row.name, row.config) for row in results.rows):
-        usual = config.defaults | ({} if config.method in measuring else {"distance": None})
-        defaults[name, settings_text({key: own for key, own in usual.items() if own is not None})] = None
-    used_options = {name for row in results.rows for name, own in row.config.flat.items() if own is not None}
-    common = settings_text(
-        {k: v for k, v in wording.USUAL.items() if v is not None and k in used_options - {"solver", "distance"}}
-    )
-    present = {data.kind for data in sets}
-    kinds = [f"For {kind}: {settings_text(own)}." for kind, own in KIND_DEFAULTS.items() if own and kind in present]
-    tables = [
-        Table("Data", ["data set", "content", "hash"], data, text_columns=3),
-        Table(
-            "Settings",
-            ["method", "settings"],
-            [[Entry(text) for text in pair] for pair in defaults],
-            text_columns=2,
-            notes=[f"All methods: {common}.", *kinds, "A row's name states any other."],
-        ),
-        Table("Software and hardware", ["part", "version"], versions, text_columns=2),
-    ]
-    return Section("Provenance", tables=[table for table in tables if table.rows])
-
-
 def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
     """`with_data` allows the pictures that show the data: basis images, samples and video frames."""
     made_by: dict[str, dict[int, int]] = {}
@@ -174,7 +145,7 @@ def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
         Section(
             part.title,
             [part.description] if part.description else [],
-            list(_tables(part, results.runs, made_by, with_verdicts=not verdict.says_all(tables))),
+            list(_tables(part, results, made_by, with_verdicts=not verdict.says_all(tables))),
             list(_pictures(part, showcases[part.title], with_data)),
         )
         for part in parts
@@ -189,7 +160,7 @@ def compose(results: Results, parts: list[Part], with_data: bool) -> Document:
     return Document(
         "NMF results",
         summary,
-        results.notes,
-        [*sections, *published.sections(results), _provenance(results)],
-        verdict.opening(tables),
+        results.notes + [note for part in parts for note in placed(part.quotes, part.tables)[1]],
+        [*sections, *published.sections(results), provenance_section(results)],
+        verdict.opening(tables, results.controls),
     )

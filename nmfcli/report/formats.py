@@ -81,6 +81,7 @@ TEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
     "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
     "×": r"$\times$",
     "−": "$-$",
     "–": "--",
@@ -102,7 +103,7 @@ TEX_ROWS = 28
 def _tex(text: str) -> str:
     """pdflatex has no glyphs beyond the Latin alphabets, so those are given by their code points."""
     text = re.sub(
-        r"[^\x00-\xff±×†−–…ŁłŚśŠšŽžČčĆćŐőŰűŘřĞğŞşİıŒœ]",
+        r"[^\x00-\xff±×†‡−–…ŁłŚśŠšŽžČčĆćŐőŰűŘřĞğŞşİıŒœ]",
         lambda found: f"[U+{ord(found[0]):04X}]",
         printable(" ".join(text.split())),
     )
@@ -150,8 +151,7 @@ def _tex_table(table: Table, label: str = "") -> list[str]:
 
 def latex_table(name: str, table: Table) -> str:
     """For a paper's \\input. It needs the packages booktabs and graphicx."""
-    notes = [note for note in table.notes if not note.startswith("No control")]
-    return "\n".join([*_tex_table(replace(table, commands=[], verdict=[], notes=notes), name), ""])
+    return "\n".join([*_tex_table(replace(table, commands=[], verdict=[]), name), ""])
 
 
 def latex(document: Document) -> str:

@@ -1,7 +1,7 @@
 """All that counts in a folder of results."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,13 @@ class Results:
     rows: list[Row]
     counts: dict[str, int]
     notes: list[str]
+    hidden: list[Row] = field(default_factory=list)  # by --only
+    selection: list[str] = field(default_factory=list)  # --only and --rename, as a command has them
+
+    @property
+    def controls(self) -> list[Row]:
+        """All in the folder, whether they are shown or not."""
+        return [row for row in (*self.rows, *self.hidden) if row.config.control]
 
     def as_json(self) -> dict[str, Any]:
         done = {"computed": 0, "cached": self.counts["done"]}

@@ -12,9 +12,8 @@ from nmfcli.options.record import as_text
 from nmfcli.report import wording
 from nmfcli.report.axes import OCCLUSION
 from nmfcli.report.charts import MOST, Chart, bars_text, featured, fitted_name, line, panels
-from nmfcli.report.rows import Row
+from nmfcli.report.rows import Row, grouped
 from nmfcli.report.style import literal
-from nmfcli.report.tables import grouped
 
 Grid = tuple[tuple[str, ...], list[Row]]  # the parameters, and the rows that differ in nothing else
 MOST_MAPS = 6

@@ -14,8 +14,8 @@ from nmfcli.options.record import settings_text
 from nmfcli.report import wording
 from nmfcli.report.axes import OCCLUSION, Axis
 from nmfcli.report.document import Entry, Table
-from nmfcli.report.rows import Row
-from nmfcli.report.tables import ScoreTable, grouped
+from nmfcli.report.rows import Row, grouped
+from nmfcli.report.tables import ScoreTable
 
 TESTED_SETS = 3
 
@@ -70,7 +70,8 @@ def rankings(found: list[ScoreTable]) -> Iterator[Ranking]:
         for table in alike:
             names = Counter(label(next(filter(None, line))) for line in table.lines)
             for column in zip(*table.lines, strict=True):
-                rows = {label(row): row for row in column if row and row.complete and names[label(row)] == 1}
+                scores = [row for row in column if row and row.complete and not row.is_cell]
+                rows = {label(row): row for row in scores if names[label(row)] == 1}
                 columns += [rows] * bool(rows)
         common = [name for name in (columns[0] if columns else ()) if all(name in column for column in columns)]
         by_set = grouped(columns, lambda column: next(iter(column.values())).data.title)

@@ -1,9 +1,11 @@
 """One row for each configuration and metric. Different configurations are never pooled."""
 
+import os
 from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,11 +13,22 @@ from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.metrics import METRICS, metrics_of
 from nmfcli.evaluation.results import Result
 from nmfcli.evaluation.splitters import SPLITTERS, Splitter
+from nmfcli.evaluation.statistics import Test
 from nmfcli.methods.fitting import Summary
 from nmfcli.options.protocol import ProtocolOptions
-from nmfcli.pipelines.catalogue import BUILT_IN
+from nmfcli.options.record import flag
+from nmfcli.pipelines.catalogue import BUILT_IN, CODES
 from nmfcli.runner.manifest import ListedConfiguration, ListedData, Manifest
 from nmfcli.runner.store import Store
+
+T = TypeVar("T")
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
+    groups: dict[Any, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +39,8 @@ class Row:
     results: list[Result | None]  # in split order; None where a task isn't done
     store: Store = field(repr=False)
     varied: frozenset[str] = frozenset()  # the settings that any row of its method departs in
+    distinct: frozenset[str] = frozenset()  # the settings that tell it from a row whose name would be the same
+    is_cell: bool = False  # one of a method's rows that differ only in parameters, and not the one at their defaults
     alias: str | None = None  # by --rename
     place: int = 0  # in the order that --only or --rename gives
 
@@ -47,12 +62,26 @@ class Row:
         return all(method.name != self.config.method for method in BUILT_IN)
 
     @property
+    def is_unchecked(self) -> bool:
+        """Whether its codes were made elsewhere, perhaps from the test samples."""
+        return self.config.method.startswith(CODES)
+
+    @property
+    def stage(self) -> tuple[str, ProtocolOptions]:
+        """What rows must share to be compared."""
+        return self.config.origin, self.protocol
+
+    @property
     def protocol(self) -> ProtocolOptions:
         return self.config.protocol
 
     @property
     def splitter(self) -> Splitter:
         return SPLITTERS[self.protocol.kind]
+
+    @property
+    def test(self) -> Test:
+        return self.splitter.test_under(self.protocol)
 
     @property
     def encodes(self) -> bool:
@@ -134,10 +163,28 @@ class Row:
             "params": config.params,
             "protocol": vars(self.protocol),
             "scores": self.scores,
+            "control": config.control,
+            "unchecked": self.is_unchecked,
+            "tried": config.tried,
             "chosen": self.chosen if config.tune or config.auto_rank else None,
             "data": {"title": self.data.title, "origin": config.origin, "digest": self.data.digest},
             "command": config.command,
         }
+
+
+def _titles(sets: dict[str, ListedData]) -> dict[str, str]:
+    """Return a title for each origin. Namesakes get their reading options, and if that is not enough their paths."""
+    titles = {origin: data.title for origin, data in sets.items()}
+    with_options = {origin: _with_options(data) for origin, data in sets.items()}
+    for longer in (with_options, {origin: origin for origin in sets}):
+        counts = Counter(titles.values())
+        titles = {origin: longer[origin] if counts[title] > 1 else title for origin, title in titles.items()}
+    return titles
+
+
+def _with_options(data: ListedData) -> str:
+    options = [f"{flag(name)} {os.path.basename(str(value))}" for name, value in data.reading.items()]
+    return " ".join([data.title, *options])
 
 
 def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
@@ -147,11 +194,11 @@ def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
         for config in run.configurations:
             if config.identity not in found or len(config.tasks) >= len(found[config.identity][0].tasks):
                 found[config.identity] = config, run.datasets[config.origin]
-    titles = Counter(title for _, title in {(config.origin, data.title) for config, data in found.values()})
+    titles = _titles({config.origin: data for config, data in found.values()})
     rows = []
     for config, data in found.values():
         results = [store.get(key) for key in config.tasks]
-        shown = data if titles[data.title] == 1 else replace(data, title=config.origin)
+        shown = replace(data, title=titles[config.origin])
         metrics = metrics_of(config.protocol.task, bool(data.parts), data.true_codes)
         rows += [Row(config, shown, name, results, store) for name, metric in metrics.items() if metric.tabled]
     return rows

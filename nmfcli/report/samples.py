@@ -11,8 +11,8 @@ from nmfcli.core.hashing import stream
 from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation import corruptions
-from nmfcli.evaluation.learning import TASKS
-from nmfcli.evaluation.tasks import Staged, staged
+from nmfcli.evaluation.learning import TASKS, Staged
+from nmfcli.evaluation.tasks import staged
 from nmfcli.learners.completion import MeanFill
 from nmfcli.learners.steps import UnitLength
 from nmfcli.options.reading import ReadOptions
@@ -22,8 +22,7 @@ from nmfcli.report import style, wording
 from nmfcli.report.charts import Chart, conditions, featured, one_each, panels, short_name
 from nmfcli.report.exhibits import model_of
 from nmfcli.report.pictures import show_tiles
-from nmfcli.report.rows import Row
-from nmfcli.report.tables import grouped
+from nmfcli.report.rows import Row, grouped
 from nmfcli.solvers.gaps import feature_means
 
 MOST_POINTS, FEWEST_POINTS = 300, 10

@@ -33,6 +33,12 @@ def selected(results: Results, only: Sequence[str], renames: Sequence[str]) -> R
     if len({row.name for row in rows}) < len({row.config.method for row in rows}):
         raise InputError("--rename would give two methods one name")
     sets = list(dict.fromkeys(row.config.origin for row in rows))
-    return replace(
-        results, rows=sorted(rows, key=lambda row: (sets.index(row.config.origin), row.place)) if order else rows
-    )
+    if order:
+        rows.sort(key=lambda row: (sets.index(row.config.origin), row.place))
+    hidden = [row for row in results.rows if only and row.config.method not in order]
+    notes = list(results.notes)
+    if hidden:
+        left_out = ", ".join(dict.fromkeys(row.config.method for row in hidden))
+        notes.append(f"Left out by --only: {left_out}. The verdicts still weigh every control.")
+    selection = [f"--only={name}" for name in order if only] + [f"--rename={old}={new}" for old, new in names.items()]
+    return replace(results, rows=rows, notes=notes, hidden=hidden, selection=selection)

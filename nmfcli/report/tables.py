@@ -1,30 +1,18 @@
 """Rows arranged for tables: methods down, and ranks, occlusions or data sets across."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
-from nmfcli.evaluation import corruptions, protocols
+from nmfcli.evaluation import corruptions
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.options.protocol import ProtocolOptions, is_off
-from nmfcli.options.record import settings_text
 from nmfcli.report import wording
 from nmfcli.report.axes import AXES, OCCLUSION, Axis
-from nmfcli.report.comparison import Standing, gap, standings
-from nmfcli.report.document import Entry, Table
-from nmfcli.report.rows import Row
-
-T = TypeVar("T")
-WORSE = "†"
-
-
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
-    groups: dict[Any, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
+from nmfcli.report.comparison import Standing, standings
+from nmfcli.report.rows import Row, grouped
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +65,7 @@ def _arranged(across: str | Axis, rows: list[Row], columns: list[Any], place: Ca
 
     def line_of(row: Row) -> tuple[object, ...]:
         own = place(row) not in columns or wording.label(row) in crowded
-        # Equal labels can hide unequal settings: those left to tuning, or the defaults of two releases.
-        settings = (*row.config.params.values(), row.config.encoder, row.config.distance)
-        return wording.label(row), row.config.rank if own else None, settings
+        return wording.label(row), row.config.rank if own else None, row.config.tune
 
     lines = []
     for members in grouped(sorted(rows, key=lambda row: (row.place, row.config.control)), line_of).values():
@@ -143,28 +129,6 @@ def score_tables(rows: list[Row]) -> list[ScoreTable]:
     return found
 
 
-def _entry(row: Row | None, standing: dict[Row, Standing]) -> Entry:
-    if row is None:
-        return Entry("")
-    return Entry(wording.score_text(row), standing[row].best, mark=WORSE * standing[row].worse)
-
-
-def _details(table: ScoreTable) -> Table | None:
-    lines = []
-    for column, standing in zip(table.columns, table.standings, strict=True):
-        best = next((row for row, own in standing.items() if own.best and own.p is None), None)
-        for row, own in standing.items():
-            if best and own.p is not None and (found := gap(row, best)):
-                interval = "{:z.2f} to {:z.2f}".format(*found.interval) if found.interval else "too few to tell"
-                numbers = (
-                    text.replace("-", "−") for text in (f"{found.points:+z.2f}", interval, wording.p_text(own.p))
-                )
-                name = wording.with_rank(wording.label(row, table.shared), row)
-                lines.append([*map(Entry, (heading(table, column), name, *numbers))])
-    header = ["column", "method", "against the best", "95% interval", "with Holm's adjustment"]
-    return Table("Differences and p-values", header, lines, text_columns=2) if lines else None
-
-
 def heading(table: ScoreTable, column: Any) -> str:
     if isinstance(table.across, Axis):
         real = next(row for row in table.rows if row.protocol == column).config.shares
@@ -173,53 +137,3 @@ def heading(table: ScoreTable, column: Any) -> str:
         ]
         return table.across.heading(column) + "".join(f" ({100 * share:.3g}% in whole samples)" for share in off)
     return f"rank {column}" if table.across == "rank" else str(column)
-
-
-def table_of(table: ScoreTable, commands: list[str]) -> Table:
-    first, lines = table.rows[0], []
-    for line in table.lines:
-        each = [wording.rank_text(row) for row in line if row]
-        ranks = " / ".join(each if len(set(each)) > 1 else each[:1])
-        scores = [_entry(row, standing) for row, standing in zip(line, table.standings, strict=True)]
-        lines.append([Entry(table.name(line)), *([] if table.across == "rank" else [Entry(ranks)]), *scores])
-    counts = " or ".join(map(str, sorted({len(row.results) for row in table.rows})))
-    notes = [
-        f"In percent: {first.splitter.spread_under(*(row.protocol for row in table.rows))} (n = {counts})."
-        if counts != "1"
-        else "In percent, from one split, so there is no ±."
-    ]
-    notes.append(f"S{wording.scaling_text(table.rows)[1:]}.")
-    if table.shared:
-        notes.append(f"All methods: {settings_text(table.shared)}.")
-    if tests := {s.test for column in table.standings for s in column.values() if s.test}:
-        names = " or ".join(sorted(test.wording for test in tests))
-        notes.append(
-            f"Bold: a column's best. {WORSE}: worse than it at the 5% level, by {names}, with Holm's adjustment."
-        )
-    elif not first.splitter.test:
-        notes.append("Bold: a column's best. Repeats reuse the same samples, so no test is made.")
-    if not any(row.config.control for row in table.rows):
-        controls = "kmeans, purest and ica" if first.protocol.task == "recover" else "raw and pca"
-        notes.append(f"No control was run under this protocol; add {controls} to see what the methods gain.")
-    metric = first.metric_title
-    varied = table.across.options if isinstance(table.across, Axis) else ()
-    shares = [{name: own for name, own in row.config.shares.items() if name not in varied} for row in table.rows]
-    protocol = protocols.describe(table.protocol, shares)
-    caption = f"{metric[0].upper()}{metric[1:]} on {table.title}: {protocol}"
-    header = [
-        "method",
-        *([] if table.across == "rank" else ["rank"]),
-        *(heading(table, column) for column in table.columns),
-    ]
-    return Table(caption, header, lines, notes=notes, commands=commands, details=_details(table))
-
-
-def choices_of(table: ScoreTable) -> Table:
-    """It has no rows where nothing was tuned."""
-    lines = [
-        [Entry(f"{wording.with_rank(wording.label(row), row)} on {row.data.title}"), Entry(text)]
-        for row in table.rows
-        if (text := wording.chosen_text(row))
-    ]
-    unique = [list(line) for line in dict.fromkeys(map(tuple, lines))]  # occlusions share their fits
-    return Table("What tuning chose, and on how many splits", ["method", "choices"], unique, text_columns=2)

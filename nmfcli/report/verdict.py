@@ -1,4 +1,4 @@
-"""What the tables show, in plain sentences."""
+"""What the tables show, in sentences that can each be quoted alone."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,26 +6,46 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nmfcli.core.text import counted
-from nmfcli.evaluation import protocols
-from nmfcli.evaluation.metrics import METRICS
+from nmfcli.evaluation import protocols, statistics
+from nmfcli.evaluation.controls import DataTraits, standard_controls
+from nmfcli.evaluation.metrics import METRICS, main_metric
 from nmfcli.report import wording
 from nmfcli.report.comparison import Gap, gap
-from nmfcli.report.rows import Row
-from nmfcli.report.tables import ScoreTable, heading
+from nmfcli.report.rows import Row, grouped
+from nmfcli.report.tables import ScoreTable
 
-# A verdict names this many methods at most, and the report opens with those of this many columns at most.
-MOST_METHODS, MOST_COLUMNS = 4, 4
+MOST_METHODS = 4  # that a verdict names, besides the user's own
+MOST_COLUMNS = 4  # whose verdicts open the report. Past that, each stands under its table
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     table: ScoreTable
     place: int
+    all_controls: list[Row]  # in the folder
+
+    @cached_property
+    def shown(self) -> list[Row]:
+        """Its complete rows."""
+        return [row for line in self.table.lines if (row := line[self.place]) and row.complete]
+
+    @cached_property
+    def unshown_controls(self) -> list[Row]:
+        """The folder's other complete controls for the same data and protocol, but not those of another column."""
+        first = self.shown[0]
+        in_table = {row.config.identity for row in self.table.rows}
+        repeats = max(len(row.results) for row in self.shown)
+        rivals = [row for row in self.all_controls if (row.stage, row.metric) == (first.stage, first.metric)]
+        if self.table.across == "rank":
+            other_ranks = set(self.table.columns) - {self.table.columns[self.place]}
+            rivals = [row for row in rivals if row.config.rank not in other_ranks]
+        rivals = [row.limited(repeats) for row in rivals if row.config.identity not in in_table]
+        return [row for row in rivals if row.complete]
 
     @cached_property
     def ranked(self) -> list[Row]:
-        """Its complete rows, the best first."""
-        rows = (row for line in self.table.lines if (row := line[self.place]) and row.complete)
+        """The rows that count as scores, the best first."""
+        rows = [row for row in self.shown if not row.is_cell] + self.unshown_controls
         return sorted(rows, key=lambda row: -row.merit)
 
     @cached_property
@@ -41,106 +61,136 @@ class Column:
         """Of the best method over the best control."""
         return gap(self.methods[0], self.control) if self.control and self.methods else None
 
+    @cached_property
+    def missing_controls(self) -> list[str]:
+        """The standard controls that have no finished results here."""
+        first = self.shown[0]
+        run = [row.config.flat | row.config.params | {"method": row.config.method} for row in self.ranked]
+        standard = standard_controls(first.data.traits or DataTraits(first.data.kind), first.protocol)
+        return [str(setup) for setup in standard if not any(setup.is_met_by(settings) for settings in run)]
+
+    @property
+    def setting(self) -> str:
+        first = self.shown[0]
+        rank = f", rank {self.table.columns[self.place]}" if self.table.across == "rank" else ""
+        return f"{first.data.title} ({protocols.describe(first.protocol)}{rank})"
+
     def name(self, row: Row) -> str:
         label = wording.label(row, self.table.shared)
-        return (
-            wording.with_rank(label, row)
-            if sum(wording.label(own) == wording.label(row) for own in self.ranked) > 1
-            else label
-        )
+        namesakes = [other for other in self.ranked if wording.label(other) == wording.label(row)]
+        return wording.with_rank(label, row) if len(namesakes) > 1 else label
 
     def sentences(self, most: int) -> Iterator[str]:
-        best, *others = self.ranked
-        if not others:
-            yield f"{self.name(best)} has {best.mean:.2f}, with nothing to compare it with."
-            return
+        """Yield who is best, and how far the first `most` methods are from the best control."""
+        yield self._best_text()
+        if self.control:
+            rival = f"the best control, {self.name(self.control)}"
+            if self.control in self.unshown_controls:
+                rival += ", which the table leaves out"
+            named = [row for number, row in enumerate(self.methods) if number < most or row.is_own]
+            pairs = [(row, self.control, rival) for row in named]
+        else:
+            pairs = [(self.ranked[0], second, self.name(second)) for second in self.ranked[1:2]]
+        for row, other, rival in pairs:
+            difference = gap(row, other)
+            if difference:
+                yield f"{self.name(row)} is {_distance(row, difference, rival)}."
+        unscored = {row.name for row in self.shown if row.is_cell} - {row.name for row in self.ranked}
+        if unscored:
+            names = wording.listing(sorted(unscored))
+            yield f"The cells of a parameter grid give {names} no score; --tune with --grid does."
+
+    def _best_text(self) -> str:
+        metric = self.shown[0].metric_title
+        if not self.ranked:
+            return f"On {self.setting}, no row is a score."
+        best = self.ranked[0]
+        if len(self.ranked) == 1:
+            score = f"the {metric} of {self.name(best)} is {best.mean:.2f}"
+            return f"On {self.setting}, {score}, with nothing to compare it with."
         tied = [self.name(row) for row in self.ranked if row.merit == best.merit]
-        who = f"{tied[0]} is" if len(tied) == 1 else f"{', '.join(tied[:-1])} and {tied[-1]} are"
-        yield f"{who} best, at {best.mean:.2f}."
-        if not self.control:
-            if (lead := gap(best, others[0])) and not tied[1:]:
-                yield f"It is {_distance(best, lead, self.name(others[0]))}"
-            return
-        named = [row for i, row in enumerate(self.methods) if i < most or row.is_own]
-        for i, row in enumerate(named):
-            if own := gap(row, self.control):
-                rival = self.name(self.control) if i else f"the best control, {self.name(self.control)}"
-                subject = "It" if row is best and not tied[1:] else self.name(row)
-                yield f"{subject} is {_distance(row, own, rival)}"
+        verb = "has" if len(tied) == 1 else "have"
+        return f"On {self.setting}, {wording.listing(tied)} {verb} the best {metric}, {best.mean:.2f}."
 
 
-def _distance(row: Row, found: Gap, rival: str) -> str:
-    ahead = METRICS[row.metric].sign * found.points
-    how = f"{abs(ahead):.2f} points {'ahead of' if ahead > 0 else 'behind'}" if round(ahead, 2) else "level with"
-    if not row.splitter.test:
-        return f"{how} {rival}; repeats on the same samples give no interval."
-    if not found.interval:
-        units = "draws" if row.splitter.units == "draws" else "groups"
-        return f"{how} {rival}; so few {units} can't tell them apart."
-    low, high = sorted((1 if ahead >= 0 else -1) * METRICS[row.metric].sign * end for end in found.interval)
-    interval = f"(95% interval {low:z.2f} to {high:z.2f})".replace("-", "−")
-    return f"{how} {rival} {interval}" + (
-        "." if found.clear else f"; these {row.splitter.units} can't tell them apart."
-    )
+def _distance(row: Row, difference: Gap, rival: str) -> str:
+    sign = METRICS[row.metric].sign
+    ahead = sign * difference.points
+    if round(ahead, 2):
+        text = f"{abs(ahead):.2f} points {'ahead of' if ahead > 0 else 'behind'} {rival}"
+    else:
+        text = f"level with {rival}"
+    units = row.splitter.units
+    if not difference.interval:
+        return f"{text}; so few {units if units in ('draws', 'repeats') else 'groups'} can't tell them apart"
+    direction = sign if ahead >= 0 else -sign
+    low, high = sorted(direction * end for end in difference.interval)
+    limit = ", for these samples only" if row.test in statistics.ON_THESE_SAMPLES else ""
+    text += f" (95% interval {low:z.2f} to {high:z.2f}{limit})".replace("-", "−")
+    return text if difference.clear else f"{text}; these {units} can't tell them apart"
 
 
-def columns(table: ScoreTable) -> list[Column]:
-    return [own for place in range(len(table.columns)) if (own := Column(table, place)).ranked]
+def columns(table: ScoreTable, controls: list[Row]) -> list[Column]:
+    every = [Column(table, place, controls) for place in range(len(table.columns))]
+    return [column for column in every if column.shown]
 
 
-def of_table(table: ScoreTable) -> list[str]:
-    """A few sentences for each column; where there are several, on the best method alone."""
-    if len(table.columns) == 1:
-        return [" ".join(own.sentences(MOST_METHODS)) for own in columns(table)]
-    return [f"{heading(table, table.columns[own.place])}: {' '.join(own.sentences(1))}" for own in columns(table)]
+def main_tables(tables: list[ScoreTable]) -> list[ScoreTable]:
+    """Return the tables of each task's first metric, which alone get verdicts."""
+    return [table for table in tables if table.rows[0].metric == main_metric(table.protocol.task)]
+
+
+def _missing_texts(every: list[Column]) -> list[str]:
+    """Return a sentence for each set of standard controls that some columns lack."""
+    texts = []
+    for missing, alike in grouped(every, lambda column: tuple(column.missing_controls)).items():
+        if missing:
+            titles = wording.listing(dict.fromkeys(column.shown[0].data.title for column in alike))
+            where = titles if len(alike) == len(every) else f"{titles} in {counted(len(alike), 'column')}"
+            texts.append(
+                f"Not all standard controls were run on {where}, so a simpler method may do better. "
+                f"--method controls adds {wording.listing(missing)}."
+            )
+    return texts
+
+
+def of_table(table: ScoreTable, controls: list[Row]) -> list[str]:
+    """Return a paragraph for each column. Where there are several, each is on its best method alone."""
+    every = columns(table, controls)
+    most = MOST_METHODS if len(table.columns) == 1 else 1
+    return [" ".join(column.sentences(most)) for column in every] + _missing_texts(every)
 
 
 def says_all(tables: list[ScoreTable]) -> bool:
-    """Whether the opening has each column's verdict."""
-    return sum(len(table.columns) for table in _main(tables)) <= MOST_COLUMNS
+    """Return whether the opening has each column's verdict."""
+    return sum(len(table.columns) for table in main_tables(tables)) <= MOST_COLUMNS
 
 
-def _main(tables: list[ScoreTable]) -> list[ScoreTable]:
-    return [table for table in tables if METRICS[table.rows[0].metric].charted] or tables
-
-
-def opening(tables: list[ScoreTable]) -> list[str]:
-    """Each table's verdict or, if those would be many, a count of them."""
-    tables = _main(tables)
-    every = [own for table in tables for own in columns(table)]
+def opening(tables: list[ScoreTable], controls: list[Row]) -> list[str]:
+    """Return each table's verdicts or, if those would be many, a count of them."""
     if says_all(tables):
-        found = []
-        for table in tables:
-            subject, texts = f"{_subject(table)}.", of_table(table)
-            found += [subject, *texts] if texts[1:] else [f"{subject} {text}" for text in texts]
-        return found
-    return [" ".join(_tally(every))]
+        return list(dict.fromkeys(text for table in main_tables(tables) for text in of_table(table, controls)))
+    every = [column for table in main_tables(tables) for column in columns(table, controls)]
+    contests = {(column.setting, *(row.config.identity for row in column.shown)): column for column in every}
+    return [" ".join(_tally(list(contests.values())))]
 
 
 def _tally(every: list[Column]) -> Iterator[str]:
     yield f"The main tables have {counted(len(every), 'column')}, and the page gives each its own verdict."
-    tested, untested = Counter[str](), list[bool]()
-    for own in every:
-        if own.lead and own.control:
-            ahead = own.methods[0].merit > own.control.merit
-            if own.control.splitter.test:
-                tested["close" if not own.lead.clear else "ahead" if ahead else "behind"] += 1
-            else:
-                untested.append(ahead)
-    if tested:
+    outcomes = Counter[str]()
+    for column in every:
+        if column.lead and column.control:
+            is_ahead = column.methods[0].merit > column.control.merit
+            outcomes["close" if not column.lead.clear else "ahead" if is_ahead else "behind"] += 1
+    if outcomes:
         yield (
-            f"Tested against the best control, the best method is clearly ahead in {tested['ahead']}, clearly behind "
-            f"in {tested['behind']}, and too close to tell in {tested['close']}."
+            f"Tested against the best control, the best method is clearly ahead in {outcomes['ahead']}, clearly behind "
+            f"in {outcomes['behind']}, and too close to tell in {outcomes['close']}."
         )
-    if untested:
-        yield f"Where no test is possible, it is ahead of the best control in {sum(untested)} of {len(untested)}."
-    winners = Counter(
-        own.ranked[0].name for own in every if own.ranked[1:] and own.ranked[0].merit > own.ranked[1].merit
-    )
-    if often := [f"{name} in {count}" for name, count in winners.most_common(3)]:
-        yield f"Best most often: {', '.join(often)}."
-
-
-def _subject(table: ScoreTable) -> str:
-    metric = table.rows[0].metric_title
-    return f"{metric[0].upper()}{metric[1:]} on {table.title} ({protocols.describe(table.protocol)})"
+    weak = sum(bool(column.missing_controls) for column in every)
+    if weak:
+        yield f"In {counted(weak, 'column')}, not all standard controls were run; --method controls adds them."
+    contests = [column.ranked for column in every if len(column.ranked) > 1]
+    winners = Counter(ranked[0].name for ranked in contests if ranked[0].merit > ranked[1].merit)
+    if winners:
+        yield f"Best most often: {', '.join(f'{name} in {count}' for name, count in winners.most_common(3))}."

@@ -1,6 +1,7 @@
 """The report's files."""
 
 import json
+import stat
 from pathlib import Path
 
 from nmfcli.core.text import csv_text
@@ -10,6 +11,7 @@ from nmfcli.report.comparison import Standing
 from nmfcli.report.compose import Part, compose, parts_of
 from nmfcli.report.document import Document, Picture
 from nmfcli.report.gather import Results
+from nmfcli.report.reproduce import SCRIPT, reproduction
 from nmfcli.report.rows import Row
 
 TEXTS = ("results.json", "results.csv", "scores.csv", "report.html", "report.md", "report.tex")
@@ -68,11 +70,14 @@ def write_report(
         files["scores.csv"] = _scores_csv(results)
     if set(kinds) - {"json", "csv"}:
         files = _documents(compose(results, parts, with_data), kinds) | files
+    files |= reproduction(results, kinds)
     for name in files.keys() - TEXTS:
         outputs.add(folder / name)
     outputs.require()
     for name, content in files.items():
         outputs.write(folder / name, content)
+    script = folder / SCRIPT
+    script.chmod(script.stat().st_mode | stat.S_IXUSR)
     return list(dict.fromkeys(folder / Path(name).parts[0] for name in files))
 
 

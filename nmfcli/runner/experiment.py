@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,20 @@ from nmfcli.data.dataset import GIVEN
 from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.splitters import SPLITTERS, UNNAMED
 from nmfcli.methods import plugins
+from nmfcli.methods.outside.transformer import is_class_name
 from nmfcli.options.device import DEVICE
-from nmfcli.options.fitting import FITTING, INITS
+from nmfcli.options.fitting import FITTING, GRID, INITS
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
-from nmfcli.options.record import Trait
+from nmfcli.options.record import Option, Trait
 from nmfcli.pipelines import maps
-from nmfcli.pipelines.catalogue import declaration, paths
+from nmfcli.pipelines.catalogue import CODES, declaration, paths
 from nmfcli.runner.yaml_file import read_yaml
 
-OPTIONS = {param.name: param for param in (*READING, *FITTING, *PROTOCOL)}
+# Keys that the commands have no option for.
+CONTROL = Option("control", False, "Count this method among the controls.")
+DATA_HASH = Option("data_hash", None, "Refuse data with other content.", kind=str, pattern="[0-9a-f]{32}")
+OPTIONS = {param.name: param for param in (*READING, *FITTING, *PROTOCOL, CONTROL, DATA_HASH) if param is not GRID}
 TOP_KEYS = (
     "name",
     "description",
@@ -39,6 +43,7 @@ TOP_KEYS = (
     "slurm",
     "targets",
     "published",
+    "quoted",
 )
 JOBS = Param("jobs", None, low=1, high=4096, kind=int)
 
@@ -51,6 +56,8 @@ class Layer:
 
     axes: Axes
     params: Axes  # by `name` or `method.name`, not yet converted
+    grid: Axes  # likewise, the values that tuning chooses among
+    sets: list[str] | None = None  # for a method that has data sets of its own
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,7 @@ class Experiment:
     published: list[Any] = field(default_factory=list)
     document: Mapping[str, Any] = field(default_factory=dict)  # what it was parsed from
     device: str | None = None
+    quoted: list[Any] = field(default_factory=list)
 
 
 @contextmanager
@@ -117,15 +125,15 @@ def _path_or_name(key: str, text: str | None, folder: Path | None) -> str | None
 
 def _layer(entry: Mapping[str, Any], own_keys: tuple[str, ...], folder: Path | None) -> Layer:
     axes: Axes = {}
-    params: Axes = {}
+    named: dict[str, Axes] = {"set": {}, "grid": {}}
     for typed_key, value in entry.items():
         key = typed_key.replace("-", "_")
         if key in own_keys or value is None:
             continue
-        if key == "set":
+        if key in named:
             if not isinstance(value, dict):
-                raise InputError("set must map parameters to values, such as set: {lam: 0.3}")
-            params = {name: _items(item, split=False) for name, item in value.items()}
+                raise InputError(f"{key} must map parameters to values, such as {key}: {{lam: 0.3}}")
+            named[key] = {name: _items(item, split=False) for name, item in value.items()}
         elif key in OPTIONS:
             traits = OPTIONS[key].traits
             items = _items(value, split=Trait.WHOLE not in traits)
@@ -138,8 +146,8 @@ def _layer(entry: Mapping[str, Any], own_keys: tuple[str, ...], folder: Path | N
             if Trait.PATH in traits:
                 axes[key] = [_path_or_name(key, item, folder) for item in axes[key]]
         else:
-            raise unknown("key", typed_key, [*own_keys, "set", *OPTIONS])
-    return Layer(axes, params)
+            raise unknown("key", typed_key, [*own_keys, *named, *OPTIONS])
+    return Layer(axes, named["set"], named["grid"])
 
 
 def _entries(value: Any, key: str, folder: Path | None) -> list[tuple[str, Layer]]:
@@ -149,7 +157,9 @@ def _entries(value: Any, key: str, folder: Path | None) -> list[tuple[str, Layer
     for entry in _items(value, split=not whole):
         entry = entry if isinstance(entry, dict) else {key: entry}
         names = entry.get(key)
-        layer = _layer(entry, (key,), folder)
+        layer = _layer(entry, (key, "data"), folder)
+        if key == "method" and "data" in entry:
+            layer = replace(layer, sets=[str(name) for name in _items(entry["data"], split=False)])
         for name in _items(names, split=False):
             if not isinstance(name, str) or not name:
                 raise InputError(f"each entry needs a name, alone or as in {{{key}: NAME, rank: 16}}")
@@ -157,9 +167,12 @@ def _entries(value: Any, key: str, folder: Path | None) -> list[tuple[str, Layer
     return found
 
 
-def _params_for(method: str, shared: Axes, listed: list[str]) -> Axes:
-    """Of the parameters that were set for all listed methods, those that are this one's."""
-    own = {}
+def _params_for(method: str, shared: Axes, listed: list[str], may_share: bool = False) -> Axes:
+    """Return, of the parameters that were given for all listed methods, those that are this one's.
+
+    Unless they `may_share` it, a name must be that of one method's parameter.
+    """
+    params = {}
     for key, values in shared.items():
         owner, _, name = key.rpartition(".")
         if maps.params_in(owner) and key not in maps.PARAMS:
@@ -171,19 +184,24 @@ def _params_for(method: str, shared: Axes, listed: list[str]) -> Axes:
             if owners[0] not in listed:
                 raise InputError(f"{key} is set, but {owners[0]} is not among the methods")
         else:
-            names = {other: [param.name for param in declaration(other).params] for other in listed}
-            owners = [other for other in names if name in names[other]]
-            if not owners:
-                raise unknown(
-                    f"parameter of {' or '.join(names)}", name, sorted({n for some in names.values() for n in some})
-                )
-            if len(owners) > 1:
-                raise InputError(
-                    f"{' and '.join(owners)} each have a parameter {name}; say whose, as in {owners[0]}.{name}"
-                )
-        if owners == [method]:
-            own[name] = values
-    return own
+            owners = _owners(name, listed, may_share)
+        if method in owners:
+            params[name] = values
+    return params
+
+
+def _owners(name: str, listed: list[str], may_share: bool) -> list[str]:
+    """Return the methods that have this parameter. Those that take any come in only if they may share it, or alone."""
+    names = {method: [param.name for param in declaration(method).params] for method in listed}
+    owners = [method for method in names if name in names[method]]
+    if may_share or not owners:
+        owners += [method for method in names if declaration(method).takes_any_param and method not in owners]
+    if not owners:
+        known = sorted({known_name for some in names.values() for known_name in some})
+        raise unknown(f"parameter of {' or '.join(names)}", name, known)
+    if len(owners) > 1 and not may_share:
+        raise InputError(f"{' and '.join(owners)} each have a parameter {name}; say whose, as in {owners[0]}.{name}")
+    return owners
 
 
 def _converted(method: str, params: Axes, folder: Path | None) -> Axes:
@@ -193,6 +211,15 @@ def _converted(method: str, params: Axes, folder: Path | None) -> Axes:
     for name in set(paths(method, maps.NETWORK.name)) & set(converted):
         converted[name] = [text if sources.is_name(text) else _located(text, folder) for text in converted[name]]
     return converted
+
+
+def _reference(name: str, folder: Path | None) -> str:
+    """Return what finds a method in any process: its name, its class, or the whole path of its file."""
+    if name.startswith(CODES):
+        return CODES + str(_path_or_name("codes", name.removeprefix(CODES), folder))
+    if plugins.is_file(name):
+        return os.path.abspath(Path(folder or "", os.path.expanduser(name)))
+    return name if is_class_name(name) else declaration(name).name
 
 
 def parse(document: Any, path: Path | None = None) -> Experiment:
@@ -208,33 +235,40 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
     tasks = [task for name, task in TASKS.items() if name in top.axes.get("task", [])] or [TASKS["classify"]]
     usual = list(tasks[-1].usual_methods)
     with blaming(path and "methods"):
-        methods = [
-            (
-                os.path.abspath(Path(folder or "", os.path.expanduser(name)))
-                if plugins.is_file(name)
-                else declaration(name).name,
-                layer,
-            )
-            for name, layer in _entries(document.get("methods", document.get("method", usual)), "method", folder)
-        ]
-        listed, grids, count = [declaration(method).name for method, _ in methods], [], 0
-    for (data, outer), (method, inner) in product(sets, methods):
+        entries = _entries(document.get("methods", document.get("method", usual)), "method", folder)
+        methods = [(_reference(name, folder), layer) for name, layer in entries]
+        listed = [declaration(method).name for method, _ in methods]
+    pairs = [(data, outer, method, inner) for data, outer in sets for method, inner in methods if not inner.sets]
+    pairs += [(data, Layer({}, {}, {}), method, inner) for method, inner in methods for data in inner.sets or ()]
+    points: list[Point] = []
+    given_names = set()
+    for data, outer, method, inner in pairs:
+        name = declaration(method).name
         with blaming(path and "set"):
-            name = declaration(method).name
             shared = _params_for(name, top.params | outer.params, listed)
             params = _converted(name, shared | _params_for(name, inner.params, [name]), folder)
+        with blaming(path and "grid"):
+            shared = _params_for(name, top.grid | outer.grid, listed, may_share=True)
+            grid = _converted(name, shared | _params_for(name, inner.grid, [name]), folder)
+        if params.keys() & grid.keys():
+            raise InputError(f"{min(params.keys() & grid.keys())} is both set and in the grid of {name}; choose one")
         axes = top.axes | outer.axes | inner.axes
-        count += math.prod(map(len, [*axes.values(), *params.values()]))
-        require_grid(count)
-        grids.append((data if sources.is_name(data) else _located(data, folder), method, axes, params))
-    points = [
-        Point(data, method, typed, _applicable(given, method, typed))
-        for data, method, axes, params in grids
-        for typed in _corners(axes)
-        for given in _corners(params)
-    ]
-    if idle := {name for *_, params in grids for name in params} - {name for own in points for name in own.params}:
-        raise InputError(f"{min(idle)} is set, but nothing has --preprocess {min(idle).partition('.')[0]}")
+        if top.grid or outer.grid or inner.grid:
+            axes = {"tune": [True]} | axes
+        require_grid(len(points) + math.prod(map(len, [*axes.values(), *params.values()])))
+        given_names |= {*params, *grid}
+        source = data if sources.is_name(data) else _located(data, folder)
+        for typed in _corners(axes):
+            tuned = _applicable(grid, method, typed) if typed.get("tune") else {}
+            if tuned:
+                typed["grid"] = tuple((key, tuple(values)) for key, values in tuned.items())
+            points += [
+                Point(source, method, dict(typed), _applicable(given, method, typed)) for given in _corners(params)
+            ]
+    used_names = {name for point in points for name in (*point.params, *dict(point.typed.get("grid", ())))}
+    idle = sorted((given_names - used_names) & maps.PARAMS.keys())
+    if idle:
+        raise InputError(f"{idle[0]} is set, but nothing has --preprocess {idle[0].partition('.')[0]}")
     if not isinstance(document.get("slurm") or {}, dict):
         raise InputError("slurm must be a mapping")
     texts = {
@@ -254,6 +288,7 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
         read_yaml(Path(folder or "", published)) if isinstance(published, str) else published,
         document,
         DEVICE.parse(document.get("device")),
+        document.get("quoted") or [],
     )
 
 
@@ -262,7 +297,8 @@ def _applicable(params: dict[str, Any], method: str, typed: Mapping[str, Any]) -
     found = declaration(method)
     of_steps = maps.params_in(typed.get("preprocess"), with_maps=not getattr(found, "maps", None))
     names = {*(param.name for param in found.params), *of_steps}
-    return {name: value for name, value in params.items() if name in names}
+    takes_any = found.takes_any_param
+    return {name: value for name, value in params.items() if name in names or (takes_any and name not in maps.PARAMS)}
 
 
 def _corners(axes: Axes) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """What a run set out to do."""
 
+import math
 import os
 import re
 import shlex
@@ -12,12 +13,14 @@ from typing import Any
 
 from nmfcli.core.hashing import digest
 from nmfcli.data.dataset import Sequences, Videos
+from nmfcli.evaluation.controls import DataTraits
+from nmfcli.methods import plugins
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import flag
 from nmfcli.pipelines.catalogue import declaration, is_control
-from nmfcli.runner.plan import Plan, Planned
+from nmfcli.runner.plan import Plan, Planned, inputs_digest
 
 TUNED = "tuned"  # the value of a setting that tuning varies
 
@@ -29,13 +32,12 @@ class Settings(ScoringOptions, Recipe):
     origin: str
     tune: bool = False
     protocol: ProtocolOptions
+    grid: dict[str, list[Any]] = field(default_factory=dict)  # as it was typed
 
     @cached_property
     def identity(self) -> str:
-        return repr(
-            [getattr(self, own.name) for own in fields(Settings) if own.name != "params"]
-            + [sorted(self.params.items())]
-        )
+        values = [getattr(self, setting.name) for setting in fields(Settings)]
+        return repr([sorted(value.items()) if isinstance(value, dict) else value for value in values])
 
     @cached_property
     def flat(self) -> dict[str, Any]:
@@ -54,6 +56,9 @@ class ListedConfiguration(Settings):
     tasks: list[str]
     splits: list[str] = field(default_factory=list)  # the content of each split that is stored, not drawn
     shares: dict[str, float] = field(default_factory=dict)  # what the protocol's shares came to in whole samples
+    tried: dict[str, list[Any]] = field(default_factory=dict)  # by setting: the values that tuning chose among
+    settings_tried: int = 0  # how many sets of parameters that came to
+    inputs: str = ""  # a hash of the data, and of the files that go with it
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class ListedData:
     reading: dict[str, Any] = field(default_factory=dict)
     parts: tuple[str, ...] | None = None  # None unless it holds sequences
     true_codes: bool = False  # whether its true coefficients are known
+    traits: DataTraits | None = None
 
     @property
     def kind(self) -> str:
@@ -91,6 +97,9 @@ class Manifest:
     published: list[Any] = field(default_factory=list)  # as the experiment's file of published figures has them
     file: str | None = None  # the experiment's, from the folder of results; format 1 has it only in the command
     version: str | None = None  # a hash of that file's content
+    quoted: list[Any] = field(default_factory=list)  # the figures from papers that stand in its tables
+    # By a method's file: the bytes of that file and of those that it calls, as Latin-1.
+    sources: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def is_of(self, other: "Manifest") -> bool:
         """Whether both ran one experiment: one name, and one file or the very same configurations."""
@@ -110,13 +119,25 @@ def _settled(values: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return {name: value if all(own[name] == value for own in values) else TUNED for name, value in values[0].items()}
 
 
+def _in_order(value: Any) -> tuple[float, str]:
+    return (value, "") if isinstance(value, int | float) else (math.inf, "")
+
+
+def _tried(candidates: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+    values = {name: list(dict.fromkeys(candidate[name] for candidate in candidates)) for name in candidates[0]}
+    return {name: sorted(tried, key=_in_order) for name, tried in values.items() if len(tried) > 1}
+
+
 def _command(planned: Planned) -> str:
     point = planned.point
-    words = ["nmf", "eval", "--data", point.data, "--method", point.method]
+    role = "--control" if point.typed.get("control") else "--method"
+    words = ["nmf", "eval", "--data", point.data, role, point.method]
     for name, value in point.typed.items():
-        if name in planned.config.candidates.unused(point.typed):
+        if name in (*planned.config.candidates.unused(point.typed), "control", "data_hash"):
             continue
-        if isinstance(value, bool):
+        if name == "grid":
+            words += [word for key, values in value for word in ("--grid", f"{key}={','.join(map(str, values))}")]
+        elif isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
         else:
             words += [flag(name), str(int(value) if isinstance(value, float) and value.is_integer() else value)]
@@ -139,7 +160,12 @@ def _listed(planned: Planned) -> ListedConfiguration:
         tune=candidates.tune,
         protocol=planned.config.protocol,
         dataset=data.name,
-        control=is_control(method),
+        control=is_control(method) or bool(planned.point.typed.get("control")),
+        grid={name: list(values) for name, values in planned.point.typed.get("grid", ())},
+        tried=_tried([recipe.params for recipe in candidates.recipes])
+        | _tried([scoring.values() for scoring in candidates.scorings]),
+        settings_tried=len(candidates.recipes),
+        inputs=inputs_digest(planned.config, planned.design),
         defaults=method.resolve({}) | own | dict(candidates.defaults),
         command=_command(planned),
         model=planned.tasks[0].model_key,
@@ -156,7 +182,16 @@ def _listed_data(planned: Planned) -> ListedData:
     parts = data.steps.class_names if isinstance(data, Sequences) else None
     true_codes = data.truth is not None and data.truth.codes is not None
     return ListedData(
-        data.title, data.digest, data.describe(), data.class_names, listed, source, reading, parts, true_codes
+        data.title,
+        data.digest,
+        data.describe(),
+        data.class_names,
+        listed,
+        source,
+        reading,
+        parts,
+        true_codes,
+        DataTraits.of(data),
     )
 
 
@@ -180,4 +215,17 @@ def manifest_of(plan: Plan, command: list[str], folder: Path) -> Manifest:
         plan.experiment.published,
         os.path.relpath(path.resolve(), folder.resolve()) if path else None,
         digest({**plan.experiment.document, "published": plan.experiment.published}) if path else None,
+        plan.experiment.quoted,
+        method_sources(plan),
     )
+
+
+def method_sources(plan: Plan) -> dict[str, dict[str, str]]:
+    """Return the text of each method's files, by their paths from the folder of its own."""
+    sources = {}
+    for reference in dict.fromkeys(planned.point.method for planned in plan.configurations):
+        if plugins.is_file(reference):
+            plugin = plugins.from_file(Path(reference))
+            names = {os.path.relpath(path, plugin.file.parent): path for path in plugin.sources}
+            sources[reference] = {name: path.read_bytes().decode("latin-1") for name, path in names.items()}
+    return sources

@@ -9,10 +9,11 @@ import numpy as np
 
 from nmfcli.core.arrays import stored_values
 from nmfcli.core.errors import InputError, Unavailable
-from nmfcli.core.hashing import digest
+from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.progress import log
 from nmfcli.data import sources
 from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.evaluation.controls import DataTraits, standard_controls
 from nmfcli.evaluation.corruptions import damage_of
 from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.protocols import design
@@ -23,6 +24,7 @@ from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.advice import advice
 from nmfcli.pipelines.candidates import require_gaps_taken, require_used
+from nmfcli.pipelines.catalogue import CONTROLS
 from nmfcli.pipelines.tuning import FOLDS
 from nmfcli.runner.experiment import Experiment, Point, blaming, require_grid
 
@@ -69,11 +71,16 @@ def make_plan(
     hints: dict[Dataset, str | None] = {}
     count, chosen = 0, []
     with blaming(experiment.path):
-        for point in experiment.points:
+        waiting = experiment.points[::-1]
+        while waiting:
+            point = waiting.pop()
             try:
                 data = _load(point, sets)
-                key = (data, ProtocolOptions.of(point.typed), point.typed.get("repeats"))
+                key = (data, ProtocolOptions.of(point.typed), point.typed.get("repeats"), point.typed.get("tune"))
                 plan = designs[key] = designs.get(key) or design(data, point.typed)
+                if point.method == CONTROLS.name:
+                    waiting += _controls(point, data, plan.protocol)[::-1]
+                    continue
                 candidates = TASKS[plan.protocol.task].candidates(
                     point.method, point.typed, point.params, data, plan.samples
                 )
@@ -87,6 +94,8 @@ def make_plan(
                 hints[data] = advice(data, candidates.recipe, point.typed)
             config = Configuration(data, candidates, plan.protocol)
             _require_tunable(config, plan)
+            if point.typed.get("data_hash") not in (None, inputs_digest(config, plan)):
+                raise InputError(f"{point.data}, or a file that goes with it, is not what this experiment was run on")
             if (damage := damage_of(plan.protocol)) and damage.makes_gaps:
                 require_gaps_taken(candidates.recipe)
             same = (data.origin, config.key, plan.protocol)
@@ -102,6 +111,28 @@ def make_plan(
     for note in notes:
         log.info("%s", note)
     return Plan(experiment, _with_tasks(found.values()), list(skipped), list(notes))
+
+
+def _controls(point: Point, data: Dataset, protocol: ProtocolOptions) -> list[Point]:
+    """Return what the point's `controls` stands for. Each has the point's options, unless it has its own."""
+    points = []
+    for setup in standard_controls(DataTraits.of(data), protocol):
+        typed = {name: value for name, value in point.typed.items() if name != "grid"} | dict(setup.options)
+        given_steps = [name for name in typed.get("preprocess", "none").split("+") if name != "none"]
+        if setup.steps:
+            typed["preprocess"] = "+".join(dict.fromkeys([*setup.steps, *given_steps]))
+        points.append(Point(point.data, setup.method, typed, point.params | dict(setup.params)))
+    return points
+
+
+def inputs_digest(config: Configuration, plan: Design) -> str:
+    """Return a hash of the data, and of any stored splits, given components and given codes."""
+    guide = config.candidates.recipe.guide
+    arrays = [guide.rows] if guide else []
+    if config.candidates.codes is not None:
+        arrays.append(config.candidates.codes)
+    others = [*map(digest_arrays, arrays), *(split.content for split in plan.once if split.content)]
+    return digest(config.data.digest, *others) if others else config.data.digest
 
 
 def _with_tasks(found: Iterable[tuple[Point, Configuration, Design]]) -> list[Planned]:
@@ -128,7 +159,7 @@ def _load(point: Point, sets: dict[tuple[str, ReadOptions], Dataset | Unavailabl
 
 
 def _require_tunable(config: Configuration, plan: Design) -> None:
-    if not config.candidates.tune or config.data.groups is not None:
+    if not config.candidates.tune or config.data.groups is not None or plan.protocol.task == "cluster":
         return
     assert config.data.labels is not None
     labels = config.data.labels[plan.once[0].sides(config.data, plan.protocol)[0]]

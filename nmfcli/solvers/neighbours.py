@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nmfcli.core import backend
-from nmfcli.core.arrays import Matrix
+from nmfcli.core.arrays import Matrix, narrow_indices
 from nmfcli.core.backend import Array, namespace
 from nmfcli.core.blocks import row_blocks
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
@@ -26,11 +26,14 @@ def _at_length_one(X: DataMatrix) -> DataMatrix:
 def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator[tuple[slice, Array]]:
     """Yield blocks of queries, with their distances to each gallery row in float64.
 
-    A distance is 1 − cosine, or the squared Euclidean distance in units of the gallery's largest entry.
+    A distance is 1 − cosine, or the squared Euclidean or the Manhattan distance in units of the gallery's peak.
     """
     queries = as_matrix(queries)
     gallery = as_matrix(gallery)
     gallery.require_memory(BYTES_PER_ENTRY * (queries.entries + gallery.entries), "this search for neighbours")
+    if distance == "manhattan":
+        yield from _manhattan_blocks(queries, gallery)
+        return
     if distance == "cosine":
         queries = _at_length_one(queries)
         gallery = _at_length_one(gallery)
@@ -49,6 +52,21 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
         if distance != "cosine":
             block += some.squared_lengths()[:, None]
         yield rows, block
+
+
+def _manhattan_blocks(queries: DataMatrix, gallery: DataMatrix) -> Iterator[tuple[slice, Array]]:
+    """These distances are no matrix product, so a device takes them one feature at a time."""
+    unit = gallery.peak() or 1.0
+    gallery = gallery.in_unit(unit)
+    for rows in row_blocks(queries.shape[0], gallery.shape[0], MIN_QUERIES, like=gallery.like):
+        some = queries.rows(rows).in_unit(unit)
+        if backend.on_host(gallery.like):
+            from sklearn.metrics.pairwise import manhattan_distances
+
+            yield rows, manhattan_distances(narrow_indices(some.raw), narrow_indices(gallery.raw))
+        else:
+            pairs = zip(backend.rows_of(some.dense().T), backend.rows_of(gallery.dense().T), strict=True)
+            yield rows, sum(abs(of_queries[:, None] - of_gallery) for of_queries, of_gallery in pairs)
 
 
 def rounded(distances: Array) -> Array:

@@ -54,6 +54,12 @@ class Problem:
         return self.matrix.shape
 
     @property
+    def views(self) -> list[slice]:
+        """Each view's columns of X. Data without views is one."""
+        layout = self.training.layout
+        return list(layout.view_columns.values()) if layout and layout.views else [slice(0, self.shape[1])]
+
+    @property
     def like(self) -> Array:
         """An array with the factors' dtype, on their device."""
         return self.matrix.like

@@ -13,6 +13,7 @@ from nmfcli.core.blocks import are_counts, by_blocks
 from nmfcli.core.devices import Device
 from nmfcli.core.errors import InputError
 from nmfcli.core.memo import Memo
+from nmfcli.data.dataset import Layout
 from nmfcli.solvers import gaps
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
 from nmfcli.solvers.placing import placed
@@ -30,6 +31,7 @@ class Training(Memo):
     labels: Array | None = None  # a NumPy array, negative where hidden
     clips: Array | None = None  # for frames in time order: the clip that each belongs to
     weights: Array | None = None  # from 0 to 1, at the entries of `matrix`
+    layout: Layout | None = None  # of the features, where they are pixels or views
 
     @cached_property
     def matrix(self) -> DataMatrix:

@@ -80,7 +80,7 @@ def test_inspect_names_specific_features_and_writes_the_factors(nmf, tmp_path):
         for name in ("counts.csv", "model/basis.csv", "model/coefficients.csv")
     )
     assert off(codes @ basis, table) == pytest.approx(fitted["relative_error"], rel=1e-3)
-    assert "Specific features" in (tmp_path / "model/model.html").read_text()
+    assert "Each component over all the features" in (tmp_path / "model/model.html").read_text()
     assert np.asarray(Image.open(tmp_path / "m.png").convert("L")).std() > 20
 
 

@@ -15,16 +15,17 @@ from nmfcli.report.compose import parts_of
 from nmfcli.report.document import Entry, Table
 from nmfcli.report.formats import markdown_grid
 from nmfcli.report.gather import gather
-from nmfcli.report.tables import heading, table_of
+from nmfcli.report.printed import table_of
+from nmfcli.report.tables import heading
 from tests.conftest import ROOT
 
 PAGE = ROOT / "docs/results.md"
 
 
-def summary(tables, names):
+def summary(tables, controls, names):
     lines = []
     for name, _, places in (text.partition(":") for text in names):
-        for column in verdict.columns(table := tables[name]):
+        for column in verdict.columns(table := tables[name], controls):
             if places and str(column.place + 1) not in places:
                 continue
             where = dict.fromkeys((column.control.data.title, heading(table, table.columns[column.place])))
@@ -45,9 +46,9 @@ def renewed(text, folder):
     def table(found):
         name, _, choice = found[1].partition(": ")
         if name == "summary":
-            own = summary(scores, choice.split())
+            own = summary(scores, results.controls, choice.split())
         else:
-            own = studies.get(name) or table_of(scores[name], [])
+            own = studies.get(name) or table_of([scores[name]])
             own = replace(own, rows=[row for row in own.rows if re.fullmatch(choice or ".*", row[0].text)])
         return f"<!-- {found[1]} -->\n{markdown_grid(own)}\n"
 

@@ -20,10 +20,10 @@ from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import matrix
 from nmfcli.pipelines.candidates import choose
 from nmfcli.pipelines.model import fit_model
-from nmfcli.report import charts, exhibits, pictures, published, wording
+from nmfcli.report import charts, exhibits, pictures, published, verdict, wording
 from nmfcli.report.compose import parts_of
 from nmfcli.report.gather import gather
-from nmfcli.report.tables import table_of
+from nmfcli.report.printed import table_of
 from nmfcli.report.write import write_report
 from nmfcli.runner.experiment import parse
 from nmfcli.runner.local import run_jobs
@@ -45,7 +45,7 @@ def run(folder, most=None, **options):
 
 
 def tables(folder):
-    return [table_of(grid, []) for part in parts_of(gather(folder)) for grid in part.tables]
+    return [table_of([grid]) for part in parts_of(gather(folder)) for grid in part.tables]
 
 
 @pytest.fixture(scope="module")
@@ -197,7 +197,7 @@ def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
     notes = [" ".join(table.notes) for table in tables(tmp_path)]
     for note, words in zip(
         notes,
-        ["sign-flip test over the groups,", "Nadeau–Bengio", "groups in the first", *["no test"] * 4],
+        ["sign-flip test over the groups,", "Nadeau–Bengio", "groups in the first", *["for these samples only"] * 5],
         strict=True,
     ):
         assert words in note
@@ -206,7 +206,7 @@ def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
     assert pooled.mean == pytest.approx(
         100 * np.mean(np.concatenate([np.equal(t.truth, t.predictions) for t in pooled.details()]))
     )
-    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 8
+    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 9
 
 
 @pytest.mark.parametrize("done", [0, 5])
@@ -221,7 +221,7 @@ def test_a_half_finished_run_is_marked_and_never_ranked(tmp_path, done):
 def test_controls_from_another_run_join_and_ranks_are_averaged(tmp_path):
     sets = [str(toy_file(tmp_path, f"{seed}.npz", seed=seed)) for seed in range(2)]
     run(tmp_path, name="methods", data=sets, repeats=2, rank=1, methods=["nmf"])
-    assert "No control" in " ".join(tables(tmp_path)[0].notes)
+    assert "--method controls adds raw" in verdict.opening(parts_of(gather(tmp_path))[0].tables, [])[-1]
     run(tmp_path, data=sets, repeats=2, methods=["raw"])
     (ranks,) = (ranking.table() for ranking in parts_of(gather(tmp_path))[0].rankings)
     assert [[entry.text for entry in line] for line in ranks.rows] == [
@@ -240,7 +240,7 @@ def test_an_experiment_keeps_its_own_number_of_repeats(tmp_path):
     for name, repeats in (("few", 2), ("many", 4)):
         run(tmp_path, name=name, data=str(toy_file(tmp_path)), repeats=repeats, methods=["raw", "nmf"])
     assert [[len(row.scores) for row in part.rows] for part in parts_of(gather(tmp_path))] == [[2, 2], [4, 4]]
-    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 8
+    assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 9
 
 
 def test_two_configurations_never_share_a_line(tmp_path):
@@ -249,7 +249,7 @@ def test_two_configurations_never_share_a_line(tmp_path):
     assert len(tables(tmp_path)[0].rows) == 2
     write_report(gather(tmp_path), ["md"], tmp_path)
     assert re.search(
-        r"\| nmf tuned max_iter=20 at rank 3 on toy \| l2 .*encoder .*×", (tmp_path / "report.md").read_text()
+        r"\| nmf tuned max_iter=20 distance=euclidean at rank 3 on toy \| l2 .*encoder .*×", (tmp_path / "report.md").read_text()
     )
 
 

@@ -42,7 +42,7 @@ def part_of(folder):
 )
 def test_a_varied_option_gives_one_table_and_one_curve(tmp_path, faces, varied, header, axis, places):
     run(tmp_path, data=faces, repeats=2, methods=["raw", "nmf"], **varied)
-    part, metrics = part_of(tmp_path), 4 if "task" in varied else 1
+    part, metrics = part_of(tmp_path), 5 if "task" in varied else 1
     assert [table.header[2:] for table in tables(tmp_path)] == [header] * metrics
     ((_, figure),) = charts.sweeps(table := part.tables[0])
     (axes,) = figure.axes
@@ -148,5 +148,5 @@ def test_the_template_makes_every_kind_of_table_and_figure(nmf, tmp_path):
     kinds = {path.stem.split("-")[2] for path in (tmp_path / "results/report/figures").iterdir()}
     assert kinds == {"sweep", "sensitivity", "ranks", "time", "convergence", "confusion", "tsne", "restored", "basis"}
     text = (tmp_path / "results/report/report.md").read_text()
-    for words in ("Friedman's test over 3", "5 for training", "4 classes", "10% labelled", "### ARI", "### Error"):
+    for words in ("Friedman's test over 3", "5 for training", "4 classes", "10% labelled", "| ARI |", "### Error"):
         assert words in text

@@ -44,11 +44,12 @@ def test_the_verdict_the_marks_and_the_papers_table(nmf, tmp_path):
         for row in json.loads(nmf("run", "mine.yaml", "--json").stdout)["results"]
     }
     done = nmf("report", "--only", "raw,nmf,gsdnmf", "--rename", "nmf=Ours & co_1", "--format", "all", "-o", "out")
-    text, behind = " ".join(done.stdout.split()), scores["raw"] - scores["nmf"]
+    text, behind = " ".join(done.stdout.split()), scores["lda"] - scores["nmf"]
+    assert scores["lda"].mean() > scores["raw"].mean()
     half = 2.093 * np.sqrt((1 / 20 + 1) * behind.var(ddof=1))
-    found = re.search(r"Ours & co_1 is ([\d.]+) points behind raw \(95% interval ([\d.]+) to ([\d.]+)\)\. ", text)
+    found = re.search(r"Ours & co_1 is ([\d.]+) points behind [^(]* lda[^(]*\(95% interval ([\d.]+) to ([\d.]+)\)\. ", text)
     assert list(map(float, found.groups())) == pytest.approx(behind.mean() + np.array([0, -half, half]), abs=0.01)
-    assert text.startswith("Accuracy on toy") and "can't tell them apart" in text and "lda" not in text
+    assert text.startswith("On toy") and "can't tell them apart" in text and "lda" not in text.partition("─")[2]
     table = (tmp_path / "out/tables/mine-1.tex").read_text()
     assert re.findall(r"^(\S+) .*&.* \\\\$", table, re.M)[1:] == ["raw", "Ours", "dsnmf"]
     assert table.count(r"\textbf") == 1 and table.count(r"\textsuperscript") == 1 and "nmf run" not in table
@@ -107,6 +108,6 @@ def test_many_columns_are_counted_and_an_ablation_names_only_what_it_changes(nmf
     (verdict,) = json.loads(nmf("report", "--json", "--format", "md").stdout)["verdict"]
     assert "5 columns" in verdict and "ahead in 0, clearly behind in 5, and too close to tell in 0" in verdict
     assert "Best most often: raw in 5." in verdict
-    tables = (tmp_path / "results/report/report.md").read_text().partition("## Provenance")[0]
+    tables = (tmp_path / "results/report/report.md").read_text().partition("### Running times")[0]
     names = re.findall(r"^\| (dsnmf.*?) \|", tables, re.M)
-    assert names == ["dsnmf", "dsnmf lam=0", "dsnmf beta=0", "dsnmf mu=0"]
+    assert names == ["dsnmf", "dsnmf lam=0§", "dsnmf beta=0§", "dsnmf mu=0§"]

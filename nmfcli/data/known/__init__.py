@@ -11,6 +11,10 @@ WEIZMANN = "http://www.wisdom.weizmann.ac.il/~vision/VideoAnalysis/Demos/SpaceTi
 KTH = "http://www.csc.kth.se/cvap/actions/"
 KTH_ACTIONS = ("boxing", "handclapping", "handwaving", "jogging", "running", "walking")
 UT = "https://cvrc.ece.utexas.edu/SDHA2010/videos/competition_1/"
+HANDWRITTEN = {
+    "handwritten": "in five views with 585 features in all",
+    "handwritten-profiles": "as a table of 216 correlations with profiles",
+}
 PLANTED = {
     "planted-mixtures": "300 mixtures of 6 components in 100 features, with even noise",
     "planted-spectra": "200 mixtures of 4 spectra of overlapping peaks at 400 points, with even noise",
@@ -149,6 +153,18 @@ KNOWN = {
             r"samson_1\.mat",
             home="Feiyun Zhu's hyperspectral unmixing data sets (samson_1.mat, with end3.mat beside it)",
             size=None,
+        ),
+        *(
+            KnownSet(
+                name,
+                f"2,000 handwritten digits, {content}",
+                "credit its maker",
+                "Duin, Multiple Features, UCI Machine Learning Repository",
+                r"handwritten\.mat",
+                home="its maker, as handwritten.mat with the arrays fourier, pixel, profile, zer, mor and gnd",
+                size=None,
+            )
+            for name, content in HANDWRITTEN.items()
         ),
         *(
             KnownSet(name, f"{content}; made up, with its truth", "free", "", size=None)

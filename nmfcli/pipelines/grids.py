@@ -1,0 +1,25 @@
+"""The settings that --tune tries."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from nmfcli.core import limits
+from nmfcli.core.errors import InputError
+from nmfcli.methods.method import Declaration
+
+Grid = Mapping[str, Sequence[Any]]  # by parameter: the values to choose among
+
+
+def settings_to_try(method: Declaration, grid: Grid, defaults: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Return the parameters of each candidate. Ties go to the first, which has any defaults that are allowed.
+
+    A typed `grid` takes the place of the method's own.
+    """
+    if not grid:
+        return [{}, *method.grid]
+    axes = [sorted(values, key=lambda value: value != defaults.get(name)) for name, values in grid.items()]
+    if math.prod(map(len, axes)) > limits.GRID_TASKS:
+        raise InputError(f"--grid has more than {limits.GRID_TASKS:,} settings")
+    return [dict(zip(grid, corner, strict=True)) for corner in product(*axes)]

@@ -1,0 +1,54 @@
+import shutil
+
+import pytest
+
+from nmfcli.report.compose import compose, parts_of
+from nmfcli.report.gather import gather
+from nmfcli.report.selection import selected
+from nmfcli.runner.experiment import parse
+from nmfcli.runner.local import run_jobs
+from nmfcli.runner.manifest import manifest_of
+from nmfcli.runner.plan import make_plan
+from nmfcli.runner.store import Store
+from tests.conftest import skip_outside_ci
+from tests.support import toy_file
+
+
+class Study:
+    """Runs experiments into one folder, in this process, and reads their report."""
+
+    def __init__(self, folder):
+        self.folder = folder / "results"
+        self.data = str(toy_file(folder, each=20, classes=4, noise=1.5))
+
+    def run(self, **options):
+        plan = make_plan(parse({"data": self.data, "repeats": 4} | options))
+        store = Store(self.folder)
+        store.put_manifest(manifest_of(plan, ["nmf", "eval"], self.folder))
+        return run_jobs(plan.jobs(), store, 1)
+
+    def rows(self):
+        return gather(self.folder).rows
+
+    def report(self, only=()):
+        results = selected(gather(self.folder), only, [])
+        return compose(results, parts_of(results), with_data=False)
+
+    def verdict(self, only=()):
+        return " ".join(self.report(only).verdict)
+
+    def table(self, start, only=()):
+        (found,) = [table for table in self.report(only).named_tables.values() if table.caption.startswith(start)]
+        return found
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.setattr("nmfcli.report.compose._pictures", lambda *given: [])
+    return Study(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def programs():
+    if not (shutil.which("octave") and shutil.which("Rscript")):
+        skip_outside_ci("Octave or R is absent")
