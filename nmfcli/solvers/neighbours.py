@@ -8,12 +8,13 @@ import numpy as np
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix, narrow_indices
 from nmfcli.core.backend import Array, namespace
-from nmfcli.core.blocks import row_blocks
+from nmfcli.core.blocks import cache_blocks, row_blocks
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
 
 BYTES_PER_ENTRY = 16  # for copies of the samples in float64
 MIN_QUERIES = 64  # in a block, since each block reads the whole gallery
 SAME_PLACE = 1e-11  # a distance below this is float64's rounding, so samples that near are tied
+ROUNDINGS = 4  # a sum of n products is off by less than this many times √n roundings of their size
 MAX_SCANS = 32  # for more neighbours than this, sorting is quicker than finding the least again and again
 
 
@@ -23,6 +24,10 @@ def _at_length_one(X: DataMatrix) -> DataMatrix:
     return X.with_values(X.values / X.by_sample(backend.or_one(lengths)))
 
 
+def _require_memory(queries: DataMatrix, gallery: DataMatrix) -> None:
+    gallery.require_memory(BYTES_PER_ENTRY * (queries.entries + gallery.entries), "this search for neighbours")
+
+
 def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator[tuple[slice, Array]]:
     """Yield blocks of queries, with their distances to each gallery row in float64.
 
@@ -30,7 +35,7 @@ def distance_blocks(queries: Matrix, gallery: Matrix, distance: str) -> Iterator
     """
     queries = as_matrix(queries)
     gallery = as_matrix(gallery)
-    gallery.require_memory(BYTES_PER_ENTRY * (queries.entries + gallery.entries), "this search for neighbours")
+    _require_memory(queries, gallery)
     if distance == "manhattan":
         yield from _manhattan_blocks(queries, gallery)
         return
@@ -80,14 +85,80 @@ def nearest(queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean
     With `others`, query i is gallery row i and is left out. Distances that agree to float32's precision are equal,
     and the earlier row then comes first. So neither rounding nor the data's units decide a tie.
     """
+    queries = as_matrix(queries)
+    gallery = as_matrix(gallery)
     neighbours = np.empty((queries.shape[0], k), np.intp)
+    undecided = np.arange(queries.shape[0])
+    if _can_be_screened(queries, gallery, k, distance):
+        neighbours, is_sure = _screened(queries, gallery, k, distance, others)
+        undecided = undecided[~is_sure]
+        if not len(undecided):
+            return neighbours
+        queries = queries.rows(undecided)
     for rows, exact in distance_blocks(queries, gallery, distance):
-        xp = namespace(exact)
         block = rounded(exact)
         if others:
-            block = backend.set_in_rows(block, xp.arange(rows.start, rows.stop, device=block.device), math.inf)
-        neighbours[rows] = backend.to_host(_least(block, k))
+            block = backend.set_in_rows(block, backend.moved(undecided[rows], block), math.inf)
+        neighbours[undecided[rows]] = backend.to_host(_least(block, k))
     return neighbours
+
+
+def _can_be_screened(queries: DataMatrix, gallery: DataMatrix, k: int, distance: str) -> bool:
+    """A GPU is quick in float64 as it is, and a few queries don't repay a copy of the gallery."""
+    is_dense = not (queries.is_sparse or gallery.is_sparse)
+    is_worthwhile = queries.shape[0] >= MIN_QUERIES and k < min(MAX_SCANS, gallery.shape[0] - 1)
+    return is_dense and is_worthwhile and distance != "manhattan" and backend.on_host(gallery.like)
+
+
+def _screened(queries: DataMatrix, gallery: DataMatrix, k: int, distance: str, others: bool) -> tuple[Array, Array]:
+    """Search in float32. Return the neighbours, and for each query whether rounding can't have changed them.
+
+    At length 1, the squared Euclidean distance is twice the cosine distance, so that serves for both.
+    """
+    _require_memory(queries, gallery)
+    unit = gallery.peak() or 1.0
+
+    def points_of(samples: DataMatrix) -> Array:
+        return (_at_length_one(samples) if distance == "cosine" else samples.in_unit(unit)).values
+
+    points = points_of(gallery)
+    lacking = 1 - backend.row_products(points, points) if distance == "cosine" else 0  # a sample of zeros lacks all
+    centre = points.mean(axis=0)  # near which float32 has the most digits
+    points -= centre
+    terms = _with_column(points, -0.5 * (backend.row_products(points, points) + lacking))
+    terms *= -2  # so that its product with a query and a 1 is their distance, less the query's squared length
+    del points
+
+    neighbours = np.empty((queries.shape[0], k + 1), np.intp)
+    distances = np.empty(neighbours.shape)
+    squares = np.empty((queries.shape[0], 1))
+    with np.errstate(over="ignore", invalid="ignore"):  # such a query is not sure
+        for rows in cache_blocks(queries.shape[0], gallery.shape[0], max(MIN_QUERIES, gallery.shape[1] // 2)):
+            centred = points_of(queries.rows(rows)) - centre
+            squares[rows, 0] = backend.row_products(centred, centred)
+            block = _with_column(centred, 1) @ terms.T
+            places = np.arange(len(block))
+            if others:
+                block[places, rows.start + places] = math.inf
+            for number in range(k + 1):
+                columns = block.argmin(axis=1)
+                neighbours[rows, number] = columns
+                distances[rows, number] = block[places, columns] + squares[rows, 0]
+                block[places, columns] = math.inf
+
+        # A point that is about as near as the last is no longer than the query and that distance together.
+        sizes = 4 * squares + np.abs(distances[:, -1:])
+        margins = ROUNDINGS * math.sqrt(terms.shape[1]) * np.finfo(np.float32).eps * sizes + 2 * SAME_PLACE
+        is_sure = np.all(np.diff(distances, axis=1) > margins, axis=1)
+    return neighbours[:, :k].copy(), is_sure
+
+
+def _with_column(rows: Array, column: Array | float) -> Array:
+    """Return the rows in float32, with one more column."""
+    result = np.empty((rows.shape[0], rows.shape[1] + 1), np.float32)
+    result[:, :-1] = rows
+    result[:, -1] = column
+    return result
 
 
 def _least(block: Array, k: int) -> Array:
