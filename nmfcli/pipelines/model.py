@@ -147,10 +147,12 @@ def fit_model(data: Dataset, candidates: Candidates, seed: int, any_encoder: boo
         raise InputError(f"a model of {candidates.recipe.method} can't be saved; it is for nmf eval and nmf run")
     catalogue.warm(candidates.recipe, data)
     recipe, scoring = tuned(candidates, data, (seed,))
+    plain = any_encoder and catalogue.declaration(recipe.method).plain_encoder == "nnls" and scoring.encoder != "pruned"
+    if plain and data.labels is None and scoring.encoder == "regression":  # which only a classifier would use
+        scoring = replace(scoring, encoder="nnls")
     fitted = catalogue.fit(recipe, data, (seed,))
-    predictor, method = fitted.predictor(scoring), catalogue.declaration(recipe.method)
-    plain = any_encoder and isinstance(predictor, MatrixModel) and method.plain_encoder == "nnls"
-    plain = plain and scoring.encoder != "pruned"
+    predictor = fitted.predictor(scoring)
+    plain = plain and isinstance(predictor, MatrixModel)
     facts = replace(about(data, recipe, scoring, fitted.summary), seed=seed, transform="nnls" if plain else None)
     return Model(predictor, facts)
 

@@ -13,6 +13,8 @@ from nmfcli.data import sources
 from nmfcli.data.dataset import build
 from nmfcli.options.fitting import usual_rank
 from nmfcli.options.reading import ReadOptions
+from nmfcli.pipelines.candidates import choose
+from nmfcli.pipelines.model import fit_model
 from tests.support import accuracy, arrays_of, blobs, pictures, scored, tasks_of, toy_file
 
 
@@ -131,3 +133,12 @@ def test_a_caption_gives_the_share_that_was_really_used(nmf, tmp_path):
     assert "50% of each class for training, 40% of them labelled, seed" in nmf(*base, "--labelled", 0.4).stdout
     nmf("report", "--format", "md")
     assert "20% of them labelled" in (tmp_path / "results/report/report.md").read_text()
+
+
+def test_a_fit_without_labels_learns_no_regression_unless_asked():
+    data = replace(build(blobs()[0]), name="toy")
+    encoders = []
+    for typed in ({}, {"encoder": "regression"}):
+        model = fit_model(data, choose("nmf", typed, {}, data, len(data)), 0, any_encoder=not typed)
+        encoders.append(model.about.scoring.encoder)
+    assert encoders == ["nnls", "regression"]
