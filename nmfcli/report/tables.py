@@ -83,12 +83,15 @@ def _sweep(rows: list[Row]) -> list[Row]:
     others = [row for row in rows if row.protocol != sizes[0][0]]
     ranks = {label: {row.config.rank for row in own} for label, own in grouped(others, wording.label).items()}
     fullest = grouped((row for row in rows if row.protocol == sizes[0][0]), wording.label)
-    return [
-        row
-        for row in rows
-        if (label := wording.label(row)) in ranks
-        and (row.config.rank in ranks[label] or len(fullest.get(label, ())) < 2)
-    ]
+
+    def belongs(row: Row) -> bool:
+        label = wording.label(row)
+        has_one_rank = len(fullest.get(label, ())) < 2
+        if label in ranks:
+            return has_one_rank or row.config.rank in ranks[label]
+        return has_one_rank and row.config.control  # since some protocols have controls of their own
+
+    return list(filter(belongs, rows))
 
 
 def _rest(axis: Axis, row: Row) -> ProtocolOptions:

@@ -112,3 +112,9 @@ def test_a_quoted_figure_is_marked_and_wins_nothing(study):
     assert "quoted for Vague is left out: its `where` fits 2 columns" in " ".join(study.report().notes)
     with pytest.raises(InputError, match="source"):
         read_quotes([{"name": "Theirs", "value": 1}])
+
+
+def test_the_controls_of_one_column_stay_in_its_table(study):
+    study.run(methods=["nmf", "controls"], corrupt=["none", "salt-pepper:0.1"], repeats=1)
+    lines = {line[0]: line[2:] for line in texts(study.table("Accuracy"))}
+    assert [bool(text) for text in lines["raw distance=manhattan"]] == [False, True]

@@ -249,7 +249,8 @@ def test_two_configurations_never_share_a_line(tmp_path):
     assert len(tables(tmp_path)[0].rows) == 2
     write_report(gather(tmp_path), ["md"], tmp_path)
     assert re.search(
-        r"\| nmf tuned max_iter=20 distance=euclidean at rank 3 on toy \| l2 .*encoder .*×", (tmp_path / "report.md").read_text()
+        r"\| nmf tuned max_iter=20 distance=euclidean at rank 3 on toy \| l2 .*encoder .*×",
+        (tmp_path / "report.md").read_text(),
     )
 
 

@@ -47,7 +47,9 @@ def test_the_verdict_the_marks_and_the_papers_table(nmf, tmp_path):
     text, behind = " ".join(done.stdout.split()), scores["lda"] - scores["nmf"]
     assert scores["lda"].mean() > scores["raw"].mean()
     half = 2.093 * np.sqrt((1 / 20 + 1) * behind.var(ddof=1))
-    found = re.search(r"Ours & co_1 is ([\d.]+) points behind [^(]* lda[^(]*\(95% interval ([\d.]+) to ([\d.]+)\)\. ", text)
+    found = re.search(
+        r"Ours & co_1 is ([\d.]+) points behind [^(]* lda[^(]*\(95% interval ([\d.]+) to ([\d.]+)\)\. ", text
+    )
     assert list(map(float, found.groups())) == pytest.approx(behind.mean() + np.array([0, -half, half]), abs=0.01)
     assert text.startswith("On toy") and "can't tell them apart" in text and "lda" not in text.partition("─")[2]
     table = (tmp_path / "out/tables/mine-1.tex").read_text()
