@@ -60,15 +60,19 @@ def torch():
 
 @pytest.fixture
 def nmf(tmp_path):
-    """Run the real command in an empty folder, and check its exit code. With `env`, Python itself starts anew."""
+    """Run the real command in an empty folder, and check its exit code.
+
+    Python itself starts anew where `env` has a variable that it or a library may read.
+    """
 
     def run(*args, code=0, env=None):
         words = list(map(str, args))
-        if env is None:
-            done = forked.run(words, tmp_path)
+        environment = os.environ | (env or {})
+        if all(name.startswith("NMF_") for name in env or ()):
+            done = forked.run(words, tmp_path, environment)
         else:
             line = [sys.executable, "-m", "nmfcli", *words]
-            done = subprocess.run(line, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True)
+            done = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == code, done.stderr
         assert "Traceback" not in done.stderr
         return done

@@ -24,6 +24,7 @@ def command(words, folder, environment, outputs):
     os.environ.update(environment)
     for number, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    sys.path.insert(0, str(folder))
     sys.argv = ["nmf", *words]
     try:
         runpy.run_module("nmfcli", run_name="__main__")
@@ -31,11 +32,11 @@ def command(words, folder, environment, outputs):
         atexit._run_exitfuncs()
 
 
-def run(words, folder):
+def run(words, folder, environment):
     """Return what `subprocess.run` would for `python -m nmfcli` with these words."""
     with tempfile.TemporaryDirectory() as scratch:
         outputs = [Path(scratch, name) for name in ("stdout", "stderr")]
-        process = CONTEXT.Process(target=command, args=(words, folder, dict(os.environ), outputs))
+        process = CONTEXT.Process(target=command, args=(words, folder, environment, outputs))
         process.start()
         process.join()
         return subprocess.CompletedProcess(words, process.exitcode, *(path.read_text() for path in outputs))

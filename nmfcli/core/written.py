@@ -17,7 +17,7 @@ from nmfcli.core.progress import log
 from nmfcli.core.settings import data_dir
 
 # By suffix: how a text holds a comment.
-COMMENTS = {".html": "<!-- {} -->", ".md": "<!-- {} -->", ".tex": "% {}", ".sh": "# {}"}
+COMMENTS = {".html": "<!-- {} -->", ".md": "<!-- {} -->", ".tex": "% {}", ".sh": "# {}", ".yaml": "# {}"}
 
 
 def _entry(command: str, path: Path, content: Path) -> Path:

@@ -6,13 +6,14 @@ Each experiment is written anew from what was run, so it needs neither the origi
 import os
 import shlex
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import jinja2
 import yaml
 
-from nmfcli.core.text import csv_text, printable
+from nmfcli.core.hashing import digest
+from nmfcli.core.text import printable
 from nmfcli.options.record import Trait
 from nmfcli.pipelines.catalogue import CODES
 from nmfcli.report.compose import experiments
@@ -58,7 +59,7 @@ class Paths:
         folder = os.path.dirname(reference)
         texts = {os.path.normpath(os.path.join(folder, name)): text for name, text in self.sources[reference].items()}
         root = os.path.commonpath([os.path.dirname(path) for path in texts])
-        home = PurePosixPath("methods", str(list(self.sources).index(reference) + 1))
+        home = PurePosixPath("methods", digest(self.sources[reference])[:8])
         for path, text in texts.items():
             self.copies[str(home / os.path.relpath(path, root))] = text.encode("latin-1")
         return str(home / os.path.relpath(reference, root))
@@ -105,6 +106,16 @@ def _experiment(title: str, runs: list[Manifest], kept: set[str], paths: Paths) 
     return {key: value for key, value in document.items() if value}
 
 
+def _yaml(document: Any, flow: bool | None = False) -> str:
+    return str(yaml.safe_dump(document, sort_keys=False, default_flow_style=flow, allow_unicode=True, width=120))
+
+
+def earlier_files(report: Path) -> list[Path]:
+    """Return the experiments and the sources that an earlier report may have left in this folder."""
+    found = [*report.glob(f"{FOLDER}/*.yaml"), *report.glob(f"{FOLDER}/methods/**/*")]
+    return [path for path in found if path.is_file()]
+
+
 def _script(files: list[str], inputs: list[str], report: list[str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("nmfcli.report"), trim_blocks=True, undefined=jinja2.StrictUndefined
@@ -125,11 +136,10 @@ def reproduction(results: Results, formats: list[str]) -> dict[str, str | bytes]
     for number, (title, runs) in enumerate(experiments(results.runs).items(), 1):
         document = _experiment(title, runs, kept, paths)
         if "methods" in document:
-            text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
-            files[f"{number}-{name_of(title)}.yaml"] = text
+            files[f"{number}-{name_of(title)}.yaml"] = _yaml(document, flow=None)
     report = ["nmf", "report", "results", "-o", "report", "--format", ",".join(formats), *results.selection]
     files["run.sh"] = os.fsencode(_script(list(files), paths.inputs, report))
     sets = dict.fromkeys((row.config.dataset, row.data.digest) for row in rows)
-    files["data.csv"] = csv_text([["data set", "hash"], *sets])
-    files["versions.txt"] = "".join(f"{part} {version}\n" for part, version in versions(rows).items())
+    files["data.yaml"] = _yaml([{"data": name, "hash": content_hash} for name, content_hash in sets])
+    files["versions.yaml"] = _yaml(versions(rows))
     return {f"{FOLDER}/{name}": content for name, content in (files | paths.copies).items()}

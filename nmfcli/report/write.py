@@ -11,7 +11,7 @@ from nmfcli.report.comparison import Standing
 from nmfcli.report.compose import Part, compose, parts_of
 from nmfcli.report.document import Document, Picture
 from nmfcli.report.gather import Results
-from nmfcli.report.reproduce import SCRIPT, reproduction
+from nmfcli.report.reproduce import FOLDER, SCRIPT, earlier_files, reproduction
 from nmfcli.report.rows import Row
 
 TEXTS = ("results.json", "results.csv", "scores.csv", "report.html", "report.md", "report.tex")
@@ -71,11 +71,16 @@ def write_report(
     if set(kinds) - {"json", "csv"}:
         files = _documents(compose(results, parts, with_data), kinds) | files
     files |= reproduction(results, kinds)
+    stale = set(earlier_files(folder)) - {folder / name for name in files}
+    for name, content in list(files.items()):
+        if name.startswith(FOLDER) and (folder / name).is_file() and (folder / name).read_bytes() == content:
+            del files[name]  # a method's source has no seal, by which another machine would know it as ours
     for name in files.keys() - TEXTS:
         outputs.add(folder / name)
     outputs.require()
     for name, content in files.items():
         outputs.write(folder / name, content)
+    outputs.remove(stale)
     script = folder / SCRIPT
     script.chmod(script.stat().st_mode | stat.S_IXUSR)
     return list(dict.fromkeys(folder / Path(name).parts[0] for name in files))

@@ -28,8 +28,10 @@ from nmfcli.pipelines.catalogue import CODES, declaration, paths
 from nmfcli.runner.yaml_file import read_yaml
 
 # Keys that the commands have no option for.
-CONTROL = Option("control", False, "Count this method among the controls.")
-DATA_HASH = Option("data_hash", None, "Refuse data with other content.", kind=str, pattern="[0-9a-f]{32}")
+CONTROL = Option("control", False, "Count this method among the controls.", traits=Trait.UNHASHED)
+DATA_HASH = Option(
+    "data_hash", None, "Refuse data with other content.", kind=str, pattern="[0-9a-f]{32}", traits=Trait.UNHASHED
+)
 OPTIONS = {param.name: param for param in (*READING, *FITTING, *PROTOCOL, CONTROL, DATA_HASH) if param is not GRID}
 TOP_KEYS = (
     "name",

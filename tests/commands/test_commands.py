@@ -143,12 +143,14 @@ def test_the_reported_error_and_sparseness_are_the_stored_factors(nmf, tmp_path)
         assert row[name] == pytest.approx(np.mean(root - F.sum(axis=1) / np.linalg.norm(F, axis=1)) / (root - 1), 1e-4)
 
 
-def test_tuned_values_are_shown_and_clustering_has_four_metrics(nmf, tmp_path):
+def test_tuned_values_are_shown_and_clustering_has_five_metrics(nmf, tmp_path):
     base = ("eval", "--data", toy_file(tmp_path), "--repeats", 2)
     assert "gnmf tuned at rank 3 chose lam" in nmf(*base, "--method", "gnmf", "--rank", 3, "--tune").stdout
     rows = json.loads(nmf(*base, "--task", "cluster", "--json").stdout)["results"]
-    assert [(row["method"], row["rank"], row["metric"]) for row in rows][:8] == [
-        (*own, metric) for own in (("raw", None), ("nmf", 3)) for metric in ("accuracy", "nmi", "ari", "purity")
+    assert [(row["method"], row["rank"], row["metric"]) for row in rows][:10] == [
+        (*own, metric)
+        for own in (("raw", None), ("nmf", 3))
+        for metric in ("accuracy", "nmi", "ari", "purity", "f_score")
     ]
 
 
@@ -204,8 +206,8 @@ def test_help_has_an_example_and_imports_nothing_heavy(args):
 
 def test_the_commands_options_are_the_experiment_files_keys(nmf):
     flags = set(re.findall(r"^  --([\w-]+)", nmf("eval", "--help").stdout, re.M))
-    others = {"data", "set", "method", "out", "jobs", "device", "force", "debug", "json"}
-    assert {name.replace("-", "_") for name in flags - others} == set(OPTIONS)
+    others = {"data", "set", "grid", "method", "out", "jobs", "device", "force", "debug", "json"}
+    assert {name.replace("-", "_") for name in flags - others} == set(OPTIONS) - {"data_hash"}
 
 
 def test_a_missing_extra_is_named(nmf, tmp_path):

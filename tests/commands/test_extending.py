@@ -54,7 +54,7 @@ def test_the_pages_metric_scores_results_that_are_older_than_it(nmf, tmp_path):
     assert [(row["metric"], row["scores"]) for row in rows[1::2]] == [("macro_f1", own) for own in expected]
     assert (
         rows[-1]["scores"] != rows[-2]["scores"]
-        and "Macro F1 on images, toy" in (tmp_path / "results/report/report.md").read_text()
+        and "Accuracy and macro F1 on images, toy" in (tmp_path / "results/report/report.md").read_text()
     )
     again = nmf("eval", "--data", "toy.npz", "--method", "raw,pca", "--rank", 2, "--repeats", 3)
     assert "macro F1" in again.stdout and "0 computed" in again.stderr

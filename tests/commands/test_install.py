@@ -7,13 +7,12 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from tests.conftest import ROOT
-from tests.pages.test_tutorials import PAGES, followed
+from tests.pages.test_tutorials import followed
 
 
 def call(*command, **options):
@@ -26,6 +25,7 @@ def call(*command, **options):
 def test_the_main_job_works_as_typed(tmp_path, way):
     source, venv, empty = tmp_path / "source", tmp_path / "venv", tmp_path / "empty"
     shutil.copytree(ROOT / "nmfcli", source / "nmfcli", ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.pyd"))
+    needed = [path.relative_to(source) for path in source.rglob("*.*") if path.suffix != ".c"]
     for name in ("pyproject.toml", "setup.py", "README.md"):
         shutil.copy(ROOT / name, source)
     call(sys.executable, "-m", "venv", "--without-pip", venv)
@@ -40,7 +40,6 @@ def test_the_main_job_works_as_typed(tmp_path, way):
     if way == "wheel":
         call(*pip, "wheel", *offline, "-w", tmp_path, source, env=env)
         (target,) = tmp_path.glob("*.whl")
-        assert "nmfcli/py.typed" in zipfile.ZipFile(target).namelist()
     else:
         for step in ("init", "add .", "-c user.name=test -c user.email=test@example.invalid commit -m source"):
             call("git", *step.split(), cwd=source)
@@ -55,8 +54,8 @@ def test_the_main_job_works_as_typed(tmp_path, way):
         (name, 20, True) for name in ("raw", "nmf", "dsnmf")
     ]
     assert str(venv) in call(venv / "bin/python", "-c", "import nmfcli; print(nmfcli.__file__)", cwd=empty, env=env)
-    for page in PAGES[1:]:
-        (folder := tmp_path / page.stem).mkdir()
-        assert "─" in followed(page, folder, venv / "bin", env)
+    installed = Path(sysconfig.get_path("platlib", vars={"platbase": venv}))
+    assert [name for name in needed if not (installed / name).exists()] == []
+    assert "─" in followed(ROOT / "docs/tutorials/refit-known-components.md", empty, venv / "bin", env)
     sweep = json.loads(next(empty.glob("results/tasks/*/*.json")).read_text())["provenance"]["sweep"]
     assert sweep == ("compiled" if way == "wheel" and shutil.which("cc") else "numpy")

@@ -1,6 +1,7 @@
 """The folder `reproduce` of a report."""
 
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -29,7 +30,8 @@ quoted: [{name: Theirs, value: 90, source: a paper, where: {method: raw}}]
 
 
 def score_tables(report):
-    return {path.name: path.read_text() for path in report.glob("tables/*") if "Running times" not in path.read_text()}
+    texts = {path.name: path.read_text() for path in report.glob("tables/*")}
+    return {name: text for name, text in texts.items() if not re.search("Running times|Software and hardware", text)}
 
 
 def test_a_copy_gives_the_same_tables_from_the_datas_path_alone(nmf, tmp_path):
@@ -44,13 +46,16 @@ def test_a_copy_gives_the_same_tables_from_the_datas_path_alone(nmf, tmp_path):
         (work / f"code/{name}.py").write_text(METHOD)
     (work / "study.yaml").write_text(EXPERIMENT)
     nmf("run", "work/study.yaml", "--out", "results")
+    nmf("report", "--format", "json")  # whose copy of secret.py must not stay
     nmf("report", "--format", "tex", "--only", "mine,gnmf,nmf,raw", "--rename", "mine=Our's, too", "--without-data")
 
     copy = shutil.copytree(tmp_path / "results/report/reproduce", tmp_path / "else where")
     contents = "".join(path.read_text() for path in copy.rglob("*") if path.is_file())
     assert str(tmp_path) not in contents and "secret" not in contents and str(X[0, 0]) not in contents
-    assert "numpy " in (copy / "versions.txt").read_text()
+    assert "numpy: " in (copy / "versions.yaml").read_text()
     shutil.rmtree(work)
+    shutil.copytree(tmp_path / "results", tmp_path / "moved")
+    nmf("report", "moved", "--format", "tex", "--without-data")
     environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
 
     def script(*paths):

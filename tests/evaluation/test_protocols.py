@@ -58,7 +58,7 @@ def test_groups_are_left_out_by_default_and_can_be_thinned():
         (UNEVEN, {"split": "grups"}, "Did you mean 'groups'"),
         (UNEVEN, {"occlude": 0.3}, "need images"),
         (UNEVEN, {"task": "cluster", "train": 0.5}, "no --train"),
-        (UNEVEN, {"task": "cluster", "tune": True}, "no --tune"),
+        (UNEVEN, {"task": "cluster", "tune": True, "rank": "auto"}, "--rank auto"),
         (build(np.ones((4, 2)), [0, 0, 1, 1], [0, 0, 1, 1]), {}, "each class lies in one group"),
     ],
 )

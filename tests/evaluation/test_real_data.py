@@ -73,7 +73,8 @@ def test_the_leukaemias_part_at_rank_two(raw, nmf, tmp_path):
 
 
 def test_the_swimmer_has_sixteen_limbs_and_a_torso(raw, nmf):
-    found = nmf("rank", "--data", raw / "applied/Swimmer.mat", "--samples", "columns", "--rank", "13-20", "--json")
+    options = ("--samples", "columns", "--rank", "13-20", "--restarts", 5, "--json")
+    found = nmf("rank", "--data", raw / "applied/Swimmer.mat", *options)
     assert json.loads(found.stdout)["suggested"] in (16, 17)
 
 

@@ -291,7 +291,7 @@ def values_of(param):
     if param.type is int:
         return st.integers(int(param.low), min(int(param.high), 40))
     spread = st.floats(-12, np.log10(param.high), exclude_max=True).map(
-        lambda power: min(10**power, param.high * 0.999999)
+        lambda power: min(max(10**power, param.low), param.high * 0.999999)
     )
     return spread | st.floats(param.low, param.high, exclude_min=param.open_low, exclude_max=param.open_high)
 

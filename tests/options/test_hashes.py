@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from nmfcli.data import sources
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.protocol import ProtocolOptions
+from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Trait, option
 from nmfcli.runner.experiment import OPTIONS, parse
 from nmfcli.runner.plan import make_plan
@@ -62,6 +64,11 @@ CASES = {
     "decimal": ({"data": "marks.csv", "decimal": "point"}, "comma"),
     "sequences": ({"data": "timed.csv", "groups": "none"}, "none"),
     "parts": ({"data": "timed.csv"}, "none"),
+    "scene": ({"data": "t.csv"}, "4x6"),
+    "basis": ({"data": "t.csv"}, "basis.npy"),
+    "init": ({}, "nndsvd"),
+    "validation": ({"task": "cluster"}, 0.3),
+    "data_hash": ({}, None),
     "encoding": ({"data": "coded.csv"}, "cp1251"),
 }
 # These only let a file be read that would be refused.
@@ -123,6 +130,8 @@ def another_value(own):
 def test_each_option_changes_the_hash_unless_it_is_declared_not_to(files, monkeypatch, name):
     monkeypatch.chdir(files)
     given, value = CASES.get(name) or ({}, another_value(OPTIONS[name]))
+    if name == "data_hash":
+        value = sources.find("images", ReadOptions()).digest
     changed = first_hash(given | {name: value})
     if name in ADMITTING:
         with pytest.raises(ValueError, match=ADMITTING[name]):

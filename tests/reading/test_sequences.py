@@ -117,7 +117,7 @@ def test_the_commands_take_signed_sequences_without_the_video_extra(nmf, tmp_pat
     rows = json.loads(nmf("eval", "--data", "mine", "--negatives", "shift", "--json").stdout)["results"]
     assert [row["metric"] for row in rows] == ["accuracy", "part_accuracy"] * 3
     nmf("report", "--format", "md")
-    assert "Accuracy of parts on mine" in (tmp_path / "results/report/report.md").read_text()
+    assert "Accuracy and accuracy of parts on mine" in (tmp_path / "results/report/report.md").read_text()
 
 
 def test_cad120(raw):
