@@ -28,7 +28,10 @@ class ReadOptions(Record):
     size: str | None = option(None, "HxW|native", "Resize images to this size.", KEPT | Trait.TRAINING, usual="32x32")
     shape: str | None = option(None, "HxW|none", "The shape of the images in a matrix; none if it has none.", KEPT)
     scene: str | None = option(
-        None, "HxW", "The shape of the picture whose pixels are a matrix's samples, for maps.", Trait.TRAINING
+        None,
+        "HxW",
+        "The shape of the picture whose pixels are a matrix's samples, for maps.",
+        Trait.TRAINING | Trait.UNHASHED,
     )
     samples: str | None = option(
         None,

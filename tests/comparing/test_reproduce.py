@@ -55,7 +55,7 @@ def test_a_copy_gives_the_same_tables_from_the_datas_path_alone(nmf, tmp_path):
     assert "numpy: " in (copy / "versions.yaml").read_text()
     shutil.rmtree(work)
     shutil.copytree(tmp_path / "results", tmp_path / "moved")
-    nmf("report", "moved", "--format", "tex", "--without-data")
+    nmf("report", "moved", "--format", "csv")
     environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
 
     def script(*paths):

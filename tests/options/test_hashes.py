@@ -65,7 +65,7 @@ CASES = {
     "sequences": ({"data": "timed.csv", "groups": "none"}, "none"),
     "parts": ({"data": "timed.csv"}, "none"),
     "scene": ({"data": "t.csv"}, "4x6"),
-    "basis": ({"data": "t.csv"}, "basis.npy"),
+    "basis": ({"data": "t.csv", "basis": "basis.npy"}, "same.npy"),
     "init": ({}, "nndsvd"),
     "validation": ({"task": "cluster"}, 0.3),
     "data_hash": ({}, None),
@@ -98,7 +98,7 @@ def files(tmp_path_factory):
     (folder / "names.txt").write_text("\n".join("abcdefghijkl"))
     np.savez(folder / "square.npz", X=blobs(features=24)[0], other=X, y=y)
     np.savez(folder / "whole.npz", X=np.round(3 * X), y=y)
-    for name, values in {"deviations": X / 10, "basis": X[:2], "codes": X[:, :2]}.items():
+    for name, values in {"deviations": X / 10, "basis": X[:2], "same": X[:2], "codes": X[:, :2]}.items():
         np.save(folder / f"{name}.npy", values)
     for name in ("a.npz", "copy.npz"):
         np.savez(folder / name, train=np.arange(0, 24, 2), test=np.arange(1, 24, 2))

@@ -102,7 +102,10 @@ def test_a_dressed_table_is_read_rightly_or_asked_about(tmp_path):
             data = sources.find(str(path), ReadOptions(samples=complete.get("samples")))
             outcomes["read"] += 1
         except InputError as error:
-            assert re.search(r"--(header|labels|groups|drop|keep|names|decimal)\b", str(error))
+            remedies = "header|labels|groups|drop|keep|names|decimal"
+            if dress["labels"] == "numbers" and dress["ids"] == "text":  # as a table with a row for each gene looks
+                remedies += "|samples"
+            assert re.search(rf"--({remedies})\b", str(error))
             assert "not a finite number" not in str(error)
             outcomes["asked"] += 1
             data = sources.find(str(path), ReadOptions(**complete))
