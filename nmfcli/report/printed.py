@@ -39,7 +39,9 @@ def table_of(by_metric: list[ScoreTable], quotes: Places | None = None) -> Table
         lines = []
         for place, text in enumerate(headings):
             block = _lines([(table, place) for table in by_metric], quotes)
-            lines += [[Entry(text), *line] for line in block] if has_blocks else block
+            if has_blocks:
+                block = [[Entry("" if number else text), *line] for number, line in enumerate(block)]
+            lines += block
     if has_blocks:
         header.insert(0, "")
     notes = _notes(by_metric) + _quote_notes(by_metric, quotes)

@@ -251,7 +251,8 @@ def parse(document: Any, path: Path | None = None) -> Experiment:
             params = _converted(name, shared | _params_for(name, inner.params, [name]), folder)
         with blaming(path and "grid"):
             shared = _params_for(name, top.grid | outer.grid, listed, may_share=True)
-            grid = _converted(name, shared | _params_for(name, inner.grid, [name]), folder)
+            in_entry = [declaration(other).name for other, layer in methods if layer is inner]
+            grid = _converted(name, shared | _params_for(name, inner.grid, in_entry, may_share=True), folder)
         if params.keys() & grid.keys():
             raise InputError(f"{min(params.keys() & grid.keys())} is both set and in the grid of {name}; choose one")
         axes = top.axes | outer.axes | inner.axes

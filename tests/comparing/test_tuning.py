@@ -51,6 +51,11 @@ def test_a_grid_that_cannot_be_meant_is_refused(study, options, message):
         study.run(methods=["gnmf"], **options)
 
 
+def test_an_entrys_grid_is_for_those_of_its_methods_that_have_the_parameter(study):
+    study.run(methods=[{"method": ["gnmf", "raw"], "grid": {"lam": [1, 2]}}], repeats=1)
+    assert [(row.config.tune, row.config.grid) for row in study.rows()] == [(True, {"lam": [1, 2]}), (True, {})]
+
+
 def test_clustering_is_tuned_on_labels_that_are_not_scored():
     X, y = blobs(3, 20, noise=1.5)
     (task,) = tasks_of(table(X, y), "gnmf", task="cluster", tune=True, grid=GRID)

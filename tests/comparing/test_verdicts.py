@@ -87,7 +87,7 @@ def test_metrics_stand_side_by_side_and_only_the_first_has_a_verdict(study):
 def test_several_columns_and_metrics_become_blocks(study):
     study.run(methods=["nmf", "raw"], task="cluster", classes=[2, 3], repeats=2)
     lines = texts(study.table("Accuracy, NMI"))
-    assert [line[:2] for line in lines] == [[f"{count} classes", name] for count in (2, 3) for name in ("nmf", "raw")]
+    assert [line[:2] for line in lines] == [["2 classes", "nmf"], ["", "raw"], ["3 classes", "nmf"], ["", "raw"]]
     scores = {(row.protocol.classes, row.name): row.mean for row in study.rows() if row.metric == "nmi"}
     assert lines[2][4].startswith(f"{scores[3, 'nmf']:.2f}")
 
