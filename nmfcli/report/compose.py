@@ -1,9 +1,8 @@
 """From a folder's results to the report's content."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from operator import attrgetter
 
 from nmfcli.core.text import counted
 from nmfcli.evaluation.metrics import METRICS
@@ -21,7 +20,6 @@ from nmfcli.runner.manifest import Manifest
 
 # Of one kind, in one section.
 MOST_FIGURES, MOST_CURVES = 6, 16
-STAGE = attrgetter("stage")
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,11 @@ class Part:
     tables: list[ScoreTable]
     rankings: list[Ranking]
     quotes: list[Quote]
+
+
+def by_stage(rows: Iterable[Row]) -> dict[object, list[Row]]:
+    """Return the rows in groups that share their data and protocol."""
+    return grouped(rows, lambda row: row.stage)
 
 
 def experiments(runs: list[Manifest]) -> dict[str, list[Manifest]]:
@@ -51,17 +54,17 @@ def parts_of(results: Results) -> list[Part]:
     """A part has its own number of repeats, also where another has more. Controls that any run measured on the
     same data and protocol join its methods."""
     by_identity = grouped(results.rows, lambda row: row.config.identity)
-    controls = grouped((row for row in results.rows if row.config.control and not row.config.tune), STAGE)
+    controls = by_stage(row for row in results.rows if row.config.control and not row.config.tune)
     parts = []
     for title, runs in experiments(results.runs).items():
         listed = grouped((config for run in runs for config in run.configurations), lambda config: config.identity)
         repeats = {key: max(len(config.tasks) for config in same) for key, same in listed.items()}
         rows = [row.limited(count) for key, count in repeats.items() for row in by_identity.get(key, [])]
         ranks = {None, *(row.config.rank for row in rows)}
-        for stage, own in grouped(rows, STAGE).items():
-            if not any(row.config.control for row in own):
+        for stage, stage_rows in by_stage(rows).items():
+            if not any(row.config.control for row in stage_rows):
                 plain = [row for row in controls.get(stage, []) if not wording.departures(row)]
-                most = max(len(row.results) for row in own)
+                most = max(len(row.results) for row in stage_rows)
                 rows += [row.limited(most) for row in plain if row.config.rank in ranks]
         if rows := wording.compared(rows):
             tables = score_tables(rows)

@@ -49,7 +49,7 @@ def gather(folder: Path) -> Results:
     counts, failures = store.status(key for key, result in tasks.items() if result is None)
     counts["done"] = len(tasks) - counts["failed"] - counts["pending"]
     counts["superseded"] = sum(store.get(key) is not None for key in superseded)
-    notes = [f"{note[0].upper()}{note[1:]}." for note in wording.failure_notes(failure.cause for failure in failures)]
+    notes = [f"{wording.capitalised(note)}." for note in wording.failure_notes(failure.cause for failure in failures)]
     if counts["failed"] or counts["pending"]:
         notes.insert(
             0, f"Incomplete: {counted(counts['failed'], 'task')} failed, {counts['pending']} pending; see the marks."

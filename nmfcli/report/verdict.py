@@ -61,6 +61,15 @@ class Column:
         """Of the best method over the best control."""
         return gap(self.methods[0], self.control) if self.control and self.methods else None
 
+    @property
+    def outcome(self) -> str | None:
+        """Where the best method stands against the best control, if they can be compared."""
+        if not self.lead or not self.control:
+            return None
+        if not self.lead.clear:
+            return "close"
+        return "ahead" if self.methods[0].merit > self.control.merit else "behind"
+
     @cached_property
     def missing_controls(self) -> list[str]:
         """The standard controls that have no finished results here."""
@@ -177,11 +186,7 @@ def opening(tables: list[ScoreTable], controls: list[Row]) -> list[str]:
 
 def _tally(every: list[Column]) -> Iterator[str]:
     yield f"The main tables have {counted(len(every), 'column')}, and the page gives each its own verdict."
-    outcomes = Counter[str]()
-    for column in every:
-        if column.lead and column.control:
-            is_ahead = column.methods[0].merit > column.control.merit
-            outcomes["close" if not column.lead.clear else "ahead" if is_ahead else "behind"] += 1
+    outcomes = Counter(column.outcome for column in every if column.outcome)
     if outcomes:
         yield (
             f"Tested against the best control, the best method is clearly ahead in {outcomes['ahead']}, clearly behind "

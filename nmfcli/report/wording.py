@@ -32,14 +32,16 @@ def departures(row: Row) -> dict[str, Any]:
 
 def setup(row: Row) -> dict[str, Any]:
     """Return all of a row's settings but its rank. One that tuning varies has the values that were tried."""
-    config = row.config
-    options = {name: value for name, value in config.flat.items() if name not in ("rank", "tune")}
-    tried = {name: "/".join(map(as_text, values)) for name, values in config.tried.items()}
-    return config.params | options | tried
+    tried = {name: "/".join(map(as_text, values)) for name, values in row.config.tried.items()}
+    return row.config.params | _options(row) | tried
+
+
+def _options(row: Row) -> dict[str, Any]:
+    return {name: value for name, value in row.config.flat.items() if name not in ("rank", "tune")}
 
 
 def _settings(row: Row) -> dict[str, Any]:
-    settings = {name: value for name, value in row.config.flat.items() if name not in ("rank", "tune")}
+    settings = _options(row)
     files = {name: os.path.basename(settings[name]) for name in ("basis", "init") if settings[name]}
     return row.config.params | settings | files
 

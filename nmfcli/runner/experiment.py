@@ -27,7 +27,7 @@ from nmfcli.pipelines import maps
 from nmfcli.pipelines.catalogue import CODES, declaration, paths
 from nmfcli.runner.yaml_file import read_yaml
 
-# Keys that the commands have no option for.
+# Keys of a method's entry that belong to no group of options.
 CONTROL = Option("control", False, "Count this method among the controls.", traits=Trait.UNHASHED)
 DATA_HASH = Option(
     "data_hash", None, "Refuse data with other content.", kind=str, pattern="[0-9a-f]{32}", traits=Trait.UNHASHED

@@ -17,12 +17,7 @@ from nmfcli.runner.plan import Plan, keys, make_plan
 
 def freeze(plan: Plan) -> str:
     """As JSON. Data is too large to copy, so the tasks' hash stands in for it."""
-    files = [Path(point.method) for point in plan.experiment.points if plugins.is_file(point.method)]
-    sources = {
-        str(path): path.read_bytes().decode("latin-1")
-        for file in set(files)
-        for path in plugins.from_file(file).sources
-    }
+    sources = {str(path): text for texts in plan.method_texts().values() for path, text in texts.items()}
     document = dict(plan.experiment.document)
     document |= {"published": plan.experiment.published} if "published" in document else {}
     named, tasks = plan.experiment.name is not None, digest(keys(plan.jobs()))

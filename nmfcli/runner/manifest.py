@@ -223,9 +223,7 @@ def manifest_of(plan: Plan, command: list[str], folder: Path) -> Manifest:
 def method_sources(plan: Plan) -> dict[str, dict[str, str]]:
     """Return the text of each method's files, by their paths from the folder of its own."""
     sources = {}
-    for reference in dict.fromkeys(planned.point.method for planned in plan.configurations):
-        if plugins.is_file(reference):
-            plugin = plugins.from_file(Path(reference))
-            names = {os.path.relpath(path, plugin.file.parent): path for path in plugin.sources}
-            sources[reference] = {name: path.read_bytes().decode("latin-1") for name, path in names.items()}
+    for file, texts in plan.method_texts().items():
+        folder = plugins.from_file(Path(file)).file.parent
+        sources[file] = {os.path.relpath(path, folder): text for path, text in texts.items()}
     return sources

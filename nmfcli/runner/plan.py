@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from nmfcli.evaluation.protocols import design
 from nmfcli.evaluation.sampling import of_each_class
 from nmfcli.evaluation.splitters import Design, Split
 from nmfcli.evaluation.tasks import Configuration, Task
+from nmfcli.methods import plugins
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.advice import advice
@@ -45,6 +47,12 @@ class Plan:
     configurations: list[Planned]
     skipped: list[str] = field(default_factory=list)  # what this machine lacks, and how to get it
     notes: list[str] = field(default_factory=list)  # on samples that are never tested, or that stay together
+
+    def method_texts(self) -> dict[str, dict[Path, str]]:
+        """Return, for each method's file, its bytes and those of the files that it calls, as Latin-1."""
+        files = dict.fromkeys(point.method for point in self.experiment.points if plugins.is_file(point.method))
+        sources = {file: plugins.from_file(Path(file)).sources for file in files}
+        return {file: {path: path.read_bytes().decode("latin-1") for path in sources[file]} for file in files}
 
     def jobs(self) -> list[Job]:
         """Each task once, with the others of its fit. Jobs on one split come together."""
@@ -94,7 +102,8 @@ def make_plan(
                 hints[data] = advice(data, candidates.recipe, point.typed)
             config = Configuration(data, candidates, plan.protocol)
             _require_tunable(config, plan)
-            if point.typed.get("data_hash") not in (None, inputs_digest(config, plan)):
+            expected_hash = point.typed.get("data_hash")
+            if expected_hash and expected_hash != inputs_digest(config, plan):
                 raise InputError(f"{point.data}, or a file that goes with it, is not what this experiment was run on")
             if (damage := damage_of(plan.protocol)) and damage.makes_gaps:
                 require_gaps_taken(candidates.recipe)

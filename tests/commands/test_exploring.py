@@ -1,6 +1,7 @@
 """From a matrix to an answer: `rank`, `inspect` and `reconstruct`."""
 
 import json
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -133,3 +134,12 @@ def test_reconstruct_draws_each_image_beside_its_fit(nmf, tmp_path):
     pair = np.asarray(Image.open(files[0]), float)
     assert off(pair[:, -128:], pair[:, :128]) < 0.1
     np.testing.assert_allclose(pair[::8, :128:8], data.samples[0][data.layout.pixels].astype(np.uint8), atol=1)
+
+
+def test_a_page_shows_the_specific_features_where_there_are_too_many_to_show_all(nmf, tmp_path):
+    counts = np.random.default_rng(0).poisson(3, (12, 401))
+    names = ["".join(letters) for letters in permutations("abcdef")][:401]
+    pd.DataFrame(counts, columns=names).to_csv(tmp_path / "wide.csv", index=False)
+    nmf("fit", "--data", "wide.csv", "--rank", 2, "-o", "m.npz")
+    nmf("inspect", "m.npz", "-o", "model")
+    assert "Specific features" in (tmp_path / "model/model.html").read_text()

@@ -103,7 +103,8 @@ def test_a_dressed_table_is_read_rightly_or_asked_about(tmp_path):
             outcomes["read"] += 1
         except InputError as error:
             remedies = "header|labels|groups|drop|keep|names|decimal"
-            if dress["labels"] == "numbers" and dress["ids"] == "text":  # as a table with a row for each gene looks
+            looks_like_genes = (dress["labels"], dress["label name"], dress["ids"]) == ("numbers", "species", "text")
+            if looks_like_genes and not dress["turned"]:
                 remedies += "|samples"
             assert re.search(rf"--({remedies})\b", str(error))
             assert "not a finite number" not in str(error)
