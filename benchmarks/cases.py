@@ -80,7 +80,7 @@ def blood_cells() -> Matrix:
 
 
 def sorted_blood_cells() -> Matrix:
-    return sources.find(str(raw_file("pbmc68k_reduced.h5ad")), ReadOptions(var="raw")).samples
+    return sources.find(str(raw_file("pbmc68k_reduced.h5ad")), ReadOptions(variable="raw")).samples
 
 
 DEVELOPMENT = (

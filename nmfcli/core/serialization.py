@@ -39,7 +39,7 @@ def flatten(value: Any, arrays: dict[str, Array], path: str = "") -> Any:
         parts = {part: child(part, getattr(value, part)) for part in ("data", "indices", "indptr")}
         return {"sparse": parts, "shape": list(value.shape)}
     if isinstance(value, tuple | list):
-        return [child(i, item) for i, item in enumerate(value)]
+        return [item if isinstance(item, str) else child(i, item) for i, item in enumerate(value)]
     if isinstance(value, dict):
         return {"dict": {key: child(key, item) for key, item in value.items()}}
     return value
@@ -49,7 +49,7 @@ def restore(tree: Any, arrays: dict[str, Array], migrate: Callable[[str, Fields]
     """The inverse of `flatten`; lists come back as tuples. For an older format, `migrate` is given each object's kind
     and fields, innermost first, and makes today's object where its fields have changed."""
     if isinstance(tree, list):
-        return tuple(restore(item, arrays, migrate) for item in tree)
+        return tuple([item if isinstance(item, str) else restore(item, arrays, migrate) for item in tree])
     if not isinstance(tree, dict):
         return tree
     if "array" in tree:

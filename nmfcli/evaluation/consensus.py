@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 from scipy.cluster import hierarchy
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import squareform
 
 from nmfcli.core.arrays import Array, unit_rows
 from nmfcli.core.hashing import stream
-from nmfcli.solvers.consensus import matched
 
 MOST_SAMPLES = 2000  # in a consensus matrix
 
@@ -33,16 +33,20 @@ def clusters_of(basis: Array, coefficients: Array) -> Array:
 
 def stability(bases: Sequence[Array]) -> float:
     """Return the mean cosine of matched basis vectors, over all pairs of starts."""
-    pairs = combinations(map(unit_rows, bases), 2)
-    return float(np.mean([np.vecdot(first, matched(second, first)).mean() for first, second in pairs] or [1]))
+    means = []
+    for first, second in combinations(map(unit_rows, bases), 2):
+        cosines = first @ second.T
+        means.append(cosines[linear_sum_assignment(cosines, maximize=True)].mean())
+    return float(np.mean(means or [1]))
 
 
 def agreement(fits: Sequence[tuple[Array, Array]]) -> Agreement:
     """Measure it from each start's basis (rank × features) and coefficients (samples × rank), the best start first."""
     clusters = np.array([clusters_of(*fit) for fit in fits])
     samples = np.sort(stream("consensus").permutation(clusters.shape[1])[:MOST_SAMPLES])
-    together = sum((start[:, None] == start).astype(np.float32) for start in clusters[:, samples])
-    consensus = np.asarray(together) / len(fits)
+    indicators = np.eye(clusters.max() + 1, dtype=np.float32)
+    memberships = indicators[clusters[:, samples].T].reshape(len(samples), -1)  # samples × (starts · clusters)
+    consensus = memberships @ memberships.T / len(fits)
     distances = squareform(1 - consensus, checks=False).astype(np.float64)
     tree = hierarchy.linkage(distances, "average")
     return Agreement(

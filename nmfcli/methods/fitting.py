@@ -345,8 +345,11 @@ def _tidied(method: Method, problem: Problem, W: Array, H: Array, is_live: Array
 
 def _relative_error(method: Method, problem: Problem, outcome: Outcome, W: Array, H: Array, dead: int) -> float:
     """Return the final factors' error. Where the objective's first term is its square, that saves a pass over X."""
-    if method.minimises and _is_plain_least_squares(problem) and not dead:
-        share = outcome.last.terms[0] / float(problem.squared_norm)
+    if method.minimises and problem.loss is SQUARED_ERROR and not dead:
+        size = problem.squared_norm
+        if problem.weights is not None:
+            size = backend.total(problem.weights * problem.matrix.values**2)
+        share = outcome.last.terms[0] / float(size)
         if share > MIN_EXACT_SHARE:
             return math.sqrt(share)
     return diagnostics.relative_error(problem.matrix, W, H, problem.weights)

@@ -7,13 +7,12 @@ from nmfcli.core.backend import Array, Scalar, at_least, namespace
 from nmfcli.core.params import Param
 from nmfcli.methods.dmnmf import SOURCE
 from nmfcli.methods.method import REGRESSION_FIRST, Method
-from nmfcli.solvers.concepts import Kernel
+from nmfcli.solvers.concepts import Kernel, concept_step
 from nmfcli.solvers.epsilons import TINY
 from nmfcli.solvers.extrapolation import Extrapolator, descend, fast_and_plain
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
 from nmfcli.solvers.linalg import eigen
-from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.penalties import Target, WeightedSquares
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import concept_start
@@ -47,7 +46,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 
         local = lam1 * H * H
         push = (H @ H.T + backend.row_sums(local) * identity) @ projected
-        A = extrapolator.geometric("A", update(A, kernel.times(H + local), push))
+        A = concept_step(A, kernel.times(H + local), push, extrapolator)
 
         basis = problem.mix(A)
         projected = kernel.times(A, basis)

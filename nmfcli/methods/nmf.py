@@ -7,6 +7,7 @@ from nmfcli.methods import kl_nmf
 from nmfcli.methods.method import Method
 from nmfcli.solvers.exchange import exchanging
 from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.hals import hals
 from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.penalties import L1, L2, Penalty
 from nmfcli.solvers.problem import Iterate, Problem
@@ -35,11 +36,11 @@ def objective(problem: Problem) -> Frobenius:
 
 
 def sketch_with_exchanges(problem: Problem) -> Iterator[Iterate]:
-    return exchanging(objective(problem), for_dense=sketched)
+    return exchanging(objective(problem), sketched)
 
 
 def hals_with_exchanges(problem: Problem) -> Iterator[Iterate]:
-    return exchanging(objective(problem))
+    return exchanging(objective(problem), hals)
 
 
 def lee_and_seung(problem: Problem) -> Iterator[Iterate]:

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from nmfcli.core import backend, devices
+from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array
 from nmfcli.core.hashing import stream
+from nmfcli.core.memo import Memo
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.steps import fit_steps
 from nmfcli.methods import nmf
@@ -20,16 +22,20 @@ from nmfcli.pipelines.matrix import represent, training_of
 from nmfcli.solvers import gaps
 from nmfcli.solvers.evening import noise_sizes
 from nmfcli.solvers.losses import Divergence, loss_named
+from nmfcli.solvers.matrices import sparse_at
+from nmfcli.solvers.training import Training
 
-HELD_OUT = 0.1  # of the entries
-MIN_HIDDEN = 1e6  # places that may be hidden however few are stored
+MAX_HIDDEN_SHARE = 0.1  # of the entries
+# A large matrix needs less. The gain that counts is about `noise_share` of the squared error, and the entries that it
+# takes to measure a gain go by its inverse.
+HIDDEN_PER_GAIN = 300
+MIN_HIDDEN = 1e5
 
 
 class HeldOut:
-    """The preprocessed samples, with a tenth of their entries hidden. One seed always hides the same ones.
+    """The preprocessed samples, with some of their entries hidden. One seed always hides the same ones.
 
-    Of very sparse data it hides no more entries than are stored. Errors are measured in units of the noise, so that the
-    largest samples and features don't decide alone.
+    Errors are measured in units of the noise, so that the largest samples and features don't decide alone.
     """
 
     def __init__(self, recipe: Recipe, data: Dataset, seed: Seed) -> None:
@@ -39,64 +45,113 @@ class HeldOut:
         training = fit_steps(recipe, training_of(data))[1]
         self._recipe = recipe
         self._seed = seed
-        self._training = training.on(devices.current())
-        X = self._training.matrix
-        share = min(HELD_OUT, max(X.entries, MIN_HIDDEN) / math.prod(X.shape)) if X.is_sparse else HELD_OUT
-        whole, self._rest = gaps.hiding(X, share, stream("held-out", *seed))
-        self._truth = backend.widened(whole.values)
-        self._on_host = training
-
-    @cached_property
-    def _noise(self) -> Array:
-        """The noise's size at each entry, up to one factor."""
-        if self._training.weights is not None:
-            return backend.or_one(backend.widened(self._training.weights)) ** -0.5
-        by_sample, by_feature = self._on_host.once("noise", lambda: noise_sizes(self._on_host.completed().samples))
-        return self._rest.by_sample(self._beside(by_sample)) * self._rest.by_feature(self._beside(by_feature))
-
-    @property
-    def noise_share(self) -> float:
-        """The share of even noise's squared norm that its strongest direction holds."""
-        X = self._training.matrix
-        samples, features = X.shape
-        known_count = samples * features - float(backend.total(gaps.gaps_by_feature(X)))
-        return float((math.sqrt(samples) + math.sqrt(features)) ** 2 / known_count)
+        self._entries = _hidden_entries(training, seed)
+        self.noise_share = _noise_share(training)
 
     def errors(self, method: Method) -> tuple[Array, Array]:
         """Fit the other entries. Return each sample's sum of its hidden entries' squares, and of their squared errors.
 
-        The entries are fitted in units of their noise, unless their uncertainties weigh them. A divergence would weigh
-        them otherwise than they are scored, so plain least squares stands in for it.
+        A divergence would weigh the entries otherwise than they are scored, so plain least squares stands in for it.
         """
         recipe = self._recipe
         assert recipe.solving
         if isinstance(loss_named(recipe.solving.loss or method.loss), Divergence):
             method = nmf.METHOD
             recipe = replace(recipe, params={}, solving=replace(recipe.solving, loss=None, solver="auto"))
-        is_evened = self._training.weights is None
-        rest = self._rest
-        if is_evened:
-            rest = rest.with_values(backend.cast(rest.values / self._noise, rest.like.dtype))
-        fit = represent(method, recipe, replace(self._training, samples=rest.raw), self._seed, preprocess=False)
-        fitted = rest.fitted(self._beside(fit.basis), self._beside(fit.coefficients).T)
-        return self._scored(fitted * self._noise if is_evened else fitted)
+        fit = represent(method, recipe, self._entries.rest(), self._seed, preprocess=False)
+        assert fit.basis is not None and fit.coefficients is not None
+        return self._entries.errors_of_fit(fit.basis, fit.coefficients)
 
     def errors_of_means(self) -> tuple[Array, Array]:
         """Return what `errors` does for the features' means, which stand for data with no structure."""
-        return self._scored(self._rest.by_feature(gaps.feature_means(self._rest.raw)))
+        return self._entries.errors_of_means()
 
-    def _beside(self, array: Array | None) -> Array:
-        return backend.beside(array, self._truth)
+
+class HiddenEntries(Memo):
+    """Some entries of a training set. The others are fitted in units of their noise, or under their own weights."""
+
+    def __init__(self, training: Training, seed: Seed) -> None:
+        X = training.matrix
+        count = max(MIN_HIDDEN, HIDDEN_PER_GAIN / _noise_share(training))
+        share = min(MAX_HIDDEN_SHARE, count / math.prod(X.shape))
+        self._training = training
+        self._places = gaps.random_places(X.shape, share, stream("held-out", *seed))
+        values = training.samples[np.divmod(self._places, X.shape[1])].astype(np.float64).ravel()
+        is_known = ~np.isnan(values)
+        self._truth = sparse_at(self._places[is_known], values[is_known], X.shape)
+
+    def rest(self) -> Training:
+        """Return the samples without these entries, on the current device."""
+        device = devices.current()
+
+        def made() -> Training:
+            training = self._training.on(device)
+            samples = training.samples if training.weights is not None else self._evened(training)
+            return replace(training, samples=gaps.with_gaps_at(samples, self._places))
+
+        return self.once(device.name, made)
+
+    def errors_of_fit(self, basis: Array, coefficients: Array) -> tuple[Array, Array]:
+        """Score a fit of the `rest`."""
+        fitted = self._truth.fitted(basis.astype(np.float64), coefficients.T)
+        return self._scored(fitted if self._training.weights is not None else fitted * self._noise)
+
+    def errors_of_means(self) -> tuple[Array, Array]:
+        """Score the features' means over the other entries."""
+        training = self._training
+        known_counts = _known_counts(training)
+        sums = known_counts * training.once("means of known", lambda: gaps.feature_means(training.samples))
+        hidden_counts = self._truth.with_values(np.ones(self._truth.entries)).feature_sums()
+        means = (sums - self._truth.feature_sums()) / backend.or_one(known_counts - hidden_counts)
+        return self._scored(self._truth.by_feature(means))
+
+    @cached_property
+    def _noise(self) -> Array:
+        """The noise's size at each hidden entry, up to one factor."""
+        truth = self._truth
+        weights = self._training.weights
+        if weights is None:
+            by_sample, by_feature = _noise_sizes(self._training)
+            return truth.by_sample(by_sample) * truth.by_feature(by_feature)
+        all_weights = self._training.matrix.with_values(weights).raw
+        return backend.or_one(all_weights[truth.entry_rows, truth.raw.indices].astype(np.float64)) ** -0.5
+
+    def _evened(self, on_device: Training) -> Matrix:
+        def divided_by_noise() -> Matrix:
+            X = on_device.matrix
+            by_sample, by_feature = (backend.moved(sizes, X.like) for sizes in _noise_sizes(self._training))
+            values = X.values / X.by_sample(by_sample) / X.by_feature(by_feature)
+            return X.with_values(backend.cast(values, X.like.dtype)).raw
+
+        return on_device.once("evened", divided_by_noise)
 
     def _scored(self, fitted: Array) -> tuple[Array, Array]:
-        xp = backend.namespace(self._truth)
-        is_scored = xp.isnan(self._rest.values) & ~xp.isnan(self._truth)
+        truth = self._truth
+        sizes = truth.with_values(truth.values / self._noise).squared_lengths()
+        errors = truth.with_values((truth.values - fitted) / self._noise).squared_lengths()
+        return sizes, errors
 
-        def sums(values: Array) -> Array:
-            scored = self._rest.with_values(xp.where(is_scored, values / self._noise, 0.0))
-            return np.asarray(backend.to_host(scored.squared_lengths()))
 
-        return sums(self._truth), sums(self._truth - fitted)
+@lru_cache(maxsize=1)
+def _hidden_entries(training: Training, seed: Seed) -> HiddenEntries:
+    """Return the entries that this seed hides. They are kept for the next fit, which is usually another rank's."""
+    return HiddenEntries(training, seed)
+
+
+def _known_counts(training: Training) -> Array:
+    """Return the number of known values in each feature."""
+    X = training.matrix
+    return training.once("known counts", lambda: X.shape[0] - gaps.gaps_by_feature(X))
+
+
+def _noise_share(training: Training) -> float:
+    """Return the share of even noise's squared norm that its strongest direction holds."""
+    samples, features = training.matrix.shape
+    return float((math.sqrt(samples) + math.sqrt(features)) ** 2 / _known_counts(training).sum())
+
+
+def _noise_sizes(training: Training) -> tuple[Array, Array]:
+    return training.once("noise", lambda: noise_sizes(training.completed().samples))
 
 
 def relative_error(sizes: Array, errors: Array) -> float:

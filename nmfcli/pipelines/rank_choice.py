@@ -44,12 +44,20 @@ def _costs(errors: Sequence[float]) -> Array:
     return np.asarray(np.log(np.square(errors) + NEGLIGIBLE**2))
 
 
+def _luck(errors: Errors) -> Array:
+    """Return how much harder to predict each start's hidden entries are than the usual ones, as a cost."""
+    costs = np.median([_costs(values) for values in errors.values()], axis=0)
+    is_known = np.isfinite(costs)
+    return np.where(is_known, costs - np.median(costs[is_known]), 0) if is_known.any() else np.zeros(len(costs))
+
+
 def suggested(errors: Errors, noise_share: float) -> int:
     """Return the smallest rank that can't be told from the best, once each component has paid its price.
 
     Medians keep a start in a poor minimum from deciding.
     """
-    costs = {rank: _costs(values) + PRICE_SHARE * noise_share * rank for rank, values in errors.items()}
+    luck = _luck(errors)
+    costs = {rank: _costs(values) - luck + PRICE_SHARE * noise_share * rank for rank, values in errors.items()}
     best = min(costs, key=lambda rank: float(np.median(costs[rank])))
 
     def is_level(rank: int) -> bool:
@@ -67,7 +75,8 @@ def choice(errors: Errors, errors_of_means: Sequence[float], noise_share: float)
     """Return the suggested rank, and what the errors say of it. The features' means count as rank 0."""
     rank = suggested(errors, noise_share)
     price = PRICE_SHARE * noise_share
-    costs = {tried: float(np.median(_costs(values))) for tried, values in {0: errors_of_means, **errors}.items()}
+    luck = _luck(errors)
+    costs = {tried: float(np.median(_costs(values) - luck)) for tried, values in {0: errors_of_means, **errors}.items()}
     has_structure = costs[0] - min(costs[tried] for tried in errors) > STRUCTURE_PRICES * price
 
     later_costs = [cost for tried, cost in costs.items() if tried > rank]
@@ -103,10 +112,11 @@ def auto_rank(method: Method, recipe: Recipe, data: Dataset, seed: Seed, restart
             return np.inf
 
     def measure(ranks: list[int]) -> Errors:
-        errors = {}
-        with track(f"trying ranks {ranks[0]} to {ranks[-1]}", len(ranks)) as advance:
-            for rank in ranks:
-                errors[rank] = [error(rank, start) for start in range(restarts)]
+        errors: dict[int, list[float]] = {rank: [] for rank in ranks}
+        with track(f"trying ranks {ranks[0]} to {ranks[-1]}", restarts) as advance:
+            for start in range(restarts):  # whose hidden entries serve all ranks
+                for rank in ranks:
+                    errors[rank].append(error(rank, start))
                 advance()
         return errors
 

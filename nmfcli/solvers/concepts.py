@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from nmfcli.core.backend import Array, at_least, row_lengths
-from nmfcli.solvers.epsilons import SHORTEST
+from nmfcli.core.backend import Array, at_least, clipped, namespace, row_lengths, row_products
+from nmfcli.solvers.epsilons import FLOOR, SHORTEST, TINY
 from nmfcli.solvers.extrapolation import Extrapolator, descend
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.hals import factor_step
-from nmfcli.solvers.multiplicative import added, update
+from nmfcli.solvers.multiplicative import added, floored, update
 from nmfcli.solvers.penalties import Penalty, row_values
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import concept_start
 
 MAX_KERNEL_SAMPLES = 1024  # for more, computing XXᵀ costs more than a usual fit saves by it
+STRETCH = 15  # times the logarithm of a step's ratio, which is added to that
+MAX_STRETCH = 0.3
 
 
 class Kernel:
@@ -28,6 +30,25 @@ class Kernel:
         if self._matrix is not None:
             return F @ self._matrix
         return self._X.project(self._X.mix(F) if mixed is None else mixed)
+
+
+def concept_step(A: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array:
+    """Return A after a multiplicative step. While the extrapolator is active, the step is longer and extrapolated.
+
+    Samples have much in common, so the rule's step suits a change of a concept's size, and is far too short for a
+    shift of weight between its samples. That part of the step is stretched.
+    """
+    stepped = update(A, pull, push)
+    if not extrapolator.active:
+        return extrapolator.geometric("A", stepped)
+    xp = namespace(A)
+    change = xp.log(stepped / A)
+    weights = push / (xp.max(push, axis=1, keepdims=True) + TINY) + FLOOR
+    sizes = row_products(weights, stepped)[:, None]
+    change -= row_products(weights * stepped, change)[:, None] / sizes
+    stretched = stepped * xp.exp(clipped(STRETCH * change, -MAX_STRETCH, MAX_STRETCH))
+    stretched *= sizes / row_products(weights, stretched)[:, None]
+    return extrapolator.geometric("A", floored(stretched))
 
 
 def concepts(
@@ -58,14 +79,15 @@ def concepts(
         (projected,) = last.kept
         if on_basis:
             basis_pull, basis_push = added(problem.mix(H), H @ H.T @ basis, [on_basis.split(basis)])
-            pull = problem.project(basis_pull)
-            push = problem.project(basis_push)
+            both = problem.project(namespace(A).concat([basis_pull, basis_push]))  # in one pass over X
+            pull = both[: problem.rank, :]
+            push = both[problem.rank :, :]
         else:
             pull = kernel.times(H)
             push = H @ H.T @ projected
         if unit and fast:
             push = push + row_values(on_codes, H) * projected
-        A = extrapolator.geometric("A", update(A, pull, push))
+        A = concept_step(A, pull, push, extrapolator)
 
         A, basis, H = with_basis(A, H)
         projected = kernel.times(A, basis)

@@ -69,10 +69,12 @@ def require_sound(X: DataMatrix, W: Array, H: Array, rank: int) -> None:
     is_live = backend.to_host(live_components(W, H))
     if not is_live.any():
         raise FitError("the fit collapsed: every component is zero; lower the penalties' weights")
-    code_directions = _directions(H, is_live, FAINT_SHARE)
+    basis_directions = int(np.sum(_strengths(W, is_live) > FAINT_SHARE))
+    code_strengths = _strengths(H, is_live)
+    code_directions = int(np.sum(code_strengths > FAINT_SHARE))
     if code_directions > 1:  # they are nearly constant at worst, and their faint differences still cluster
-        code_directions = _directions(H, is_live, ROUNDING_SHARE)
-    directions, name = min((_directions(W, is_live, FAINT_SHARE), "basis"), (code_directions, "coefficients"))
+        code_directions = int(np.sum(code_strengths > ROUNDING_SHARE))
+    directions, name = min((basis_directions, "basis"), (code_directions, "coefficients"))
     rank = min(rank, W.shape[0])
     if _are_enough(directions, rank):
         return
@@ -88,11 +90,11 @@ def _are_enough(directions: int, wanted: int) -> bool:
     return directions >= max(MIN_DIRECTION_SHARE * wanted, min(wanted, 2))
 
 
-def _directions(F: Array, is_live: Array, least_share: float) -> int:
-    """Return the number of directions among the factor's live rows that have this share of the strongest."""
+def _strengths(F: Array, is_live: Array) -> Array:
+    """Return the singular values of the factor's live rows at length 1, as shares of the largest."""
     rank, width = F.shape
     parts = (widened(F[:, columns]) for columns in row_blocks(width, rank, like=F))
     gram = backend.to_host(sum(part @ part.T for part in parts))[np.ix_(is_live, is_live)]
     lengths = np.sqrt(gram.diagonal())
     squares = np.linalg.eigvalsh(gram / np.outer(lengths, lengths))
-    return int((squares > least_share**2 * squares[-1]).sum())
+    return np.sqrt(np.maximum(squares, 0) / squares[-1])

@@ -1,8 +1,11 @@
-"""A way out of the local minima of mostly empty data, such as word counts.
+"""A way out of local minima.
 
-Components of such data hardly overlap, so descent keeps whichever topics the start happened to favour. Once it has
-stalled, we add a few components where the residual is, fit them all, and drop the weakest few. The outcome replaces
-the fit only if its objective is lower. Components of dense data overlap, and descent alone can trade one for another.
+Descent keeps whichever components the start happened to favour. Once it has stalled, we add a few components where the
+residual is, fit them all, and drop the weakest few. The outcome replaces the fit only if its objective is lower.
+
+Components of mostly empty data, such as word counts, hardly overlap, so an exchange nearly always gains, and every fit
+tries one. In dense data descent alone can often trade one component for another. There an exchange waits until a fit
+with the default `tol` would have stopped.
 """
 
 import math
@@ -14,52 +17,40 @@ import numpy as np
 from nmfcli.core import backend
 from nmfcli.core.backend import Array, at_least, namespace
 from nmfcli.solvers.frobenius import Frobenius
-from nmfcli.solvers.hals import hals
 from nmfcli.solvers.linalg import unit_rows
-from nmfcli.solvers.loop import after
+from nmfcli.solvers.loop import SHORT_WINDOW, WINDOW_STEPS, after_steps, until_settled
 from nmfcli.solvers.problem import Factors, Iterate, Problem
 
 EXTRA_SHARE = 1 / 6  # of the rank: the components that are added. More would cost more than a new start
-WIDE_ITERATIONS = 6  # enough for the added components to find topics
+WIDE_STEPS = 6  # enough for the added components to find topics
 MAX_SETTLING_ITERATIONS = 30  # after the weakest are dropped
-# Descent has stalled when this many iterations have each gained less than this share of the objective.
-STALL_ITERATIONS = 3
-STALL_GAIN = 1e-4
+STALL_GAIN = 1e-4  # of the objective. Descent has stalled when some steps have each gained less
 PAUSE_GROWTH = 4  # after each exchange that fails, so that a fit at its best spends little on them
 
+Descender = Callable[[Frobenius, Factors | None], Iterator[Iterate]]
 
-def exchanging(objective: Frobenius, for_dense: Callable[[Frobenius], Iterator[Iterate]] = hals) -> Iterator[Iterate]:
-    """Run `hals`, with an exchange now and then. Data that is not mostly empty gets the solver `for_dense` instead."""
+
+def exchanging(objective: Frobenius, solver: Descender) -> Iterator[Iterate]:
+    """Run the solver, with an exchange whenever it stalls."""
     problem = objective.problem
-    if problem.changing or problem.known is not None or problem.product_cost == math.prod(problem.shape):
-        yield from for_dense(objective)
-    iterations = hals(objective)
-    for best in _until_stalled(iterations):
-        yield best
+    iterations = solver(objective, None)
+    if problem.changing or problem.known is not None:
+        yield from iterations
+    window = SHORT_WINDOW if problem.product_cost < math.prod(problem.shape) else WINDOW_STEPS
+    best = yield from until_settled(iterations, STALL_GAIN, window)
     pause = 1
     while True:
-        wide = after(WIDE_ITERATIONS, hals(objective, _widened(problem, *best.factors)))
-        trial_iterations = hals(objective, _narrowed(*wide.factors, problem.rank))
-        trial = after(MAX_SETTLING_ITERATIONS, _until_stalled(trial_iterations))
-        if trial.objective < best.objective:
-            iterations = trial_iterations
-        if trial.objective < (1 - STALL_GAIN) * best.objective:
-            pause = 1
-        else:
-            pause *= PAUSE_GROWTH
+        stalled = best.objective
+        wide = after_steps(WIDE_STEPS, solver(objective, _widened(problem, *best.factors)))
+        trial_iterations = solver(objective, _narrowed(*wide.factors, problem.rank))
+        for trial in islice(until_settled(trial_iterations, STALL_GAIN, window), MAX_SETTLING_ITERATIONS):
+            if trial.objective < best.objective:
+                iterations = trial_iterations
+                best = trial
+                yield best
+        pause = 1 if best.objective < (1 - STALL_GAIN) * stalled else PAUSE_GROWTH * pause
         for best in islice(iterations, pause):
             yield best
-
-
-def _until_stalled(iterations: Iterator[Iterate]) -> Iterator[Iterate]:
-    objectives = []
-    for fit in iterations:
-        yield fit
-        objectives.append(fit.objective)
-        if len(objectives) > STALL_ITERATIONS:
-            gain = objectives[-STALL_ITERATIONS - 1] - fit.objective
-            if gain <= STALL_ITERATIONS * STALL_GAIN * fit.objective:
-                return
 
 
 def _widened(problem: Problem, W: Array, H: Array) -> Factors:

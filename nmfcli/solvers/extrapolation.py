@@ -26,8 +26,9 @@ class MomentumSchedule(NamedTuple):
     cut: float
 
 
-STEADY = MomentumSchedule(0.7, 1.01, 1.5)  # for sweeps without penalties
-RISING = MomentumSchedule(0.6, 1.05, 1.5)  # for sweeps with penalties, whose bounds shorten the steps
+STEADY = MomentumSchedule(0.7, 1.01, 1.5)  # for a few sweeps in a step
+GENTLE = MomentumSchedule(0.55, 1.01, 1.5)  # for many, which leave less for the momentum to do
+RISING = MomentumSchedule(0.55, 1.05, 1.5)  # for sweeps with penalties, whose bounds shorten the steps
 BOLD = MomentumSchedule(0.85, 1.02, 1.15)  # for multiplicative steps, which are shorter still
 
 

@@ -63,24 +63,23 @@ def weighed(samples: Matrix, weights: Array) -> tuple[Matrix, Array]:
     return X.with_values(xp.where(weights > 0, X.values, np.nan)).raw, weights
 
 
-def hiding(samples: Matrix, share: float, rng: np.random.Generator) -> tuple[DataMatrix, DataMatrix]:
-    """Draw this share of all places, be they stored or not.
-
-    Returns the samples, and the samples with NaN at those places. Both have the same entries.
-    """
-    X = as_matrix(samples)
-    count, width = X.shape
+def random_places(shape: tuple[int, int], share: float, rng: np.random.Generator) -> Array:
+    """Draw this share of a matrix's places, be they stored or not. Each is row·features + column, and they rise."""
+    count, width = shape
     size = count * width
     limits.require_memory(BYTES_PER_ENTRY * share * size, f"hiding {share:.0%} of {count:,} × {width:,} entries")
-    places = np.sort(rng.choice(size, round(share * size), replace=False, shuffle=False))
-    X, is_hidden = X.with_entries_at(places)
-    return X, X.with_values(namespace(X.like).where(is_hidden, np.nan, X.values))
+    return np.sort(rng.choice(size, round(share * size), replace=False, shuffle=False))
+
+
+def with_gaps_at(samples: Matrix, places: Array) -> Matrix:
+    """Return the samples with NaN at these places."""
+    X, is_hidden = as_matrix(samples).with_entries_at(places)
+    return X.with_values(namespace(X.like).where(is_hidden, np.nan, X.values)).raw
 
 
 def hidden(samples: Matrix, share: float, rng: np.random.Generator) -> Matrix:
     """Return the samples with NaN in this share of all places."""
-    _, holed = hiding(samples, share, rng)
-    return holed.raw
+    return with_gaps_at(samples, random_places(samples.shape, share, rng))
 
 
 def is_graded(weights: Array) -> bool:

@@ -9,40 +9,30 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from nmfcli.core.backend import Array
+from nmfcli.solvers import work
 from nmfcli.solvers.constraints import NON_NEGATIVE, Constraint
-from nmfcli.solvers.extrapolation import RISING, STEADY, Momentum, MomentumSchedule, extrapolated
+from nmfcli.solvers.extrapolation import GENTLE, RISING, Momentum, extrapolated
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.matrices import Products
 from nmfcli.solvers.multiplicative import update
 from nmfcli.solvers.objective import refuse
 from nmfcli.solvers.penalties import BasisBound, Penalty, Sweepable
-from nmfcli.solvers.problem import Factors, Iterate, Problem
+from nmfcli.solvers.problem import Factors, Iterate
 from nmfcli.solvers.starts import start
 from nmfcli.solvers.sweeps import Quadratic
 
-SWEEP_COST_SHARE = 0.5  # what the repeated sweeps may cost, as a share of the product that they reuse
-MAX_SWEEPS = 5  # further ones hardly move a factor until the other one has moved
+USUAL_SWEEPS = 5  # in the steps of other solvers, whose work is not estimated
 
 
 def hals(objective: Frobenius, factors: Factors | None = None) -> Iterator[Iterate]:
     """Run the solver `hals` on a `Frobenius` with `Sweepable` penalties, from `factors` (W, H) or the usual start."""
-    problem = objective.problem
-    descent = Descent(objective, factors)
-    while True:
-        descent.step(problem)
-        yield descent.best
-        if problem.changing:
-            descent.measure(problem)
+    yield from Descent(objective, factors).plain_steps()
 
 
 def require_sweepable(objective: Frobenius) -> None:
     parts = (objective, *objective.on_basis, *objective.on_codes)
     others = [part for part in parts if not isinstance(part, Frobenius | Sweepable)]
     refuse("the solver hals", others, "; use --solver mu")
-
-
-def usual_schedule(objective: Frobenius) -> MomentumSchedule:
-    return RISING if objective.has_penalties else STEADY
 
 
 class Descent:
@@ -52,23 +42,31 @@ class Descent:
     _swept_basis: Array  # the last W before it was extrapolated
     _codes_ahead: Array  # the last H after it was
 
-    def __init__(self, objective: Frobenius, factors: Factors | None, schedule: MomentumSchedule | None = None) -> None:
+    def __init__(self, objective: Frobenius, factors: Factors | None) -> None:
         require_sweepable(objective)
         problem = objective.problem
         W, H = objective.allowed(factors or start(problem))
         self.objective = objective
-        self.momentum = Momentum(schedule or usual_schedule(objective))
-        self.basis_sweeps = _affordable_sweeps(problem, W)
-        self.code_sweeps = _affordable_sweeps(problem, H)
+        self.momentum = Momentum(RISING if objective.has_penalties else GENTLE)
+        self.exact_step = work.exact_step(problem, rank=W.shape[0])
         kept = (problem.project(W),) if objective.on_both else ()
         self._restart(Iterate(W, H, (math.inf,), kept=kept))
+
+    def plain_steps(self) -> Iterator[Iterate]:
+        """Take steps on X, and yield the best fit after each."""
+        problem = self.objective.problem
+        while True:
+            if problem.changing and math.isfinite(self.best.objective):
+                self.measure(problem)
+            self.step(problem, self.exact_step)
+            yield self.best
 
     def measure(self, X: Products) -> None:
         """Take the best fit's objective anew, for another X."""
         W, H = self.best.factors
         self.best = self._measured(W, H, X.project(W), W @ W.T)
 
-    def step(self, X: Products, rival: Iterate | None = None) -> bool:
+    def step(self, X: Products, plan: work.StepPlan, rival: Iterate | None = None) -> bool:
         """Take one step, and return whether it beat `rival`, which is the best fit by default.
 
         If it did not, the next step starts from the rival.
@@ -76,9 +74,9 @@ class Descent:
         rival = rival or self.best
         size = self.momentum.size
         previous_basis = self._swept_basis
-        self._swept_basis = self._basis_step(X)
+        self._swept_basis = self._basis_step(X, plan.basis_sweeps)
         W = extrapolated(self._swept_basis, previous_basis, size, self.objective.basis_constraint)
-        trial = self._code_step(X, W)
+        trial = self._code_step(X, W, plan.code_sweeps)
 
         worse = trial.objective > rival.objective  # NaN is not worse, so that the loop sees it and reports it
         self.momentum.record(not worse)
@@ -97,7 +95,7 @@ class Descent:
         self._swept_basis = fit.basis
         self._codes_ahead = fit.coefficients
 
-    def _basis_step(self, X: Products) -> Array:
+    def _basis_step(self, X: Products, sweeps: int) -> Array:
         objective = self.objective
         W = self.best.basis
         H = self._codes_ahead
@@ -108,26 +106,21 @@ class Descent:
         if bound.curvature:
             quadratic.cross = quadratic.cross + bound.curvature * W
             quadratic.stiffen(bound.curvature)
-        return swept(W, quadratic, objective.on_basis, self.basis_sweeps, objective.basis_constraint)
+        return swept(W, quadratic, objective.on_basis, sweeps, objective.basis_constraint)
 
-    def _code_step(self, X: Products, W: Array) -> Iterate:
+    def _code_step(self, X: Products, W: Array, sweeps: int) -> Iterate:
         objective = self.objective
         projected = X.project(W)
         gram = W @ W.T
         quadratic = Quadratic(objective.problem.damped(gram), projected)
         for penalty in objective.on_both:
             penalty.bound_codes(self._codes_ahead, quadratic)
-        H = swept(self._codes_ahead, quadratic, objective.on_codes, self.code_sweeps, objective.code_constraint)
+        H = swept(self._codes_ahead, quadratic, objective.on_codes, sweeps, objective.code_constraint)
         return self._measured(W, H, projected, gram)
 
     def _measured(self, W: Array, H: Array, projected: Array, gram: Array) -> Iterate:
         kept = (projected,) if self.objective.on_both else ()
         return Iterate(W, H, self.objective.terms(W, H, projected, gram), kept=kept)
-
-
-def _affordable_sweeps(problem: Problem, F: Array) -> int:
-    repeats = SWEEP_COST_SHARE * problem.product_cost / math.prod(F.shape)
-    return int(min(MAX_SWEEPS, 1 + repeats))
 
 
 def swept(
@@ -142,5 +135,5 @@ def swept(
 def factor_step(F: Array, cross: Array, gram: Array, penalties: Sequence[Penalty], fast: bool) -> Array:
     """Lower tr(FᵀGF) − 2·tr(BᵀF) plus the penalties: by sweeps if `fast`, or else by the multiplicative rule."""
     if fast:
-        return swept(F, Quadratic(gram, cross), penalties, MAX_SWEEPS)
+        return swept(F, Quadratic(gram, cross), penalties, USUAL_SWEEPS)
     return update(F, cross, gram @ F, penalties)

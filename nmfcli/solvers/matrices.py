@@ -15,6 +15,8 @@ from nmfcli.core.blocks import by_blocks, cache_blocks, is_large, row_blocks
 from nmfcli.core.memo import Memo
 from nmfcli.core.threads import in_threads, shares
 
+VECTOR_WIDTH = 4  # SciPy's sparse products are a quarter quicker when the factor's rows are a multiple of this
+
 
 class Products(Protocol):
     """The two products with X that a least-squares solver needs."""
@@ -105,6 +107,10 @@ class DataMatrix(Memo, ABC):
     @abstractmethod
     def to_host(self) -> Matrix:
         """Return the matrix as NumPy or SciPy holds it."""
+
+    def places_of(self, entries: Array) -> Array:
+        """Return row·features + column for these indices into the flat entries of a matrix on the host."""
+        return entries
 
     def blocks(self, arrays: int, min_rows: int) -> list[tuple[slice, slice]]:
         """Cut the matrix into blocks for work that holds this many arrays of a block's size.
@@ -209,7 +215,12 @@ class Dense(DataMatrix):
         return weights @ self.values
 
     def project(self, basis: Array) -> Array:
+        if backend.on_host(basis):  # OpenBLAS takes up to twice as long with X on the right
+            return np.ascontiguousarray((self.values @ basis.T).T)
         return basis @ self.values.T
+
+    def overlaps(self, others: DataMatrix) -> Array:
+        return others.dense() @ self.values.T
 
     def times(self, columns: Array) -> Array:
         return backend.widened(self.values) @ columns
@@ -317,6 +328,9 @@ class Scaled(Dense):
     def project(self, basis: Array) -> Array:
         return self._unscaled.project(basis / self._divisor)
 
+    def overlaps(self, others: DataMatrix) -> Array:
+        return self.project(others.dense())
+
     def rows(self, which: slice | Array) -> DataMatrix:
         return Dense(self._unscaled.rows(which).values / self._divisor)
 
@@ -328,21 +342,27 @@ class Sparse(DataMatrix):
     """A SciPy matrix in CSR form."""
 
     is_sparse = True
+    COMMON_SHARE = 0.05
+    COLUMNS_FROM = 10  # projections
 
     def __init__(self, matrix: Matrix, entry_rows: Array | None = None) -> None:
         self.shape = matrix.shape
         self.raw = matrix
         self.values = self.like = matrix.data
-        self._is_lasting = False  # whether it serves a whole fit, and not just a step
+        self._projecting = matrix
+        self._projections = 0
         if entry_rows is not None:
             self.entry_rows = entry_rows
 
-    @cached_property
     def _for_projecting(self) -> Matrix:
-        """SciPy projects up to twice as fast from a copy by columns, and with the same result."""
-        if self._is_lasting and limits.fits(4 * self.values.nbytes):
-            return self.raw.tocsc()
-        return self.raw
+        """Return the matrix by columns once it has been used enough to pay for that copy, and else by rows.
+
+        SciPy projects up to twice as fast by columns, and with the same result.
+        """
+        self._projections += 1
+        if self._projections == self.COLUMNS_FROM and limits.fits(4 * self.values.nbytes):
+            self._projecting = self.raw.tocsc()
+        return self._projecting
 
     @cached_property
     def entry_rows(self) -> Array:
@@ -353,13 +373,26 @@ class Sparse(DataMatrix):
         return _in_shares(lambda rows: rows @ self.raw, weights)
 
     def project(self, basis: Array) -> Array:
-        return _in_shares(lambda rows: (self._for_projecting @ rows.T).T, basis)
+        matrix = self._for_projecting()
+        return _in_shares(lambda rows: (matrix @ rows.T).T, basis)
 
     def times(self, columns: Array) -> Array:
         return self.raw @ columns
 
     def overlaps(self, others: DataMatrix) -> Array:
-        return dense(others.raw @ self.transposed().raw)
+        is_common, common, rare = self.once("by commonness", self._by_commonness)
+        return dense(others.raw[:, is_common]) @ common + dense(others.raw[:, ~is_common] @ rare)
+
+    def _by_commonness(self) -> tuple[Array, Array, Matrix]:
+        """Return which features many samples have, those as the rows of an array, and the others as sparse rows.
+
+        A sparse product's work goes by the square of a feature's share of the samples, so common ones are slow in it.
+        """
+        features = self.raw.T.tocsr()
+        is_common = np.diff(features.indptr) > self.COMMON_SHARE * self.shape[0]
+        if not limits.fits(2 * self.values.itemsize * self.shape[0] * int(is_common.sum())):
+            is_common[:] = False
+        return is_common, features[is_common].toarray(), features[~is_common]
 
     def fitted(self, W: Array, H: Array) -> Array:
         by_feature = np.ascontiguousarray(W.T)
@@ -371,10 +404,9 @@ class Sparse(DataMatrix):
             np.einsum("ij,ij->i", codes, loadings, out=fitted[part])
         return fitted
 
-    def mapped(self, function: Callable[[DataMatrix], Array]) -> DataMatrix:
-        result = self.with_values(function(self))
-        result._is_lasting = True
-        return result
+    def places_of(self, entries: Array) -> Array:
+        rows = np.searchsorted(self.raw.indptr, entries, side="right") - 1
+        return rows * self.shape[1] + self.raw.indices[entries]
 
     def with_values(self, values: Array) -> "Sparse":
         matrix = type(self.raw)((values, self.raw.indices, self.raw.indptr), shape=self.shape)
@@ -390,8 +422,12 @@ class Sparse(DataMatrix):
         values[union.values % 2 == 1] = self.values
         return union.with_values(values), union.values >= 2
 
+    def squared_lengths(self, exact: bool = True) -> Array:
+        squares = np.square(self.values, dtype=np.float64)
+        return self.with_values(squares).sample_sums()
+
     def by_feature(self, values: Array) -> Array:
-        return values[self.raw.indices]
+        return values.take(self.raw.indices)
 
     def by_sample(self, values: Array) -> Array:
         return np.repeat(values, np.diff(self.raw.indptr))
@@ -419,10 +455,25 @@ class Sparse(DataMatrix):
 
 def _in_shares(multiply: Callable[[Array], Array], factor: Array) -> Array:
     """Multiply a share of the factor's rows in each of the fit's threads, which SciPy does not do by itself."""
-    parts = shares(len(factor))
-    if len(parts) == 1:
-        return np.ascontiguousarray(multiply(factor))
-    return np.ascontiguousarray(np.concatenate(in_threads(multiply, [factor[rows] for rows in parts])))
+
+    def product(rows: slice) -> Array:
+        count = rows.stop - rows.start
+        padded_count = count if count < VECTOR_WIDTH else VECTOR_WIDTH * math.ceil(count / VECTOR_WIDTH)
+        padded = np.zeros((padded_count, factor.shape[1]), factor.dtype, order="F")
+        padded[:count] = factor[rows]
+        return multiply(padded)[:count]
+
+    products = in_threads(product, shares(len(factor)))
+    return np.ascontiguousarray(products[0] if len(products) == 1 else np.concatenate(products))
+
+
+def sparse_at(places: Array, values: Array, shape: tuple[int, int]) -> Sparse:
+    """Return a matrix with these values as its entries. `places` are their row·features + column, by rising row."""
+    from scipy.sparse import csr_array
+
+    rows, columns = np.divmod(places, shape[1])
+    row_starts = np.searchsorted(rows, np.arange(shape[0] + 1))
+    return Sparse(csr_array((values, columns, row_starts), shape=shape), rows)
 
 
 def as_matrix(samples: Matrix) -> DataMatrix:

@@ -5,7 +5,7 @@ from typing import cast
 
 from nmfcli.core import backend
 from nmfcli.core.backend import Array, to_host
-from nmfcli.solvers.hals import MAX_SWEEPS, swept
+from nmfcli.solvers.hals import USUAL_SWEEPS, swept
 from nmfcli.solvers.objective import Objective
 from nmfcli.solvers.penalties import Sweepable
 from nmfcli.solvers.starts import CONVERGED_SWEEPS
@@ -41,5 +41,5 @@ class Online:
                 cast(Sweepable, penalty).bound(W, of_batch)
             gram = old_gram + of_batch.gram
             cross = old_cross + of_batch.cross
-            W = objective.basis_constraint.lower(W, Quadratic(gram, cross), MAX_SWEEPS)
+            W = objective.basis_constraint.lower(W, Quadratic(gram, cross), USUAL_SWEEPS)
         return Online(to_host(W), to_host(gram), to_host(cross), self.samples + batch_size)

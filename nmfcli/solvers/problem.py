@@ -14,7 +14,7 @@ from nmfcli.core.backend import Array, Scalar
 from nmfcli.core.errors import InputError
 from nmfcli.solvers.classes import Classes
 from nmfcli.solvers.losses import SQUARED_ERROR, Loss
-from nmfcli.solvers.matrices import DataMatrix
+from nmfcli.solvers.matrices import DataMatrix, Products
 from nmfcli.solvers.shrinkage import Shrinkage
 from nmfcli.solvers.training import Training
 
@@ -42,6 +42,7 @@ class Problem:
     loss: Loss = SQUARED_ERROR
     changing: bool = False  # whether X is filled in anew after each iteration, so that nothing of it may be kept
     shrinkage: Shrinkage | None = None  # in a least-squares fit with gaps
+    products: Products | None = None  # a quicker way to those of `matrix`
     known: Array | None = None  # the first rows of W, which an `Objective` holds fixed
 
     @property
@@ -70,11 +71,11 @@ class Problem:
 
     def mix(self, weights: Array) -> Array:
         """Return weights·X: k × features, from k × samples."""
-        return self.matrix.mix(weights)
+        return (self.products or self.matrix).mix(weights)
 
     def project(self, basis: Array) -> Array:
         """Return basis·Xᵀ: k × samples, from k × features."""
-        return self.matrix.project(basis)
+        return (self.products or self.matrix).project(basis)
 
     def damped(self, gram: Array) -> Array:
         """Return WWᵀ or HHᵀ as a least-squares step should take it. With gaps, that includes their penalty."""

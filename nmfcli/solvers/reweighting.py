@@ -12,6 +12,7 @@ from dataclasses import replace
 from nmfcli.core import backend, limits
 from nmfcli.core.backend import Array, Scalar, flat, inner, namespace
 from nmfcli.core.blocks import cache_blocks
+from nmfcli.solvers.filling import Filling
 from nmfcli.solvers.gaps import is_graded
 from nmfcli.solvers.losses import ResidualLoss, is_robust
 from nmfcli.solvers.matrices import DataMatrix
@@ -56,6 +57,10 @@ class Reweighting:
         self._size_weights = graded_weights if self.is_exact else None  # under which the shrinkage measures sizes
         self.problem = replace(problem, changing=True, shrinkage=self._shrinkage(problem.weights))
 
+        self._filling = None
+        if not self.outliers and not self.is_exact and Filling.suits(X, problem.weights):
+            self._filling = self.problem.products = Filling(X, problem.weights)
+            return
         self._output = backend.copy(self._values)  # Z, or the weights
         if self.outliers:
             self._reweigh(flat(self.outliers.first_fit), step=0)
@@ -68,23 +73,30 @@ class Reweighting:
         shrinkage = self.problem.shrinkage
         for step, fit in enumerate(solver(self.problem), 1):
             W, H = fit.factors
-            fitted = self._X.fitted(W, H)
-            if self.outliers and shrinkage:
-                self.outliers.follow(fitted, step, self.is_exact, shrinkage.free_share)
-            loss, error = self._reweigh(flat(fitted), step)
-            if self._X.is_sparse:  # add the error at the places that X does not store
-                unstored = backend.at_least(inner(W @ W.T @ H, H) - backend.total(fitted * fitted), 0.0)
-                loss = loss + unstored
-                error = error + unstored
-
+            loss, error = self._follow(W, H, step)
             terms = (loss, *fit.terms[1:])
             if shrinkage:
                 if self.outliers and self.is_exact and step <= EVENED_STEPS:
                     shrinkage.weigh(self.problem.weights if step < EVENED_STEPS else self._size_weights)
-                shrinkage.follow(W, H, error)
+                shrinkage.follow(W, H, error, fit.steps)
                 terms += (shrinkage.value(W, H),)
             if not self.outliers or step > SETTLING_STEPS:
                 yield replace(fit, terms=terms)
+
+    def _follow(self, W: Array, H: Array, step: int) -> tuple[Scalar, Scalar]:
+        """Bring the solver's problem up to date with the fit after this step, and return what `_reweigh` does."""
+        if self._filling:
+            error = self._filling.refill(W, H)
+            self.problem.matrix = self._filling.matrix
+            return error, error
+        fitted = self._X.fitted(W, H)
+        if self.outliers and self.problem.shrinkage:
+            self.outliers.follow(fitted, step, self.is_exact, self.problem.shrinkage.free_share)
+        loss, error = self._reweigh(flat(fitted), step)
+        if not self._X.is_sparse:
+            return loss, error
+        unstored_error = backend.at_least(inner(W @ W.T @ H, H) - backend.total(fitted * fitted), 0.0)
+        return loss + unstored_error, error + unstored_error
 
     def _calls_for_exact_steps(self, problem: Problem, has_graded_weights: bool) -> bool:
         """Return whether to take exact steps. Only graded weights can't do without them where memory is short."""
@@ -107,7 +119,7 @@ class Reweighting:
             counted = self._X.count_nonzero() if self.outliers.trusts_zeros else known_count
             spread = counted * self.outliers.scales.overall**2
         elif gap_count(weights):
-            spread = spread_of(self._X, weights)
+            spread = self._X.once("spread", lambda: spread_of(self._X, weights))
         else:
             return None
         shrinkage = Shrinkage(self._X.shape, known_count, spread)

@@ -22,6 +22,7 @@ EDGE_SHARE = 0.2  # λ over the noise's largest singular value
 # spare part, and it gains none while the noise falls no faster than COOLING in an iteration.
 FIRST_NOISE = 1.5
 COOLING = 0.93
+FEW_GAPS = 0.02  # of the entries. So few hardly hold a fit back, and each step of an iteration counts as one
 # Sizes, in units of λ. Below the first the charge is a square, so that a component never dies, and can grow when λ has
 # fallen. Above the second it is a logarithm.
 SMALL_SIZE = 0.1
@@ -67,15 +68,19 @@ class Shrinkage:
         charges = LARGE_SIZE * namespace(W).log((LARGE_SIZE + self._sizes(W, H)) / (LARGE_SIZE + SMALL_SIZE))
         return 2 * self.strength**2 * backend.total(charges)
 
-    def follow(self, W: Array, H: Array, error: Scalar) -> None:
-        """Lower λ towards what this fit and its squared `error` call for, and take the bound there."""
+    def follow(self, W: Array, H: Array, error: Scalar, steps: int = 1) -> None:
+        """Lower λ towards what this fit and its squared `error` call for, and take the bound there.
+
+        `steps` are those of the iteration that led to the fit.
+        """
+        cooling = COOLING**steps if 1 - FEW_GAPS < self._known_share < 1 else COOLING
         if self.damping is not None:
             self.free_share = self._free_share(W, H)
             # The known entries' error falls with every spare component. Generalised cross-validation (Golub, Heath
             # and Wahba 1979) estimates that in the gaps from it.
             predicted_error = (error / self._known_count) ** 0.5 / self.free_share
             share = predicted_error / self._noise
-            share = backend.scalar(backend.at_most(backend.at_least(share, COOLING), 1.0))
+            share = backend.scalar(backend.at_most(backend.at_least(share, cooling), 1.0))
             self._noise = backend.at_least(share * self._noise, FLOOR)
         sizes = self._sizes(W, H)
         self.damping = backend.cast(1 / (sizes * (1 + sizes / LARGE_SIZE)), W.dtype)

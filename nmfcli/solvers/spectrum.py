@@ -1,5 +1,7 @@
 """X's leading directions: for the sketch, for starts, and for stating weights relative to the data."""
 
+import math
+
 import numpy as np
 
 from nmfcli.core import backend
@@ -11,6 +13,7 @@ from nmfcli.solvers.problem import Problem
 
 OVERSAMPLING = 10  # directions beyond the rank that make the leading ones accurate (Halko et al. 2011)
 SKETCH_SURPLUS = 0.75  # of the rank. Non-negative components span more than the leading directions
+WIDTH_STEP = 8  # so that neighbouring ranks share a sketch
 
 
 def sketch(X: DataMatrix, width: int, rounds: int = 1) -> LowRank:
@@ -33,6 +36,7 @@ def shared_sketch(problem: Problem) -> LowRank:
     """Return a sketch that suits the problem's rank. It depends on nothing else, so all fits of X share it."""
     X = problem.matrix
     width = problem.rank + max(int(SKETCH_SURPLUS * problem.rank), OVERSAMPLING)
+    width = WIDTH_STEP * math.ceil(width / WIDTH_STEP)
     return X.once(("sketch", width), lambda: sketch(X, width))
 
 

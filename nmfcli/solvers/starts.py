@@ -20,6 +20,7 @@ MIN_OVERLAP = 1e-6  # of a start with X. Signed data can be orthogonal to it, an
 NNDSVD_NOISE = 0.02  # of the singular vectors' mean entry
 MIN_DISTANCE_SHARE = 1e-5  # of a sample's squared length. A distance below it is float32's rounding
 SHARPENING = 4  # the power that concentrates a concept on the samples that a component weighs most
+CONCEPT_ROUNDS = 2
 CONVERGED_SWEEPS = 20  # enough for the codes of a fixed basis to be near their best
 # The multiplicative rule can't move a 0. So a start that is a guess is partly random, and any other is lifted by a
 # share of its mean.
@@ -168,20 +169,25 @@ def concept_start(problem: Problem) -> tuple[Array, Array]:
     """Return a start for concept factorization, X ≈ Hᵀ(AX): A and H, both rank × samples.
 
     Equal weights would make every concept the mean sample, a saddle that the rule leaves only slowly. So a concept
-    starts from one sample, or from those that an NNDSVD component weighs most, and H starts near its best.
+    starts from one sample, or from an NNDSVD component. As in k-means, it then moves to the samples that use it most.
     """
     _, H = start(problem)
     rank, samples = H.shape
-    if problem.init == "nndsvd":
+    if problem.init != "nndsvd":
+        seeds = problem.beside(np.arange(samples) == np.array(_distinct_samples(problem))[:, None])
+        H = _concept_codes(problem, seeds + problem.beside(problem.rng.random((rank, samples)) / samples), H)
+    for _ in range(CONCEPT_ROUNDS):
         A = (H / namespace(H).max(H, axis=1, keepdims=True)) ** SHARPENING
-    else:
-        A = problem.beside(np.arange(samples) == np.array(_distinct_samples(problem))[:, None])
-    A += problem.beside(problem.rng.random((rank, samples)) / samples)
-    A /= row_sums(A)
+        A = A / row_sums(A) + RANDOM_SHARE * problem.beside(problem.rng.random((rank, samples)) / samples)
+        H = _concept_codes(problem, A, H)
+    return A, H
 
+
+def _concept_codes(problem: Problem, A: Array, H: Array) -> Array:
+    """Return positive codes that are near the best ones for these concepts, from the codes H."""
     basis = problem.mix(A)
     projected = problem.project(basis)
     gram = basis @ basis.T
-    H *= backend.narrowed(inner(projected, H) / inner(gram, H @ H.T), H)
+    H = H * backend.narrowed(inner(projected, H) / inner(gram, H @ H.T), H)
     best = sweep(H, Quadratic(gram, projected), CONVERGED_SWEEPS)
-    return A, (1 - RANDOM_SHARE) * best + RANDOM_SHARE * H
+    return (1 - RANDOM_SHARE) * best + RANDOM_SHARE * H

@@ -7,6 +7,7 @@ divergence is a squared error times x^(β − 2), so samples and features are fi
 from nmfcli.core import backend
 from nmfcli.core.backend import Array, namespace
 from nmfcli.solvers.frobenius import Frobenius
+from nmfcli.solvers.loop import after_steps
 from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.problem import Factors, Problem
 from nmfcli.solvers.sketching import sketched
@@ -41,11 +42,7 @@ def from_least_squares(problem: Problem, beta: float) -> Factors:
 
     W, H = start(problem, fitted=False)
     even_problem = problem.of(X.mapped(evened), problem.rank, given=(W / feature_spreads, H / sample_spreads))
-    steps = 0
-    for fit in sketched(Frobenius(even_problem)):
-        steps += fit.steps
-        if steps >= LEAST_SQUARES_STEPS:
-            break
+    fit = after_steps(LEAST_SQUARES_STEPS, sketched(Frobenius(even_problem)))
     return _lifted(fit.basis) * feature_spreads, _lifted(fit.coefficients) * sample_spreads
 
 

@@ -10,7 +10,7 @@ from nmfcli.core import backend
 from nmfcli.core.backend import Array, inner
 from nmfcli.solvers.extrapolation import STEADY, Momentum, extrapolated
 from nmfcli.solvers.frobenius import Frobenius, multiplicative_step
-from nmfcli.solvers.hals import MAX_SWEEPS, require_sweepable, swept
+from nmfcli.solvers.hals import USUAL_SWEEPS, require_sweepable, swept
 from nmfcli.solvers.multiplicative import added, scalable_constraints
 from nmfcli.solvers.nnls import weighted_grams
 from nmfcli.solvers.penalties import BasisBound
@@ -87,7 +87,7 @@ def _swept_basis(objective: Frobenius, W: Array, H: Array) -> Array:
         quadratic.gram = quadratic.gram + bound.weighted @ H.T
         quadratic.cross = quadratic.cross + problem.mix(bound.mixed) + bound.curvature * W
         quadratic.stiffen(bound.curvature)
-    return swept(W, quadratic, objective.on_basis, MAX_SWEEPS, objective.basis_constraint)
+    return swept(W, quadratic, objective.on_basis, USUAL_SWEEPS, objective.basis_constraint)
 
 
 def _swept_codes(objective: Frobenius, W: Array, H: Array) -> Array:
@@ -100,7 +100,7 @@ def _swept_codes(objective: Frobenius, W: Array, H: Array) -> Array:
         penalty.bound_codes(H, with_penalty)
         quadratic.gram = quadratic.gram + (with_penalty.gram - gram)
         quadratic.cross = quadratic.cross + (with_penalty.cross - projected)
-    return swept(H, quadratic, objective.on_codes, MAX_SWEEPS, objective.code_constraint)
+    return swept(H, quadratic, objective.on_codes, USUAL_SWEEPS, objective.code_constraint)
 
 
 def _measured(objective: Frobenius, W: Array, H: Array) -> Iterate:
