@@ -59,6 +59,12 @@ def torch():
 
 
 @pytest.fixture
+def eager_sketch(monkeypatch):
+    """Let the solver sketch take cheap steps on data that is too small to repay them."""
+    monkeypatch.setattr("nmfcli.solvers.sketching.MIN_SAVING", 0)
+
+
+@pytest.fixture
 def nmf(tmp_path):
     """Run the real command in an empty folder, and check its exit code.
 

@@ -33,7 +33,7 @@ from nmfcli.solvers.starts import ROTATED
 from nmfcli.solvers.training import Training
 
 # The version of the numerics that all methods share. Raise it when they change any result.
-NUMERICS = 4
+NUMERICS = 5
 # Below this share of ‖X‖², a squared error from the solver's products has too few digits to report.
 MIN_EXACT_SHARE = 0.005
 FLOAT32_ROUNDING = 5e-8  # of an objective that comes from products with X, as a share of ‖X‖²

@@ -11,9 +11,7 @@ from nmfcli.methods.method import Method
 from nmfcli.solvers.algorithms import least_squares_solvers
 from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.graphs import shared_graph
-from nmfcli.solvers.losses import is_robust
 from nmfcli.solvers.multiplicative import multiplicative, update
-from nmfcli.solvers.outliers import SETTLING_STEPS
 from nmfcli.solvers.penalties import GraphLaplacian
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import start
@@ -45,8 +43,10 @@ def cai(problem: Problem) -> Iterator[Iterate]:
     on_codes = [graph_term(problem)]
     W, H = start(problem, fitted=False)
     H = update(H, problem.project(W), W @ W.T @ H, on_codes)
-    steps = problem.params["mu_steps"] + (SETTLING_STEPS if is_robust(problem.loss) else 0)
-    return islice(multiplicative(Frobenius(problem, on_codes=on_codes), (W, H)), steps)
+    iterations = multiplicative(Frobenius(problem, on_codes=on_codes), (W, H))
+    while problem.settling:
+        yield next(iterations)
+    yield from islice(iterations, problem.params["mu_steps"])
 
 
 def for_clustering(data: Dataset) -> dict[str, Any]:

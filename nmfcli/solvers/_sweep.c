@@ -28,7 +28,7 @@ typedef REAL real;
 
 typedef struct {
     real *factor, *off, *diagonal, *work; /* `off` is the padded Gram matrix without its diagonal */
-    const real *start, *cross;
+    const real *start, *cross, *stack; /* `stack` has a Gram matrix for each column, or is NULL */
     size_t rank, padded, n, first, last;
     int sweeps, unit;
     real shrink;
@@ -132,8 +132,30 @@ INLINE void by_rows(const Job *job, int wide) {
     for (size_t t = 0; t < tiles; t++) unpack(packed + t * size, job, t * wide, wide);
 }
 
+/* Each column has its own Gram matrix. It keeps cross - gram . column up to date, and most entries stay at 0. */
+INLINE void by_columns(const Job *job) {
+    size_t rank = job->rank;
+    real *restrict column = job->work, *restrict gap = job->work + rank;
+    for (size_t c = job->first; c < job->last; c++) {
+        const real *gram = job->stack + c * rank * rank;
+        for (size_t j = 0; j < rank; j++) column[j] = job->start[j * job->n + c], gap[j] = job->cross[j * job->n + c];
+        for (size_t j = 0; j < rank; j++)
+            for (size_t l = 0; l < rank; l++) gap[l] -= column[j] * gram[j * rank + l];
+        for (int s = 0; s < job->sweeps; s++)
+            for (size_t j = 0; j < rank; j++) {
+                real value = column[j] + gap[j] / (gram[j * rank + j] + 1e-20f);
+                real change = (value < 0 ? 0 : value) - column[j];
+                if (change == 0) continue;
+                column[j] = value < 0 ? 0 : value;
+                for (size_t l = 0; l < rank; l++) gap[l] -= change * gram[j * rank + l];
+            }
+        for (size_t j = 0; j < rank; j++) job->factor[j * job->n + c] = column[j];
+    }
+}
+
 INLINE void either(const Job *job, int wide) {
-    if (job->unit || job->shrink > 0) by_rows(job, wide);
+    if (job->stack) by_columns(job);
+    else if (job->unit || job->shrink > 0) by_rows(job, wide);
     else by_tiles(job, wide);
 }
 
@@ -164,14 +186,16 @@ static PyObject *sweep(PyObject *self, PyObject *args) {
     job.n = rank > 0 ? factor.len / sizeof(real) / rank : 0;
     int coupled = job.unit || job.shrink > 0;
     size_t tiled = (2 * job.padded + ROWS) * (coupled ? job.n + WIDEST : WIDEST);
+    size_t gram_bytes = job.rank * job.rank * sizeof(real);
+    int stacked = !coupled && job.n > 1 && (size_t)gram.len == job.n * gram_bytes;
     char *memory = NULL;
     if (rank < 1 || cross.len != factor.len || start.len != factor.len || first < 0 || job.last > job.n ||
-        (size_t)gram.len != job.rank * job.rank * sizeof(real) || (coupled && (first || job.last != job.n)))
+        ((size_t)gram.len != gram_bytes && !stacked) || (coupled && (first || job.last != job.n)))
         PyErr_SetString(PyExc_ValueError, "the shapes of a sweep's arrays disagree");
     else if (!(memory = malloc((tiled + job.padded * (job.padded + 1)) * sizeof(real) + 64)))
         PyErr_NoMemory();
     else {
-        job.factor = factor.buf, job.start = start.buf, job.cross = cross.buf;
+        job.factor = factor.buf, job.start = start.buf, job.cross = cross.buf, job.stack = stacked ? gram.buf : NULL;
         job.work = (real *)(memory + 64 - (size_t)memory % 64);
         job.diagonal = job.work + tiled, job.off = job.diagonal + job.padded;
         Py_BEGIN_ALLOW_THREADS

@@ -5,7 +5,7 @@ import numpy as np
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace, or_one
-from nmfcli.core.blocks import CACHE_ENTRIES, cache_blocks
+from nmfcli.core.blocks import cache_blocks
 from nmfcli.solvers.epsilons import SINGULAR
 from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.sweeps import Quadratic, sweep
@@ -14,7 +14,7 @@ GUESS_SWEEPS = 30  # in float32. After these, most rows' positive entries are th
 MAX_PIVOTS = 12  # a row that needs more is going round in a cycle
 FLAT_SLOPE = 1e-13  # of targets with a peak of 1: a slope this small is float64's rounding
 LAWSON_HANSON_STEPS = 50  # for each component, at most. SciPy's default of 3 is too few for a nearly singular basis
-GRAM_ROWS = 6  # of the weighted Gram matrices in one product. More would repeat work on their lower halves
+GRAM_ROWS = 6  # of the weighted Gram matrices in one product, at least, since each product reads all the weights
 GRAM_MARGIN = 2e-6  # added to a diagonal that was summed in float32, which keeps the matrix positive definite
 
 
@@ -68,15 +68,16 @@ def weighted_grams(weights: Array, basis: Array) -> Array:
     """Return the basis' Gram matrix under each row of `weights`: samples × rank × rank."""
     xp = namespace(basis)
     rank, features = basis.shape
-    samples = weights.shape[0]
-    grams = xp.empty((samples, rank, rank), dtype=basis.dtype, device=basis.device)
-    for rows in cache_blocks(rank, max(rank * features, CACHE_ENTRIES // GRAM_ROWS), like=basis):
-        later = slice(rows.start, rank)
-        pairs = xp.reshape(basis[rows, None, :] * basis[later, :], (-1, features))
-        part = xp.reshape(weights @ pairs.T, (samples, -1, rank - rows.start))
-        grams[:, rows, later] = part
-        grams[:, later, rows] = part.mT
-    return grams
+    parts = []  # of the upper triangles, row by row
+    for rows in cache_blocks(rank, rank * features, GRAM_ROWS, like=basis):
+        pairs = xp.concat([basis[k, :] * basis[k:, :] for k in range(rows.start, rows.stop)])
+        parts.append(weights @ pairs.T)
+    indices = xp.arange(rank, device=basis.device)
+    row = xp.minimum(indices[:, None], indices)
+    column = xp.maximum(indices[:, None], indices)
+    places = row * rank - row * (row + 1) // 2 + column
+    grams = xp.take(xp.concat(parts, axis=1), backend.flat(places), axis=1)
+    return xp.reshape(grams, (-1, rank, rank))
 
 
 def solve_gram(gram: Array, cross: Array, guess: Array | None = None) -> Array:

@@ -41,6 +41,7 @@ class Problem:
     given: Factors | None = None  # a start to use instead of `init`
     loss: Loss = SQUARED_ERROR
     changing: bool = False  # whether X is filled in anew after each iteration, so that nothing of it may be kept
+    settling: bool = False  # whether a robust loss is still finding its scales
     shrinkage: Shrinkage | None = None  # in a least-squares fit with gaps
     products: Products | None = None  # a quicker way to those of `matrix`
     known: Array | None = None  # the first rows of W, which an `Objective` holds fixed

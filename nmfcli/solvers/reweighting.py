@@ -16,7 +16,7 @@ from nmfcli.solvers.filling import Filling
 from nmfcli.solvers.gaps import is_graded
 from nmfcli.solvers.losses import ResidualLoss, is_robust
 from nmfcli.solvers.matrices import DataMatrix
-from nmfcli.solvers.outliers import EVENED_STEPS, SETTLING_STEPS, Outliers
+from nmfcli.solvers.outliers import Outliers
 from nmfcli.solvers.problem import Iterate, Problem, Solver
 from nmfcli.solvers.shrinkage import Shrinkage, gap_count, spread_of
 
@@ -26,7 +26,7 @@ GRAM_BYTES = 16  # for each entry of an exact solver's Gram matrices, which a pe
 
 # Filling in moves a fit by about the weights' share of an exact step, which costs about rank/2 times as much.
 MAX_FILLED_SHARE = 0.5  # of the entries. With more gaps, exact steps are worth their cost
-MAX_EXACT_COST = 16  # rank × evenness, under a robust loss. Above it, filling in gets as far for less work
+MAX_EXACT_COST = 3  # rank × evenness, under a robust loss. Above it, filling in gets about as far for far less work
 
 
 def needs_exact_steps(X: DataMatrix, weights: Array | None) -> bool:
@@ -57,6 +57,8 @@ class Reweighting:
         self._size_weights = graded_weights if self.is_exact else None  # under which the shrinkage measures sizes
         self.problem = replace(problem, changing=True, shrinkage=self._shrinkage(problem.weights))
 
+        self.problem.settling = self.outliers is not None
+
         self._filling = None
         if not self.outliers and not self.is_exact and Filling.suits(X, problem.weights):
             self._filling = self.problem.products = Filling(X, problem.weights)
@@ -76,12 +78,14 @@ class Reweighting:
             loss, error = self._follow(W, H, step)
             terms = (loss, *fit.terms[1:])
             if shrinkage:
-                if self.outliers and self.is_exact and step <= EVENED_STEPS:
-                    shrinkage.weigh(self.problem.weights if step < EVENED_STEPS else self._size_weights)
+                if self.outliers and self.is_exact and step <= self.outliers.steady_step:
+                    is_evened = step < self.outliers.steady_step
+                    shrinkage.weigh(self.problem.weights if is_evened else self._size_weights)
                 shrinkage.follow(W, H, error, fit.steps)
                 terms += (shrinkage.value(W, H),)
-            if not self.outliers or step > SETTLING_STEPS:
+            if not self.problem.settling:
                 yield replace(fit, terms=terms)
+            self.problem.settling = self.outliers is not None and step < self.outliers.settled_step
 
     def _follow(self, W: Array, H: Array, step: int) -> tuple[Scalar, Scalar]:
         """Bring the solver's problem up to date with the fit after this step, and return what `_reweigh` does."""
@@ -139,7 +143,7 @@ class Reweighting:
             if self.outliers:
                 weights, cut_residual, losses = self.outliers.weigh(part, residual, step, self.is_exact)
                 weights = weights if given is None else weights * given
-                error = error + _sum(cut_residual * cut_residual, given)
+                error = error + inner(cut_residual if given is None else cut_residual * given, cut_residual)
                 loss = loss if losses is None else loss + _sum(losses, given)
             else:
                 weights = given

@@ -32,8 +32,10 @@ SPARSE_WIDENING = 2
 
 def combined(overall: float, products: Array, by_size: float, fitted: Array) -> Array:
     """Return the entries' scales, from the overall one and the two local ones."""
-    local = namespace(fitted).maximum(products, by_size * abs(fitted) ** 0.5)
-    return backend.at_least(EXCESS_FACTOR * (local - overall), overall)
+    scales = namespace(fitted).maximum(products, by_size * abs(fitted) ** 0.5)
+    scales -= overall
+    scales *= EXCESS_FACTOR
+    return backend.raised(scales, overall)
 
 
 class Scales:
@@ -65,6 +67,12 @@ class Scales:
         for _ in range(FIRST_ROUNDS):
             self.follow(fitted, cooling=0)
 
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """A typical value of each kind of scale."""
+        xp = namespace(self.by_feature)
+        return self.overall, self.by_size, float(xp.mean(self.by_feature)), float(xp.mean(self.by_sample))
+
     def at_entries(self, fitted: Array) -> Array:
         return self.width * combined(self.overall, self._products(), self.by_size, fitted)
 
@@ -88,21 +96,24 @@ class Scales:
         def change(share_above: Scalar) -> float:
             return max(math.exp(2 * float(share_above) - 1), cooling)
 
-        self.overall = max(self.overall * change(self._mean(above(self.overall).values)), self._least)
+        share_above = int(xp.count_nonzero(sizes > self.overall)) / self._count
+        self.overall = max(self.overall * change(share_above), self._least)
 
         # Each entry counts as in a squared error, so that this scale is right for the largest ones.
-        masses = fitted * fitted * self._is_usable
-        total_mass = float(backend.total(masses))
+        masses = fitted * fitted
+        total_mass = float(backend.inner(masses, self._is_usable))
         if total_mass:
             is_above = above(self.by_size * abs(fitted) ** 0.5).values
-            self.by_size *= change(backend.total(masses * is_above) / total_mass)
+            self.by_size *= change(backend.inner(masses, is_above) / total_mass)
 
         if self._trusts_zeros:
             self.by_feature = xp.zeros_like(self.by_feature) + self.overall
             return
-        shares = above(X.by_feature(self.by_feature)).feature_sums() / backend.or_one(self._feature_counts)
+        counts = above(X.by_feature(self.by_feature)).mix(xp.ones_like(self.by_sample)[None, :])
+        shares = backend.widened(counts[0, :]) / backend.or_one(self._feature_counts)
         self.by_feature = backend.at_least(self.by_feature * changes(shares), self.overall)
-        shares = above(self._products()).sample_sums() / backend.or_one(self._sample_counts)
+        counts = above(self._products()).project(xp.ones_like(self.by_feature)[None, :])
+        shares = backend.widened(counts[0, :]) / backend.or_one(self._sample_counts)
         self.by_sample = backend.at_least(self.by_sample * changes(shares), 1.0)
 
     def widen_for_few_outliers(self, fitted: Array) -> None:
@@ -114,4 +125,4 @@ class Scales:
         return self._X.by_feature(self.by_feature) * self._X.by_sample(self.by_sample)
 
     def _mean(self, values: Array) -> float:
-        return float(backend.total(values * self._is_usable)) / self._count
+        return float(backend.inner(values, self._is_usable)) / self._count

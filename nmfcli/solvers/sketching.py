@@ -11,7 +11,6 @@ when they fall behind, and in the end none. The constants were chosen on the set
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from nmfcli.core import backend, limits
 from nmfcli.core.backend import Array, namespace
@@ -20,9 +19,7 @@ from nmfcli.solvers.frobenius import Frobenius
 from nmfcli.solvers.hals import Descent
 from nmfcli.solvers.linalg import whitener
 from nmfcli.solvers.loop import SHORT_WINDOW, History
-from nmfcli.solvers.losses import is_robust
 from nmfcli.solvers.matrices import LowRank
-from nmfcli.solvers.outliers import SETTLING_STEPS
 from nmfcli.solvers.problem import Factors, Iterate, Problem
 from nmfcli.solvers.spectrum import shared_sketch
 from nmfcli.solvers.subset import from_subset
@@ -43,12 +40,12 @@ def sketched(objective: Frobenius, factors: Factors | None = None) -> Iterator[I
         yield rough_fit
         factors = rough_fit.factors
     descent = Descent(objective, factors)
-    is_robust_fit = is_robust(problem.loss)
-    if is_robust_fit:
-        # While the loss settles, its weights must follow each step, or sound values would pass for outliers.
-        yield from islice(descent.plain_steps(), SETTLING_STEPS + 1)
-    yield from _while_cheap_steps_pay(descent, is_fresh=not factors and not is_robust_fit)
-    yield from descent.plain_steps()
+    plain_steps = descent.plain_steps()
+    is_fresh = not factors and not problem.settling
+    while problem.settling:  # the weights must follow each step, or sound values would pass for outliers
+        yield next(plain_steps)
+    yield from _while_cheap_steps_pay(descent, is_fresh)
+    yield from plain_steps
 
 
 def _while_cheap_steps_pay(descent: Descent, is_fresh: bool) -> Iterator[Iterate]:

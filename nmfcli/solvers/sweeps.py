@@ -61,11 +61,12 @@ def sweep(F: Array, quadratic: Quadratic, sweeps: int, unit: bool = False) -> Ar
     With `unit`, each row has length 1. A row that nothing determines keeps its value, so that a component that died
     in the other factor can come back.
     """
+    kind = kind_of_sweep(F)
     if quadratic.gram.ndim == 3:
-        return _sweep_stacked(F, quadratic.without_shrink(F), sweeps, unit)
+        form = _sweep_in_c if kind == "compiled" and not unit else _sweep_stacked
+        return form(F, quadratic.without_shrink(F), sweeps, unit)
     if quadratic.shrink and not unit and _shrinks_little(F, quadratic):
         quadratic = quadratic.without_shrink(F)  # the columns are then independent, which is much faster
-    kind = kind_of_sweep(F)
     if kind == "compiled":
         return _sweep_in_c(F, quadratic, sweeps, unit)
     if kind == "triton" and not quadratic.shrink:

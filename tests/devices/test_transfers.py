@@ -63,7 +63,8 @@ def test_an_iteration_fetches_its_objective_and_nothing_else(name, solver):
 
 
 @pytest.mark.parametrize("name", ["nmf", "gnmf", "dsnmf"])
-def test_the_sketch_fetches_once_for_each_of_its_steps(name):
+def test_the_sketch_fetches_once_for_each_of_its_steps(name, eager_sketch, monkeypatch):
+    monkeypatch.setattr("nmfcli.solvers.exchange.STALL_GAIN", 0)  # an exchange is no step
     down, up, steps = transfers(name, dtype="float64")
     assert (down, up) == (steps, 0) and steps > 5
 

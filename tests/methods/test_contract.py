@@ -37,7 +37,7 @@ STRONG = {
     "dmnmf": {"mu1": 0.05, "mu2": 0.1, "mu3": 0.02},
     "lwnmf": {"lam1": 0.3, "lam2": 0.5, "lam3": 0.2},
 }
-# On X the solver sketch falls back to hals, since an approximation would be no cheaper. On this it does not.
+# On X the solver sketch falls back to hals, since an approximation would be no cheaper. On this it is made not to.
 WIDE = blobs(features=48)[0]
 # These take the whole suite on the other libraries too. test_devices.py compares every method there with NumPy.
 PORTED = ("nmf", "kl-nmf", "minvol-nmf", "gnmf", "dsnmf", "dsnmf-l1", "nedmf", "drnmf", "lwnmf", "dmnmf", "deep-dmnmf")
@@ -105,6 +105,12 @@ def cases_where(keep):
 
 
 every_case = cases_where(lambda case: True)
+
+
+@pytest.fixture(autouse=True)
+def sketch_on_wide_data(request):
+    if "case" in request.fixturenames and request.getfixturevalue("case").X is WIDE:
+        request.getfixturevalue("eager_sketch")
 
 
 @cases_where(lambda case: case.X is WIDE)

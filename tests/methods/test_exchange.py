@@ -1,8 +1,9 @@
-"""The exchange of components on mostly empty data."""
+"""The exchange of components once descent has stalled."""
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
+from sklearn.datasets import load_digits
 
 from nmfcli.core.hashing import stream
 from nmfcli.methods import nmf
@@ -48,7 +49,19 @@ def test_an_exact_fit_has_no_residual_to_draw_on_and_stays_exact(rank):
     assert fit(csr_array(TOPICS), rank, tol=0, max_iter=100).summary.relative_error < 2e-3
 
 
-def test_dense_data_gets_plain_descent():
+def test_dense_data_gets_plain_descent_at_the_default_tolerance():
     X = blobs()[0]
     problem, _ = pose(nmf.METHOD, Training(X), 3, {}, SolverOptions(), stream(0))
-    assert list(fit(X, 3, tol=0).summary.objective) == iterate(hals(nmf.objective(problem)), 300, 0).objective
+    assert list(fit(X, 3).summary.objective) == iterate(hals(nmf.objective(problem)), 300, 1e-4).objective
+
+
+def test_dense_data_leaves_local_minima_at_a_lower_tolerance(monkeypatch):
+    X = load_digits().data[:600]
+
+    def objectives():
+        return [fit(X, 16, seed=seed, tol=0, max_iter=150).summary.objective[-1] for seed in range(4)]
+
+    with_exchanges = objectives()
+    monkeypatch.setattr(nmf, "exchanging", lambda objective, solver: solver(objective))
+    shares = np.divide(with_exchanges, objectives())
+    assert shares.max() < 1.0001 and shares.min() < 0.995

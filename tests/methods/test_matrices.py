@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from nmfcli.core.arrays import dense
 from nmfcli.core.backend import moved, to_host
-from nmfcli.solvers.gaps import hiding, weighed
+from nmfcli.solvers.gaps import hidden, weighed
 from nmfcli.solvers.matrices import LowRank, Scaled, as_matrix
 from tests.places import DEVICES, put
 
@@ -65,10 +65,10 @@ def test_hiding_and_weighing_reach_places_that_are_not_stored(storage, place):
     rng = np.random.default_rng(0)
     A = rng.random((9, 8)) * (rng.random((9, 8)) < 0.3)
     X = STORAGES[storage](A, place)
-    whole, holed = map(array_of, hiding(X, 0.25, np.random.default_rng(1)))
+    holed = array_of(hidden(X, 0.25, np.random.default_rng(1)))
     is_hidden = np.isnan(holed)
-    assert np.array_equal(whole, A) and np.array_equal(holed[~is_hidden], A[~is_hidden])
-    assert np.array_equal(is_hidden, np.isnan(hiding(A, 0.25, np.random.default_rng(1))[1].values))
+    assert np.array_equal(array_of(X), A) and np.array_equal(holed[~is_hidden], A[~is_hidden])
+    assert np.array_equal(is_hidden, np.isnan(hidden(A, 0.25, np.random.default_rng(1))))
     assert is_hidden.sum() == 18 and (A[is_hidden] == 0).any()
 
     weights = rng.choice([0, 0.5, 1], A.shape)

@@ -28,6 +28,7 @@ from tests.methods.literal import LITERAL
 from tests.methods.test_contract import BY_NAME, fit
 from tests.support import blobs
 
+pytestmark = pytest.mark.usefixtures("eager_sketch")
 X, Y = blobs(classes=6, each=25, features=200, noise=1)
 SKETCHED = ["nmf", "gnmf", "dsnmf", "dsnmf-l1", "ndmf", "onmf"]
 
@@ -42,10 +43,12 @@ def test_each_iteration_reports_the_literal_objective_of_x_and_never_rises(name)
         BY_NAME[name].solvers["sketch"](problem),
         [],
     )
+    step_counts = []
     for _ in range(4):
         values.append(sum((last := next(steps)).terms))
-        assert last.steps > 1 and values[-1] == pytest.approx(literal.J(last.basis.T, last.coefficients, ()))
-    assert values == sorted(values, reverse=True)
+        assert values[-1] == pytest.approx(literal.J(last.basis.T, last.coefficients, ()))
+        step_counts.append(last.steps)
+    assert values == sorted(values, reverse=True) and min(step_counts[:2]) > 1  # one on each kind of approximation
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,8 @@ def measured(case):
     train, test = task.split.sides(data, task.config.protocol)
     choice = task.config.candidates
     part = hide_labels(data.take(train), task.config.protocol.labelled, np.random.default_rng(0))
-    fitted = catalogue.fit(choice.recipe, part, (0,))
+    with mock.patch("nmfcli.solvers.sketching.MIN_SAVING", 0):  # or data this small would never reach the sketch
+        fitted = catalogue.fit(choice.recipe, part, (0,))
     evidence = fitted.predictor(choice.scorings[0]).predict_proba(queries(data, test, task.config.protocol))
     return json.dumps(choice.version), [*fitted.summary.objective[-1:], *evidence[::4, 0].tolist()]
 

@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from benchmarks.truth import ranks, signatures
 from benchmarks.truth.suite import HELD_OUT, drawn, title
 from nmfcli.data.dataset import build
 from nmfcli.data.known.planted import Design
 from nmfcli.pipelines.candidates import choose
-from nmfcli.pipelines.held_out import HeldOut, relative_error
+from nmfcli.pipelines.held_out import HeldOut, HiddenEntries, relative_error
 from nmfcli.pipelines.rank_choice import choice
 from nmfcli.solvers import evening
+from nmfcli.solvers.training import Training
 
 HALVING = Design("mixtures", 80, 60, 5, "even", 0.01, decay=0.5)
 ONE = Design("mixtures", 60, 40, 1, "proportional", 0.05)
@@ -70,3 +72,25 @@ def test_uneven_noise_is_measured(monkeypatch, most_rows):
     samples = np.outer(*sizes) * (10 * rng.random((300, 3)) @ rng.random((3, 150)) + rng.standard_normal((300, 150)))
     for found, true in zip(evening.noise_sizes(samples), sizes, strict=True):
         assert np.std(np.log(found / true)) < 0.2
+
+
+def test_a_start_whose_hidden_entries_are_hard_does_not_hide_a_small_gain():
+    hardness = np.array([0.9, 0.95, 1, 1.05, 1.1])
+    errors = {2: 50 * hardness, 3: 49.9 * hardness, 4: 49.9 * hardness}
+    errors[3][2] = 50.1  # the middle start ended in a poor minimum
+    assert choice(errors, 60 * hardness, noise_share=0.001).rank == 3
+
+
+def test_large_sparse_counts_need_few_hidden_entries():
+    samples = csr_array(drawn(Design("cells", 1500, 1400, 5, "poisson", 150)).samples)
+    entries = HiddenEntries(Training(samples), (0,))
+    is_hidden = np.isnan(entries.rest().samples.toarray())
+    assert 0.04 < is_hidden.mean() < 0.06
+
+    whole = samples.toarray()
+    noise = np.outer(*evening.noise_sizes(samples))
+    means = np.mean(whole, axis=0, where=~is_hidden)
+    sizes, errors = entries.errors_of_means()
+    np.testing.assert_allclose(sizes, np.sum((whole / noise) ** 2, axis=1, where=is_hidden), rtol=1e-5)
+    np.testing.assert_allclose(errors, np.sum(((whole - means) / noise) ** 2, axis=1, where=is_hidden), rtol=1e-5)
+    assert ranks.suggestion(samples, restarts=3) == 5
