@@ -16,6 +16,30 @@ from nmfcli.evaluation.protocols import design
 WITHOUT_COMPILED_SWEEP = (
     "import sys; sys.modules['nmfcli.solvers._sweep64'] = None; from nmfcli.cli.main import main; main()"
 )
+FIT_BOTH_WAYS = """
+import statistics, sys, timeit
+import numpy as np, pandas as pd
+from nmfcli import NMF
+from nmfcli.cli.main import main
+
+data, model = sys.argv[1:]
+sys.argv = ["nmf", "fit", "--data", data, "--rank", "20", "--jobs", "1", "-o", model, "--force", "--quiet"]
+
+
+def command():
+    try:
+        main()
+    except SystemExit as end:
+        assert not end.code
+
+
+def estimator():
+    NMF(20, random_state=0).fit(np.load(data) if data.endswith("npy") else pd.read_csv(data, header=None))
+
+
+rounds = [[timeit.timeit(work, number=1) for work in (command, estimator)] for _ in range(6)]
+print(*map(statistics.median, zip(*rounds[1:])))
+"""
 R_SURVEY = """suppressMessages(library(NMF))
 X <- as.matrix(read.table(commandArgs(TRUE)[1]))
 cat(nmfEstimateRank(X, 2:6, method="brunet", nrun=20, seed=1, .options="p2")$measures$cophenetic)"""
@@ -55,6 +79,21 @@ def whole_command(out: Path) -> str:
     start_up = median_time(partial(call, *NMF, "--version"), 5)
     header = ["program", "seconds", "against nmf eval", "accuracy"]
     return f"{table(header, rows)}\n\n`nmf --version` takes {start_up:.2f} s."
+
+
+def fit_without_labels(out: Path) -> str:
+    """In one process, after a first round that imports what is needed."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        tables = {"fashion.npy": load("fashion")[0], "yaleb.npy": load("yaleb")[0]}
+        for name, samples in tables.items():
+            np.save(f"{folder}/{name}", samples)
+        np.savetxt(f"{folder}/yaleb.csv", tables["yaleb.npy"], "%.5f", ",")
+        for name in (*tables, "yaleb.csv"):
+            printed = call(sys.executable, "-c", FIT_BOTH_WAYS, f"{folder}/{name}", f"{folder}/model.npz")
+            command, estimator = map(float, printed.split()[-2:])
+            rows.append([name, f"{command:.2f}", f"{estimator:.2f}", f"{command / estimator:.2f}×"])
+    return table(["file", "nmf fit, s", "reading and the estimator's fit, s", "ratio"], rows)
 
 
 def rank_survey(out: Path) -> str:

@@ -33,7 +33,6 @@ DENSE = {
     "Yale B, 38": ("yaleb", None, 38),
     "Fashion-MNIST, 32": ("fashion", None, 32),
 }
-UNSEEN = ("Yale B, 38", "Fashion-MNIST, 32")  # no constant was chosen on these
 
 
 def raw_file(name: str) -> Path:

@@ -3,12 +3,13 @@
 import json
 import sys
 import tempfile
+import zipfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import NMF, call, fashion, table, timed
+from benchmarks.common import NMF, call, fashion, raw_file, table, timed
 
 PEAK_MEMORY = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
@@ -23,7 +24,19 @@ COMMANDS = {
     "predict": "predict {folder}/model.npz {data}",
     "eval": "eval --data {data} --method nmf --rank 20 --repeats 1 --classifier logistic --out {folder}/results",
     "rank": "rank --data {data} --rank 4 --restarts 2 --out {folder}/ranks",
+    "run": "run {folder}/grid.yaml",
+    "saliency": "saliency {folder}/frames -o {folder}/salient",
 }
+GRID = "data: data.npz\nout: grid\nmethods: [nmf, kl-nmf]\nrank: 20\nrepeats: 1\nclassifier: logistic\n"
+IMAGES_PER_FRAME = 75  # so that saliency gets 40 frames of the highway clip, and then all 400
+
+
+def _write_frames(folder: Path, count: int) -> None:
+    folder.mkdir()
+    with zipfile.ZipFile(raw_file("highway.zip")) as archive:
+        names = sorted(name for name in archive.namelist() if name.endswith(".jpg"))
+        for name in names[:count]:
+            (folder / Path(name).name).write_bytes(archive.read(name))
 
 
 def growth(out: Path) -> str:
@@ -33,6 +46,8 @@ def growth(out: Path) -> str:
             np.savez(
                 data := f"{folder}/data.npz", X=clothes.samples[:count].reshape(-1, 28, 28), y=clothes.labels[:count]
             )
+            Path(folder, "grid.yaml").write_text(GRID)
+            _write_frames(Path(folder, "frames"), count // IMAGES_PER_FRAME)
             measured = partial(call, sys.executable, "-c", PEAK_MEMORY, *NMF, NMF_DATA_DIR=folder)
             runs = [
                 timed(partial(measured, *line.format(data=data, folder=folder).split())) for line in COMMANDS.values()

@@ -14,7 +14,7 @@ from scipy.special import kl_div
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
-from benchmarks.common import DENSE, RUNS, UNSEEN, load, median_time, raw_file, table, timed
+from benchmarks.common import DENSE, RUNS, load, median_time, raw_file, table, timed
 from nmfcli.core.arrays import Array, Matrix, squared_row_norms, unit_rows
 from nmfcli.core.hashing import stream
 from nmfcli.methods.fitting import Factorization, factorize, pose, settled, solve
@@ -76,9 +76,9 @@ def ours(
     )
 
 
-def time_to(name: str, X: Matrix, start: Start, target: float, error: Error) -> float:
+def time_to(name: str, X: Matrix, start: Start, target: float, error: Error, solver: str = "auto") -> float:
     """Seconds for the shortest fit whose error, recomputed in float64, is no more than `target`."""
-    solving = settled(BY_NAME[name], SolverOptions(loss="is" if error is is_error else None))
+    solving = settled(BY_NAME[name], SolverOptions(solver, loss="is" if error is is_error else None))
     problem, scale = pose(BY_NAME[name], Training(X), len(start[0]), {}, solving, stream(0))
     steps = solve(BY_NAME[name], replace(problem, given=(start[0], start[1].T / scale)), solving)[0]
     taken = 0
@@ -87,7 +87,7 @@ def time_to(name: str, X: Matrix, start: Start, target: float, error: Error) -> 
             break
         near = error is is_error or step.terms[0] * scale ** (1 if error is kl_error else 2) <= 1.0001 * target
         if near and error(X, step.basis, scale * step.coefficients.T) <= target:
-            seconds, fit = timed(partial(ours, name, X, len(start[0]), count, start, loss=solving.loss))
+            seconds, fit = timed(partial(ours, name, X, len(start[0]), count, start, solver=solver, loss=solving.loss))
             if error(X, fit.basis, fit.coefficients) <= target:
                 return seconds
     return math.inf
@@ -138,9 +138,7 @@ def least_squares(out: Path) -> str:
         return _mean([own[title][2] for title in titles]) if set(titles) <= set(own) else "–"
 
     lines = [[title, *(_shown(own.get(title)) for own in results.values())] for title in (*DENSE, *sparse)]
-    known = [title for title in DENSE if title not in UNSEEN]
-    for title, titles in (("all dense sets", DENSE), ("the development sets", known), ("the unseen sets", UNSEEN)):
-        lines.append([title, *(mean(own, titles) for own in results.values())])
+    lines.append(["all dense sets", *(mean(own, DENSE) for own in results.values())])
     _draw(out / "error-against-time.png")
     return table(["data, rank", *results], lines)
 

@@ -24,11 +24,11 @@ MEASURES = {
 MOST_MAPS = 20
 AGREEMENT_MEASURES = list(MEASURES)[1:]
 HOW = (
-    "Held-out error: a tenth of the entries is hidden and the rest is fitted; this is the median over the starts, with "
-    "the noise evened out over samples and features. The suggested rank is the last whose components stand above the "
-    "noise. The other three come from fits of all entries, and are 1 where all starts agree. Cophenetic correlation "
-    "and dispersion say how clearly the same samples share their largest component, and stability is the mean cosine "
-    "of matched basis vectors."
+    "Held-out error: up to a tenth of the entries is hidden and the rest is fitted; this is the median over the "
+    "starts, with the noise evened out over samples and features. The suggested rank is the last whose components "
+    "stand above the noise. The other three come from fits of all entries, and are 1 where all starts agree. "
+    "Cophenetic correlation and dispersion say how clearly the same samples share their largest component, and "
+    "stability is the mean cosine of matched basis vectors."
 )
 SAME_STARTS = "With --init nndsvd all starts are nearly the same, so their agreement is not shown."
 

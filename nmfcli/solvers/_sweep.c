@@ -1,4 +1,4 @@
-/* The sweeps of sweeps.py, whose portable_sweep states what they compute. _sweep64.c builds them for float64. */
+/* The sweeps of sweeps.py, whose portable forms state what they compute. _sweep64.c builds them for float64. */
 #if defined(__GNUC__) && !defined(__clang__) /* these would move the sums below from registers to memory */
 #pragma GCC optimize("no-loop-unroll-and-jam", "no-loop-interchange", "no-tree-loop-distribute-patterns")
 #endif

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from nmfcli.core import backend
+from nmfcli.core import backend, limits
 from nmfcli.core.backend import Array, namespace
 from nmfcli.solvers import work
 from nmfcli.solvers.frobenius import Frobenius
@@ -13,8 +13,10 @@ from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.starts import CONVERGED_SWEEPS
 from nmfcli.solvers.sweeps import Quadratic, sweep
 
-SAMPLES_PER_COMPONENT = 32  # at least
-MIN_SAMPLE_SHARE = 1 / 16  # a subset that is still large starts from a subset of its own
+SAMPLE_SHARE = 1 / 16  # a subset that is still large starts from a subset of its own
+MIN_SAMPLES = 32  # for each component
+MAX_SAMPLES = 1024  # for each component. More would lower the error by under 0.05%
+BYTES_PER_ENTRY = 24  # of the subset, for its copies
 MAX_WORK_SHARE = 0.55  # of a step on all samples: what one on the subset may cost. It must beat the sketch too
 # A basis from k samples has a squared error on the others that is too high by about rank/k. The rough fit stops once
 # a step gains less than this share of that.
@@ -29,8 +31,10 @@ def from_subset(objective: Frobenius, solver: Callable[[Frobenius], Iterator[Ite
     """
     problem = objective.problem
     samples, _ = problem.shape
-    count = max(SAMPLES_PER_COMPONENT * problem.rank, int(MIN_SAMPLE_SHARE * samples))
+    count = int(np.clip(SAMPLE_SHARE * samples, MIN_SAMPLES * problem.rank, MAX_SAMPLES * problem.rank))
     if objective.has_penalties or objective.constraints or problem.changing or count >= samples:
+        return None
+    if backend.on_host(problem.like) and not limits.fits(BYTES_PER_ENTRY * problem.matrix.entries * count / samples):
         return None
     subset_work = work.exact_step(problem, problem.rank, count / samples).work
     whole_work = work.exact_step(problem, problem.rank).work

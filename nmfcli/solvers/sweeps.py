@@ -160,7 +160,7 @@ def _sweep_coupled(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> A
 
 
 def _sweep_stacked(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> Array:
-    """Sweep where each column has its own Gram matrix."""
+    """Sweep where each column has its own Gram matrix, on the arrays of any library."""
     xp = namespace(F)
     columns = backend.copy(F.T)
     curvatures = backend.copy(backend.diagonal(quadratic.gram).T) + SHORTEST**2
