@@ -49,7 +49,7 @@ class Outputs:
         """Name an output, and refuse at once what can't be written."""
         if path.is_dir():
             raise InputError(f"{path} is a folder; name a file")
-        if not path.is_file() and os.path.lexists(os.path.realpath(path)):
+        if os.path.lexists(os.path.realpath(path)) and not path.is_file():  # in this order, since a file may appear
             raise InputError(f"{path} is no ordinary file; name one")
         if place_of(path) in self.paths:
             raise InputError(f"{path} is named for two outputs; give each its own name")

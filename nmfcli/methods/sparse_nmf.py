@@ -10,11 +10,12 @@ from nmfcli.solvers import diagnostics
 from nmfcli.solvers.epsilons import FLOOR, SHORTEST
 from nmfcli.solvers.frobenius import Frobenius, squared_error
 from nmfcli.solvers.hals import hals
-from nmfcli.solvers.loop import after
+from nmfcli.solvers.loop import SHORT_WINDOW, after, until_settled
 from nmfcli.solvers.problem import Iterate, Problem
 from nmfcli.solvers.sweeps import Quadratic, sweep
 
 PLAIN_ITERATIONS = 31  # of the plain fit that it starts from, which by then has its parts
+PLAIN_TOL = 1e-4  # below this, rounding would steer that fit
 FREE_SWEEPS = 3  # of a factor with no stated sparseness; without extrapolation, more gain little
 MAX_SPARSENESS = 0.999  # at 1, a vector has a single entry, and no threshold gives that
 TIE_BREAK = 1e-9  # of the peak, times an entry's place. No threshold could part equal entries
@@ -67,7 +68,7 @@ def sparse_step(F: Array, quadratic: Quadratic, sparseness: float) -> Array:
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:
-    W, H = after(PLAIN_ITERATIONS, hals(Frobenius(problem))).factors
+    W, H = after(PLAIN_ITERATIONS, until_settled(hals(Frobenius(problem)), PLAIN_TOL, SHORT_WINDOW)).factors
     basis_sparseness = problem.params["basis"]
     code_sparseness = problem.params["codes"]
     if not basis_sparseness and not code_sparseness:

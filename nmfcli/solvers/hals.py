@@ -21,6 +21,7 @@ from nmfcli.solvers.problem import Factors, Iterate
 from nmfcli.solvers.starts import start
 from nmfcli.solvers.sweeps import Quadratic
 
+LEAST_GAIN = 1e-12  # of the objective, so that float64's rounding does not decide whether a step is kept
 USUAL_SWEEPS = 5  # in the steps of other solvers, whose work is not estimated
 
 
@@ -78,7 +79,8 @@ class Descent:
         W = extrapolated(self._swept_basis, previous_basis, size, self.objective.basis_constraint)
         trial = self._code_step(X, W, plan.code_sweeps)
 
-        worse = trial.objective > rival.objective  # NaN is not worse, so that the loop sees it and reports it
+        # NaN is not worse, so that the loop sees it and reports it.
+        worse = trial.objective + LEAST_GAIN * abs(trial.objective) > rival.objective
         self.momentum.record(not worse)
         if worse:
             self._restart(rival)

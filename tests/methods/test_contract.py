@@ -60,6 +60,11 @@ class Case:
     def __str__(self):
         return f"{self.method.name}-{self.solver}-{self.place}-{self.X.shape[1]}"
 
+    @property
+    def labels(self):
+        """Few for constrained-nmf, which would else be left with 3 samples, and fit them in its first iteration."""
+        return np.where(np.arange(24) % 8, -1, Y) if self.method.name == "constrained-nmf" else Y
+
     def iterations(self, count):
         """Return `count`, or fewer off NumPy, where a step on such small arrays takes many times as long."""
         return count if self.place == "numpy" else int(np.clip(count // 5, 2, 15))
@@ -115,8 +120,7 @@ def sketch_on_wide_data(request):
 
 @cases_where(lambda case: case.X is WIDE)
 def test_the_suite_reaches_the_sketch(case):
-    labels = np.where(np.arange(24) % 8, -1, Y) if case.method.name == "constrained-nmf" else Y  # or 3 samples are left
-    assert max(step.steps for step in case.steps(3, labels=labels)[2]) > 1
+    assert max(step.steps for step in case.steps(3, labels=case.labels)[2]) > 1
 
 
 @every_case
@@ -157,7 +161,7 @@ def test_units_change_nothing(case):
 
 @cases_where(lambda case: case.solver in case.method.monotone)
 def test_monotone(case):
-    objective = [step.objective for step in case.steps(case.iterations(150))[2]]
+    objective = [step.objective for step in case.steps(case.iterations(150), labels=case.labels)[2]]
     assert np.diff(objective).max() <= 1e-10 and objective[-1] < objective[0]
 
 

@@ -54,7 +54,10 @@ def test_the_verdict_the_marks_and_the_papers_table(nmf, tmp_path):
     assert text.startswith("On toy") and "can't tell them apart" in text and "lda" not in text.partition("─")[2]
     table = (tmp_path / "out/tables/mine-1.tex").read_text()
     assert re.findall(r"^(\S+) .*&.* \\\\$", table, re.M)[1:] == ["raw", "Ours", "dsnmf"]
-    assert table.count(r"\textbf") == 1 and table.count(r"\textsuperscript") == 1 and "nmf run" not in table
+    lead = scores["dsnmf"] - scores["raw"]
+    is_raw_worse = lead.mean() > 2.093 * np.sqrt((1 / 20 + 1) * lead.var(ddof=1))
+    assert re.findall(r"^(\S+) .*textsuperscript", table, re.M) == ["raw"] * int(is_raw_worse) + ["Ours"]
+    assert table.count(r"\textbf") == 1 and "nmf run" not in table
     assert (
         "p =" not in (page := (tmp_path / "out/report.md").read_text())
         and "p <" not in page
