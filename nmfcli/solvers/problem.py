@@ -106,6 +106,11 @@ class Problem:
             raise InputError("this method is supervised, so it needs labels")
         return Classes(self.training.labels, self.like)
 
+    @property
+    def is_mostly_empty(self) -> bool:
+        """Whether X has so many zeros that its products are quicker in sparse form."""
+        return self.product_cost < math.prod(self.shape)
+
     @cached_property
     def product_cost(self) -> int:
         """The cost of a product with X, in dense entries.

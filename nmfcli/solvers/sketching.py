@@ -24,7 +24,9 @@ from nmfcli.solvers.problem import Factors, Iterate, Problem
 from nmfcli.solvers.spectrum import shared_sketch
 from nmfcli.solvers.subset import from_subset
 
-MIN_SAVING = 2  # the work of a step on X over that of a cheap one. Below it, making the approximations eats the gain
+MIN_SAVING = 1.4  # the work of a step on X over that of a cheap one. Below it, making the approximations eats the gain
+EMPTY_HANDICAP = 3  # times that, in mostly empty data. An approximation holds little of it, and descent needs few steps
+EXACT_CREDIT = 0.5  # of what the step on X gains after cheap steps, which prepared the rest
 MEMORY_FACTOR = 13  # times the factors' size, at most; `hals` needs half of that
 SKETCH_STEPS = 25  # at most, on the first approximation. It serves while the fit is far from its end
 SKETCH_GAIN = 2e-3  # of the objective. Once a step gains less, the fit needs more of X than the sketch has
@@ -52,7 +54,8 @@ def _while_cheap_steps_pay(descent: Descent, is_fresh: bool) -> Iterator[Iterate
     problem = descent.objective.problem
     rank = descent.best.basis.shape[0]
     cheap_step = work.cheap_step(problem, rank)
-    if descent.exact_step.work < MIN_SAVING * cheap_step.work or not _has_room(problem):
+    min_saving = MIN_SAVING * (EMPTY_HANDICAP if problem.is_mostly_empty else 1)
+    if descent.exact_step.work < min_saving * cheap_step.work or not _has_room(problem):
         return
     X = Recorder(problem)
     max_steps = MAX_CHANGING_STEPS if problem.changing else MAX_STEPS
@@ -99,7 +102,7 @@ def _iteration(
         return descent.best, False
     reached = descent.best.objective
     cheap_gain = before.objective - max(promised, reached)
-    exact_gain = promised - reached
+    exact_gain = EXACT_CREDIT * (promised - reached)
     cheap_work = (steps + 1) * cheap_step.work  # making the approximation costs about a step
     has_paid = cheap_gain / cheap_work > exact_gain / descent.exact_step.work
     return replace(descent.best, steps=steps + 1), has_paid

@@ -17,7 +17,8 @@ SAMPLE_SHARE = 1 / 16  # a subset that is still large starts from a subset of it
 MIN_SAMPLES = 32  # for each component
 MAX_SAMPLES = 1024  # for each component. More would lower the error by under 0.05%
 BYTES_PER_ENTRY = 24  # of the subset, for its copies
-MAX_WORK_SHARE = 0.55  # of a step on all samples: what one on the subset may cost. It must beat the sketch too
+MAX_WORK_SHARE = 0.55  # of a step on all samples: what one on the subset may cost
+SKETCH_BURDEN = 4  # the same goes for a step on the sketch, counted so many times, since a sketch must first be made
 # A basis from k samples has a squared error on the others that is too high by about rank/k. The rough fit stops once
 # a step gains less than this share of that.
 ROUGH_GAIN = 0.05
@@ -38,7 +39,8 @@ def from_subset(objective: Frobenius, solver: Callable[[Frobenius], Iterator[Ite
         return None
     subset_work = work.exact_step(problem, problem.rank, count / samples).work
     whole_work = work.exact_step(problem, problem.rank).work
-    if subset_work > min(MAX_WORK_SHARE * whole_work, work.cheap_step(problem, problem.rank).work):
+    sketch_work = work.cheap_step(problem, problem.rank).work
+    if subset_work > MAX_WORK_SHARE * min(whole_work, SKETCH_BURDEN * sketch_work):
         return None
 
     rough_fit = solver(Frobenius(_subset(problem, count)))

@@ -10,7 +10,7 @@ from nmfcli.solvers.problem import Problem
 
 CALLS = 6e6  # the calls into Python and NumPy that any step makes
 READING = 25  # an entry of X, which a product does once whatever the rank
-PASSES = 400  # over an entry of a factor, to extrapolate and measure it
+PASSES = 200  # over an entry of a factor, to extrapolate and measure it
 SETTLING = 8  # an entry of a factor in a sweep, apart from its multiplications
 THIN_PRODUCT = 2  # a multiplication in a product of two factors
 
