@@ -1,6 +1,5 @@
 """The weights of a robust loss during a fit, and what the fit keeps of them for new samples."""
 
-import math
 from dataclasses import dataclass, replace
 
 from nmfcli.core import backend
@@ -14,15 +13,13 @@ from nmfcli.solvers.scales import Scales, combined
 
 # A robust fit first settles its scales, in steps that are not counted as iterations. They use Cauchy's weights:
 # under Huber's, gross outliers can capture a component, and under a narrower loss sound values are written off.
+SETTLING_STEPS = 100
 STEPS_PER_ESTIMATE = 4  # since an estimate costs as much as a step
 COOLING = 0.97  # a scale falls no faster than this in a step, or what is not yet fitted would pass for outliers
 EXACT_COOLING = 0.955  # since an exact step goes further
-# Until the scales are steady, an exact solver also divides each weight by its squared scale. Every entry then has a
-# like say, so that the many small ones tell the few large ones from outliers. After that, a convex loss takes over.
-STEADY_SHARE = 0.96  # of its last value, which every kind of scale keeps in an estimate
-MIN_UNSTEADY_STEPS = 16
-MAX_UNSTEADY_STEPS = 80
-LAST_STEPS_SHARE = 0.25  # of those: the steps that still follow
+# In so many of those steps, an exact solver also divides each weight by its squared scale. Every entry then has a like
+# say, so that the many small ones tell the few large ones from outliers. After them, a convex loss takes over.
+EVENED_STEPS = 80
 
 
 @stored("robustness")
@@ -77,13 +74,6 @@ class Outliers:
             could_be_outlier &= weights > 0
         self.scales = Scales(X, backend.cast(could_be_outlier, X.like.dtype), self.first_fit, self.trusts_zeros)
         self.entry_scales = flat(self.scales.at_entries(self.first_fit))
-        self.steady_step = MAX_UNSTEADY_STEPS  # after which the scales are steady. It is lowered once that is seen
-
-    @property
-    def settled_step(self) -> int:
-        """The step after which the scales are fixed."""
-        last_estimates = math.ceil(LAST_STEPS_SHARE * self.steady_step / STEPS_PER_ESTIMATE)
-        return self.steady_step + last_estimates * STEPS_PER_ESTIMATE
 
     @property
     def first_fit(self) -> Array:
@@ -106,17 +96,13 @@ class Outliers:
 
     def follow(self, fitted: Array, step: int, is_exact: bool, free_share: Scalar) -> None:
         """Correct the scales for the fit after this step, if it is their turn. `free_share` is as `Scales` takes it."""
-        if step > self.settled_step or step % STEPS_PER_ESTIMATE:
+        if step > SETTLING_STEPS or step % STEPS_PER_ESTIMATE:
             return
-        before = self.scales.levels
         if is_exact:
             self.scales.follow(fitted, EXACT_COOLING**STEPS_PER_ESTIMATE, float(free_share))
         else:  # which does not fit the noise so closely
             self.scales.follow(fitted, COOLING**STEPS_PER_ESTIMATE)
-        is_steady = all(new > STEADY_SHARE * old for new, old in zip(self.scales.levels, before, strict=True))
-        if is_steady and MIN_UNSTEADY_STEPS <= step < self.steady_step:
-            self.steady_step = step
-        if step == self.settled_step and not self._loss.is_convex:
+        if step == SETTLING_STEPS and not self._loss.is_convex:
             self.scales.widen_for_few_outliers(fitted)
         self.entry_scales = flat(self.scales.at_entries(fitted))
 
@@ -128,14 +114,14 @@ class Outliers:
         values = self._values[part]
         scales = self.entry_scales[part]
         squares = _squares(values, residual, scales, self.trusts_zeros)
-        first_own_step = self.steady_step if self._loss.is_convex else self.settled_step
+        first_own_step = EVENED_STEPS if self._loss.is_convex else SETTLING_STEPS
         weights = (self._loss if step >= first_own_step else Cauchy()).weight(squares)
         cut_residual = weights * residual
-        if is_exact and step < self.steady_step:
+        if is_exact and step < EVENED_STEPS:
             evening = self.scales.overall / scales
             cut_residual *= evening
             weights *= evening**2
-        if step < self.settled_step:
+        if step < SETTLING_STEPS:
             return weights, cut_residual, None
         losses = scales * scales * self._loss.value(squares)
         if self.trusts_zeros:

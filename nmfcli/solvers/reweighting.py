@@ -16,7 +16,7 @@ from nmfcli.solvers.filling import Filling
 from nmfcli.solvers.gaps import is_graded
 from nmfcli.solvers.losses import ResidualLoss, is_robust
 from nmfcli.solvers.matrices import DataMatrix
-from nmfcli.solvers.outliers import Outliers
+from nmfcli.solvers.outliers import EVENED_STEPS, SETTLING_STEPS, Outliers
 from nmfcli.solvers.problem import Iterate, Problem, Solver
 from nmfcli.solvers.shrinkage import Shrinkage, gap_count, spread_of
 
@@ -78,14 +78,13 @@ class Reweighting:
             loss, error = self._follow(W, H, step)
             terms = (loss, *fit.terms[1:])
             if shrinkage:
-                if self.outliers and self.is_exact and step <= self.outliers.steady_step:
-                    is_evened = step < self.outliers.steady_step
-                    shrinkage.weigh(self.problem.weights if is_evened else self._size_weights)
+                if self.outliers and self.is_exact and step <= EVENED_STEPS:
+                    shrinkage.weigh(self.problem.weights if step < EVENED_STEPS else self._size_weights)
                 shrinkage.follow(W, H, error, fit.steps)
                 terms += (shrinkage.value(W, H),)
             if not self.problem.settling:
                 yield replace(fit, terms=terms)
-            self.problem.settling = self.outliers is not None and step < self.outliers.settled_step
+            self.problem.settling = self.outliers is not None and step < SETTLING_STEPS
 
     def _follow(self, W: Array, H: Array, step: int) -> tuple[Scalar, Scalar]:
         """Bring the solver's problem up to date with the fit after this step, and return what `_reweigh` does."""

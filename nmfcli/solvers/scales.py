@@ -67,12 +67,6 @@ class Scales:
         for _ in range(FIRST_ROUNDS):
             self.follow(fitted, cooling=0)
 
-    @property
-    def levels(self) -> tuple[float, ...]:
-        """A typical value of each kind of scale."""
-        xp = namespace(self.by_feature)
-        return self.overall, self.by_size, float(xp.mean(self.by_feature)), float(xp.mean(self.by_sample))
-
     def at_entries(self, fitted: Array) -> Array:
         return self.width * combined(self.overall, self._products(), self.by_size, fitted)
 

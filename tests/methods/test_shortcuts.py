@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from nmfcli.core.hashing import stream
 from nmfcli.methods import nmf
-from nmfcli.methods.fitting import pose, settled, solve
+from nmfcli.methods.fitting import pose
 from nmfcli.options.fitting import SolverOptions
-from nmfcli.solvers import concepts, outliers, subset, sweeps
+from nmfcli.solvers import concepts, subset, sweeps
 from nmfcli.solvers.filling import Filling
 from nmfcli.solvers.hals import hals
 from nmfcli.solvers.loop import after
@@ -104,14 +104,3 @@ def test_stretched_steps_take_concepts_further(monkeypatch, name):
     stretched = fit(BY_NAME[name], samples, None, 6, max_iter=20, tol=0).summary.objective[-1]
     monkeypatch.setattr(concepts, "STRETCH", 0)
     assert stretched < fit(BY_NAME[name], samples, None, 6, max_iter=20, tol=0).summary.objective[-1]
-
-
-def test_a_robust_loss_settles_sooner_where_its_scales_have_less_far_to_fall():
-    def settled_step(noise):
-        solving = settled(nmf.METHOD, SolverOptions(loss="cauchy"))
-        problem, _ = pose(nmf.METHOD, Training(mixtures(80, 60, 3, noise)), 3, {}, solving, stream(0))
-        iterations, reweighting = solve(nmf.METHOD, problem, solving)
-        next(iterations)
-        return reweighting.outliers.settled_step
-
-    assert settled_step(noise=3) < outliers.MAX_UNSTEADY_STEPS < settled_step(noise=0.001)
