@@ -21,7 +21,7 @@ from nmfcli.solvers.problem import Factors, Iterate
 from nmfcli.solvers.starts import start
 from nmfcli.solvers.sweeps import Quadratic
 
-LEAST_GAIN = 1e-12  # of the objective, so that float64's rounding does not decide whether a step is kept
+LEAST_GAIN = 1e-13  # of the objective, so that float64's rounding does not decide whether a step is kept
 USUAL_SWEEPS = 5  # in the steps of other solvers, whose work is not estimated
 
 
