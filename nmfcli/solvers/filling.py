@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from nmfcli.core import backend
-from nmfcli.core.backend import Array, flat, inner
+from nmfcli.core.backend import Array, flat
+from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.matrices import DataMatrix, sparse_at
 
 GAP_COST = 20  # the time that a gap takes here, over that of an entry in a pass over all of a dense X
@@ -66,5 +67,5 @@ class Filling:
         self.matrix = self._X.with_values(self._values.reshape(self._X.values.shape))
         self.matrix.squared_norm = self._X.squared_norm + backend.total(correction * (2 * given + correction))
 
-        whole_error = self._X.squared_norm - 2 * inner(self._project(W), H) + inner(W @ W.T @ H, H)
+        whole_error = squared_error(self._X, H, self._project(W), W @ W.T)
         return max(float(whole_error - backend.total(correction * excess)), 0.0)

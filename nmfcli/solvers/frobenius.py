@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from nmfcli.core.backend import Array, Scalar, at_least, inner
 from nmfcli.solvers.constraints import Scalable, UnitLength
+from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.multiplicative import added, scalable_constraints, update
 from nmfcli.solvers.objective import Objective
 from nmfcli.solvers.penalties import Penalty
@@ -47,6 +48,6 @@ def multiplicative_step(
     return constraint.rescale(update(F, pull, push))
 
 
-def squared_error(problem: Problem, H: Array, projected: Array, gram: Array) -> Scalar:
+def squared_error(X: Problem | DataMatrix, H: Array, projected: Array, gram: Array) -> Scalar:
     """Return ‖X − HᵀW‖², from H, `projected` = WXᵀ (rank × samples) and `gram` = WWᵀ (rank × rank)."""
-    return at_least(problem.squared_norm - 2 * inner(projected, H) + inner(gram @ H, H), 0.0)
+    return at_least(X.squared_norm - 2 * inner(projected, H) + inner(gram @ H, H), 0.0)

@@ -63,7 +63,8 @@ class Case:
     @property
     def labels(self):
         """Few for constrained-nmf, which would else be left with 3 samples, and fit them in its first iteration."""
-        return np.where(np.arange(24) % 8, -1, Y) if self.method.name == "constrained-nmf" else Y
+        needs_few = self.method.name == "constrained-nmf" and self.X is WIDE
+        return np.where(np.arange(24) % 8, -1, Y) if needs_few else Y
 
     def iterations(self, count):
         """Return `count`, or fewer off NumPy, where a step on such small arrays takes many times as long."""

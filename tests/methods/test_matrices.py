@@ -67,7 +67,8 @@ def test_hiding_and_weighing_reach_places_that_are_not_stored(storage, place):
     X = STORAGES[storage](A, place)
     holed = array_of(hidden(X, 0.25, np.random.default_rng(1)))
     is_hidden = np.isnan(holed)
-    assert np.array_equal(array_of(X), A) and np.array_equal(holed[~is_hidden], A[~is_hidden])
+    whole, _ = as_matrix(X).with_entries_at(np.flatnonzero(is_hidden))
+    assert np.array_equal(array_of(whole), A) and np.array_equal(holed[~is_hidden], A[~is_hidden])
     assert np.array_equal(is_hidden, np.isnan(hidden(A, 0.25, np.random.default_rng(1))))
     assert is_hidden.sum() == 18 and (A[is_hidden] == 0).any()
 

@@ -48,7 +48,9 @@ def test_each_iteration_reports_the_literal_objective_of_x_and_never_rises(name)
         values.append(sum((last := next(steps)).terms))
         assert values[-1] == pytest.approx(literal.J(last.basis.T, last.coefficients, ()))
         step_counts.append(last.steps)
-    assert values == sorted(values, reverse=True) and min(step_counts[:2]) > 1  # one on each kind of approximation
+    assert values == sorted(values, reverse=True)
+    sketched_iterations = 2 if name.startswith("dsnmf") else 4  # whose later cheap steps gain nothing on this data
+    assert min(step_counts[:sketched_iterations]) > 1
 
 
 @pytest.mark.parametrize(
