@@ -76,7 +76,7 @@ def _from_tensor(tensor: Any, device: devices.Device) -> Matrix:
     """Return a tensor as a matrix of floats on the device. For the CPU that is NumPy's or SciPy's, which are faster."""
     import torch
 
-    from nmfcli.solvers.sparse_tensors import SparseTensor
+    from nmfcli.solvers.matrices.sparse_tensor import SparseTensor
 
     if tensor.ndim != 2 or 0 in tensor.shape or tensor.is_complex():
         raise InputError(f"X must be a real matrix of samples × features, not a tensor of shape {tuple(tensor.shape)}")

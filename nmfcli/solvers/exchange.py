@@ -36,7 +36,7 @@ def exchanging(objective: Frobenius, solver: Descender) -> Iterator[Iterate]:
     iterations = solver(objective, None)
     if problem.changing or problem.known is not None:
         yield from iterations
-    window = SHORT_WINDOW if problem.is_mostly_empty else WINDOW_STEPS
+    window = SHORT_WINDOW if problem.has_sparse_products else WINDOW_STEPS
     best = yield from until_settled(iterations, STALL_GAIN, window)
     pause = 1
     while True:

@@ -19,7 +19,7 @@ def placed(samples: Matrix, like: Array) -> Matrix:
     if not is_sparse(samples):
         return backend.moved(samples, like)
     if backend.is_tensor(like) and like.device.type != "mps":
-        from nmfcli.solvers.sparse_tensors import SparseTensor
+        from nmfcli.solvers.matrices.sparse_tensor import SparseTensor
 
         return SparseTensor.from_scipy(samples.tocsr(), like)
     size = 2 * samples.dtype.itemsize * math.prod(samples.shape)

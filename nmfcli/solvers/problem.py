@@ -107,7 +107,7 @@ class Problem:
         return Classes(self.training.labels, self.like)
 
     @property
-    def is_mostly_empty(self) -> bool:
+    def has_sparse_products(self) -> bool:
         """Whether X has so many zeros that its products are quicker in sparse form."""
         return self.product_cost < math.prod(self.shape)
 

@@ -54,7 +54,7 @@ def _while_cheap_steps_pay(descent: Descent, is_fresh: bool) -> Iterator[Iterate
     problem = descent.objective.problem
     rank = descent.best.basis.shape[0]
     cheap_step = work.cheap_step(problem, rank)
-    min_saving = MIN_SAVING * (EMPTY_HANDICAP if problem.is_mostly_empty else 1)
+    min_saving = MIN_SAVING * (EMPTY_HANDICAP if problem.has_sparse_products else 1)
     if descent.exact_step.work < min_saving * cheap_step.work or not _has_room(problem):
         return
     X = Recorder(problem)

@@ -21,10 +21,20 @@ FORMS = pytest.mark.parametrize("form", [np.asarray, csr_array], ids=["dense", "
     ("method", "solver"), [(m, s) for m in METHODS for s in m.solvers], ids=lambda v: getattr(v, "name", v)
 )
 def test_a_fit(place, method, solver):
+    assert_fits_agree(place, method, solver, max_iter=5)
+
+
+@every_device
+@pytest.mark.parametrize("method", [m for m in METHODS if "sketch" in m.solvers], ids=lambda method: method.name)
+def test_a_fit_by_cheap_steps(place, method, eager_sketch):
+    assert_fits_agree(place, method, "sketch", max_iter=2)  # one on the first sketch, and one on a later one
+
+
+def assert_fits_agree(place, method, solver, max_iter):
     params = STRONG.get(method.name, {}) | ({"pretrain": 5} if method.name.startswith("deep") else {})
     for dtype, tolerance in (("float64", 1e-6), ("float32", 5e-3)):
         here, there = (
-            fit(method, params=params, place=where, solver=solver, dtype=dtype, max_iter=5)
+            fit(method, params=params, place=where, solver=solver, dtype=dtype, max_iter=max_iter)
             for where in ("numpy", place)
         )
         assert there.basis.dtype == ("float64" if method.units_in_basis else dtype)

@@ -26,6 +26,8 @@ RNG = np.random.default_rng(0)
 PARTS = RNG.random((3, 45)) * np.hstack([np.tile(np.eye(3), 5) + 1e-3, np.ones((3, 30))])
 SHARES = np.vstack([np.eye(3), RNG.dirichlet(np.ones(3), 57)])
 X = SHARES @ PARTS
+pytestmark = pytest.mark.usefixtures("eager_sketch")
+
 ALGORITHMS = [(None, "sketch"), (None, "hals"), (None, "mu"), ("kl", "emu"), ("beta:0.5", "mu"), ("huber", "hals")]
 every_algorithm = pytest.mark.parametrize(("loss", "solver"), ALGORITHMS)
 
