@@ -71,12 +71,12 @@ bench: $(INSTALLED)
 
 # The tables and figures of docs/results.md, from what `make reproduce` left.
 results-page: $(INSTALLED)
-	$(BIN)/python -m tests.pages.results $(REPRODUCED)
+	$(BIN)/python -m tests.docs.results $(REPRODUCED)
 
 # The generated reference, and the tutorials' output and pictures.
 docs: $(INSTALLED)
-	$(BIN)/python -m tests.pages.test_reference
-	$(BIN)/python -m tests.pages.test_tutorials
+	$(BIN)/python -m tests.docs.test_reference
+	$(BIN)/python -m tests.docs.test_tutorials
 
 $(INSTALLED): pyproject.toml setup.py nmfcli/solvers/_sweep.c
 	$(PYTHON) -m venv .venv

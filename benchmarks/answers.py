@@ -18,7 +18,7 @@ import nmfcli
 from benchmarks.common import call, shown, table, timed
 from benchmarks.truth import signatures
 from benchmarks.truth.scenes import scenes
-from nmfcli.cli.fit import fit
+from nmfcli.cli.commands.fit import fit
 from nmfcli.core.arrays import Array
 from nmfcli.core.hashing import stream
 from nmfcli.core.threads import VARIABLES
@@ -27,7 +27,7 @@ from nmfcli.data.known import planted
 from nmfcli.evaluation import recovery
 from nmfcli.learners.amounts import shares
 from nmfcli.methods.component_controls import cluster_centres, purest_samples
-from nmfcli.pipelines.amounts import training_amounts
+from nmfcli.models.amounts import training_amounts
 from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.solvers.training import Training
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from nmfcli.core import settings
+from nmfcli.core import environment
 from nmfcli.core.arrays import Matrix, unit_rows
 from nmfcli.core.errors import Unavailable
 from nmfcli.data import sources
@@ -36,7 +36,7 @@ DENSE = {
 
 
 def raw_file(name: str) -> Path:
-    if path := fetch.find(name.replace(".", r"\."), settings.raw_dir()):
+    if path := fetch.find(name.replace(".", r"\."), environment.raw_dir()):
         return path.absolute()
     raise Unavailable(f"{name} is not in NMF_RAW_DIR")
 

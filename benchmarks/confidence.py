@@ -8,9 +8,9 @@ import pandas as pd
 from benchmarks.common import load, table
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation.protocols import random_splits
-from nmfcli.pipelines.answers import answers
-from nmfcli.pipelines.candidates import choose
-from nmfcli.pipelines.model import fit_model, with_calibration
+from nmfcli.models.model import fit_model, with_calibration
+from nmfcli.models.predictions import answers
+from nmfcli.selection.defaults import choose
 
 MODELS = (("nmf", "none"), ("dsnmf", "none"), ("drnmf", "none"), ("drnmf", "local"), ("raw", "none"))
 

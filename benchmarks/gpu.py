@@ -22,8 +22,8 @@ import nmfcli
 from benchmarks.common import RUNS, fashion, load, shown, table, timed
 from nmfcli.core import devices
 from nmfcli.core.arrays import Array, Matrix, is_sparse, unit_rows
+from nmfcli.core.environment import allowed_cpus
 from nmfcli.core.errors import Unavailable
-from nmfcli.core.settings import allowed_cpus
 from nmfcli.solvers.diagnostics import relative_error
 from nmfcli.solvers.placing import matrix_beside
 

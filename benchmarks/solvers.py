@@ -21,7 +21,7 @@ from nmfcli.methods.fitting import Factorization, factorize, pose, settled, solv
 from nmfcli.methods.guide import Guide
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.fitting import SolverOptions
-from nmfcli.report import style
+from nmfcli.report.figures import style
 from nmfcli.solvers.training import Training
 
 BY_NAME = {method.name: method for method in METHODS}

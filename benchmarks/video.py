@@ -8,7 +8,7 @@ import scipy.io
 
 from benchmarks.common import raw_file, table
 from nmfcli.core.arrays import Array
-from nmfcli.features.saliency import clean, detect, windows
+from nmfcli.pipelines.video.saliency import clean, detect, windows
 from nmfcli.reading.containers import members
 from nmfcli.reading.media import videos
 from nmfcli.reading.media.opencv import opencv

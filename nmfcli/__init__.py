@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nmfcli.core.arrays import unit_rows as unit_rows
     from nmfcli.evaluation.protocols import random_splits as random_splits
-    from nmfcli.saved import load as load
+    from nmfcli.saved_model import load as load
 
 __version__ = "0.2.0"
-_FUNCTIONS = {"unit_rows": "nmfcli.core.arrays", "random_splits": "nmfcli.evaluation.protocols", "load": "nmfcli.saved"}
+_FUNCTIONS = {
+    "unit_rows": "nmfcli.core.arrays",
+    "random_splits": "nmfcli.evaluation.protocols",
+    "load": "nmfcli.saved_model",
+}
 
 
 def __getattr__(name: str) -> Any:

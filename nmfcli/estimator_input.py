@@ -17,10 +17,10 @@ from nmfcli.core.errors import InputError
 from nmfcli.methods.guide import Guide, require_components, require_guidable
 from nmfcli.options.device import CPU, DEVICE
 from nmfcli.options.fitting import CUSTOM
-from nmfcli.solvers.gaps import BYTES_PER_ENTRY, weighed, weights_of, without_gaps
 from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.placing import placed
 from nmfcli.solvers.training import Training
+from nmfcli.solvers.weights.gaps import BYTES_PER_ENTRY, weighed, weights_of, without_gaps
 
 
 @contextmanager

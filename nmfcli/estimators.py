@@ -44,11 +44,11 @@ from nmfcli.methods.guide import Guide, guided_rank
 from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import AUTO, CUSTOM, DEFAULT_RANK, INITS, SolverOptions, usual_rank
 from nmfcli.solvers.coding import total_loss
-from nmfcli.solvers.gaps import weighted_loss, without_gaps
 from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.online import Online
 from nmfcli.solvers.problem import Problem
 from nmfcli.solvers.training import Training
+from nmfcli.solvers.weights.gaps import weighted_loss, without_gaps
 
 RANK = Param("n_components", None, low=1, kind=int)
 INIT = Param("init", "random", "The start; custom takes it from the arguments of fit.", choices=(*INITS, CUSTOM))

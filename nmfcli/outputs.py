@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from nmfcli.core import written
+from nmfcli.core import output_records
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import drafted, require_folder, walk
 from nmfcli.core.hashing import place_of
@@ -61,7 +61,7 @@ class Outputs:
         require_folder(folder)
         present = sorted(folder.glob("[!.]*"))
         numbered = [path for path in present if path.stem.isdigit() and path.is_file()]
-        earlier = [path for path in numbered if written.is_unchanged_output(self.command, path)]
+        earlier = [path for path in numbered if output_records.is_unchanged_output(self.command, path)]
         others = sorted(set(present) - set(earlier))
         if others and not self.force:
             raise InputError(
@@ -91,7 +91,7 @@ class Outputs:
         """An empty file, as mktemp makes, holds nothing to lose."""
         if self.force or not path.exists() or not path.stat().st_size:
             return
-        if not written.is_unchanged_output(self.command, path):
+        if not output_records.is_unchanged_output(self.command, path):
             raise _refusal(path, f"nmf {self.command} did not write it, or it has been edited")
 
     @contextmanager
@@ -106,18 +106,18 @@ class Outputs:
                 yield file
             self._require_replaceable(path)
             if self.recording:
-                self.recording = written.record(self.command, path, draft)
+                self.recording = output_records.record(self.command, path, draft)
 
     def write(self, path: Path, content: str | bytes) -> None:
         """Write a whole file. A page or a script gets a seal."""
         data = content.encode() if isinstance(content, str) else content
         with self.open(path) as file:
-            file.write(written.sealed(data, path.suffix) if path.suffix in written.COMMENTS else data)
+            file.write(output_records.sealed(data, path.suffix) if path.suffix in output_records.COMMENTS else data)
 
     def remove(self, paths: Iterable[Path]) -> None:
         """Delete those of an earlier run's files that are still unchanged."""
         for path in paths:
-            if written.is_unchanged_output(self.command, path):
+            if output_records.is_unchanged_output(self.command, path):
                 path.unlink(missing_ok=True)
 
 

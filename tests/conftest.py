@@ -12,6 +12,8 @@ from tests import forked
 
 use_one_thread()  # tests run side by side
 
+pytest_plugins = ["tests.fixtures"]
+
 ROOT = Path(__file__).parent.parent
 RAW = (ROOT / os.environ.get("NMF_RAW_DIR", "../shared/data")).resolve()
 

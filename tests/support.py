@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from nmfcli.data.dataset import Layout, build
-from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.protocols import design
+from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.evaluation.tasks import Configuration, Task, evaluate
 
 Scored = namedtuple("Scored", "result model")

@@ -8,9 +8,9 @@ from nmfcli.core.arrays import Array
 from nmfcli.data.dataset import build
 from nmfcli.data.known import planted
 from nmfcli.methods.method import Method
-from nmfcli.pipelines.candidates import choose
 from nmfcli.pipelines.catalogue import declaration
-from nmfcli.pipelines.rank_choice import RESTARTS, auto_rank
+from nmfcli.selection.defaults import choose
+from nmfcli.selection.rank_choice import RESTARTS, auto_rank
 
 SCALING_ROUNDS = 100
 

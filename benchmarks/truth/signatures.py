@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nmfcli.core import settings
+from nmfcli.core import environment
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import Unavailable
 from nmfcli.core.hashing import stream
@@ -18,7 +18,7 @@ CATALOGUE = r"COSMIC_v3\.2_SBS_GRCh37\.txt"
 
 
 def located(pattern: str) -> Path:
-    path = fetch.find(pattern, settings.raw_dir())
+    path = fetch.find(pattern, environment.raw_dir())
     if not path:
         raise Unavailable(f"no file below NMF_RAW_DIR is named like {pattern}")
     return path

@@ -11,13 +11,13 @@ from typing import Annotated, NoReturn
 import typer
 
 from nmfcli import __version__
-from nmfcli.cli import (
+from nmfcli.cli import output
+from nmfcli.cli.commands import (
     datasets,
     evaluate,
     fit,
     inspect,
     methods,
-    output,
     predict,
     prepare,
     rank,
@@ -28,8 +28,8 @@ from nmfcli.cli import (
     status,
     transform,
 )
+from nmfcli.cli.flags import with_quiet
 from nmfcli.cli.help import Command, Commands
-from nmfcli.cli.options import with_quiet
 from nmfcli.core.errors import InputError, NmfError, near
 
 app = typer.Typer(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nmfcli.cli import output
+from nmfcli.core.environment import allowed_cpus
 from nmfcli.core.errors import InputError, unknown
-from nmfcli.core.settings import allowed_cpus
 from nmfcli.core.text import counted
 from nmfcli.options.device import CPU, DEVICE
 from nmfcli.options.slurm import slurm_options
@@ -73,7 +73,7 @@ class Running:
             index, count = parse_shard(self.shard)
             work = shards(work, count).get(index, [])
         if self.backend == "slurm":
-            from nmfcli.runner import slurm
+            from nmfcli.runner.slurm import submission as slurm
 
             if device not in (CPU, "cuda"):
                 raise InputError(f"Slurm chooses each job's GPU, so use --device cuda, not {device}")

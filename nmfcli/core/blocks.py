@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from nmfcli.core import backend, limits, settings
+from nmfcli.core import backend, environment, limits
 from nmfcli.core.arrays import Array, Matrix
 
 BLOCK_ENTRIES = 2**21  # little memory, yet enough work to hide the cost of a step in Python
@@ -46,8 +46,8 @@ def gathered(blocks: Iterator[Array], count: int) -> Array:
             whole[done : done + len(block)] = block
             done += len(block)
         return whole
-    settings.data_dir().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=settings.data_dir()) as file:
+    environment.data_dir().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=environment.data_dir()) as file:
         for block in chain([first], blocks):
             file.write(np.ascontiguousarray(block, first.dtype).data)
         file.flush()

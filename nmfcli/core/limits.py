@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from nmfcli.core.environment import allowed_memory
 from nmfcli.core.errors import InputError
-from nmfcli.core.settings import allowed_memory
 
 IMAGE_PIXELS = 150_000_000
 ARCHIVE_BYTES = 64 * 2**30

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-from nmfcli.core.settings import allowed_cpus
+from nmfcli.core.environment import allowed_cpus
 
 VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 THREADED_FROM = 1e9  # samples × features × rank

@@ -14,11 +14,11 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, position, stored_values
 from nmfcli.core.blocks import are_counts, by_blocks, taken
+from nmfcli.core.environment import data_dir
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.memo import Memo
 from nmfcli.core.serialization import stored
-from nmfcli.core.settings import data_dir
 from nmfcli.core.text import counted
 
 HIDDEN = -1  # the label of a sample that has none, or whose label a fit may not see

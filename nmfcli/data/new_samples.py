@@ -9,7 +9,7 @@ import numpy as np
 from nmfcli.core.arrays import dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.progress import log
-from nmfcli.data import companions, sources, unknowns
+from nmfcli.data import companion_files, sources, unknown_values
 from nmfcli.data.dataset import Dataset, Layout, Sequences, Videos, categories, dataset
 from nmfcli.data.known import KNOWN
 from nmfcli.options.reading import ReadOptions
@@ -85,7 +85,7 @@ def _read(text: str, like: Layout, options: ReadOptions, labelled: bool) -> Data
         layout = replace(
             like, features=data.layout.features, feature_names=data.layout.feature_names or like.feature_names
         )
-        weighed = companions.accompanied(replace(data, name=text, layout=layout), options)
+        weighed = companion_files.accompanied(replace(data, name=text, layout=layout), options)
         return replace(weighed, layout=data.layout)
     if text in KNOWN and like.shape:
         options = replace(options, size=for_model.image_size(like))
@@ -112,7 +112,7 @@ def _conformed(data: Dataset, like: Layout, text: str, options: ReadOptions) -> 
     if like.feature_names and data.layout.feature_names not in ((), like.feature_names):
         may_lack = options.missing is not None
         places = for_model.feature_places(like.feature_names, data.layout.feature_names, text, may_lack)
-        data = unknowns.with_features(data, places, 0 if options.missing == "zero" else np.nan)
+        data = unknown_values.with_features(data, places, 0 if options.missing == "zero" else np.nan)
     if like.shape and data.layout.shape:
         if data.layout.by_columns and data.layout.features == like.features:  # MATLAB keeps no shape
             data = replace(data, layout=replace(data.layout, shape=like.shape))
@@ -128,7 +128,7 @@ def _conformed(data: Dataset, like: Layout, text: str, options: ReadOptions) -> 
         samples[:, like.pixels] = dense(data.samples)[:, replace(data.layout, shape=like.shape).pixels]
         data = replace(data, samples=samples)
     if (options.zeros or like.reading.get("zeros")) == "missing":
-        data = unknowns.without_zeros(data)
+        data = unknown_values.without_zeros(data)
     if "shift" in like.reading:  # format 1 added it to the data set itself
         data = sources.shifted(data, like.reading["shift"] - data.layout.reading.get("shift", 0))
     if "clip" in (options.negatives, like.reading.get("negatives")):

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nmfcli.core.arrays import Array
+from nmfcli.core.environment import data_dir
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import NewerFormat, read_arrays, safe_name, walk, write_arrays, write_text
 from nmfcli.core.progress import log
 from nmfcli.core.serialization import Fields, flatten, restore
-from nmfcli.core.settings import data_dir
 from nmfcli.data.dataset import Dataset, dataset
 
 FORMAT = 5

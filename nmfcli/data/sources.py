@@ -12,7 +12,7 @@ from nmfcli.core.errors import InputError, Unavailable, unknown
 from nmfcli.core.params import pair
 from nmfcli.core.progress import log
 from nmfcli.core.text import counted
-from nmfcli.data import prepared, unknowns
+from nmfcli.data import prepared, unknown_values
 from nmfcli.data.dataset import Dataset, scene_of
 from nmfcli.data.known import KNOWN, PLANTED
 from nmfcli.options.reading import ReadOptions
@@ -70,13 +70,13 @@ def _read_own(path: Path, options: ReadOptions) -> Dataset:
 
 def _finished(data: Dataset, options: ReadOptions) -> Dataset:
     """Return the data under FINISHING_OPTIONS."""
-    unknowns.require_meaning(data, options)
+    unknown_values.require_meaning(data, options)
     if options.zeros == "missing":
-        data = unknowns.without_zeros(data)
+        data = unknown_values.without_zeros(data)
     if options.scene:
         data = _with_scene(data, options.scene)
     if options.uncertainty or options.true_basis or options.true_codes:
-        from nmfcli.data.companions import accompanied
+        from nmfcli.data.companion_files import accompanied
 
         data = accompanied(data, options)
     return _without_negatives(data, options.negatives)

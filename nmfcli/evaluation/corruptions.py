@@ -13,7 +13,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.options.protocol import ProtocolOptions, percent
-from nmfcli.solvers.gaps import hidden
+from nmfcli.solvers.weights.gaps import hidden
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.evaluation import recovery
-from nmfcli.pipelines.held_out import relative_error
+from nmfcli.selection.held_out import relative_error
 
 Score = Callable[[Array, Array], float]
 

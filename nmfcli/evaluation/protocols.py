@@ -11,8 +11,8 @@ from nmfcli.core.text import counted
 from nmfcli.data import checks
 from nmfcli.data.dataset import HIDDEN, Dataset, build
 from nmfcli.evaluation import corruptions
-from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.splitters import DEFAULT_REPEATS, SPLITTERS, Design, Sides
+from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.options.protocol import VALIDATION, ProtocolOptions
 
 

@@ -13,19 +13,19 @@ from nmfcli.core.memo import accounting
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.known import planted
 from nmfcli.evaluation.corruptions import damaged
-from nmfcli.evaluation.learning import TASKS, Staged, Trial, parts_outcome
 from nmfcli.evaluation.metrics import METRICS
 from nmfcli.evaluation.results import Result
 from nmfcli.evaluation.sampling import of_each_class, of_some_classes
 from nmfcli.evaluation.splitters import Split
+from nmfcli.evaluation.task_kinds import TASKS, Staged, Trial, parts_outcome
 from nmfcli.learners.steps import counting_clipped
+from nmfcli.models.model import Model, about
 from nmfcli.options.fitting import ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import ALWAYS_HASHED, Trait
 from nmfcli.pipelines import catalogue
-from nmfcli.pipelines.candidates import Candidates, with_codes
-from nmfcli.pipelines.interface import Predictor
-from nmfcli.pipelines.model import Model, about
+from nmfcli.pipelines.base import Predictor
+from nmfcli.selection.defaults import Candidates, with_codes
 
 
 @dataclass(frozen=True, eq=False)

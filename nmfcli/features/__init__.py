@@ -1,1 +1,1 @@
-"""Features that involve no fitting, and their cache."""
+"""Features of images that involve no fitting, and the cache of all features."""

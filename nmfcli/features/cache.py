@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from nmfcli.core.arrays import Array
+from nmfcli.core.environment import data_dir
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import read_arrays, write_arrays
-from nmfcli.core.settings import data_dir
 
 FORMAT = 1
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nmfcli.core import settings
+from nmfcli.core import environment
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, Unavailable, require_extra
 from nmfcli.core.hashing import digest, digest_arrays
@@ -60,9 +60,9 @@ def _from_hub(name: str) -> Path:
     try:
         config = try_to_load_from_cache(name, "config.json")
         asked = try_to_load_from_cache(name, PREPROCESSOR) is not None  # it is there, or is known not to exist
-        if isinstance(config, str) and _complete(Path(config).parent) and (asked or settings.offline()):
+        if isinstance(config, str) and _complete(Path(config).parent) and (asked or environment.offline()):
             return Path(config).parent
-        if not settings.offline():
+        if not environment.offline():
             log.info("downloading %s from Hugging Face", name)
             folder = Path(snapshot_download(name, allow_patterns=FILES))
             with suppress(EntryNotFoundError):  # so that the cache learns if there is none
@@ -177,7 +177,7 @@ class Network:
 
         model, inputs = _load(self.name), self.inputs or _stated(locate(self.name), whole) or IMAGENET
         mean, std = (torch.tensor(own, device=next(model.parameters()).device).view(-1, 1, 1) for own in inputs)
-        torch.set_num_threads(settings.allowed_cpus())
+        torch.set_num_threads(environment.allowed_cpus())
         images = images - np.minimum(images.min(axis=(1, 2), keepdims=True), 0)
         images /= np.maximum(images.max(axis=(1, 2), keepdims=True), 1e-30)
         with torch.inference_mode():

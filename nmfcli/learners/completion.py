@@ -7,8 +7,8 @@ from nmfcli.core.arrays import Matrix, has_gaps
 from nmfcli.core.backend import Array, namespace
 from nmfcli.core.serialization import stored
 from nmfcli.solvers.coding import Coder
-from nmfcli.solvers.gaps import filled, without_gaps
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
+from nmfcli.solvers.weights.gaps import filled, without_gaps
 
 
 @stored("means")

@@ -11,7 +11,7 @@ from nmfcli.core import limits
 from nmfcli.core.arrays import Array, Matrix, dense, has_gaps, stored_values
 from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
-from nmfcli.solvers.gaps import feature_means
+from nmfcli.solvers.weights.gaps import feature_means
 
 SIZE = Param("median.size", 3, "the side of the square that the median is taken over, in pixels", low=1, high=99)
 SMOOTHING_ROUNDS = 10  # after which a gap's value hardly changes, unless the gap is many pixels wide

@@ -9,8 +9,8 @@ from nmfcli.core.blocks import summed
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
-from nmfcli.solvers.gaps import feature_means, filled
 from nmfcli.solvers.matrices import as_matrix
+from nmfcli.solvers.weights.gaps import feature_means, filled
 
 COUNT = Param("variable.count", 2000, "how many features to keep", low=1, high=1e9)
 

@@ -22,15 +22,15 @@ from nmfcli.options.fitting import CONSENSUS_RESTARTS, SolverOptions
 from nmfcli.solvers import consensus, diagnostics
 from nmfcli.solvers.algorithms import DIVERGENCE_SOLVERS, divergence_solvers, weighted_solver
 from nmfcli.solvers.divergence import ratio_unit
-from nmfcli.solvers.gaps import is_graded, typical_weights
 from nmfcli.solvers.loop import WINDOW_STEPS, Outcome, iterate
 from nmfcli.solvers.losses import SQUARED_ERROR, Divergence, is_robust, loss_named
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
 from nmfcli.solvers.problem import Iterate, Problem
-from nmfcli.solvers.reweighting import Reweighting, needs_exact_steps
-from nmfcli.solvers.shrinkage import divergence_ridge
 from nmfcli.solvers.starts import ROTATED
 from nmfcli.solvers.training import Training
+from nmfcli.solvers.weights.gaps import is_graded, typical_weights
+from nmfcli.solvers.weights.reweighting import Reweighting, needs_exact_steps
+from nmfcli.solvers.weights.shrinkage import divergence_ridge
 
 # The version of the numerics that all methods share. Raise it when they change any result.
 NUMERICS = 5

@@ -35,7 +35,7 @@ class ProtocolOptions(Record):
         "classify",
         "NAME",
         "What is learnt and scored. rank is one start of nmf rank.",
-        registry="nmfcli.evaluation.learning:TASKS",
+        registry="nmfcli.evaluation.task_kinds:TASKS",
     )
     kind: str = "random"  # the splitter that `task` and `split` come to
     split: str | None = option(

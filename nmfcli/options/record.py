@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, Self, get_args
 
 from nmfcli.core.params import Param
-from nmfcli.options.registered import REGISTERED
+from nmfcli.options.registry_names import REGISTERED
 
 
 class Trait(Flag):

@@ -1,1 +1,1 @@
-"""Models that can be fitted, saved and asked for codes and labels."""
+"""The kinds of model: one factorization, one for each block, a stack of them, or one over time."""

@@ -12,7 +12,7 @@ from nmfcli.core.progress import track
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.options.fitting import Recipe, ScoringOptions
-from nmfcli.pipelines.interface import Fit, Fitted, Predictor, Seed, joint_summary
+from nmfcli.pipelines.base import Fit, Fitted, Predictor, Seed, joint_summary
 from nmfcli.solvers.spectrum import top_singular
 
 WHOLE = "+whole"

@@ -16,17 +16,18 @@ from nmfcli.methods.method import Control, Declaration, Method
 from nmfcli.methods.outside.transformer import is_class_name
 from nmfcli.options.device import CPU
 from nmfcli.options.fitting import Recipe
-from nmfcli.pipelines import actions, clips, deep_drnmf, maps, matrix, network
+from nmfcli.pipelines import deep_drnmf, maps, matrix, network_methods
+from nmfcli.pipelines.base import Fitted, FrontEnd, Pipeline, Seed
 from nmfcli.pipelines.blocks import fit_blocks
-from nmfcli.pipelines.interface import Fitted, FrontEnd, Pipeline, Seed
+from nmfcli.pipelines.video import clips, ptl_ltm
 
 BUILT_IN: tuple[Declaration, ...] = (
     *registry.METHODS,
     deep_drnmf.PIPELINE,
-    network.PIPELINE,
-    actions.PIPELINE,
+    network_methods.PIPELINE,
+    ptl_ltm.PIPELINE,
     *registry.CONTROLS,
-    network.CONTROL,
+    network_methods.CONTROL,
 )
 FRONT_ENDS: dict[type[Dataset], FrontEnd] = {Dataset: matrix.FRONT_END, Sequences: clips.SEQUENCES, Videos: clips.VIDEO}
 
@@ -89,7 +90,7 @@ def declaration(reference: str) -> Declaration:
 def is_control(method: Declaration) -> bool:
     if isinstance(method, Control):
         return not method.is_outside and not method.name.startswith(CODES)
-    return method in (network.CONTROL, CONTROLS)
+    return method in (network_methods.CONTROL, CONTROLS)
 
 
 def can_be_saved(recipe: Recipe) -> bool:

@@ -19,8 +19,8 @@ from nmfcli.learners.steps import STEP_PARAMS, Preprocessed
 from nmfcli.methods import drnmf
 from nmfcli.methods.method import widths, widths_param
 from nmfcli.options.fitting import Recipe, ScoringOptions
+from nmfcli.pipelines.base import Fitted, Pipeline, Seed, joint_summary
 from nmfcli.pipelines.blocks import WHOLE, Familiarity, crop, familiarity, lit_regions
-from nmfcli.pipelines.interface import Fitted, Pipeline, Seed, joint_summary
 from nmfcli.pipelines.matrix import Classifying, classifier_for, represent, training_of
 from nmfcli.solvers.training import Training
 

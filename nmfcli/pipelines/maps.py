@@ -19,7 +19,7 @@ from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.features import local, network
 from nmfcli.learners.steps import LAYOUT_STEPS, STEP_PARAMS, STEPS, Step, fit_steps
 from nmfcli.options.fitting import Recipe, ScoringOptions
-from nmfcli.pipelines.interface import Fit, Fitted, Predictor, Seed
+from nmfcli.pipelines.base import Fit, Fitted, Predictor, Seed
 from nmfcli.pipelines.matrix import MatrixModel, training_of
 
 Mapper = Callable[[Array], Array]  # stored; from images × height × width to images × rows × columns × channels

@@ -23,11 +23,11 @@ from nmfcli.methods.fitting import Summary, factorize
 from nmfcli.methods.guide import NO_GUIDE, Guide
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
-from nmfcli.pipelines.guides import through_steps
-from nmfcli.pipelines.interface import Fitted, FrontEnd, Seed
-from nmfcli.solvers.gaps import feature_means, weighted_loss, weights_of
+from nmfcli.pipelines.base import Fitted, FrontEnd, Seed
+from nmfcli.pipelines.given_components import through_steps
 from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.training import Training
+from nmfcli.solvers.weights.gaps import feature_means, weighted_loss, weights_of
 
 
 def entry_weights(data: Dataset) -> Array | None:

@@ -6,16 +6,17 @@ from itertools import islice
 
 from nmfcli.core.text import counted
 from nmfcli.evaluation.metrics import METRICS
-from nmfcli.report import published, verdict, wording
+from nmfcli.report import wording
 from nmfcli.report.document import EVALUATIONS, Document, Picture, Section, Table, name_of
-from nmfcli.report.effort import times_table, tuning_table
 from nmfcli.report.gather import Results
-from nmfcli.report.printed import side_by_side, table_of
 from nmfcli.report.provenance import provenance_section
-from nmfcli.report.quoted import Quote, placed, read_quotes
-from nmfcli.report.rankings import Ranking, rankings
 from nmfcli.report.rows import Row, grouped
-from nmfcli.report.tables import ScoreTable, score_tables
+from nmfcli.report.tables import published, verdict
+from nmfcli.report.tables.effort import times_table, tuning_table
+from nmfcli.report.tables.mean_ranks import Ranking, rankings
+from nmfcli.report.tables.presentation import side_by_side, table_of
+from nmfcli.report.tables.quoted import Quote, placed, read_quotes
+from nmfcli.report.tables.score_tables import ScoreTable, score_tables
 from nmfcli.runner.manifest import Manifest
 
 # Of one kind, in one section.
@@ -112,25 +113,28 @@ def _showcases(parts: list[Part]) -> dict[str, list[list[Row]]]:
 
 
 def _pictures(part: Part, sets: list[list[Row]], with_data: bool) -> Iterator[Picture]:
-    from nmfcli.report import charts, differences, exhibits, grids, recovered, samples
+    from nmfcli.report.figures import charts, critical_difference, of_models, of_samples, recovery, sensitivity
 
     shown, by_set = sets if with_data else [], grouped(part.rows, lambda row: row.config.origin)
     charted = [name for name, own in METRICS.items() if own.charted]
     kinds = {
         "sweep": (chart for table in part.tables if table.rows[0].metric in charted for chart in charts.sweeps(table)),
-        "sensitivity": grids.sensitivity(part.rows),
+        "sensitivity": sensitivity.sensitivity(part.rows),
         "ranks": (
-            chart for ranking in part.rankings if ranking.metric in charted for chart in differences.diagram(ranking)
+            chart
+            for ranking in part.rankings
+            if ranking.metric in charted
+            for chart in critical_difference.diagram(ranking)
         ),
         "time": (chart for rows in sets for chart in charts.times(rows)),
         "convergence": (chart for rows in sets for chart in charts.convergence(rows)),
         "confusion": (chart for rows in sets for chart in charts.confusion(rows)),
-        "tsne": (chart for rows in sets for chart in samples.tsne(rows)),
-        "restored": (chart for rows in by_set.values() if with_data for chart in samples.restorations(rows)),
-        "recovered": (chart for rows in by_set.values() if with_data for chart in recovered.true_against_found(rows)),
-        "basis": (chart for rows in shown for chart in exhibits.bases(rows)),
-        "saliency": (chart for rows in shown for chart in exhibits.saliency(rows)),
-        "timeline": (chart for rows in sets for chart in exhibits.timelines(rows)),
+        "tsne": (chart for rows in sets for chart in of_samples.tsne(rows)),
+        "restored": (chart for rows in by_set.values() if with_data for chart in of_samples.restorations(rows)),
+        "recovered": (chart for rows in by_set.values() if with_data for chart in recovery.true_against_found(rows)),
+        "basis": (chart for rows in shown for chart in of_models.bases(rows)),
+        "saliency": (chart for rows in shown for chart in of_models.saliency(rows)),
+        "timeline": (chart for rows in sets for chart in of_models.timelines(rows)),
     }
     for kind, found in kinds.items():
         for number, (caption, figure) in enumerate(islice(found, MOST_CURVES if kind == "sweep" else MOST_FIGURES), 1):

@@ -8,8 +8,8 @@ from dataclasses import replace
 import jinja2
 
 from nmfcli.core.text import printable
-from nmfcli.report import style
 from nmfcli.report.document import Document, Entry, Picture, Table
+from nmfcli.report.figures import style
 
 
 def html(document: Document, png: Callable[[Picture], bytes]) -> str:

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.metrics import METRICS, metrics_of
 from nmfcli.evaluation.results import Result
 from nmfcli.evaluation.splitters import SPLITTERS, Splitter
 from nmfcli.evaluation.statistics import Test
+from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.methods.fitting import Summary
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import flag

@@ -7,12 +7,12 @@ from pathlib import Path
 from nmfcli.core.text import csv_text
 from nmfcli.outputs import Outputs
 from nmfcli.report import wording
-from nmfcli.report.comparison import Standing
 from nmfcli.report.compose import Part, compose, parts_of
 from nmfcli.report.document import Document, Picture
 from nmfcli.report.gather import Results
 from nmfcli.report.reproduce import FOLDER, SCRIPT, earlier_files, reproduction
 from nmfcli.report.rows import Row
+from nmfcli.report.tables.significance import Standing
 
 TEXTS = ("results.json", "results.csv", "scores.csv", "report.html", "report.md", "report.tex")
 SHOWN_BY = {"png": "md", "pdf": "tex"}  # a kind of figure, and the document that needs it
@@ -88,7 +88,8 @@ def write_report(
 
 def _documents(document: Document, kinds: list[str]) -> dict[str, str | bytes]:
     """Return the files by their paths. Markdown brings its PNG figures, and LaTeX its PDF ones and its tables."""
-    from nmfcli.report import formats, style
+    from nmfcli.report import formats
+    from nmfcli.report.figures import style
 
     drawn: dict[str, bytes] = {}
 

@@ -14,8 +14,8 @@ from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.params import Param
 from nmfcli.data import sources
 from nmfcli.data.dataset import GIVEN
-from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.splitters import SPLITTERS, UNNAMED
+from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.methods import plugins
 from nmfcli.methods.outside.transformer import is_class_name
 from nmfcli.options.device import DEVICE

@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 
 from nmfcli.core import devices
+from nmfcli.core.environment import allowed_cpus
 from nmfcli.core.errors import NmfError
 from nmfcli.core.files import WriteError
 from nmfcli.core.progress import log, track
-from nmfcli.core.settings import allowed_cpus
 from nmfcli.core.text import counted
 from nmfcli.evaluation import corruptions
 from nmfcli.evaluation.tasks import evaluate

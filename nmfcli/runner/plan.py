@@ -16,19 +16,19 @@ from nmfcli.data import sources
 from nmfcli.data.dataset import HIDDEN, Dataset
 from nmfcli.evaluation.controls import DataTraits, standard_controls
 from nmfcli.evaluation.corruptions import damage_of
-from nmfcli.evaluation.learning import TASKS
 from nmfcli.evaluation.protocols import design
 from nmfcli.evaluation.sampling import of_each_class
 from nmfcli.evaluation.splitters import Design, Split
+from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.evaluation.tasks import Configuration, Task
 from nmfcli.methods import plugins
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
-from nmfcli.pipelines.advice import advice
-from nmfcli.pipelines.candidates import require_gaps_taken, require_used
 from nmfcli.pipelines.catalogue import CONTROLS
-from nmfcli.pipelines.tuning import FOLDS
 from nmfcli.runner.experiment import Experiment, Point, blaming, require_grid
+from nmfcli.selection.advice import advice
+from nmfcli.selection.defaults import require_gaps_taken, require_used
+from nmfcli.selection.tuning import FOLDS
 
 Job = list[Task]
 

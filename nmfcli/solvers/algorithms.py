@@ -13,7 +13,7 @@ from nmfcli.solvers.multiplicative import multiplicative
 from nmfcli.solvers.objective import Objective
 from nmfcli.solvers.problem import Iterate, Problem, Solver
 from nmfcli.solvers.sketching import sketched
-from nmfcli.solvers.weighted import weighted_multiplicative, weighted_sweeps
+from nmfcli.solvers.weights.exact import weighted_multiplicative, weighted_sweeps
 
 Minimised = Callable[[Problem], Objective]  # gives a method's objective for a problem
 DIVERGENCE_SOLVERS = ("emu", "mu")

@@ -16,12 +16,12 @@ from nmfcli.core.backend import Array, at_least, namespace, or_one
 from nmfcli.core.blocks import CACHE_ENTRIES, cache_blocks, row_blocks
 from nmfcli.solvers import nnls, pruning
 from nmfcli.solvers.epsilons import ALMOST_ZERO, FLOOR, TINY
-from nmfcli.solvers.gaps import relative_weights, without_gaps
 from nmfcli.solvers.linalg import row_medians
 from nmfcli.solvers.losses import KL, Cauchy, Divergence, Loss, ResidualLoss, loss_named
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
-from nmfcli.solvers.outliers import Robustness
-from nmfcli.solvers.scales import MAD_TO_DEVIATION
+from nmfcli.solvers.weights.gaps import relative_weights, without_gaps
+from nmfcli.solvers.weights.outliers import Robustness
+from nmfcli.solvers.weights.scales import MAD_TO_DEVIATION
 
 # Multiplicative steps from the least-squares codes, which bring the loss to within about 1% of its least.
 KL_STEPS = 22

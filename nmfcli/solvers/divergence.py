@@ -13,9 +13,9 @@ from nmfcli.solvers.multiplicative import added, floored, scalable_constraints
 from nmfcli.solvers.objective import Objective
 from nmfcli.solvers.penalties import Part
 from nmfcli.solvers.problem import Factors, Iterate, Problem
-from nmfcli.solvers.shrinkage import for_divergence
 from nmfcli.solvers.starts import start
 from nmfcli.solvers.warm_start import from_least_squares
+from nmfcli.solvers.weights.shrinkage import for_divergence
 
 
 class Rule(Protocol):

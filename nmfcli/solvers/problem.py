@@ -15,8 +15,8 @@ from nmfcli.core.errors import InputError
 from nmfcli.solvers.classes import Classes
 from nmfcli.solvers.losses import SQUARED_ERROR, Loss
 from nmfcli.solvers.matrices import DataMatrix, Products
-from nmfcli.solvers.shrinkage import Shrinkage
 from nmfcli.solvers.training import Training
+from nmfcli.solvers.weights.shrinkage import Shrinkage
 
 SPARSE_ENTRY_COST = 12  # the time that SciPy takes for an entry of a sparse product, in entries of a dense one
 DENSITY_ROWS = 256  # samples that the share of zeros is estimated from

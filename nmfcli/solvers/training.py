@@ -14,9 +14,9 @@ from nmfcli.core.devices import Device
 from nmfcli.core.errors import InputError
 from nmfcli.core.memo import Memo
 from nmfcli.data.dataset import Layout
-from nmfcli.solvers import gaps
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
 from nmfcli.solvers.placing import placed
+from nmfcli.solvers.weights import gaps
 
 # A mean squared length between these was summed without overflow or underflow, even in float32.
 MIN_SQUARED_LENGTH = 1e-15

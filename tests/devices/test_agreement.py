@@ -10,8 +10,8 @@ from nmfcli.methods.registry import METHODS
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.training import Training
 from tests.methods.test_contract import BY_NAME, STRONG, X, Y, fit
-from tests.methods.test_losses import FORMULAS, GAPS
 from tests.places import every_device, put
+from tests.solvers.test_losses import FORMULAS, GAPS
 
 FORMS = pytest.mark.parametrize("form", [np.asarray, csr_array], ids=["dense", "sparse"])
 

@@ -14,7 +14,7 @@ from nmfcli.data.dataset import build
 from nmfcli.evaluation import corruptions
 from nmfcli.learners.steps import STEPS, UnitLength
 from nmfcli.runner.experiment import parse
-from tests.methods.test_losses import planted
+from tests.solvers.test_losses import planted
 from tests.support import accuracy, arrays_of, blobs, pictures, scored, tasks_of
 
 DATA = pictures(shape=(20, 20))

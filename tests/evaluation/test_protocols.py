@@ -6,7 +6,7 @@ import scipy.io
 
 from nmfcli.core.errors import InputError
 from nmfcli.data.dataset import Layout, build
-from nmfcli.evaluation import corruptions, learning
+from nmfcli.evaluation import corruptions, task_kinds
 from nmfcli.evaluation.metrics import metrics_of
 from nmfcli.evaluation.protocols import design
 from nmfcli.options.protocol import ProtocolOptions
@@ -103,7 +103,7 @@ def test_scores(monkeypatch):
     found = {name: score(truth, predicted) for name, score in metrics_of("classify").items()}
     assert found == {"accuracy": 75, "balanced_accuracy": 50}
     # Three classes in two clusters: the mutual information is the clusters' entropy, over the classes' log 3.
-    monkeypatch.setattr(learning, "kmeans", lambda *_: np.array([1, 1, 1, 1, 0, 0]))
+    monkeypatch.setattr(task_kinds, "kmeans", lambda *_: np.array([1, 1, 1, 1, 0, 0]))
     found = scored(build(np.eye(6), [0, 0, 1, 1, 2, 2]), "raw", task="cluster")[0].result.scores
     assert found["accuracy"] == pytest.approx(400 / 6)
     assert found["nmi"] == pytest.approx(100 * (np.log(3) - 2 / 3 * np.log(2)) / np.log(3))

@@ -13,10 +13,10 @@ import nmfcli
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import write_arrays
 from nmfcli.data import sources
+from nmfcli.models.model import load_model
 from nmfcli.options.reading import ReadOptions
-from nmfcli.pipelines.model import load_model
-from nmfcli.report.components import Components
 from nmfcli.report.gather import gather
+from nmfcli.report.model.components import Components
 from nmfcli.report.write import write_report
 
 HERE = Path(__file__).parent

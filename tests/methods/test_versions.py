@@ -15,8 +15,8 @@ from nmfcli.data.dataset import Clip
 from nmfcli.evaluation.corruptions import queries
 from nmfcli.evaluation.sampling import hide_labels
 from nmfcli.evaluation.tasks import evaluate
-from nmfcli.features.descriptors import LENGTH, VERSION, compute
 from nmfcli.pipelines import catalogue
+from nmfcli.pipelines.video.descriptors import LENGTH, VERSION, compute
 from nmfcli.reading.media import videos
 from tests.support import action_frames, pictures, tasks_of
 
@@ -71,7 +71,7 @@ def on_video(name, params):
     frames = rng.random((3, 1, LENGTH))[labels] + 6 * rng.random((12, 30, LENGTH))
     data = videos.clip_set({i: Clip(str(i)) for i in range(12)}, labels, np.arange(12) // 3)
     with mock.patch(
-        "nmfcli.features.descriptors.descriptors", lambda clips, *_: [frames[int(c.digest)] for c in clips]
+        "nmfcli.pipelines.video.descriptors.descriptors", lambda clips, *_: [frames[int(c.digest)] for c in clips]
     ):
         task = tasks_of(data, name, params, rank=4, dtype="float64", max_iter=25)[0]
         result, model = next(evaluate([task]))

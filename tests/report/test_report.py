@@ -16,20 +16,22 @@ from markdown_it import MarkdownIt
 from nmfcli.data import sources
 from nmfcli.data.dataset import Layout
 from nmfcli.evaluation import statistics
+from nmfcli.models.model import fit_model
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import matrix
-from nmfcli.pipelines.candidates import choose
-from nmfcli.pipelines.model import fit_model
-from nmfcli.report import charts, exhibits, pictures, published, verdict, wording
+from nmfcli.report import wording
 from nmfcli.report.compose import parts_of
+from nmfcli.report.figures import charts, drawing, of_models
 from nmfcli.report.gather import gather
-from nmfcli.report.printed import table_of
+from nmfcli.report.tables import published, verdict
+from nmfcli.report.tables.presentation import table_of
 from nmfcli.report.write import write_report
 from nmfcli.runner.experiment import parse
 from nmfcli.runner.local import run_jobs
 from nmfcli.runner.manifest import manifest_of
 from nmfcli.runner.plan import make_plan
 from nmfcli.runner.store import Store
+from nmfcli.selection.defaults import choose
 from tests.conftest import ROOT, skip_outside_ci
 from tests.support import blobs, scored, toy_file
 from tests.support import pictures as toy_pictures
@@ -272,7 +274,7 @@ def test_a_figure_of_several_methods_keeps_to_one_protocol_and_names_it(tmp_path
     run(tmp_path, data=str(tmp_path / "a.npz"), repeats=2, methods=methods)
     rows = gather(tmp_path).rows
     assert [row.protocol.occlude for row in charts.one_each(rows)] == [0.2] * 3
-    for chart in (charts.times, charts.convergence, charts.confusion, exhibits.bases):
+    for chart in (charts.times, charts.convergence, charts.confusion, of_models.bases):
         assert next(chart(rows))[0].endswith("seed 0, 20% occluded. All methods: max_iter=20.")
 
 
@@ -327,4 +329,4 @@ def test_basis_images_are_the_right_way_up(blocks):
         data, samples=np.tile(image.ravel(order="F"), (32, 1)), layout=Layout(120, (12, 10), by_columns=True)
     )
     model = fit_model(data, choose("nmf", {"rank": 1, "blocks": blocks}, {}, data, 32), 0)
-    np.testing.assert_allclose(pictures.basis_images(model)[0], image / 60, atol=1e-4)
+    np.testing.assert_allclose(drawing.basis_images(model)[0], image / 60, atol=1e-4)

@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 from nmfcli.evaluation import statistics
 from nmfcli.evaluation.results import Result
 from nmfcli.options.protocol import ProtocolOptions
-from nmfcli.report.comparison import standings
 from nmfcli.report.rows import Row
+from nmfcli.report.tables.significance import standings
 
 
 def test_the_corrected_t_test_gives_the_figures_of_scikit_learns_worked_example():

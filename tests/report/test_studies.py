@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from nmfcli.evaluation import statistics
-from nmfcli.report import charts, differences, grids, published, samples, style
 from nmfcli.report.compose import parts_of
+from nmfcli.report.figures import charts, critical_difference, of_samples, sensitivity, style
 from nmfcli.report.gather import gather
+from nmfcli.report.tables import published
 from nmfcli.report.write import write_report
 from tests.conftest import ROOT
 from tests.report.test_report import run, tables
@@ -67,7 +68,7 @@ def test_names_show_varied_defaults_and_two_parameters_give_a_heat_map(nmf, tmp_
     names = [f"gnmf lam={lam} neighbours={k}" for lam, k in product((0.1, 1, 10), (2, 5))]
     assert re.findall(r"gnmf \S+ \S+", printed) == names
     assert [line[0].text for line in tables(tmp_path / "results")[0].rows] == names
-    ((_, figure),) = grids.sensitivity(rows := part_of(tmp_path / "results").rows)
+    ((_, figure),) = sensitivity.sensitivity(rows := part_of(tmp_path / "results").rows)
     assert figure.axes[0].images[0].get_array().ravel().tolist() == [row.mean for row in rows]
     assert (figure.axes[0].get_ylabel(), figure.axes[0].get_xlabel()) == ("lam", "neighbours")
 
@@ -77,7 +78,7 @@ def test_an_ablation_has_short_names_and_a_curve_for_each_weight(tmp_path, faces
     methods = ["dsnmf", *({"method": "dsnmf", "set": {name: values}} for name, values in steps.items())]
     run(tmp_path, data=faces, rank=3, repeats=2, methods=methods)
     assert [line[0].text for line in tables(tmp_path)[0].rows][:2] == ["dsnmf max_iter=20", "dsnmf lam=0 max_iter=20"]
-    ((_, figure),) = grids.sensitivity(part_of(tmp_path).rows)
+    ((_, figure),) = sensitivity.sensitivity(part_of(tmp_path).rows)
     assert [(axes.get_xlabel(), len(axes.get_xticks())) for axes in figure.axes] == [("lam", 3), ("beta", 3)]
 
 
@@ -92,7 +93,7 @@ def test_a_crowded_figure_keeps_the_best_and_the_users_own_in_colours_of_their_o
     assert {"orthogonal", *best} <= set(shown) and len(shown) == 10
     assert len({line.get_color() for line in legend.get_lines()}) == 10
     assert legend.get_lines()[shown.index("orthogonal")].get_color() == style.OWN
-    for chart in (charts.confusion, charts.convergence, samples.tsne):
+    for chart in (charts.confusion, charts.convergence, of_samples.tsne):
         assert any("orthogonal" in axes.get_title() for axes in next(chart(part.rows))[1].axes)
 
 
@@ -100,7 +101,7 @@ def test_a_crowded_figure_keeps_the_best_and_the_users_own_in_colours_of_their_o
 def test_tsne_colours_the_right_samples_and_is_left_out_once_the_data_has_changed(tmp_path, protocol):
     run(tmp_path, data=str(toy_file(tmp_path, classes=4, each=20, noise=0.1)), repeats=1, rank=4, **protocol)
     rows = part_of(tmp_path).rows
-    ((_, figure),) = samples.tsne(rows)
+    ((_, figure),) = of_samples.tsne(rows)
     assert figure.axes[0].get_title() == "raw samples" and len(figure.axes) == 3
     for axes in figure.axes:
         clouds = [line.get_xydata() for line in axes.lines]
@@ -110,13 +111,13 @@ def test_tsne_colours_the_right_samples_and_is_left_out_once_the_data_has_change
         ]
         assert np.concatenate(nearest).mean() > 0.9
     toy_file(tmp_path, classes=4, each=20, seed=1)
-    samples._data.cache_clear()
-    assert not list(samples.tsne(rows))
+    of_samples._data.cache_clear()
+    assert not list(of_samples.tsne(rows))
 
 
 def test_restored_images_stand_under_the_clean_and_the_corrupted_ones(tmp_path, faces):
     run(tmp_path, data=faces, task="reconstruct", corrupt="salt-pepper:0.2", repeats=1, rank=5, methods=["raw", "nmf"])
-    ((_, figure),) = samples.restorations(part_of(tmp_path).rows)
+    ((_, figure),) = of_samples.restorations(part_of(tmp_path).rows)
     clean, corrupted, restored = (axes.images[0].get_array() for axes in figure.axes)
     assert np.mean(clean != corrupted) == pytest.approx(0.2, abs=0.05)
     assert np.std(restored - clean) < np.std(corrupted - clean)
@@ -139,7 +140,7 @@ def test_friedmans_p_is_the_share_of_all_orders_and_nemenyis_difference_is_demsa
     spreads = [np.sum(np.sum(order, axis=0) ** 2) for order in product(*(permutations(row) for row in table))]
     assert statistics.friedman(table) == pytest.approx(np.mean(np.array(spreads) >= spreads[0]), abs=0.006)
     assert statistics.critical_difference(14, 4) == pytest.approx(2.569 * (4 * 5 / (6 * 14)) ** 0.5, abs=1e-3)
-    assert differences.cliques(np.array([1, 1.5, 2.2, 2.4, 5]), 1) == [(0, 1), (1, 3)]
+    assert critical_difference.cliques(np.array([1, 1.5, 2.2, 2.4, 5]), 1) == [(0, 1), (1, 3)]
 
 
 def test_the_template_makes_every_kind_of_table_and_figure(nmf, tmp_path):

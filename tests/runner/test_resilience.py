@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nmfcli.core import files, settings
+from nmfcli.core import environment, files
 from nmfcli.runner import workers
 from nmfcli.runner.experiment import read_experiment
 from nmfcli.runner.local import run_jobs
@@ -162,4 +162,4 @@ def test_workers_follow_the_affinity_and_slurms_allocation(monkeypatch):
         ("SLURM_CPUS_PER_TASK", "2", 2),
     ):
         monkeypatch.setenv(variable, value)
-        assert settings.allowed_cpus() == expected
+        assert environment.allowed_cpus() == expected

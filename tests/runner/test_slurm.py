@@ -10,7 +10,7 @@ import sysconfig
 
 import pytest
 
-from nmfcli.runner.slurm_script import ranges
+from nmfcli.runner.slurm.script import ranges
 from tests.conftest import ROOT, skip_outside_ci, slurm_that_is_down
 from tests.runner.conftest import until
 

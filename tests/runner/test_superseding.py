@@ -5,8 +5,8 @@ import shutil
 
 import numpy as np
 
-from nmfcli.report.comparison import standings
 from nmfcli.report.gather import gather
+from nmfcli.report.tables.significance import standings
 from tests.support import toy_file
 
 

@@ -15,8 +15,8 @@ from nmfcli.methods import fitting
 from nmfcli.solvers.constraints import FixedRows, SumToOne, UnitLength
 from nmfcli.solvers.sweeps import Quadratic
 from tests.methods.test_contract import BY_NAME, fit
-from tests.methods.test_losses import off
 from tests.places import DEVICES
+from tests.solvers.test_losses import off
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 THREE = Design("mixtures", 100, 60, 3, "even", 0.005)

@@ -13,12 +13,12 @@ from sklearn.datasets import load_iris, load_wine
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
 from nmfcli.data.dataset import build
-from nmfcli.data.unknowns import with_features
+from nmfcli.data.unknown_values import with_features
+from nmfcli.models.model import fit_model, with_calibration
 from nmfcli.options.reading import ReadOptions
-from nmfcli.pipelines.advice import advice
-from nmfcli.pipelines.candidates import choose
-from nmfcli.pipelines.model import fit_model, with_calibration
-from tests.methods.test_losses import off, planted
+from nmfcli.selection.advice import advice
+from nmfcli.selection.defaults import choose
+from tests.solvers.test_losses import off, planted
 from tests.truth.test_fits import uncertain
 
 CLEAN, SAMPLES, DEVIATIONS = uncertain()

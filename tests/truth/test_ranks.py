@@ -11,11 +11,11 @@ from benchmarks.truth import ranks, signatures
 from benchmarks.truth.suite import HELD_OUT, drawn, title
 from nmfcli.data.dataset import build
 from nmfcli.data.known.planted import Design
-from nmfcli.pipelines.candidates import choose
-from nmfcli.pipelines.held_out import HeldOut, HiddenEntries, relative_error
-from nmfcli.pipelines.rank_choice import choice
-from nmfcli.solvers import evening
+from nmfcli.selection.defaults import choose
+from nmfcli.selection.held_out import HeldOut, HiddenEntries, relative_error
+from nmfcli.selection.rank_choice import choice
 from nmfcli.solvers.training import Training
+from nmfcli.solvers.weights import noise as evening
 
 HALVING = Design("mixtures", 80, 60, 5, "even", 0.01, decay=0.5)
 ONE = Design("mixtures", 60, 40, 1, "proportional", 0.05)

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from nmfcli.core import settings
+from nmfcli.core import environment
 from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.core.files import walk
 from nmfcli.core.progress import log
@@ -28,9 +28,9 @@ def find(pattern: str, folder: Path | None) -> Path | None:
 
 def obtain(known: KnownSet) -> Path:
     """The file or folder to read the set from."""
-    if found := find(known.finds, settings.raw_dir()):
+    if found := find(known.finds, environment.raw_dir()):
         return found
-    folder = settings.data_dir() / "downloads" / known.name
+    folder = environment.data_dir() / "downloads" / known.name
     paths = {address: folder / address.rsplit("/", 1)[1] for address in known.downloads}
     how = (
         f"Get it from {' and '.join(known.downloads) or known.home}, then put it in the folder that NMF_RAW_DIR "
@@ -41,7 +41,7 @@ def obtain(known: KnownSet) -> Path:
     for address, path in paths.items():
         if path.exists() and (known.downloads[address] or _is_sound(path, path.suffix)):
             continue
-        if settings.offline():
+        if environment.offline():
             raise Unavailable(f"{known.name} is not here, and NMF_OFFLINE forbids downloading it.\n{how}")
         try:
             _download(address, known.downloads[address], path)

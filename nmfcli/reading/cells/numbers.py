@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core.arrays import Array
+from nmfcli.core.environment import allowed_cpus
 from nmfcli.core.errors import InputError
-from nmfcli.core.settings import allowed_cpus
 from nmfcli.data.dataset import spelt
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.table import Table

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.flags import Force, Json, Options, with_options
+from nmfcli.core.text import printable
+from nmfcli.options.reading import READING, ReadOptions
+
+
+@with_options(READING)
+def prepare(
+    typed: Options,
+    name: Annotated[str, typer.Argument(help="A known set (see nmf datasets), or a name for your own.")],
+    source: Annotated[
+        Path | None, typer.Option("--from", help="The file, folder or archive to read, or another set's name.")
+    ] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Read a data set once, and keep it under a name.
+
+    \b
+    Example:
+      nmf prepare orl --size 64x64
+      nmf prepare mine --from photos/
+    """
+    from nmfcli.data import checks, sources
+
+    data = sources.prepare(name, source and source.expanduser(), ReadOptions.of(typed), force)
+    for column in checks.ungrouped(data)[:1]:
+        output.message(f"{column!r} repeats within classes, so nmf eval will ask for --groups")
+    if as_json:
+        output.message(data.describe())
+        output.document(data.facts())
+    else:
+        output.result(printable(data.describe()))

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmfcli.cli import output
+from nmfcli.cli.flags import Force, Json
+from nmfcli.core.text import printable
+
+
+def saliency(
+    source: Annotated[Path, typer.Argument(metavar="VIDEO|FRAMES", help="A video, or a folder or archive of frames.")],
+    out: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets masks/ and preview.png.")],
+    drop: Annotated[str | None, typer.Option(metavar="PATTERNS", help="Frames to leave out, such as 'flow_*'.")] = None,
+    keep: Annotated[str | None, typer.Option(metavar="PATTERNS", help="Frames to take, whatever their names.")] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Find what moves in a video: a 0/255 mask for each frame, and a preview.
+
+    \b
+    Example:
+      nmf saliency walk.avi -o salient/
+    """
+    from nmfcli.options.reading import ReadOptions
+    from nmfcli.outputs import Outputs
+    from nmfcli.pipelines.video.mask_files import write_masks
+    from nmfcli.report.figures.drawing import saliency_figure
+    from nmfcli.report.figures.style import rendered
+
+    outputs = Outputs("saliency", force)
+    outputs.add(out / "preview.png")
+    count, stills = write_masks(source, out / "masks", ReadOptions(drop=drop, keep=keep), outputs)
+    outputs.write(out / "preview.png", rendered(saliency_figure(stills), "png"))
+    if as_json:
+        output.document({"frames": count, "masks": str(out / "masks"), "preview": str(out / "preview.png")})
+    else:
+        output.result(printable(f"{count} masks in {out / 'masks'}; see {out / 'preview.png'}"))

@@ -1,0 +1,64 @@
+"""Knows which files nmf wrote, and whether they are unchanged: by a record, or by a seal.
+
+The record lies in the data folder. It has an empty file for each command, path and content that was written, so
+commands that run at once need no lock. Losing it only makes nmf take its own files for the user's.
+
+A page or a script also ends in a seal, a comment with its checksum. So it is still known after a move to another
+folder or machine, as a folder of results often is.
+"""
+
+import hashlib
+import os
+import zlib
+from pathlib import Path
+
+from nmfcli.core.environment import data_dir
+from nmfcli.core.hashing import digest, place_of
+from nmfcli.core.progress import log
+
+# By suffix: how a text holds a comment.
+COMMENTS = {".html": "<!-- {} -->", ".md": "<!-- {} -->", ".tex": "% {}", ".sh": "# {}", ".yaml": "# {}"}
+
+
+def _entry(command: str, path: Path, content: Path) -> Path:
+    with content.open("rb") as file:
+        content_hash = hashlib.file_digest(file, "sha256").hexdigest()
+    name = digest(command, place_of(path), content_hash)
+    return data_dir() / "written" / name[:2] / name
+
+
+def record(command: str, path: Path, content: Path) -> bool:
+    """Record that `command` is about to move the file `content` to `path`. Return whether that could be recorded."""
+    entry = _entry(command, path, content)
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        if not entry.exists():
+            entry.touch()
+    except OSError as error:
+        log.warning(
+            "cannot keep a record in %s (%s), so writing there again will need --force", data_dir(), error.strerror
+        )
+        return False
+    return True
+
+
+def sealed(content: bytes, suffix: str) -> bytes:
+    """Return the text with a last line that shows later whether it was edited."""
+    seal = COMMENTS[suffix].format(f"Written by nmfcli, checksum {zlib.crc32(content):08x}")
+    return content + f"\n{seal}\n".encode()
+
+
+def _has_unbroken_seal(path: Path) -> bool:
+    if path.suffix not in COMMENTS:
+        return False
+    content = path.read_bytes()
+    above_seal = content.rsplit(b"\n", 2)[0]
+    return content == sealed(above_seal, path.suffix)
+
+
+def is_unchanged_output(command: str, path: Path) -> bool:
+    """Tell whether `command` wrote the file at `path`, and nothing has changed it since."""
+    try:
+        return _has_unbroken_seal(path) or os.path.exists(_entry(command, path, path))
+    except OSError:
+        return False

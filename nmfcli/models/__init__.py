@@ -1,0 +1,1 @@
+"""The saved model, and what it says of new samples."""

@@ -1,0 +1,1 @@
+"""Video and other sequences: what moves, its descriptors, and the models that read them."""

@@ -1,0 +1,1 @@
+"""Fits in which entries count unequally: gaps, uncertainties and outliers."""
