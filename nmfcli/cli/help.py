@@ -1,4 +1,4 @@
-"""Help by topic, and the checks on a command line that Typer does not make."""
+"""Help that is arranged by topic, and the checks on a command line that Typer does not make."""
 
 from collections import Counter
 from typing import Any
@@ -6,16 +6,17 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 from nmfcli.core.errors import InputError, unknown
-from nmfcli.options.fitting import FITTING, SUBJECT, ScoringOptions, SolverOptions
+from nmfcli.options.fitting import GRID, SUBJECT, TUNE, Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
 from nmfcli.options.record import Option
 from nmfcli.options.slurm import SlurmOptions
 
-_OTHERS = {"Solver": SolverOptions.options(), "Codes and classifier": ScoringOptions.options()}
+HELP_WIDTH = 110  # characters
 TOPICS: dict[str, tuple[Option, ...]] = {
-    "Data and method": (*SUBJECT, *(own for own in FITTING if not any(own.name in some for some in _OTHERS.values()))),
-    **{title: tuple(options.values()) for title, options in _OTHERS.items()},
+    "Data and method": (*SUBJECT, *Recipe.options().values(), TUNE, GRID),
+    "Solver": tuple(SolverOptions.options().values()),
+    "Codes and classifier": tuple(ScoringOptions.options().values()),
     "Protocol": PROTOCOL,
     "Reading": READING,
     "Slurm": tuple(SlurmOptions.options().values()),
@@ -28,40 +29,71 @@ COMMAND_TOPICS = {
 
 
 def topic_of(param: Any) -> str | None:
-    """Of a flag that was made from a declaration. A command's own flag of that name has other help."""
-    pairs = ((title, own) for title, options in TOPICS.items() for own in options)
-    return next(
-        (title for title, own in pairs if own.name == param.name and (param.help or "").startswith(own.help)), None
-    )
+    """Return the topic of a flag that was made from a declared option, and None for a flag that a command adds."""
+    topic: str | None = param.rich_help_panel
+    return topic
+
+
+def topic_of_option(option: Option) -> str:
+    """Return the title under which help lists a declared option."""
+    for title, options in TOPICS.items():
+        if any(listed.name == option.name for listed in options):
+            return title
+    raise KeyError(f"the option {option.name} is in no topic")
+
+
+def _section_of(param: Any) -> str:
+    """Return the title of the section of a command's help that lists this flag or argument."""
+    if param.param_type_name == "argument":
+        return "Arguments"
+    if param.name == "method":
+        return "Data and method"
+    return topic_of(param) or "Other options"
 
 
 class Command(TyperCommand):
+    """A command, such as `nmf fit`, whose help lists its options by topic."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Of an option that takes one value, all but the last would be dropped."""
-        for param, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
-            if count > 1 and not param.multiple and not getattr(param, "is_flag", False) and not ctx.resilient_parsing:
-                raise InputError(f"{max(param.opts, key=len)} is given {count} times, but here it takes one value")
+        """Parse the arguments, but raise if an option that takes one value is repeated. Typer would keep the last."""
+        _, _, typed_params = self.make_parser(ctx).parse_args(list(args))
+        is_completing = ctx.resilient_parsing
+        for param, count in Counter(typed_params).items():
+            may_repeat = param.multiple or getattr(param, "is_flag", False)
+            if count > 1 and not may_repeat and not is_completing:
+                long_flag = max(param.opts, key=len)
+                raise InputError(f"{long_flag} is given {count} times, but here it takes one value")
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Arguments", *TOPICS, "Other options")}
         for param in self.get_params(ctx):
-            title = "Arguments" if param.param_type_name == "argument" else topic_of(param) or "Other options"
-            if record := param.get_help_record(ctx):
-                sections["Data and method" if param.name == "method" else title].append(record)
-        for title, records in sections.items():
-            if records:
+            entry = param.get_help_record(ctx)
+            if entry:
+                sections[_section_of(param)].append(entry)
+        for title, entries in sections.items():
+            if entries:
                 with formatter.section(title):
-                    formatter.write_dl(records)
+                    formatter.write_dl(entries)
 
 
-class Commands(TyperGroup):
+class CommandGroup(TyperGroup):
+    """The command `nmf` itself, whose help lists the commands by topic."""
+
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if args[0] not in self.commands and not args[0].startswith("-") and not ctx.resilient_parsing:
-            raise unknown("command", args[0], self.commands)
+        """Find the command that was typed. If there is none, raise an error that suggests the nearest."""
+        name = args[0]
+        is_completing = ctx.resilient_parsing
+        if name not in self.commands and not name.startswith("-") and not is_completing:
+            raise unknown("command", name, self.commands)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
+        name_width = max(len(name) for name in self.commands)  # so that all sections are aligned
         for title, names in COMMAND_TOPICS.items():
+            entries = []
+            for name in names:
+                summary = self.commands[name].get_short_help_str(HELP_WIDTH)
+                entries.append((name.ljust(name_width), summary))
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(11), self.commands[name].get_short_help_str(110)) for name in names])
+                formatter.write_dl(entries)

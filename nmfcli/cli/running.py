@@ -1,12 +1,14 @@
-"""Where and how a plan's tasks run, for `run` and `rank`."""
+"""The flags and steps that `run`, `rank` and `status` share, to plan tasks and run them here or on Slurm."""
 
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from nmfcli.cli import output
+from nmfcli.cli.flags import DEFAULT_RESULTS, TypedOptions
 from nmfcli.core.environment import allowed_cpus
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import counted
@@ -16,86 +18,151 @@ from nmfcli.options.slurm import slurm_options
 if TYPE_CHECKING:
     from nmfcli.runner.local import Tally
     from nmfcli.runner.manifest import Manifest
-    from nmfcli.runner.plan import Plan
+    from nmfcli.runner.plan import Job, Plan
     from nmfcli.runner.store import Store
 
+BACKENDS = ("local", "slurm")
+
 Shard = Annotated[str | None, typer.Option(metavar="I/N", help="Run only part I of N, counted from 0.")]
-Backend = Annotated[str, typer.Option(metavar="local|slurm")]
+Backend = Annotated[str, typer.Option(metavar="|".join(BACKENDS))]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the tasks, or print Slurm's script, and stop.")]
 Detach = Annotated[bool, typer.Option("--detach/--wait", help="Slurm: return once the job is submitted.")]
+ResultsFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of results. [default: results]")]
+Repeats = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use this instead of the file's repeats.")]
+SkipUnavailable = Annotated[
+    bool, typer.Option("--skip-unavailable", help="Leave out, and list, what needs data or an extra that isn't here.")
+]
 
 
-@dataclass(frozen=True)
-class Running:
+def plan_experiment_file(
+    path: Path, out: Path | None, repeats: int | None, skip_unavailable: bool
+) -> tuple["Plan", "Store"]:
+    """Return the plan of an experiment file's tasks, and the store of their results."""
+    from nmfcli.runner.experiment import read_experiment
+    from nmfcli.runner.plan import make_plan
+    from nmfcli.runner.store import Store
+
+    experiment = read_experiment(path, repeats)
+    store = Store(out or experiment.out or DEFAULT_RESULTS)
+    return make_plan(experiment, skip_unavailable), store
+
+
+class FinishedRun(NamedTuple):
+    manifest: "Manifest"  # which tasks belong to the run
+    tally: "Tally"  # how many of them were computed, were cached or failed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launcher:
+    """Runs a plan's tasks in the way that the command line asks for. Its fields are the flags of the same names."""
+
     backend: str
-    slurm: dict[str, Any]  # the options that were typed
+    typed_slurm_options: TypedOptions
     jobs: int | None
     shard: str | None
     dry_run: bool
     detach: bool
+    device: str | None  # as it was typed
     force: bool
     debug: bool
     as_json: bool
-    device: str | None = None  # as it was typed
 
     def __post_init__(self) -> None:
+        """Raise if the flags contradict each other."""
         from nmfcli.runner.plan import parse_shard
 
-        if self.backend not in ("local", "slurm"):
-            raise unknown("backend", self.backend, ("local", "slurm"))
-        if self.backend == "local" and (stray := [*self.slurm, *["detach"] * self.detach]):
-            raise InputError(f"--{stray[0]} needs --backend slurm")
-        if self.backend == "slurm" and self.shard:
-            raise InputError("--backend slurm makes the shards itself; --array N sets their number")
-        if self.backend == "slurm" and self.debug:
-            raise InputError("--debug runs tasks in this process, so leave out --backend slurm")
+        if self.backend not in BACKENDS:
+            raise unknown("backend", self.backend, BACKENDS)
+        if self.backend == "slurm":
+            if self.shard:
+                raise InputError("--backend slurm makes the shards itself; --array N sets their number")
+            if self.debug:
+                raise InputError("--debug runs tasks in this process, so leave out --backend slurm")
+        else:
+            slurm_flags = list(self.typed_slurm_options)
+            if self.detach:
+                slurm_flags.append("detach")
+            if slurm_flags:
+                raise InputError(f"--{slurm_flags[0]} needs --backend slurm")
         if self.shard is not None:
             parse_shard(self.shard)
 
-    def _show(self, document: object, text: str | None) -> None:
+    def run(self, plan: "Plan", store: "Store", **shard_options: Any) -> FinishedRun | None:
+        """Run the plan's tasks. Return None after --dry-run or --detach, which print their own result.
+
+        On Slurm, each shard's `nmf run` gets the `shard_options` as flags.
+        """
+        from nmfcli.pipelines.catalogue import require_device_taken
+        from nmfcli.runner.manifest import manifest_of
+
+        device = DEVICE.parse(self.device) or plan.experiment.device or CPU
+        require_device_taken((point.method for point in plan.experiment.points), device)
+        manifest = manifest_of(plan, ["nmf", *sys.argv[1:]], store.folder)
+        if self.backend == "slurm":
+            return self._run_on_slurm(plan, store, manifest, device, shard_options)
+        if self.dry_run:
+            self._print_task_counts(plan, store)
+            return None
+        return self._run_here(plan, store, manifest, device)
+
+    def _run_here(self, plan: "Plan", store: "Store", manifest: "Manifest", device: str) -> FinishedRun:
+        from nmfcli.core import devices
+        from nmfcli.runner.local import run_jobs
+
+        jobs = self._jobs_of_shard(plan)
+        devices.names_of(device)  # raises if this machine lacks the device
+        if manifest.name and not self.shard:
+            store.announce(manifest)
+        else:
+            store.put_manifest(manifest)
+        workers = self.jobs
+        if not workers and plan.experiment.jobs:
+            workers = min(plan.experiment.jobs, allowed_cpus())
+        tally = run_jobs(jobs, store, workers, self.debug, device)
+        return FinishedRun(manifest, tally)
+
+    def _run_on_slurm(
+        self, plan: "Plan", store: "Store", manifest: "Manifest", device: str, shard_options: dict[str, Any]
+    ) -> FinishedRun | None:
+        from nmfcli.runner.slurm.submission import draft, submit, wait_for
+
+        if device not in (CPU, "cuda"):
+            raise InputError(f"Slurm chooses each job's GPU, so use --device cuda, not {device}")
+        if device != CPU or plan.experiment.device:
+            shard_options["device"] = device
+        shard_options["jobs"] = self.jobs
+        options = slurm_options(plan.experiment.slurm, self.typed_slurm_options)
+        submission = draft(plan, store, options, shard_options, self.dry_run)
+        if self.dry_run:
+            self._print(submission.counts | {"script": submission.script}, submission.script)
+            return None
+        job_id = submit(submission, manifest, store, self.force)
+        if self.detach:
+            self._print(submission.counts | {"job": job_id}, job_id)
+            return None
+        tally = wait_for(submission, store, options.grace)
+        return FinishedRun(manifest, tally)
+
+    def _jobs_of_shard(self, plan: "Plan") -> list["Job"]:
+        """Return the jobs of the shard that --shard names, or all jobs without it."""
+        from nmfcli.runner.plan import parse_shard, shards
+
+        if not self.shard:
+            return plan.jobs()
+        index, count = parse_shard(self.shard)
+        return shards(plan.jobs(), count).get(index, [])
+
+    def _print_task_counts(self, plan: "Plan", store: "Store") -> None:
+        from nmfcli.runner.plan import keys
+
+        task_keys = keys(self._jobs_of_shard(plan))
+        counts, _ = store.status(task_keys)
+        total = len(task_keys)
+        self._print({"total": total, **counts}, f"{counted(total, 'task')}, {counts['done']} done")
+
+    def _print(self, document: object, text: str | None) -> None:
+        """Print the document under --json, and otherwise the text, if there is any."""
         if self.as_json:
             output.document(document)
         elif text:
             output.result(text)
-
-    def run(self, plan: "Plan", store: "Store", **passed: Any) -> "tuple[Manifest, Tally] | None":
-        """None if it has only counted or submitted, and has printed that. Slurm's jobs get the options `passed`."""
-        from nmfcli.core import devices
-        from nmfcli.pipelines.catalogue import require_device_taken
-        from nmfcli.runner.local import run_jobs
-        from nmfcli.runner.manifest import manifest_of
-        from nmfcli.runner.plan import keys, parse_shard, shards
-
-        device = DEVICE.parse(self.device) or plan.experiment.device or CPU
-        require_device_taken((point.method for point in plan.experiment.points), device)
-        manifest, work = manifest_of(plan, ["nmf", *sys.argv[1:]], store.folder), plan.jobs()
-        if self.shard:
-            index, count = parse_shard(self.shard)
-            work = shards(work, count).get(index, [])
-        if self.backend == "slurm":
-            from nmfcli.runner.slurm import submission as slurm
-
-            if device not in (CPU, "cuda"):
-                raise InputError(f"Slurm chooses each job's GPU, so use --device cuda, not {device}")
-            if device != CPU or plan.experiment.device:
-                passed["device"] = device
-            options = slurm_options(plan.experiment.slurm, self.slurm)
-            submission = slurm.draft(plan, store, options, passed | {"jobs": self.jobs}, self.dry_run)
-            if self.dry_run:
-                self._show(submission.counts | {"script": submission.script}, submission.script)
-                return None
-            job = slurm.submit(submission, manifest, store, self.force)
-            if not self.detach:
-                return manifest, slurm.wait_for(submission, store, options.grace)
-            self._show(submission.counts | {"job": job}, job)
-        elif self.dry_run:
-            counts = {"total": len(keys(work)), **store.status(keys(work))[0]}
-            self._show(counts, f"{counted(counts['total'], 'task')}, {counts['done']} done")
-        else:
-            devices.names_of(device)
-            (store.announce if manifest.name and not self.shard else store.put_manifest)(manifest)
-            workers = self.jobs
-            if not workers and plan.experiment.jobs:
-                workers = min(plan.experiment.jobs, allowed_cpus())
-            return manifest, run_jobs(work, store, workers, self.debug, device)
-        return None

@@ -9,7 +9,7 @@ CPU = "cpu"
 
 
 def device_name(text: str) -> str:
-    """Return the one spelling of a device."""
+    """Return a device's name in lower case. Raise if the text names no device."""
     name = text.lower()
     if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d{0,2}))?", name):
         raise InputError(f"device must be cpu, cuda, cuda:N or mps, not {text!r}")

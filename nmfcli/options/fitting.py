@@ -1,5 +1,6 @@
 """The options of a fit, and of how its codes are classified."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,47 +10,69 @@ from nmfcli.core.serialization import stored
 from nmfcli.options.losses import LOSS_REGISTRY, loss_name
 from nmfcli.options.record import Option, Record, Trait, option
 
-DEFAULT_RANK = 36
-AUTO = "auto"
-INITS = ("random", "nndsvd")
-CUSTOM = "custom"  # the start that is given with the samples
-CONSENSUS_RESTARTS = 20
+DEFAULT_RANK = 36  # for data that is large enough; see `usual_rank`
+MAX_SMALL_TABLE_RANK = 8  # up to here, the default rank is half of full rank and not a quarter
+MIN_DEFAULT_RANK = 2
+AUTO = "auto"  # the value of --rank that asks for the rank that `nmf rank` suggests
+INITS = ("random", "nndsvd")  # any other value of --init is a file
+CUSTOM = "custom"  # the name of a start that the caller supplies with the samples
+CONSENSUS_RESTARTS = 20  # the default of --restarts under --consensus
 ENCODERS = ("pinv", "nnls", "regression", "robust", "pruned")
 DISTANCES = ("euclidean", "cosine", "manhattan")
+STEP_REGISTRY = "nmfcli.pipelines.maps:ALL_STEPS"  # imported only to check a name, so help needs no NumPy
+SCALING_WORDS = {"l2": "scaled to length 1", "l1": "scaled to a sum of 1", "none": "not scaled"}
 
 
 def usual_rank(samples: int, features: int, images: bool = False) -> int:
-    """A quarter of full rank, near which a factorization only copies the features or the samples. A small table needs
-    more: half, up to 8, and 2 at least. Faces need components for each person, so images may have one for two samples.
+    """Return the default rank for data of this shape: a quarter of full rank, and at most DEFAULT_RANK.
+
+    Near full rank, a factorization only copies the features or the samples. There are two exceptions. A small table
+    needs more than a quarter. Faces need components for each person, so images may have one for every two samples.
     """
-    full = min(samples, features)
-    quarter = -(-min(samples * (1 + images), features) // 4)
-    return min(DEFAULT_RANK, max(quarter, min(full // 2, 8), min(full, 2)))
+    full_rank = min(samples, features)
+    counted_samples = 2 * samples if images else samples
+    quarter_rank = math.ceil(min(counted_samples, features) / 4)
+    small_table_rank = min(full_rank // 2, MAX_SMALL_TABLE_RANK)
+    lowest_rank = min(full_rank, MIN_DEFAULT_RANK)
+    return min(DEFAULT_RANK, max(quarter_rank, small_table_rank, lowest_rank))
 
 
 def scaling(normalize: str, preprocess: str | None = None) -> str:
-    words = {"l2": "scaled to length 1", "l1": "scaled to a sum of 1", "none": "not scaled"}.get(
-        normalize, f"scaled by {normalize}"
-    )
-    return f"through {preprocess}" + f", then {words}" * (normalize != "none") if preprocess else words
+    """Return words for what is done to the samples before a fit, such as "through log1p, then scaled to length 1"."""
+    scaled = SCALING_WORDS.get(normalize, f"scaled by {normalize}")
+    if not preprocess:
+        return scaled
+    if normalize == "none":
+        return f"through {preprocess}"
+    return f"through {preprocess}, then {scaled}"
 
 
-def _rank(text: str) -> int | str:
-    return AUTO if text.lower() == AUTO else int(Param("rank", 1, low=1).parse(text))
+def _parse_rank(text: str) -> int | str:
+    if text.lower() == AUTO:
+        return AUTO
+    return int(Param("rank", 1, low=1).parse(text))
 
 
-def _init(text: str) -> str:
-    return text.lower() if text.lower() in INITS else text
+def _parse_init(text: str) -> str:
+    """Return the name of a built-in start in lower case, and a file's name as it is."""
+    if text.lower() in INITS:
+        return text.lower()
+    return text
 
 
-def _steps(text: str) -> str:
-    step = Param("step", "", registry="nmfcli.pipelines.maps:ALL_STEPS")
-    return "none" if text.lower() == "none" else "+".join(map(step.parse, text.split("+")))
+def _parse_steps(text: str) -> str:
+    """Return preprocessing steps such as log1p+scale in lower case. Raise if a step is unknown."""
+    if text.lower() == "none":
+        return "none"
+    step = Param("step", "", registry=STEP_REGISTRY)
+    return "+".join(step.parse(name) for name in text.split("+"))
 
 
 @stored("solving")
 @dataclass(frozen=True)
 class SolverOptions(Record):
+    """Which loss is minimized, by which algorithm, from which start and for how long."""
+
     solver: str = option(
         "auto",
         "NAME",
@@ -61,7 +84,7 @@ class SolverOptions(Record):
         "random|nndsvd|FILE",
         "The start; a file holds components to start from.",
         Trait.PATH | Trait.WHOLE,
-        spell=_init,
+        spell=_parse_init,
     )
     max_iter: int = option(300, "N", "The iteration cap.", low=1, high=1e7)
     tol: float = option(
@@ -100,14 +123,14 @@ class SolverOptions(Record):
 @stored("recipe")
 @dataclass(frozen=True)
 class Recipe(Record):
-    """All that decides a fit, fully resolved. What a method doesn't have is None."""
+    """Every setting that decides a fit, with the defaults filled in. A setting that the method lacks is None."""
 
     method: str
     rank: int | None = option(
         None,
         "R|auto",
         "The number of components; auto is what nmf rank suggests.",
-        spell=_rank,
+        spell=_parse_rank,
         usual=f"{DEFAULT_RANK}, less for small data; 192 for video and sequences",
     )
     params: dict[str, Any] = field(default_factory=dict)
@@ -124,28 +147,35 @@ class Recipe(Record):
     fps: float | None = option(
         None, "N", "The frame rate at which video is described; 0 takes frames as they come.", high=1000, usual="30"
     )
-    shift: bool = False  # for --negatives shift
+    shift: bool = False  # set by --negatives shift
     preprocess: str | None = option(
-        None, "STEP+STEP", "Steps before --normalize.", spell=_steps, suggests="nmfcli.pipelines.maps:ALL_STEPS"
+        None, "STEP+STEP", "Steps before --normalize.", spell=_parse_steps, suggests=STEP_REGISTRY
     )
-    auto_rank: bool = False  # for --rank auto. Each fit then chooses its own `rank`
+    auto_rank: bool = False  # set by --rank auto. Each fit then chooses `rank` for itself
     basis: str | None = option(
         None,
         "FILE",
         "Known components, held fixed. A larger --rank adds free ones.",
-        Trait.PATH | Trait.WHOLE | Trait.UNHASHED,  # its content is hashed
+        Trait.PATH | Trait.WHOLE | Trait.UNHASHED,  # the file's content is hashed, not its path
     )
-    guide: Any = field(default=None, compare=False, repr=False)  # what --basis and --init give. It is never stored
+    # The components that were read from the files of --basis and --init. They are never stored.
+    guide: Any = field(default=None, compare=False, repr=False)
 
     @property
     def init_file(self) -> str | None:
-        return self.solving.init if self.solving and self.solving.init not in INITS else None
+        """The file that --init names, or None if the start is a built-in one."""
+        if self.solving and self.solving.init not in INITS:
+            return self.solving.init
+        return None
 
     def without_files(self, name_of: Callable[[str], str] = lambda path: CUSTOM) -> "Recipe":
-        """Return it without its guide, and with a name in the place of each of that guide's paths."""
-        recipe = replace(self, guide=None, basis=self.basis and name_of(self.basis))
+        """Return a copy without `guide`, in which `name_of(path)` replaces the paths of --basis and --init."""
+        recipe = replace(self, guide=None)
+        if self.basis:
+            recipe = replace(recipe, basis=name_of(self.basis))
         if self.solving and self.init_file:
-            return replace(recipe, solving=replace(self.solving, init=name_of(self.init_file)))
+            solving = replace(self.solving, init=name_of(self.init_file))
+            recipe = replace(recipe, solving=solving)
         return recipe
 
 
@@ -179,7 +209,7 @@ FITTING = (
     *SolverOptions.options().values(),
     *ScoringOptions.options().values(),
 )
-# An experiment file has these as its structure, not as plain keys.
+# --data and --set are apart from FITTING, since an experiment file gives them by its structure and not as plain keys.
 SUBJECT = (
     Option(
         "data",

@@ -12,16 +12,17 @@ MAX_BETA = 3
 
 
 def loss_name(text: str) -> str:
-    """Return the one spelling of a loss, so that beta:1.0 is kl."""
-    name, _, value = text.lower().partition(":")
+    """Return the standard spelling of a loss, such as kl for beta:1.0. Raise if the text names no loss."""
+    name, _, beta_text = text.lower().partition(":")
     if name != "beta":
         names = pkgutil.resolve_name(LOSS_REGISTRY)
-        if value or name not in names:
+        if beta_text or name not in names:
             raise unknown("loss", text, names)
         return name
-    if not re.fullmatch(r"-?\d*\.?\d+", value) or not MIN_BETA <= float(value) <= MAX_BETA:
+    if not re.fullmatch(r"-?\d*\.?\d+", beta_text) or not MIN_BETA <= float(beta_text) <= MAX_BETA:
         raise InputError(f"a β-divergence needs a β from −1 to 3, as in beta:0.5, not {text!r}")
-    for known_name, beta in BETAS.items():
-        if beta == float(value):
+    beta = float(beta_text)
+    for known_name, known_beta in BETAS.items():
+        if beta == known_beta:
             return known_name
-    return f"beta:{float(value):g}"
+    return f"beta:{beta:g}"

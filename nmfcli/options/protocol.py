@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from nmfcli.core.params import Param
 from nmfcli.options.record import Option, Record, Trait, option, settings_text
 
-VALIDATION = 0.2
+VALIDATION = 0.2  # the share of each class that clustering sets aside for --tune, by default
+MAX_ROUNDING_ERROR = 0.1  # relative to a requested share. A report states the actual share if it is further off
+DAMAGE_REGISTRY = "nmfcli.evaluation.corruptions:DAMAGES"  # imported only to check a name, so help needs no NumPy
 
 
 def percent(share: float) -> str:
@@ -14,17 +16,44 @@ def percent(share: float) -> str:
 
 
 def is_off(real: float, typed: object) -> bool:
-    """Whether a share came to something a tenth from it, in whole samples."""
-    return isinstance(typed, float) and abs(real / typed - 1) > 0.1
+    """Return whether rounding to whole samples has moved the `real` share far from the `typed` one.
+
+    A typed value that is a count, and not a share, is never off.
+    """
+    return isinstance(typed, float) and abs(real / typed - 1) > MAX_ROUNDING_ERROR
 
 
-def _corruption(text: str) -> str:
+def _parse_corruption(text: str) -> str:
+    """Return the standard spelling of KIND:SIZE, which is none for a size of 0. Raise if either part is wrong."""
     if text.lower() == "none":
         return "none"
-    kind, _, size = text.partition(":")
-    kind = Param("corruption", "", registry="nmfcli.evaluation.corruptions:DAMAGES").parse(kind)
-    share = Param(f"the size in {kind}:SIZE", 0.0, high=1, open_high=True).parse(size)
-    return f"{kind}:{share:.10g}" if share else "none"
+    kind_text, _, size_text = text.partition(":")
+    kind = Param("corruption", "", registry=DAMAGE_REGISTRY).parse(kind_text)
+    size = Param(f"the size in {kind}:SIZE", 0.0, high=1, open_high=True).parse(size_text)
+    return f"{kind}:{size:.10g}" if size else "none"
+
+
+def _train_caption(amount: float | int | None) -> str:
+    if not amount:
+        return ""
+    amount_text = str(amount) if isinstance(amount, int) else percent(amount)
+    return f"{amount_text} of each class for training"
+
+
+def _labelled_caption(share: float) -> str:
+    return f"{percent(share)} of them labelled" if share < 1 else ""
+
+
+def _validation_caption(share: float) -> str:
+    return f"{percent(share)} set aside for tuning" if share else ""
+
+
+def _classes_caption(count: int | None) -> str:
+    return f"{count} classes at a time" if count else ""
+
+
+def _corruption_caption(corruption: str) -> str:
+    return "" if corruption == "none" else f"corrupted by {corruption}"
 
 
 @dataclass(frozen=True)
@@ -37,12 +66,12 @@ class ProtocolOptions(Record):
         "What is learnt and scored. rank is one start of nmf rank.",
         registry="nmfcli.evaluation.task_kinds:TASKS",
     )
-    kind: str = "random"  # the splitter that `task` and `split` come to
+    kind: str = "random"  # the name of the splitter, which follows from `task` and `split`
     split: str | None = option(
         None,
         "KIND|PATH",
         "random, groups, given, a set's own, or stored splits.",
-        Trait.WHOLE | Trait.PATH | Trait.UNHASHED,  # the splits' content is hashed
+        Trait.WHOLE | Trait.PATH | Trait.UNHASHED,  # the splits themselves are hashed, not their path
         usual="given or groups, if any; else random",
     )
     train: float | int | None = option(
@@ -52,7 +81,7 @@ class ProtocolOptions(Record):
         open_low=True,
         high=1e9,
         usual="0.5 in random splits",
-        caption=lambda n: n and f"{n if isinstance(n, int) else percent(n)} of each class for training",
+        caption=_train_caption,
     )
     seed: int = option(0, "N", "Decides splits, starts and occlusions.", high=2**53, caption="seed {}".format)
     labelled: float = option(
@@ -61,7 +90,7 @@ class ProtocolOptions(Record):
         "Keep the labels of only this share of the training samples. Clustering has none unless it is below 1.",
         open_low=True,
         high=1,
-        caption=lambda share: f"{percent(share)} of them labelled" * (share < 1),
+        caption=_labelled_caption,
     )
     validation: float = option(
         0.0,
@@ -70,7 +99,7 @@ class ProtocolOptions(Record):
         high=1,
         open_high=True,
         usual=f"{VALIDATION} with --tune; else 0",
-        caption=lambda share: share and f"{percent(share)} set aside for tuning",
+        caption=_validation_caption,
     )
     classes: int | None = option(
         None,
@@ -79,7 +108,7 @@ class ProtocolOptions(Record):
         low=2,
         kind=int,
         usual="all",
-        caption=lambda count: count and f"{count} classes at a time",
+        caption=_classes_caption,
     )
     occlude: float = option(
         0.0, "SHARE", "Cover this share of each test image with a noise square.", Trait.QUERY, high=1, open_high=True
@@ -95,33 +124,46 @@ class ProtocolOptions(Record):
         "none",
         "KIND:SIZE",
         "Damage all samples, as in missing:0.3. The size is a share of the entries, a block's area or the peak.",
-        suggests="nmfcli.evaluation.corruptions:DAMAGES",
-        spell=_corruption,
-        caption=lambda text: "" if text == "none" else f"corrupted by {text}",
+        suggests=DAMAGE_REGISTRY,
+        spell=_parse_corruption,
+        caption=_corruption_caption,
     )
 
     @property
     def damage(self) -> tuple[str, float]:
-        """The kind and the size in `corrupt`."""
+        """The kind and the size that --corrupt gives, such as ("missing", 0.3). The size is 0 if there is none."""
         kind, _, size = self.corrupt.partition(":")
         return kind, float(size or 0)
 
     def captions(self, shares: Sequence[Mapping[str, float]] = ()) -> list[str]:
-        """Its options in words, the seed last. The splitter and the corruptions word their own.
+        """Return a phrase for each option, with the seed last. An option that needs no mention has an empty one.
 
-        `shares` has, for each data set, what a share came to in whole samples. That is stated if it is a tenth off.
+        The task, the split and the damage to test images are left out: the splitter and the corruptions word those.
+        `shares` has, for each data set, the shares that resulted from rounding the typed ones to whole samples.
         """
-        found, worded = [], ("task", "split", *self.options(Trait.QUERY))
-        for name, own in sorted(self.options().items(), key=lambda item: item[0] == "seed"):
-            value, real = getattr(self, name), sorted(share[name] for share in shares if name in share)
-            if not own.caption:
-                found += [settings_text({name: value})] if value != own.default and name not in worded else []
-            elif any(is_off(share, value) for share in real):
-                span = " to ".join(dict.fromkeys(f"{100 * share:.3g}%" for share in (real[0], real[-1])))
-                found.append(f"{own.caption(value).replace(percent(value), span)} ({name}={value:g}, in whole samples)")
-            else:
-                found.append(own.caption(value))
-        return found
+        worded_elsewhere = ("task", "split", *self.options(Trait.QUERY))
+        names = [name for name in self.options() if name != "seed"]
+        captions = []
+        for name in [*names, "seed"]:
+            declared = self.options()[name]
+            value = getattr(self, name)
+            if declared.caption:
+                real_shares = [of_data[name] for of_data in shares if name in of_data]
+                captions.append(_with_real_shares(declared.caption(value), name, value, real_shares))
+            elif value != declared.default and name not in worded_elsewhere:
+                captions.append(settings_text({name: value}))
+        return captions
+
+
+def _with_real_shares(caption: str, name: str, typed_share: float, real_shares: list[float]) -> str:
+    """Return an option's caption with the range of the real shares in place of the typed share, if any is far off."""
+    if not any(is_off(share, typed_share) for share in real_shares):
+        return caption
+    lowest = f"{100 * min(real_shares):.3g}%"
+    highest = f"{100 * max(real_shares):.3g}%"
+    real_range = lowest if lowest == highest else f"{lowest} to {highest}"
+    corrected = caption.replace(percent(typed_share), real_range)
+    return f"{corrected} ({name}={typed_share:g}, in whole samples)"
 
 
 REPEATS = Option(

@@ -8,17 +8,20 @@ from typing import Any
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.options.record import Record, Trait, option
 
-WORD = r"[^\x00-\x1f]+"
+ONE_LINE = r"[^\x00-\x1f]+"  # any text without control characters
 DURATION = r"(?i)(\d+-)?\d+(:\d+){0,2}|unlimited|infinite"
-# The runner finds its jobs again by these, or they keep sbatch from submitting a job and giving its id.
-RESERVED = ("array", "job-name", "clusters", "wrap", "wait", "test-only", "quiet", "help", "usage", "version")
-RESERVED_LETTERS = re.compile(r"-[HOsv]*[aJMWQhV]")  # after any letters that take no value
+# Users may not pass these to sbatch. The runner needs some of them to find its jobs again, and the others would keep
+# sbatch from submitting a job and printing its id.
+RESERVED_NAMES = ("array", "job-name", "clusters", "wrap", "wait", "test-only", "quiet", "help", "usage", "version")
+RESERVED_LETTERS = re.compile(r"-[HOsv]*[aJMWQhV]")  # their short forms, after any letters that take no value
 
 
 @dataclass(frozen=True)
 class SlurmOptions(Record):
-    partition: str | None = option(None, "NAME", "Slurm: the partition.", pattern=WORD)
-    account: str | None = option(None, "NAME", "Slurm: the account.", pattern=WORD)
+    """What to ask of Slurm. A shard is the part of an experiment's tasks that one job of the array runs."""
+
+    partition: str | None = option(None, "NAME", "Slurm: the partition.", pattern=ONE_LINE)
+    account: str | None = option(None, "NAME", "Slurm: the account.", pattern=ONE_LINE)
     time: str | None = option(None, "H:MM:SS", "Slurm: each shard's time limit.", pattern=DURATION, example="2:00:00")
     mem: str | None = option(
         None, "SIZE", "Slurm: each shard's memory.", pattern=r"(?i)\d+([KMGT]B?)?", example="4G", aliases=("memory",)
@@ -37,7 +40,7 @@ class SlurmOptions(Record):
         "OPTION",
         "Slurm: any other option, as in --sbatch=--qos=short.",
         Trait.LIST,
-        pattern=rf"--?[\w-]+([= ]{WORD})?",
+        pattern=rf"--?[\w-]+([= ]{ONE_LINE})?",
         example="--qos=short",
     )
     setup: tuple[str, ...] = option(
@@ -45,27 +48,62 @@ class SlurmOptions(Record):
     )
 
 
-def _is_reserved(text: str) -> bool:
-    """sbatch takes any start of a long option for the whole, and short ones run together."""
-    name = re.split("[= ]", text)[0]
-    return any(f"--{own}".startswith(name) for own in RESERVED) or bool(RESERVED_LETTERS.match(name))
-
-
 def slurm_options(in_file: Mapping[str, Any], typed: Mapping[str, Any]) -> SlurmOptions:
-    """A typed value replaces the file's; typed `sbatch` options and `setup` lines come after the file's."""
-    names = {alias: own.name for own in SlurmOptions.options().values() for alias in (own.name, *own.aliases)}
-    if strays := [key for key in in_file if key not in names]:
-        raise unknown("slurm key", strays[0], names)
-    in_file = {names[key]: value for key, value in in_file.items() if value is not None}
-    if isinstance(pairs := in_file.get("sbatch"), dict):
-        in_file["sbatch"] = [f"--{k.lstrip('-')}" + ("" if v in (None, "true") else f"={v}") for k, v in pairs.items()]
+    """Return the options of an experiment file's `slurm` section, combined with those typed on the command line.
+
+    A typed value replaces the file's. Typed `sbatch` options and `setup` lines are added after the file's.
+    """
+    in_file = _by_option_name(in_file)
+    if isinstance(in_file.get("sbatch"), dict):
+        in_file["sbatch"] = [_sbatch_flag(name, value) for name, value in in_file["sbatch"].items()]
+
     lists = {}
-    for name, own in SlurmOptions.options(Trait.LIST).items():
-        given = in_file.get(name, [])
-        given = [*(given if isinstance(given, list) else [given]), *typed.get(name, [])]
-        lists[name] = tuple(map(own.parse, filter(None, given)))
-    if clash := list(filter(_is_reserved, lists["sbatch"])):
-        raise InputError(
-            f"the sbatch option {clash[0]} is the runner's own to set; see --array, --detach and --dry-run"
-        )
-    return SlurmOptions.of({name: value for name, value in {**in_file, **typed}.items() if name not in lists}, **lists)
+    for name, declared in SlurmOptions.options(Trait.LIST).items():
+        file_entries = in_file.get(name, [])
+        if not isinstance(file_entries, list):
+            file_entries = [file_entries]
+        entries = [*file_entries, *typed.get(name, [])]
+        lists[name] = tuple(declared.parse(entry) for entry in entries if entry)
+    for text in lists["sbatch"]:
+        if _is_reserved(text):
+            raise InputError(
+                f"the sbatch option {text} is the runner's own to set; see --array, --detach and --dry-run"
+            )
+
+    combined = {**in_file, **typed}
+    single_values = {name: value for name, value in combined.items() if name not in lists}
+    return SlurmOptions.of(single_values, **lists)
+
+
+def _by_option_name(section: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values that a `slurm` section sets, with each alias replaced by its option's name.
+
+    Raise if a key is unknown.
+    """
+    option_names = {}
+    for name, declared in SlurmOptions.options().items():
+        for key in (name, *declared.aliases):
+            option_names[key] = name
+    for key in section:
+        if key not in option_names:
+            raise unknown("slurm key", key, option_names)
+    return {option_names[key]: value for key, value in section.items() if value is not None}
+
+
+def _sbatch_flag(name: str, value: object) -> str:
+    """Return --NAME=VALUE for an entry of a YAML mapping, or --NAME alone for a switch."""
+    long_flag = f"--{name.lstrip('-')}"
+    if value in (None, "true"):
+        return long_flag
+    return f"{long_flag}={value}"
+
+
+def _is_reserved(text: str) -> bool:
+    """Return whether sbatch would read this text as a reserved option.
+
+    sbatch accepts any prefix of a long option, and several short options behind one dash.
+    """
+    typed_flag = re.split("[= ]", text)[0]
+    if RESERVED_LETTERS.match(typed_flag):
+        return True
+    return any(f"--{name}".startswith(typed_flag) for name in RESERVED_NAMES)

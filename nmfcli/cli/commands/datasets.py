@@ -1,3 +1,5 @@
+"""The command `nmf datasets`."""
+
 from dataclasses import asdict
 
 from nmfcli.cli import output
@@ -16,16 +18,21 @@ def datasets(as_json: Json = False) -> None:
     from nmfcli.data import prepared
     from nmfcli.data.known import KNOWN
 
-    ready = [(data.facts(), data.describe()) for data in prepared.readable()]
+    prepared_facts = []
+    prepared_lines = []
+    for data in prepared.readable():
+        prepared_facts.append(data.facts())
+        prepared_lines.append(printable(data.describe()))
     if as_json:
-        output.document(
-            {"known": [asdict(entry) for entry in KNOWN.values()], "prepared": [facts for facts, _ in ready]}
-        )
+        output.document({"known": [asdict(entry) for entry in KNOWN.values()], "prepared": prepared_facts})
         return
+
     for entry in KNOWN.values():
-        facts = {"terms": entry.terms, "cite": entry.citation, "from": next(iter(entry.downloads), entry.home)}
-        output.result(
-            f"{entry.name}: {entry.content}" + "".join(f"\n  {key:5}  {text}" for key, text in facts.items() if text)
-        )
-    lines = [printable(line) for _, line in ready] or ["none"]
-    output.result("\n  ".join([f"\nPrepared in {printable(str(data_dir()))}:", *lines]))
+        output.result(f"{entry.name}: {entry.content}")
+        address = next(iter(entry.downloads), entry.home)
+        for label, text in (("terms", entry.terms), ("cite", entry.citation), ("from", address)):
+            if text:
+                output.result(f"  {label:5}  {text}")
+    output.result(f"\nPrepared in {printable(str(data_dir()))}:")
+    for line in prepared_lines or ["none"]:
+        output.result(f"  {line}")

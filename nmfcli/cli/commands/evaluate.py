@@ -1,36 +1,46 @@
-import os
+"""The command `nmf eval`."""
+
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nmfcli.cli import output
-from nmfcli.cli.flags import Debug, Device, Jobs, Json, Options, available_device, method_names, with_options
+from nmfcli.cli.flags import (
+    DEFAULT_RESULTS,
+    Debug,
+    Device,
+    Jobs,
+    Json,
+    TypedOptions,
+    available_device,
+    complete_method_name,
+    mention_default_data,
+    split_unless_path,
+    with_options,
+)
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.fitting import FITTING, SUBJECT
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
 
+if TYPE_CHECKING:
+    from nmfcli.runner.experiment import Experiment
+
 METHOD_HELP = "Names; controls; .py, .m or .R files; scikit-learn classes; or codes:FILE. [default: raw,nmf,dsnmf]"
-
-
-def _names(lists: list[str] | None) -> list[str]:
-    """Return the methods that were typed. Commas part them, unless they are in a file's name."""
-    return [name.strip() for text in lists or () for name in ([text] if os.path.exists(text) else text.split(","))]
 
 
 @with_options(SUBJECT, FITTING, PROTOCOL, READING, lists=True)
 def evaluate(
-    typed: Options,
+    typed: TypedOptions,
     method: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help=METHOD_HELP, autocompletion=method_names)
+        list[str] | None, typer.Option(metavar="A,B", help=METHOD_HELP, autocompletion=complete_method_name)
     ] = None,
     control: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="More methods, such as your own baseline, that count as controls."),
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = Path("results"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = DEFAULT_RESULTS,
     jobs: Jobs = None,
     device: Device = None,
     force: Annotated[bool, typer.Option("--force", help="Not needed: results never replace another file.")] = False,
@@ -51,22 +61,40 @@ def evaluate(
     from nmfcli.cli.score_tables import print_run
     from nmfcli.pipelines.catalogue import require_device_taken
     from nmfcli.report.rows import rows_of
-    from nmfcli.runner.experiment import parse
     from nmfcli.runner.local import run_jobs
     from nmfcli.runner.manifest import manifest_of
     from nmfcli.runner.plan import make_plan
     from nmfcli.runner.store import Store
 
-    methods: list[object] = list(_names(method))
-    methods += [{"method": name, "control": True} for name in _names(control)]
     store = Store(out)
-    experiment = parse(typed | ({"method": methods} if methods else {}))
+    experiment = _experiment_of(typed, _method_names(method), _method_names(control))
     device = available_device(device)
     require_device_taken((point.method for point in experiment.points), device)
-    if "data" not in typed:
-        output.message("no --data given, so this uses the embedded digits set")
+    mention_default_data(typed)
+
     plan = make_plan(experiment)
-    store.put_manifest(manifest := manifest_of(plan, ["nmf", *sys.argv[1:]], out))
+    manifest = manifest_of(plan, ["nmf", *sys.argv[1:]], out)
+    store.put_manifest(manifest)
     tally = run_jobs(plan.jobs(), store, jobs, debug, device)
     print_run(rows_of([manifest], store), tally, as_json)
-    raise typer.Exit(1 if tally.causes else 0)
+    if tally.causes:
+        raise typer.Exit(1)
+
+
+def _method_names(typed_lists: list[str] | None) -> list[str]:
+    """Return the methods in the comma-separated lists that were typed."""
+    names: list[str] = []
+    for text in typed_lists or []:
+        names.extend(name.strip() for name in split_unless_path(text))
+    return names
+
+
+def _experiment_of(typed: TypedOptions, methods: list[str], controls: list[str]) -> "Experiment":
+    """Return the experiment that the command line describes, by parsing it as the content of an experiment file."""
+    from nmfcli.runner.experiment import parse
+
+    document = dict(typed)
+    control_entries = [{"method": name, "control": True} for name in controls]
+    if methods or controls:
+        document["method"] = [*methods, *control_entries]
+    return parse(document)

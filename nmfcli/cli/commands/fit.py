@@ -1,11 +1,26 @@
+"""The command `nmf fit`."""
+
 import time
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.flags import Device, Force, Json, Options, available_device, method_names, typed_paths, with_options
+from nmfcli.cli.flags import (
+    DEFAULT_RESULTS,
+    MAX_JOBS,
+    Device,
+    Force,
+    Json,
+    TypedOptions,
+    available_device,
+    complete_method_name,
+    input_paths,
+    mention_default_data,
+    with_options,
+)
 from nmfcli.core.errors import InputError, unknown
 from nmfcli.core.text import counted, printable
 from nmfcli.core.threads import threads, use_one_thread
@@ -14,12 +29,20 @@ from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import READING_TO_FIT, ReadOptions
 from nmfcli.options.record import settings_text
 
+if TYPE_CHECKING:
+    from nmfcli.core import devices
+    from nmfcli.data.dataset import Dataset
+    from nmfcli.models.model import Model
+    from nmfcli.outputs import Outputs
+    from nmfcli.runner.experiment import Point
+    from nmfcli.selection.defaults import Candidates
+
 
 @with_options(SUBJECT, FITTING, [ProtocolOptions.options()["seed"]], READING_TO_FIT)
 def fit(
-    typed: Options,
+    typed: TypedOptions,
     method: Annotated[
-        str, typer.Option(metavar="NAME|FILE.py", help="See nmf methods.", autocompletion=method_names)
+        str, typer.Option(metavar="NAME|FILE.py", help="See nmf methods.", autocompletion=complete_method_name)
     ] = "nmf",
     path: Annotated[
         Path | None, typer.Option("--output", "-o", help="[default: a new file in results/models/]")
@@ -33,7 +56,7 @@ def fit(
     ] = "given",
     jobs: Annotated[
         int | None,
-        typer.Option(min=1, max=4096, metavar="N", help="Threads. [default: 1, or the idle CPUs for a large fit]"),
+        typer.Option(min=1, max=MAX_JOBS, metavar="N", help="Threads. [default: 1, or the idle CPUs for a large fit]"),
     ] = None,
     device: Device = None,
     force: Force = False,
@@ -46,29 +69,56 @@ def fit(
       nmf fit --method dsnmf
       nmf fit --method nmf --data orl --rank 25 -o faces.npz --plot faces.png
     """
-    allowed = use_one_thread()
-    from dataclasses import asdict
-
-    from nmfcli.core import devices
-    from nmfcli.core.arrays import stored_values
+    allowed_threads = use_one_thread()
     from nmfcli.core.files import unused_name
-    from nmfcli.data import sources
-    from nmfcli.data.dataset import GIVEN
-    from nmfcli.models.model import fit_model, with_calibration
-    from nmfcli.outputs import Outputs, require_suffix
     from nmfcli.pipelines.catalogue import require_device_taken
-    from nmfcli.report.model.components import facts_of, scoring_of
-    from nmfcli.runner.experiment import parse
-    from nmfcli.selection.advice import advice
-    from nmfcli.selection.defaults import choose, require_used
 
-    point, *more = parse(typed | {"method": method}).points
-    if more:
-        raise InputError("nmf fit takes one method, data set and value of each option; lists are for nmf eval")
-    if split not in ("given", "all", "random"):
-        raise unknown("split", split, ("given", "all"))
+    point = _parse_settings(typed, method, split)
     device = available_device(device)
     require_device_taken([point.method], device)
+    outputs = _declare_outputs(path, plot, force)
+    outputs.require(input_paths(point.typed, point.data))
+
+    mention_default_data(typed)
+    data = _load_training_data(point, split, outputs)
+    candidates = _choose_candidates(point, data)
+    with threads(_fit_size(data, candidates), allowed_threads, jobs):
+        fitted = _timed_fit(data, candidates, point.typed.get("seed", 0), device, any_encoder="encoder" not in typed)
+
+    if path is None:
+        path = unused_name(DEFAULT_RESULTS / "models", f"{data.name}-{fitted.model.about.recipe.method}", ".npz")
+    _write_outputs(fitted.model, path, plot, outputs)
+    _print_notes(fitted.model)
+    if as_json:
+        output.document(_json_document(fitted, data, path))
+    else:
+        _print_summary(fitted, data, path, plot)
+
+
+@dataclass(frozen=True)
+class _TimedFit:
+    model: "Model"
+    seconds: float  # without the calibration of the confidences
+    device: "devices.Device"
+    is_tuned: bool
+
+
+def _parse_settings(typed: TypedOptions, method: str, split: str) -> "Point":
+    """Return the data, the method and the parsed options of the one fit. Raise if any of them is a list."""
+    from nmfcli.runner.experiment import parse
+
+    points = parse(typed | {"method": method}).points
+    if len(points) > 1:
+        raise InputError("nmf fit takes one method, data set and value of each option; lists are for nmf eval")
+    if split not in ("given", "all", "random"):  # random, as nmf eval has it, fits all samples too
+        raise unknown("split", split, ("given", "all"))
+    return points[0]
+
+
+def _declare_outputs(path: Path | None, plot: Path | None, force: bool) -> "Outputs":
+    """Return the files to write. Raise if a name has the suffix of another format."""
+    from nmfcli.outputs import Outputs, require_suffix
+
     outputs = Outputs("fit", force)
     if path:
         require_suffix(path, "-o", (".npz",), free=True)
@@ -76,64 +126,138 @@ def fit(
     if plot:
         require_suffix(plot, "--plot", (".png", ".pdf", ".svg"))
         outputs.add(plot)
-    outputs.require(typed_paths(point.typed, point.data))
-    if "data" not in typed:
-        output.message("no --data given, so this uses the embedded digits set")
+    return outputs
+
+
+def _load_training_data(point: "Point", split: str, outputs: "Outputs") -> "Dataset":
+    """Return the samples to fit. Raise if an output would replace a file that they were read from."""
+    from nmfcli.data import sources
+    from nmfcli.data.dataset import GIVEN
+
     data = sources.load(point.data, ReadOptions.of(point.typed))
     outputs.require(data.inputs)
     if split == GIVEN and GIVEN in data.splits:
         data = data.training_part(*data.splits[GIVEN])
         output.message(f"fitting the {counted(len(data), 'training sample')}; --split all adds the test side")
+    return data
+
+
+def _choose_candidates(point: "Point", data: "Dataset") -> "Candidates":
+    """Return the settings to fit with, or to tune among, and print any advice on them.
+
+    Raise if an option was typed that the method does not use.
+    """
+    from nmfcli.selection.advice import advice
+    from nmfcli.selection.defaults import choose, require_used
+
     candidates = choose(point.method, point.typed, point.params, data, len(data))
     require_used([(point.typed, candidates)])
     hint = advice(data, candidates.recipe, point.typed)
     if hint:
         output.message(hint)
-    size = stored_values(data.rows.samples).size * (candidates.recipe.rank or min(data.rows.samples.shape))
-    with threads(size, allowed, jobs), devices.using(device) as used:
+    return candidates
+
+
+def _fit_size(data: "Dataset", candidates: "Candidates") -> int:
+    """Return the number of stored entries times the rank, which decides whether more threads would pay."""
+    from nmfcli.core.arrays import stored_values
+
+    samples = data.rows.samples
+    rank = candidates.recipe.rank or min(samples.shape)
+    return int(stored_values(samples).size * rank)
+
+
+def _timed_fit(data: "Dataset", candidates: "Candidates", seed: int, device_name: str, any_encoder: bool) -> _TimedFit:
+    """Fit the model on this device, and calibrate its confidences."""
+    from nmfcli.core import devices
+    from nmfcli.models.model import fit_model, with_calibration
+
+    with devices.using(device_name) as device:
         began = time.perf_counter()
-        model = fit_model(data, candidates, point.typed.get("seed", 0), any_encoder="encoder" not in typed)
+        model = fit_model(data, candidates, seed, any_encoder=any_encoder)
         seconds = time.perf_counter() - began
         model = with_calibration(model, data)
-    recipe, scoring, summary = model.about.recipe, model.about.scoring, model.about.summary
-    path = path or unused_name(Path("results", "models"), f"{data.name}-{recipe.method}", ".npz")
+    return _TimedFit(model, seconds, device, is_tuned=candidates.tune)
+
+
+def _write_outputs(model: "Model", path: Path, plot: Path | None, outputs: "Outputs") -> None:
     with outputs.open(path) as file:
         model.write(file)
     if plot:
         from nmfcli.report.figures.style import rendered
         from nmfcli.report.model.page import model_figure
 
-        outputs.write(plot, rendered(model_figure(model), plot.suffix[1:].lower()))
+        image_format = plot.suffix.removeprefix(".").lower()
+        outputs.write(plot, rendered(model_figure(model), image_format))
+
+
+def _print_notes(model: "Model") -> None:
+    """Print what the user may not expect of this fit, and the stability of a consensus."""
+    recipe = model.about.recipe
+    summary = model.about.summary
     if not summary.converged and recipe.solving and recipe.solving.tol:
-        output.message(
-            f"the fit stopped at the cap of {counted(summary.iterations, 'iteration')}; --max-iter raises it"
-        )
-    if (basis := getattr(model.predictor, "basis", None)) is not None and len(basis) != recipe.rank:
+        iterations = counted(summary.iterations, "iteration")
+        output.message(f"the fit stopped at the cap of {iterations}; --max-iter raises it")
+    basis = getattr(model.predictor, "basis", None)
+    if basis is not None and len(basis) != recipe.rank:
         output.message(f"{recipe.method} has {len(basis)} components, one for each class; the rank is its inner width")
     stability = getattr(model.predictor, "stability", None)
     if stability is not None:
         output.message(f"stability over the starts: {stability.min():.3f} to {stability.max():.3f}; see nmf inspect")
     if summary.dead_components:
         output.message(f"{counted(summary.dead_components, 'component')} ended at zero")
-    if as_json:
-        facts = {"dataset": data.name, **asdict(recipe), **asdict(scoring), **asdict(summary), "tune": candidates.tune}
-        del facts["guide"]
-        solving = facts.pop("solving") or {}
-        output.document(facts | solving | {"seconds": seconds, "model": str(path), "device": used.model})
-        return
-    parts = [f"rank {recipe.rank}"] if recipe.rank else []
-    parts += [f"{recipe.solving.loss} loss"] if recipe.solving and recipe.solving.loss else []
+
+
+def _json_document(fitted: _TimedFit, data: "Dataset", path: Path) -> dict[str, Any]:
+    """Return the fit's settings and results as one flat mapping."""
+    about = fitted.model.about
+    recipe_fields = asdict(about.recipe)
+    del recipe_fields["guide"]
+    solver_fields = recipe_fields.pop("solving") or {}
+    return {
+        "dataset": data.name,
+        **recipe_fields,
+        **asdict(about.scoring),
+        **asdict(about.summary),
+        "tune": fitted.is_tuned,
+        **solver_fields,
+        "seconds": fitted.seconds,
+        "model": str(path),
+        "device": fitted.device.model,
+    }
+
+
+def _print_summary(fitted: _TimedFit, data: "Dataset", path: Path, plot: Path | None) -> None:
+    from nmfcli.report.model.components import facts_of, scoring_of
+
+    about = fitted.model.about
+    lines = [f"{about.recipe.method} on {data.title}: {_key_figures(fitted)}"]
+    settings = settings_text(about.recipe.params | scoring_of(about))
+    if settings:
+        label = "chosen by tuning" if fitted.is_tuned else "settings"
+        lines.append(f"{label}: {settings}")
+    lines.append(f"samples: {facts_of(about)['samples']}")
+    if not fitted.device.is_host:
+        lines.append(f"device: {fitted.device.model}")
+    lines.append(f"model: {path}")
+    if plot:
+        lines.append(f"picture: {plot}")
+    output.result("\n".join(printable(line) for line in lines))
+
+
+def _key_figures(fitted: _TimedFit) -> str:
+    """Return text such as "rank 16, 40 iterations, relative error 0.2500, 0.12 s"."""
+    recipe = fitted.model.about.recipe
+    summary = fitted.model.about.summary
+    figures = []
+    if recipe.rank:
+        figures.append(f"rank {recipe.rank}")
+    if recipe.solving and recipe.solving.loss:
+        figures.append(f"{recipe.solving.loss} loss")
     if summary.relative_error is not None:
-        parts += [counted(summary.iterations, "iteration"), f"relative error {summary.relative_error:.4f}"]
+        figures.append(counted(summary.iterations, "iteration"))
+        figures.append(f"relative error {summary.relative_error:.4f}")
     if summary.weighted_loss is not None:
-        parts.append(f"weighted loss {summary.weighted_loss:,.1f}")
-    settings = settings_text(recipe.params | scoring_of(model.about))
-    lines = [
-        f"{recipe.method} on {data.title}: {', '.join([*parts, f'{seconds:.2f} s'])}",
-        *[f"{'chosen by tuning' if candidates.tune else 'settings'}: {settings}"] * bool(settings),
-        f"samples: {facts_of(model.about)['samples']}",
-        *([] if used.is_host else [f"device: {used.model}"]),
-        f"model: {path}",
-        *([f"picture: {plot}"] if plot else []),
-    ]
-    output.result("\n".join(map(printable, lines)))
+        figures.append(f"weighted loss {summary.weighted_loss:,.1f}")
+    figures.append(f"{fitted.seconds:.2f} s")
+    return ", ".join(figures)

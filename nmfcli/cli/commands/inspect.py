@@ -1,18 +1,20 @@
+"""The command `nmf inspect`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.commands.transform import ModelPath
-from nmfcli.cli.flags import Force, Json
+from nmfcli.cli.flags import Force, Json, ModelPath
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import csv_text, printable
 
 if TYPE_CHECKING:
+    from nmfcli.models.model import Model
     from nmfcli.report.model.components import Components
 
-SHOWN_SAMPLES = 3
+MAX_PRINTED_SAMPLES = 3  # for each component, so that the printed table stays narrow
 NUMBER_COLUMNS = ("component", "share", "stability", "cosine")
 
 
@@ -37,50 +39,77 @@ def inspect(
       nmf inspect model.npz --compare catalogue.csv
     """
     from nmfcli.models.model import load_model
-    from nmfcli.outputs import Outputs
-    from nmfcli.report.model.components import AMOUNT_FILES, Components, facts_of
+    from nmfcli.report.model.components import Components, facts_of
 
     model = load_model(model_path)
     facts = facts_of(model.about)
-    parts = Components.of(model)
+    components = Components.of(model)
+    input_files: list[str | Path] = [model_path]
     if compare:
-        model.factorization("be compared with other components")
-        assert parts
-        parts = parts.compared_with(compare, model.about.layout)
+        model.factorization("be compared with other components")  # raises if the model has no components
+        assert components
+        components = components.compared_with(compare, model.about.layout)
+        input_files.append(compare)
     if folder:
-        from nmfcli.report import formats
-        from nmfcli.report.model import page
-
-        texts = _tables(parts) if parts else {}
-        texts["model.html"] = formats.page(page.document(model, parts, top))
-        outputs = Outputs("inspect", force)
-        for name in texts:
-            outputs.add(folder / name)
-        outputs.require([model_path, *filter(None, [compare])], model.about.inputs)
-        for name, text in texts.items():
-            outputs.write(folder / name, text)
-            output.message(f"wrote {folder / name}")
-        outputs.remove(folder / name for name in AMOUNT_FILES if name not in texts and (folder / name).is_file())
-    if not parts:
+        _write_folder(folder, _file_contents(model, components, top), model, input_files, force)
+    if not components:
         output.message("this model is not one factorization of its samples, so it has no components to list")
+
     if as_json:
         recipe = model.about.recipe
-        listed = parts.listed(top) if parts else []
-        output.document({"method": recipe.method, "rank": recipe.rank, "about": facts, "components": listed})
+        entries = components.listed(top) if components else []
+        output.document({"method": recipe.method, "rank": recipe.rank, "about": facts, "components": entries})
         return
-    output.result("\n".join(printable(f"{name}: {text}") for name, text in facts.items()) + ("\n\n" if parts else ""))
-    if parts:
-        header, *rows = parts.text_rows(0 if model.about.layout.shape else top, min(top, SHOWN_SAMPLES))
-        output.table(header, rows, right=[place for place, name in enumerate(header) if name in NUMBER_COLUMNS])
-        if parts.absent_note:
-            output.result(parts.absent_note)
+    for name, text in facts.items():
+        output.result(printable(f"{name}: {text}"))
+    if components:
+        output.result("")
+        _print_components(model, components, top)
 
 
-def _tables(parts: "Components") -> dict[str, str]:
-    """Return the CSV files by name, and say why if there are no amounts among them."""
-    tables = parts.factor_tables()
+def _file_contents(model: "Model", components: "Components | None", top: int) -> dict[str, str]:
+    """Return the text of each file for the folder, by the file's name."""
+    from nmfcli.report import formats
+    from nmfcli.report.model import page
+
+    contents = _csv_contents(components) if components else {}
+    contents["model.html"] = formats.page(page.document(model, components, top))
+    return contents
+
+
+def _csv_contents(components: "Components") -> dict[str, str]:
+    """Return the text of each CSV file, by the file's name. If there can be no amounts.csv, say why."""
+    tables = components.factor_tables()
     try:
-        tables |= parts.amount_tables()
+        tables |= components.amount_tables()
     except InputError as reason:
         output.message(f"no amounts.csv: {reason}")
     return {name: csv_text(rows) for name, rows in tables.items()}
+
+
+def _write_folder(
+    folder: Path, contents: dict[str, str], model: "Model", input_files: list[str | Path], force: bool
+) -> None:
+    """Write the files, and remove the tables of amounts that an earlier run left and this one does not replace."""
+    from nmfcli.outputs import Outputs
+    from nmfcli.report.model.components import AMOUNT_FILES
+
+    outputs = Outputs("inspect", force)
+    for name in contents:
+        outputs.add(folder / name)
+    outputs.require(input_files, model.about.inputs)
+    for name, text in contents.items():
+        outputs.write(folder / name, text)
+        output.message(f"wrote {folder / name}")
+    stale_paths = [folder / name for name in AMOUNT_FILES if name not in contents]
+    outputs.remove(path for path in stale_paths if path.is_file())
+
+
+def _print_components(model: "Model", components: "Components", top: int) -> None:
+    """Print a table of the components. For images it lists no top features, which would be single pixels."""
+    top_features = 0 if model.about.layout.shape else top
+    header, *rows = components.text_rows(top_features, min(top, MAX_PRINTED_SAMPLES))
+    number_columns = [column for column, name in enumerate(header) if name in NUMBER_COLUMNS]
+    output.table(header, rows, right_aligned=number_columns)
+    if components.absent_note:
+        output.result(components.absent_note)

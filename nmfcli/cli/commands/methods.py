@@ -1,14 +1,20 @@
+"""The command `nmf methods`."""
+
 from typing import Annotated, Any
 
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.flags import Json, method_names
+from nmfcli.cli.flags import Json, complete_method_name
 from nmfcli.options.record import settings_text
+
+Facts = dict[str, Any]  # what a method says about itself, which is also its JSON document
 
 
 def methods(
-    name: Annotated[str | None, typer.Argument(help="The method to describe.", autocompletion=method_names)] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="The method to describe.", autocompletion=complete_method_name)
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """List the methods, or give one's objective, parameters and source.
@@ -19,36 +25,53 @@ def methods(
     """
     from nmfcli.pipelines import catalogue
 
-    found = [method.facts() for method in ([catalogue.declaration(name)] if name else catalogue.everything())]
-    if as_json:
-        output.document(found[0] if name else {"methods": found})
-    elif name:
-        _describe(found[0])
+    if name:
+        facts = catalogue.declaration(name).facts()
+        if as_json:
+            output.document(facts)
+        else:
+            _print_description(facts)
+            _print_parameters(facts)
     else:
-        rows = [[m["name"], "yes" if m["supervised"] else "no", ", ".join(m["solvers"]), m["title"]] for m in found]
-        output.table(["method", "labels", "solvers", "what it is"], rows)
+        all_facts = [method.facts() for method in catalogue.everything()]
+        if as_json:
+            output.document({"methods": all_facts})
+        else:
+            _print_list(all_facts)
 
 
-def _describe(method: dict[str, Any]) -> None:
-    grid = [settings_text(settings) for settings in method["grid"]]
-    lines = {
-        "also named": ", ".join(method["aliases"]),
-        "objective": method["objective"],
-        "source": method["source"],
-        "labels": "needed" if method["supervised"] else "not needed",
-        "solvers": ", ".join(method["solvers"]),
-        "losses": ", ".join(method["losses"]),
-        "missing values": "can be ignored" if method["takes_gaps"] else "",
-        "encoders": ", ".join(method["encoders"]),
-        "distance": method["distance"],
-        "--tune tries": "; ".join(grid),
+def _print_list(all_facts: list[Facts]) -> None:
+    rows = []
+    for facts in all_facts:
+        needs_labels = "yes" if facts["supervised"] else "no"
+        rows.append([facts["name"], needs_labels, ", ".join(facts["solvers"]), facts["title"]])
+    output.table(["method", "labels", "solvers", "what it is"], rows)
+
+
+def _print_description(facts: Facts) -> None:
+    labels = "needed" if facts["supervised"] else "not needed"
+    missing_values = "can be ignored" if facts["takes_gaps"] else ""
+    texts = {
+        "also named": ", ".join(facts["aliases"]),
+        "objective": facts["objective"],
+        "source": facts["source"],
+        "labels": labels,
+        "solvers": ", ".join(facts["solvers"]),
+        "losses": ", ".join(facts["losses"]),
+        "missing values": missing_values,
+        "encoders": ", ".join(facts["encoders"]),
+        "distance": facts["distance"],
+        "--tune tries": "; ".join(settings_text(settings) for settings in facts["grid"]),
     }
-    output.result(
-        "\n".join(
-            [f"{method['name']}: {method['title']}", *(f"  {key:14} {text}" for key, text in lines.items() if text)]
-        )
-    )
-    if method["params"]:
+    lines = [f"{facts['name']}: {facts['title']}"]
+    for heading, text in texts.items():
+        if text:
+            lines.append(f"  {heading:14} {text}")
+    output.result("\n".join(lines))
+
+
+def _print_parameters(facts: Facts) -> None:
+    rows = [[param["name"], str(param["default"]), param["allowed"], param["help"]] for param in facts["params"]]
+    if rows:
         output.result("")
-        rows = [[p["name"], str(p["default"]), p["allowed"], p["help"]] for p in method["params"]]
         output.table(["--set", "default", "allowed", "meaning"], rows)

@@ -1,3 +1,5 @@
+"""The command `nmf predict`."""
+
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -5,26 +7,31 @@ from typing import Annotated, Any
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.commands.transform import NEW_SAMPLES, Inputs, ModelPath
-from nmfcli.cli.flags import Device, Force, Json, Options, available_device, typed_paths, with_options
+from nmfcli.cli.flags import (
+    READING_NEW_SAMPLES,
+    Device,
+    Force,
+    Inputs,
+    Json,
+    ModelPath,
+    TypedOptions,
+    available_device,
+    input_paths,
+    with_options,
+)
 from nmfcli.core.params import Param
 from nmfcli.core.text import counted, csv_text, printable
 from nmfcli.core.threads import use_one_thread
+from nmfcli.options.reading import ReadOptions
 
 REJECT = Param("reject", 0.0, high=1, open_high=True)
 
-
-def _cells(entry: dict[str, Any], top: int) -> list[str]:
-    """The sample and its label; with `top`, that label's confidence and the next labels with theirs."""
-    if not top:
-        return [entry["sample"], entry["label"]]
-    cells = [cell for own in entry.get("top") or [entry] for cell in (own["label"], f"{own['confidence']:.3f}")]
-    return [entry["sample"], *cells, *[""] * (2 * top - len(cells))]
+Prediction = dict[str, Any]  # one sample's entry in the JSON document
 
 
-@with_options(NEW_SAMPLES)
+@with_options(READING_NEW_SAMPLES)
 def predict(
-    typed: Options,
+    typed: TypedOptions,
     model_path: ModelPath,
     inputs: Inputs,
     path: Annotated[Path | None, typer.Option("--output", "-o", help="Also write the labels to this CSV file.")] = None,
@@ -56,40 +63,82 @@ def predict(
     from nmfcli.core import devices
     from nmfcli.models.model import load_model
     from nmfcli.models.predictions import answers
-    from nmfcli.options.reading import ReadOptions
     from nmfcli.outputs import Outputs, require_suffix
 
-    share = REJECT.parse(reject)
+    reject_share = REJECT.parse(reject)
     device = available_device(device)
     outputs = Outputs("predict", force)
     if path:
         require_suffix(path, "-o", (".csv", ".txt"), free=True)
         outputs.add(path)
-    outputs.require([model_path, *typed_paths(typed, *inputs)])
+    outputs.require([model_path, *input_paths(typed, *inputs)])
+
     model = load_model(model_path)
     data = model.read(inputs, ReadOptions.of(typed), labelled=True)
     outputs.require(data.inputs, model.about.inputs)
     with devices.using(device):
-        found = answers(model, data, top, share)
-    entries, top = found["predictions"], min(top or 0, len(model.about.class_names))
+        document = answers(model, data, top, reject_share)
+
+    predictions = document["predictions"]
+    top = min(top or 0, len(model.about.class_names))
     if path:
-        more = [f"{name}_{i}" for i in range(2, top + 1) for name in ("label", "confidence")]
-        header = ["sample", "label", *["confidence"] * bool(top), *more]
-        outputs.write(path, csv_text([header, *(_cells(entry, top) for entry in entries)]))
+        outputs.write(path, _csv_of(predictions, top))
     if as_json:
-        output.document(found)
-        return
-    lines, unit = [], "frames" if data.kind == "video" else "steps"
-    for entry in entries:
-        cells = _cells(entry, top or bool(model.calibration and sys.stdout.isatty()))
-        lines.append("\t".join(map(printable, filter(None, cells))))
-        lines += [f"  {unit} {s['first']}-{s['last']}: {printable(s['action'])}" for s in entry.get("timeline", [])]
+        output.document(document)
+    else:
+        _print_predictions(predictions, top, has_confidences=bool(model.calibration), is_video=data.kind == "video")
+        _print_scores(document)
+
+
+def _cells(prediction: Prediction, top: int) -> list[str]:
+    """Return the sample's name and its `top` likeliest labels, each followed by its confidence.
+
+    Empty cells make up for labels that it lacks. If `top` is 0, return only the name and the label.
+    """
+    if not top:
+        return [prediction["sample"], prediction["label"]]
+    likeliest = prediction.get("top") or [prediction]
+    cells = [prediction["sample"]]
+    for candidate in likeliest:
+        cells += [candidate["label"], f"{candidate['confidence']:.3f}"]
+    for _ in range(len(likeliest), top):
+        cells += ["", ""]
+    return cells
+
+
+def _csv_of(predictions: list[Prediction], top: int) -> str:
+    header = ["sample", "label"]
+    if top:
+        header.append("confidence")
+    for place in range(2, top + 1):
+        header += [f"label_{place}", f"confidence_{place}"]
+    rows = [_cells(prediction, top) for prediction in predictions]
+    return csv_text([header, *rows])
+
+
+def _print_predictions(predictions: list[Prediction], top: int, has_confidences: bool, is_video: bool) -> None:
+    """Print a line for each sample, with its timeline below it. Without `top`, the mean confidence follows."""
+    shown_top = top
+    if not top and has_confidences and sys.stdout.isatty():
+        shown_top = 1
+    unit = "frames" if is_video else "steps"
+    lines = []
+    for prediction in predictions:
+        cells = [printable(cell) for cell in _cells(prediction, shown_top) if cell]
+        lines.append("\t".join(cells))
+        for span in prediction.get("timeline", []):
+            lines.append(f"  {unit} {span['first']}-{span['last']}: {printable(span['action'])}")
     output.result("\n".join(lines))
-    if model.calibration and not top:
-        mean = sum(entry["confidence"] for entry in entries) / len(entries)
-        output.message(f"mean confidence {mean:.2f}; --top 1 lists each sample's")
-    if "accuracy" in found:
-        output.message(f"accuracy {found['accuracy']:.2f}% on {counted(found['scored'], 'labelled sample')}")
-    if "strangers" in found:
-        strangers = counted(found["strangers"], "sample")
-        output.message(f"unknown: {found['strangers_rejected']:,} of {strangers} whose label the model doesn't have")
+
+    if has_confidences and not top:
+        mean_confidence = sum(prediction["confidence"] for prediction in predictions) / len(predictions)
+        output.message(f"mean confidence {mean_confidence:.2f}; --top 1 lists each sample's")
+
+
+def _print_scores(document: dict[str, Any]) -> None:
+    """Print how well the predictions match the input's labels, if it has any."""
+    if "accuracy" in document:
+        output.message(f"accuracy {document['accuracy']:.2f}% on {counted(document['scored'], 'labelled sample')}")
+    if "strangers" in document:
+        strangers = counted(document["strangers"], "sample")
+        output.message(f"unknown: {document['strangers_rejected']:,} of {strangers} whose label the model doesn't have")

@@ -1,17 +1,19 @@
+"""The command `nmf prepare`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.flags import Force, Json, Options, with_options
+from nmfcli.cli.flags import Force, Json, TypedOptions, with_options
 from nmfcli.core.text import printable
 from nmfcli.options.reading import READING, ReadOptions
 
 
 @with_options(READING)
 def prepare(
-    typed: Options,
+    typed: TypedOptions,
     name: Annotated[str, typer.Argument(help="A known set (see nmf datasets), or a name for your own.")],
     source: Annotated[
         Path | None, typer.Option("--from", help="The file, folder or archive to read, or another set's name.")
@@ -28,9 +30,12 @@ def prepare(
     """
     from nmfcli.data import checks, sources
 
-    data = sources.prepare(name, source and source.expanduser(), ReadOptions.of(typed), force)
-    for column in checks.ungrouped(data)[:1]:
-        output.message(f"{column!r} repeats within classes, so nmf eval will ask for --groups")
+    if source:
+        source = source.expanduser()
+    data = sources.prepare(name, source, ReadOptions.of(typed), force)
+    group_columns = checks.ungrouped(data)
+    if group_columns:
+        output.message(f"{group_columns[0]!r} repeats within classes, so nmf eval will ask for --groups")
     if as_json:
         output.message(data.describe())
         output.document(data.facts())

@@ -1,25 +1,40 @@
+"""The command `nmf reconstruct`."""
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.commands.transform import NEW_SAMPLES, Inputs, ModelPath
-from nmfcli.cli.flags import Device, Force, Json, Options, available_device, typed_paths, with_options
+from nmfcli.cli.flags import (
+    READING_NEW_SAMPLES,
+    Device,
+    Force,
+    Inputs,
+    Json,
+    ModelPath,
+    TypedOptions,
+    available_device,
+    input_paths,
+    with_options,
+)
 from nmfcli.core.text import counted, printable
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.reading import ReadOptions
 
+if TYPE_CHECKING:
+    from nmfcli.core.arrays import Array
 
-@with_options(NEW_SAMPLES)
+
+@with_options(READING_NEW_SAMPLES)
 def reconstruct(
-    typed: Options,
+    typed: TypedOptions,
     model_path: ModelPath,
     inputs: Inputs,
     path: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .npy file, or for images a folder.")
     ],
-    everything: Annotated[
+    replace_known: Annotated[
         bool, typer.Option("--all", help="Of data with gaps, replace the known values by the fit too.")
     ] = False,
     device: Device = None,
@@ -44,21 +59,36 @@ def reconstruct(
 
     device = available_device(device)
     model = load_model(model_path)
-    matrix = model.factorization("reconstruct samples")
+    factorization = model.factorization("reconstruct samples")
     outputs = Outputs("reconstruct", force)
     write = destination(path, model.about.layout, outputs)
-    outputs.require([model_path, *typed_paths(typed, *inputs)])
+    outputs.require([model_path, *input_paths(typed, *inputs)])
+
     data = model.read(inputs, ReadOptions.of({"missing": "ignore"} | typed))
     outputs.require(data.inputs, model.about.inputs)
     with devices.using(device), model.applying():
-        fitted, given = matrix.reconstruct(data), dense(data.samples)
-    gaps = np.isnan(given)
-    error = 100 * float(np.linalg.norm((given - fitted)[~gaps]) / (np.linalg.norm(given[~gaps]) or 1))
-    kept = gaps.any() and not everything
-    write(data, np.where(gaps, fitted, given) if kept else fitted)
-    if as_json:
-        output.document({"output": str(path), "samples": len(data), "filled": int(gaps.sum()), "error": error})
+        fitted = factorization.reconstruct(data)
+        observed = dense(data.samples)
+    is_gap = np.isnan(observed)
+    gap_count = int(is_gap.sum())
+    error = _percent_error(observed, fitted, ~is_gap)
+
+    if gap_count and not replace_known:
+        write(data, np.where(is_gap, fitted, observed))
+        outcome = f"{counted(gap_count, 'gap')} filled, and the known values kept"
     else:
-        filled = f"{counted(gaps.sum(), 'gap')} filled, and the known values kept"
-        what = filled if kept else f"{counted(len(data), 'sample')} fitted"
-        output.result(printable(f"{path}: {what}; the fit is {error:.2f}% from the known values"))
+        write(data, fitted)
+        outcome = f"{counted(len(data), 'sample')} fitted"
+    if as_json:
+        output.document({"output": str(path), "samples": len(data), "filled": gap_count, "error": error})
+    else:
+        output.result(printable(f"{path}: {outcome}; the fit is {error:.2f}% from the known values"))
+
+
+def _percent_error(observed: "Array", fitted: "Array", is_known: "Array") -> float:
+    """Return the relative Frobenius error over the known entries, in percent."""
+    import numpy as np
+
+    residual_norm = np.linalg.norm((observed - fitted)[is_known])
+    observed_norm = np.linalg.norm(observed[is_known]) or 1
+    return 100 * float(residual_norm / observed_norm)

@@ -1,20 +1,27 @@
+"""The command `nmf report`."""
+
 import re
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.flags import Force, Json
+from nmfcli.cli.flags import DEFAULT_RESULTS, Force, Json
 from nmfcli.core.errors import unknown
 from nmfcli.core.text import printable
 
+if TYPE_CHECKING:
+    from nmfcli.report.gather import Results
+
 FORMATS = ("html", "md", "csv", "tex", "json", "png", "pdf")
+VERDICT_WIDTH = 110  # characters
+COMMA_BEFORE_RENAMING = re.compile(r",(?=[^,]*=)")  # a comma that METHOD= follows. Any other is part of a new name
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder of results.")] = Path("results"),
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder of results.")] = DEFAULT_RESULTS,
     formats: Annotated[
         str | None,
         typer.Option(
@@ -41,29 +48,62 @@ def report(
       nmf report
       nmf report results --format md,csv,tex,pdf -o paper/ --only dsnmf,nmf,raw --rename dsnmf=Ours
     """
-    names = [name.strip().lower() for name in (formats or ("none" if as_json and not out else "html")).split(",")]
-    if strays := [name for name in names if name not in (*FORMATS, "all", "none")]:
-        raise unknown("format", strays[0], (*FORMATS, "all", "none"))
-    from nmfcli.cli.score_tables import print_rows
-    from nmfcli.report.compose import parts_of
-    from nmfcli.report.filtering import selected
-    from nmfcli.report.gather import gather
-    from nmfcli.report.tables.verdict import opening
+    if not formats:
+        formats = "none" if as_json and not out else "html"
+    chosen_formats = _parse_formats(formats)
+    results = _selected_results(folder, only or [], rename or [])
 
-    kept = [name for text in only or () for name in text.split(",")]
-    results = selected(gather(folder), kept, [own for text in rename or () for own in re.split(r",(?=[^,]*=)", text)])
-    written = []
-    if wanted := [name for name in FORMATS if name in names or "all" in names]:
+    written_paths = []
+    if chosen_formats:
         from nmfcli.report.write import write_report
 
-        written = write_report(results, wanted, out or folder / "report", not without_data, force)
-    verdict = opening([table for part in parts_of(results) for table in part.tables], results.controls)
+        written_paths = write_report(results, chosen_formats, out or folder / "report", not without_data, force)
+    _print_results(results, as_json)
+    for path in written_paths:
+        output.message(f"wrote {path}")
+
+
+def _parse_formats(text: str) -> list[str]:
+    """Return the formats that --format names, in the order of FORMATS."""
+    allowed_names = (*FORMATS, "all", "none")
+    names = [name.strip().lower() for name in text.split(",")]
+    for name in names:
+        if name not in allowed_names:
+            raise unknown("format", name, allowed_names)
+    if "all" in names:
+        return list(FORMATS)
+    return [name for name in FORMATS if name in names]
+
+
+def _selected_results(folder: Path, only: list[str], rename: list[str]) -> "Results":
+    """Return the results in the folder, after applying the comma-separated lists of --only and --rename."""
+    from nmfcli.report.filtering import selected
+    from nmfcli.report.gather import gather
+
+    shown_methods = []
+    for text in only:
+        shown_methods += text.split(",")
+    renamings = []
+    for text in rename:
+        renamings += COMMA_BEFORE_RENAMING.split(text)
+    return selected(gather(folder), shown_methods, renamings)
+
+
+def _print_results(results: "Results", as_json: bool) -> None:
+    """Print the verdict, the tables of scores and any notes."""
+    from nmfcli.cli.score_tables import print_rows
+    from nmfcli.report.compose import parts_of
+    from nmfcli.report.tables.verdict import opening
+
+    tables = []
+    for part in parts_of(results):
+        tables += part.tables
+    verdict = opening(tables, results.controls)
     if as_json:
         output.document(results.as_json() | {"verdict": verdict})
     else:
-        output.result("".join(f"{textwrap.fill(printable(text), 110)}\n\n" for text in verdict))
+        paragraphs = [textwrap.fill(printable(text), VERDICT_WIDTH) for text in verdict]
+        output.result("".join(f"{paragraph}\n\n" for paragraph in paragraphs))
         print_rows(results.rows)
     for note in results.notes:
         output.message(note)
-    for path in written:
-        output.message(f"wrote {path}")

@@ -1,3 +1,5 @@
+"""The command `nmf run`."""
+
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -5,52 +7,42 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.flags import Debug, Device, Force, Jobs, Json, Options, with_options
-from nmfcli.cli.running import Backend, Detach, DryRun, Running, Shard
+from nmfcli.cli.flags import DEFAULT_RESULTS, Debug, Device, Force, Jobs, Json, TypedOptions, with_options
+from nmfcli.cli.running import (
+    Backend,
+    Detach,
+    DryRun,
+    Launcher,
+    Repeats,
+    ResultsFolder,
+    Shard,
+    SkipUnavailable,
+    plan_experiment_file,
+)
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import printable
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.slurm import SlurmOptions, slurm_options
 
 if TYPE_CHECKING:
+    from nmfcli.report.rows import Row
+    from nmfcli.report.targets import Target
+    from nmfcli.runner.experiment import Experiment
     from nmfcli.runner.plan import Plan
     from nmfcli.runner.store import Store
-
-ExperimentPath = Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of results. [default: results]")]
-Repeats = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use this instead of the file's repeats.")]
-Skip = Annotated[
-    bool, typer.Option("--skip-unavailable", help="Leave out, and list, what needs data or an extra that isn't here.")
-]
-
-
-def planned(
-    path: Path, out: Path | None, repeats: int | None, skip: bool, frozen: bool = False
-) -> tuple["Plan", "Store"]:
-    from nmfcli.runner.experiment import read_experiment
-    from nmfcli.runner.plan import make_plan
-    from nmfcli.runner.store import Store
-
-    if frozen:
-        from nmfcli.runner.slurm.snapshot import thawed
-
-        return thawed(sys.stdin.read(), path, repeats, skip), Store(out or Path("results"))
-    experiment = read_experiment(path, repeats)
-    store = Store(out or experiment.out or Path("results"))
-    return make_plan(experiment, skip), store
 
 
 @with_options(SlurmOptions.options().values())
 def run(
-    typed: Options,
-    path: ExperimentPath,
-    out: Out = None,
+    typed: TypedOptions,
+    path: Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml")],
+    out: ResultsFolder = None,
     jobs: Jobs = None,
     shard: Shard = None,
     backend: Backend = "local",
     dry_run: DryRun = False,
     repeats: Repeats = None,
-    skip_unavailable: Skip = False,
+    skip_unavailable: SkipUnavailable = False,
     check: Annotated[
         bool, typer.Option("--check", help="Compare with the file's targets; a miss is exit code 1.")
     ] = False,
@@ -72,28 +64,81 @@ def run(
     use_one_thread()
     from nmfcli.cli.score_tables import print_run
     from nmfcli.report.rows import rows_of
-    from nmfcli.report.tables.published import read_studies
-    from nmfcli.report.tables.quoted import read_quotes
-    from nmfcli.report.targets import read_targets
     from nmfcli.runner.experiment import blaming
 
-    running = Running(backend, typed, jobs, shard, dry_run, detach, force, debug, as_json, device)
+    launcher = Launcher(
+        backend=backend,
+        typed_slurm_options=typed,
+        jobs=jobs,
+        shard=shard,
+        dry_run=dry_run,
+        detach=detach,
+        device=device,
+        force=force,
+        debug=debug,
+        as_json=as_json,
+    )
     if check and (detach or shard):
         raise InputError("--check needs all the results, so leave out --detach and --shard")
-    plan, store = planned(path, out, repeats, skip_unavailable, frozen)
+    if frozen:
+        plan, store = _plan_from_snapshot(path, out, repeats, skip_unavailable)
+    else:
+        plan, store = plan_experiment_file(path, out, repeats, skip_unavailable)
     with blaming(path):
-        slurm_options(plan.experiment.slurm, {})
-        read_studies(plan.experiment.published)
-        read_quotes(plan.experiment.quoted)
-        targets = read_targets(plan.experiment.targets)
-        if check and not targets:
-            raise InputError("--check has nothing to compare with, since the file has no targets")
-    if not (ran := running.run(plan, store, repeats=repeats, skip_unavailable=skip_unavailable)):
+        _require_valid_sections(plan.experiment)
+        targets = _targets_to_check(plan.experiment, check)
+
+    finished = launcher.run(plan, store, repeats=repeats, skip_unavailable=skip_unavailable)
+    if finished is None:
         return
-    manifest, tally = ran
-    rows = rows_of([manifest], store) if as_json or not shard else []
-    print_run(rows, tally, as_json, tables=not shard)
-    verdicts = [target.verdict(rows) for target in targets if check]
+    rows = []
+    if as_json or not shard:
+        rows = rows_of([finished.manifest], store)
+    print_run(rows, finished.tally, as_json, with_tables=not shard)
+    are_targets_met = _check_targets(targets, rows, as_json)
+    if finished.tally.causes or not are_targets_met:
+        raise typer.Exit(1)
+
+
+def _plan_from_snapshot(
+    path: Path, out: Path | None, repeats: int | None, skip_unavailable: bool
+) -> tuple["Plan", "Store"]:
+    """Return the plan and the store for a Slurm job, whose script sends the experiment as it was submitted to stdin."""
+    from nmfcli.runner.slurm.snapshot import thawed
+    from nmfcli.runner.store import Store
+
+    plan = thawed(sys.stdin.read(), path, repeats, skip_unavailable)
+    return plan, Store(out or DEFAULT_RESULTS)
+
+
+def _require_valid_sections(experiment: "Experiment") -> None:
+    """Raise now for a mistake in a section of the file that only Slurm or a later report would read."""
+    from nmfcli.report.tables.published import read_studies
+    from nmfcli.report.tables.quoted import read_quotes
+
+    slurm_options(experiment.slurm, {})
+    read_studies(experiment.published)
+    read_quotes(experiment.quoted)
+
+
+def _targets_to_check(experiment: "Experiment", check: bool) -> list["Target"]:
+    """Return the file's targets under --check, and otherwise none. A mistake in them raises either way."""
+    from nmfcli.report.targets import read_targets
+
+    targets = read_targets(experiment.targets)
+    if not check:
+        return []
+    if not targets:
+        raise InputError("--check has nothing to compare with, since the file has no targets")
+    return targets
+
+
+def _check_targets(targets: list["Target"], rows: list["Row"], as_json: bool) -> bool:
+    """Print for each target whether the results meet it, and return whether they meet all."""
+    verdicts = [target.verdict(rows) for target in targets]
     for _, text in verdicts:
-        output.warning(text) if as_json else output.result(printable(text))
-    raise typer.Exit(1 if tally.causes or not all(met for met, _ in verdicts) else 0)
+        if as_json:
+            output.warning(text)  # standard output holds only the document
+        else:
+            output.result(printable(text))
+    return all(is_met for is_met, _ in verdicts)

@@ -1,3 +1,5 @@
+"""The command `nmf saliency`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +8,7 @@ import typer
 from nmfcli.cli import output
 from nmfcli.cli.flags import Force, Json
 from nmfcli.core.text import printable
+from nmfcli.options.reading import ReadOptions
 
 
 def saliency(
@@ -22,17 +25,18 @@ def saliency(
     Example:
       nmf saliency walk.avi -o salient/
     """
-    from nmfcli.options.reading import ReadOptions
     from nmfcli.outputs import Outputs
     from nmfcli.pipelines.video.mask_files import write_masks
     from nmfcli.report.figures.drawing import saliency_figure
     from nmfcli.report.figures.style import rendered
 
+    mask_folder = out / "masks"
+    preview_path = out / "preview.png"
     outputs = Outputs("saliency", force)
-    outputs.add(out / "preview.png")
-    count, stills = write_masks(source, out / "masks", ReadOptions(drop=drop, keep=keep), outputs)
-    outputs.write(out / "preview.png", rendered(saliency_figure(stills), "png"))
+    outputs.add(preview_path)
+    frame_count, stills = write_masks(source, mask_folder, ReadOptions(drop=drop, keep=keep), outputs)
+    outputs.write(preview_path, rendered(saliency_figure(stills), "png"))
     if as_json:
-        output.document({"frames": count, "masks": str(out / "masks"), "preview": str(out / "preview.png")})
+        output.document({"frames": frame_count, "masks": str(mask_folder), "preview": str(preview_path)})
     else:
-        output.result(printable(f"{count} masks in {out / 'masks'}; see {out / 'preview.png'}"))
+        output.result(printable(f"{frame_count} masks in {mask_folder}; see {preview_path}"))

@@ -1,37 +1,47 @@
-from dataclasses import replace
+"""The command `nmf transform`."""
+
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nmfcli.cli import output
-from nmfcli.cli.flags import Device, Force, Json, Options, available_device, typed_paths, with_options
+from nmfcli.cli.flags import (
+    READING_NEW_SAMPLES,
+    Device,
+    Force,
+    Inputs,
+    Json,
+    ModelPath,
+    TypedOptions,
+    available_device,
+    input_paths,
+    with_options,
+)
 from nmfcli.core.errors import require_extra
 from nmfcli.core.params import Param
 from nmfcli.core.text import counted, csv_text
 from nmfcli.core.threads import use_one_thread
 from nmfcli.options.fitting import ScoringOptions
-from nmfcli.options.reading import READING, ReadOptions
-from nmfcli.options.record import Trait
+from nmfcli.options.reading import ReadOptions
 
 if TYPE_CHECKING:
+    from nmfcli.core.arrays import Array
+    from nmfcli.data.dataset import Dataset
     from nmfcli.models.model import Model
-
-NEW_SAMPLES = [option for option in READING if Trait.TRAINING not in option.traits]
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nmf fit.")]
-Inputs = Annotated[list[str], typer.Argument(metavar="DATA...", help="Data set names, files or folders.")]
-
+    from nmfcli.outputs import Outputs
 
 ENCODER = replace(ScoringOptions.options()["encoder"], usual="the fit's, if it named one; else mostly nnls")
 UNITS = Param("units", "codes", choices=("codes", "amounts", "shares"))
 UNITS_HELP = "amounts are in the data's units, and add up to a sample's fitted total; shares add up to 1."
-BYTES_PER_NUMBER = 8
-BYTES_PER_CELL = 64  # of a CSV file, while it is made
+BYTES_PER_NUMBER = 8  # in a dense array
+BYTES_PER_CSV_CELL = 64  # while the file's text is being made
 
 
-@with_options([ENCODER], NEW_SAMPLES)
+@with_options([ENCODER], READING_NEW_SAMPLES)
 def transform(
-    typed: Options,
+    typed: TypedOptions,
     model_path: ModelPath,
     inputs: Inputs,
     units: Annotated[str, typer.Option(metavar="|".join(UNITS.choices), help=UNITS_HELP)] = "codes",
@@ -50,71 +60,127 @@ def transform(
       nmf transform model.npz tumours.csv --units amounts
     """
     use_one_thread()
-    import numpy as np
-
-    from nmfcli.core import devices, limits
-    from nmfcli.core.arrays import dense
-    from nmfcli.models.amounts import component_names, in_units
     from nmfcli.models.model import load_model
-    from nmfcli.outputs import Outputs, require_suffix
 
     units = UNITS.parse(units)
     device = available_device(device)
-    outputs = Outputs("transform", force)
     suffix = path.suffix.lower() if path else ".csv"
-    if path:
-        require_suffix(path, "-o", (".csv", ".npy", ".h5ad"))
-        outputs.add(path)
-    if suffix == ".h5ad":
-        require_extra("h5ad", "anndata", "An .h5ad file")
-    outputs.require([model_path, *typed_paths(typed, *inputs)])
+    outputs = _declare_output(path, force)
+    outputs.require([model_path, *input_paths(typed, *inputs)])
+
     model = load_model(model_path)
     data = model.read(inputs, ReadOptions.of(typed), labelled=suffix == ".h5ad")
     outputs.require(data.inputs, model.about.inputs)
-    with devices.using(device):
-        found, encoder = in_units(model, data.unlabelled(), units, ENCODER.parse(typed.get("encoder")))
-    size = BYTES_PER_CELL if suffix == ".csv" else BYTES_PER_NUMBER
-    limits.require_memory(size * found.shape[0] * found.shape[1], f"writing these {units}")
-    values = dense(found)
-    names = component_names(model, values.shape[1], "code" if units == "codes" else "component")
-    output.message(_description(model, units, encoder, len(names)))
+    bytes_per_value = BYTES_PER_CSV_CELL if suffix == ".csv" else BYTES_PER_NUMBER
+    encoded = _encode(model, data, units, typed.get("encoder"), device, bytes_per_value)
+    output.message(_description(model, encoded))
 
-    def as_csv() -> str:
-        rows = ([sample, *row] for sample, row in zip(data.sample_names, values.tolist(), strict=True))
-        return csv_text([["sample", *names], *rows])
-
-    if path and suffix == ".csv":
-        outputs.write(path, as_csv())
-    elif path and suffix == ".npy":
-        with outputs.open(path) as file:
-            np.save(file, values)
-    elif path:
-        from nmfcli.report.model.h5ad import annotated_cells, write_cells
-
-        facts = {"method": model.about.recipe.method, "units": units, "components": names}
-        cells = annotated_cells(inputs, data, values, model, facts)
-        with outputs.open(path) as file:
-            write_cells(cells, file)
+    if path:
+        _write_file(path, encoded, model, inputs, outputs)
     if as_json:
-        content = {"output": str(path)} if path else {units: values.tolist()}
-        output.document(
-            {"encoder": encoder, "units": units, "samples": data.sample_names, "components": names, **content}
-        )
+        output.document(_json_document(encoded, path))
     elif not path:
-        output.result(as_csv())
+        output.result(_csv_of(encoded))
 
 
-def _description(model: "Model", units: str, encoder: str | None, count: int) -> str:
+@dataclass(frozen=True)
+class _Encoded:
+    """New samples in terms of a model's components."""
+
+    data: "Dataset"
+    values: "Array"  # dense, with a row for each sample
+    column_names: list[str]
+    units: str  # codes, amounts or shares
+    encoder: str | None  # None for a method that has its own way to encode
+
+
+def _declare_output(path: Path | None, force: bool) -> "Outputs":
+    """Return the file to write, if any. Raise if its format is unknown, or needs a package that is not installed."""
+    from nmfcli.outputs import Outputs, require_suffix
+
+    outputs = Outputs("transform", force)
+    if path:
+        require_suffix(path, "-o", (".csv", ".npy", ".h5ad"))
+        outputs.add(path)
+        if path.suffix.lower() == ".h5ad":
+            require_extra("h5ad", "anndata", "An .h5ad file")
+    return outputs
+
+
+def _encode(
+    model: "Model", data: "Dataset", units: str, typed_encoder: str | None, device: str, bytes_per_value: int
+) -> _Encoded:
+    """Return the samples' codes, amounts or shares. Raise if writing them would take too much memory."""
+    from nmfcli.core import devices, limits
+    from nmfcli.core.arrays import dense
+    from nmfcli.models.amounts import component_names, in_units
+
+    with devices.using(device):
+        values, encoder = in_units(model, data.unlabelled(), units, ENCODER.parse(typed_encoder))
+    row_count, column_count = values.shape
+    limits.require_memory(bytes_per_value * row_count * column_count, f"writing these {units}")
+    name_prefix = "code" if units == "codes" else "component"
+    return _Encoded(data, dense(values), component_names(model, column_count, name_prefix), units, encoder)
+
+
+def _description(model: "Model", encoded: _Encoded) -> str:
+    """Return a line that names the encoder and says what the values mean."""
     from nmfcli.learners.encoders import NON_NEGATIVE
     from nmfcli.learners.steps import step_name
     from nmfcli.pipelines.matrix import MatrixModel
 
-    opening = f"encoder {encoder or model.about.recipe.method}"
-    if units != "codes":
-        front = model.factorization(f"give {units}").units.front
-        total = f"after {step_name(front[-1])}" if front else "in the data's units"
-        return f"{opening}: {units} of {counted(count, 'component')}, of each sample's fitted total {total}"
-    signs = "non-negative" if encoder in NON_NEGATIVE else "can be negative"
-    if encoder not in (None, *NON_NEGATIVE) and isinstance(model.predictor, MatrixModel):
-        signs += "; --encoder nnls gives non-negative ones"
+    opening = f"encoder {encoded.encoder or model.about.recipe.method}"
+    count = len(encoded.column_names)
+    if encoded.units != "codes":
+        steps_not_undone = model.factorization(f"give {encoded.units}").units.front
+        scale = f"after {step_name(steps_not_undone[-1])}" if steps_not_undone else "in the data's units"
+        return f"{opening}: {encoded.units} of {counted(count, 'component')}, of each sample's fitted total {scale}"
+
+    if encoded.encoder in NON_NEGATIVE:
+        signs = "non-negative"
+    elif encoded.encoder is not None and isinstance(model.predictor, MatrixModel):
+        signs = "can be negative; --encoder nnls gives non-negative ones"
+    else:
+        signs = "can be negative"
     return f"{opening}: {counted(count, 'value')} a sample, {signs}"
+
+
+def _write_file(path: Path, encoded: _Encoded, model: "Model", inputs: list[str], outputs: "Outputs") -> None:
+    """Write the values in the format that the path's suffix names."""
+    import numpy as np
+
+    suffix = path.suffix.lower()
+    if suffix == ".csv":
+        outputs.write(path, _csv_of(encoded))
+    elif suffix == ".npy":
+        with outputs.open(path) as file:
+            np.save(file, encoded.values)
+    else:
+        from nmfcli.report.model.h5ad import annotated_cells, write_cells
+
+        facts = {"method": model.about.recipe.method, "units": encoded.units, "components": encoded.column_names}
+        cells = annotated_cells(inputs, encoded.data, encoded.values, model, facts)
+        with outputs.open(path) as file:
+            write_cells(cells, file)
+
+
+def _csv_of(encoded: _Encoded) -> str:
+    rows = [["sample", *encoded.column_names]]
+    for name, values in zip(encoded.data.sample_names, encoded.values.tolist(), strict=True):
+        rows.append([name, *values])
+    return csv_text(rows)
+
+
+def _json_document(encoded: _Encoded, path: Path | None) -> dict[str, Any]:
+    """Return what --json prints. It holds the values only if they were not written to a file."""
+    document = {
+        "encoder": encoded.encoder,
+        "units": encoded.units,
+        "samples": encoded.data.sample_names,
+        "components": encoded.column_names,
+    }
+    if path:
+        document["output"] = str(path)
+    else:
+        document[encoded.units] = encoded.values.tolist()
+    return document
