@@ -28,20 +28,42 @@ READING_NEW_SAMPLES = [option for option in READING if Trait.TRAINING_ONLY not i
 CommandFunction = Callable[..., None]
 TypedOptions = dict[str, Any]  # the declared options that the user typed, by name and not yet parsed
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
 Quiet = Annotated[
-    bool, typer.Option("--quiet", "-q", callback=output.set_quiet, help="Print no progress and no notes.")
+    bool,
+    typer.Option(
+        "--quiet",
+        "-q",
+        callback=output.set_quiet,
+        help="Print no progress and no notes, only results, warnings and errors.",
+    ),
 ]
 Jobs = Annotated[
-    int | None, typer.Option(min=1, max=MAX_JOBS, metavar="N", help="Workers. [default: one for each CPU, or GPU]")
+    int | None,
+    typer.Option(
+        min=1,
+        max=MAX_JOBS,
+        metavar="N",
+        help="The number of tasks to run at once. [default: one for each CPU, or for each GPU]",
+    ),
 ]
-Force = Annotated[bool, typer.Option("--force", help="Replace your own files and edited outputs; never an input.")]
-Debug = Annotated[bool, typer.Option("--debug", help="Run tasks in this process, and open pdb where one fails.")]
+Force = Annotated[
+    bool,
+    typer.Option(
+        "--force",
+        help="Overwrite files that nmf did not write, or that you have edited. An input is never overwritten.",
+    ),
+]
+Debug = Annotated[
+    bool, typer.Option("--debug", help="Run the tasks in this process, and open the Python debugger where one fails.")
+]
 Device = Annotated[
     str | None, typer.Option("--device", metavar=DEVICE.metavar, help=f"{DEVICE.help} [default: {DEVICE.usual}]")
 ]
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nmf fit.")]
-Inputs = Annotated[list[str], typer.Argument(metavar="DATA...", help="Data set names, files or folders.")]
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file that nmf fit wrote.")]
+Inputs = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="The samples: files, folders or names of data sets.")
+]
 
 
 def with_options(*groups: Iterable[Option], lists: bool = False) -> Callable[[CommandFunction], CommandFunction]:

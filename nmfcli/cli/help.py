@@ -21,6 +21,12 @@ TOPICS: dict[str, tuple[Option, ...]] = {
     "Reading": READING,
     "Slurm": tuple(SlurmOptions.options().values()),
 }
+# The options that most people need. A command's help lists them first, in this order, and not again under their topic.
+COMMON_OPTIONS = {
+    "fit": "--data --method --rank -o --plot --set --loss --preprocess --restarts --labels --missing --seed",
+    "eval": "--data --method --rank --set --task --repeats --train --split --labels --groups --tune --out",
+    "rank": "--data --method --rank -o --restarts --loss --preprocess --missing",
+}
 COMMAND_TOPICS = {
     "Look around": ("datasets", "methods", "prepare"),
     "One model": ("rank", "fit", "inspect", "transform", "predict", "reconstruct", "saliency"),
@@ -52,7 +58,7 @@ def _section_of(param: Any) -> str:
 
 
 class Command(TyperCommand):
-    """A command, such as `nmf fit`, whose help lists its options by topic."""
+    """A command, such as `nmf fit`, whose help lists its common options first and the others by topic."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Parse the arguments, but raise if an option that takes one value is repeated. Typer would keep the last."""
@@ -66,15 +72,26 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Arguments", *TOPICS, "Other options")}
-        for param in self.get_params(ctx):
-            entry = param.get_help_record(ctx)
-            if entry:
-                sections[_section_of(param)].append(entry)
-        for title, entries in sections.items():
+        for title, params in self._params_by_section(ctx).items():
+            entries = [param.get_help_record(ctx) for param in params if not param.hidden]
             if entries:
                 with formatter.section(title):
                     formatter.write_dl(entries)
+
+    def _params_by_section(self, ctx: Any) -> dict[str, list[Any]]:
+        """Return the flags and arguments by the title of the one section of help that lists each."""
+        params = self.get_params(ctx)
+        common_params = []
+        for flag in COMMON_OPTIONS.get(self.name or "", "").split():
+            common_params += [param for param in params if flag in param.opts]
+
+        sections: dict[str, list[Any]] = {"Arguments": [], "Common options": common_params}
+        for title in (*TOPICS, "Other options"):
+            sections[title] = []
+        for param in params:
+            if param not in common_params:
+                sections[_section_of(param)].append(param)
+        return sections
 
 
 class CommandGroup(TyperGroup):

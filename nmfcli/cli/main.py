@@ -67,7 +67,9 @@ app = typer.Typer(
 def root(
     context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> None:
-    """Run experiments with non-negative matrix factorization.
+    """Fit and compare models of non-negative matrix factorization (NMF).
+
+    nmf COMMAND --help explains each command.
 
     \b
     Example:

@@ -23,14 +23,37 @@ if TYPE_CHECKING:
 
 BACKENDS = ("local", "slurm")
 
-Shard = Annotated[str | None, typer.Option(metavar="I/N", help="Run only part I of N, counted from 0.")]
-Backend = Annotated[str, typer.Option(metavar="|".join(BACKENDS))]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the tasks, or print Slurm's script, and stop.")]
-Detach = Annotated[bool, typer.Option("--detach/--wait", help="Slurm: return once the job is submitted.")]
-ResultsFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of results. [default: results]")]
-Repeats = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use this instead of the file's repeats.")]
+Shard = Annotated[
+    str | None, typer.Option(metavar="I/N", help="Divide the tasks into N parts, and run only part I, counted from 0.")
+]
+Backend = Annotated[
+    str,
+    typer.Option(metavar="|".join(BACKENDS), help="Run the tasks on this machine, or submit them to a Slurm cluster."),
+]
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", help="Run nothing. Only count the tasks, or with --backend slurm print the job script."),
+]
+Detach = Annotated[
+    bool,
+    typer.Option(
+        "--detach/--wait",
+        help="With --backend slurm: return as soon as the jobs are submitted, or wait for their results.",
+    ),
+]
+ResultsFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The folder that holds the results. [default: results]")
+]
+Repeats = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Use this number of repeats instead of the one in the experiment file."),
+]
 SkipUnavailable = Annotated[
-    bool, typer.Option("--skip-unavailable", help="Leave out, and list, what needs data or an extra that isn't here.")
+    bool,
+    typer.Option(
+        "--skip-unavailable",
+        help="Skip, and list, the tasks that need a data set or an optional package that this machine lacks.",
+    ),
 ]
 
 

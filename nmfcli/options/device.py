@@ -19,7 +19,7 @@ def device_name(text: str) -> str:
 DEVICE = Option(
     "device",
     None,
-    "Where fits, encoders and the neighbour search run. A GPU needs PyTorch.",
+    "The device that fits models, encodes samples and searches for neighbours. A GPU needs PyTorch.",
     kind=str,
     spell=device_name,
     metavar="cpu|cuda|cuda:N|mps",

@@ -76,21 +76,22 @@ class SolverOptions(Record):
     solver: str = option(
         "auto",
         "NAME",
-        "auto is the method's fastest, and mu the papers' rule; see nmf methods.",
+        "The algorithm. auto takes the method's fastest, and mu is the multiplicative update rule of the "
+        "papers. nmf methods lists each method's solvers.",
         suggests="nmfcli.methods.registry:SOLVERS",
     )
     init: str = option(
         "random",
         "random|nndsvd|FILE",
-        "The start; a file holds components to start from.",
+        "How to initialize the factors: at random, by NNDSVD, or from the components in a file.",
         Trait.PATH | Trait.WHOLE,
         spell=_parse_init,
     )
-    max_iter: int = option(300, "N", "The iteration cap.", low=1, high=1e7)
+    max_iter: int = option(300, "N", "The maximum number of iterations.", low=1, high=1e7)
     tol: float = option(
         1e-4,
         "X",
-        "Stop below this relative change an iteration; 0 never does.",
+        "Stop when the objective's relative change per iteration falls below this. 0 always runs to --max-iter.",
         Trait.WHOLE,
         high=1,
         usual="0.0001; 0.003 for video and sequences",
@@ -98,26 +99,29 @@ class SolverOptions(Record):
     dtype: str = option(
         "float32",
         "",
-        "The solver's precision. A fit too close for float32 is made again in float64.",
+        "The solver's floating-point precision. A fit whose error is too small for float32 is repeated in float64.",
         choices=("float32", "float64"),
     )
     loss: str | None = option(
         None,
         "NAME",
-        "How the error is measured. beta takes any β from −1 to 3.",
+        "How the fit's error is measured: squared error (frobenius), Kullback-Leibler (kl), Itakura-Saito "
+        "(is), a β-divergence with any β from −1 to 3, or a loss that resists outliers.",
         suggests=LOSS_REGISTRY,
         spell=loss_name,
-        usual="the method's",
+        usual="depends on the method",
     )
     restarts: int = option(
         1,
         "N",
-        "Keep the lowest objective of this many starts.",
+        "Fit this many times from different starts, and keep the fit with the lowest objective.",
         low=1,
         high=10_000,
-        usual=f"1; {CONSENSUS_RESTARTS} for a consensus",
+        usual=f"1; {CONSENSUS_RESTARTS} with --consensus",
     )
-    consensus: bool = option(False, "", "Keep the median of the starts' matched components, not the best start.")
+    consensus: bool = option(
+        False, "", "Match the components of all restarts and keep their median, instead of keeping the best fit."
+    )
 
 
 @stored("recipe")
@@ -129,7 +133,7 @@ class Recipe(Record):
     rank: int | None = option(
         None,
         "R|auto",
-        "The number of components; auto is what nmf rank suggests.",
+        "The number of components. auto takes the rank that nmf rank would suggest.",
         spell=_parse_rank,
         usual=f"{DEFAULT_RANK}, less for small data; 192 for video and sequences",
     )
@@ -138,24 +142,42 @@ class Recipe(Record):
     normalize: str = option(
         "l2",
         "NAME",
-        "l2 scales each sample to length 1, and l1 to a sum of 1; none leaves it.",
+        "How to scale each sample before the fit: l2 to length 1, l1 to a sum of 1, or not at all.",
         registry="nmfcli.learners.steps:NORMALIZERS",
         usual="l2 for images; else none",
     )
-    blocks: str | None = option(None, "RxC", "One model for each image block; RxC+whole adds one for the whole image.")
-    saliency: bool | None = option(None, "", "Describe a video's salient region, or its whole frame.", usual="saliency")
+    blocks: str | None = option(
+        None,
+        "RxC",
+        "Cut each image into R rows and C columns of blocks, and fit one model for each block. RxC+whole "
+        "adds a model of the whole image.",
+    )
+    saliency: bool | None = option(
+        None,
+        "",
+        "For video, take features from only the salient (moving) region of each frame, or from the whole frame.",
+        usual="saliency",
+    )
     fps: float | None = option(
-        None, "N", "The frame rate at which video is described; 0 takes frames as they come.", high=1000, usual="30"
+        None,
+        "N",
+        "For video, the number of frames per second at which features are taken. 0 takes every frame.",
+        high=1000,
+        usual="30",
     )
     shift: bool = False  # set by --negatives shift
     preprocess: str | None = option(
-        None, "STEP+STEP", "Steps before --normalize.", spell=_parse_steps, suggests=STEP_REGISTRY
+        None,
+        "STEP+STEP",
+        "Preprocessing steps, joined by +, such as log1p+scale. They come before --normalize.",
+        spell=_parse_steps,
+        suggests=STEP_REGISTRY,
     )
     auto_rank: bool = False  # set by --rank auto. Each fit then chooses `rank` for itself
     basis: str | None = option(
         None,
         "FILE",
-        "Known components, held fixed. A larger --rank adds free ones.",
+        "A file of known components, which the fit holds fixed. A larger --rank adds free components.",
         Trait.PATH | Trait.WHOLE | Trait.UNHASHED,  # the file's content is hashed, not its path
     )
     # The components that were read from the files of --basis and --init. They are never stored.
@@ -185,20 +207,40 @@ class ScoringOptions(Record):
     """How a fit's codes are made and classified. One fit serves any number of these."""
 
     encoder: str | None = option(
-        None, "", "How a sample gets its code.", choices=ENCODERS, usual="by the method and the data"
+        None,
+        "",
+        "How to compute a new sample's code, which is its coefficients on the components. pinv uses the "
+        "pseudo-inverse, and nnls non-negative least squares; docs/evaluation.md explains the others.",
+        choices=ENCODERS,
+        usual="depends on the method and the data",
     )
     classifier: str | None = option(
-        "knn", "", "What labels the codes.", choices=("knn", "logistic"), usual="knn; logistic for video and sequences"
+        "knn",
+        "",
+        "How to predict a label from a code: by nearest neighbours, or by logistic regression.",
+        choices=("knn", "logistic"),
+        usual="knn; logistic for video and sequences",
     )
-    knn: int | None = option(1, "K", "Neighbours that vote.", low=1)
-    distance: str | None = option("euclidean", "", "Between codes.", choices=DISTANCES, usual="the method's")
+    knn: int | None = option(1, "K", "The number of nearest neighbours that vote on a label.", low=1)
+    distance: str | None = option(
+        "euclidean",
+        "",
+        "The distance between codes by which the nearest neighbours are found.",
+        choices=DISTANCES,
+        usual="depends on the method",
+    )
 
 
-TUNE = Option("tune", False, "Choose parameters, encoder and distance by cross-validation on the training samples.")
+TUNE = Option(
+    "tune",
+    False,
+    "Choose the method's parameters, the encoder and the distance by cross-validation on the training set.",
+)
 GRID = Option(
     "grid",
     None,
-    "What --tune chooses among, such as lam=0.1,1,10, for each method with that parameter. Repeatable.",
+    "The values that --tune tries for a parameter, such as lam=0.1,1,10, in each method that has the "
+    "parameter. Can be repeated.",
     metavar="NAME=A,B",
     traits=Trait.LIST,
 )
@@ -214,14 +256,15 @@ SUBJECT = (
     Option(
         "data",
         "digits",
-        "A known or prepared set, or a file or folder.",
+        "The data: a file, a folder, or the name of a known or prepared data set.",
         metavar="NAME|PATH",
         suggests="nmfcli.data.known:KNOWN",
     ),
     Option(
         "set",
         None,
-        "A parameter, such as lam=0.3, gnmf.lam=100 or local.cell=3. Repeatable; see nmf methods NAME.",
+        "Set a parameter of a method or of a preprocessing step, such as lam=0.3, gnmf.lam=100 or "
+        "local.cell=3. Can be repeated. For a method's parameters, see nmf methods NAME.",
         metavar="NAME=VALUE",
         traits=Trait.LIST,
     ),

@@ -63,31 +63,41 @@ class ProtocolOptions(Record):
     task: str = option(
         "classify",
         "NAME",
-        "What is learnt and scored. rank is one start of nmf rank.",
+        "What to score. classify: the labels of test samples. cluster: k-means on the codes. reconstruct: "
+        "the fitted values. recover: the components, against the true ones. rank: fit once and score "
+        "held-out entries.",
         registry="nmfcli.evaluation.task_kinds:TASKS",
     )
     kind: str = "random"  # the name of the splitter, which follows from `task` and `split`
     split: str | None = option(
         None,
         "KIND|PATH",
-        "random, groups, given, a set's own, or stored splits.",
+        "How to divide the samples into a training set and a test set: random; groups, to leave out one "
+        "group at a time; given, for the division that came with the data; a split that the data set names; "
+        "or a file or folder of stored splits.",
         Trait.WHOLE | Trait.PATH | Trait.UNHASHED,  # the splits themselves are hashed, not their path
         usual="given or groups, if any; else random",
     )
     train: float | int | None = option(
         None,
         "SHARE|COUNT",
-        "How much of each class trains.",
+        "The share, or the number, of each class's samples that go into the training set.",
         open_low=True,
         high=1e9,
         usual="0.5 in random splits",
         caption=_train_caption,
     )
-    seed: int = option(0, "N", "Decides splits, starts and occlusions.", high=2**53, caption="seed {}".format)
+    seed: int = option(
+        0,
+        "N",
+        "The seed of all random choices, such as initial factors, splits and occlusions.",
+        high=2**53,
+        caption="seed {}".format,
+    )
     labelled: float = option(
         1.0,
         "SHARE",
-        "Keep the labels of only this share of the training samples. Clustering has none unless it is below 1.",
+        "Keep the labels of only this share of the training samples. Clustering sees no labels unless this is below 1.",
         open_low=True,
         high=1,
         caption=_labelled_caption,
@@ -95,7 +105,8 @@ class ProtocolOptions(Record):
     validation: float = option(
         0.0,
         "SHARE",
-        "In clustering, the share of each class whose labels only --tune sees. Those samples are not scored.",
+        "In clustering, the share of each class to set aside for --tune, which alone sees the labels of "
+        "these samples. They are not scored.",
         high=1,
         open_high=True,
         usual=f"{VALIDATION} with --tune; else 0",
@@ -104,26 +115,27 @@ class ProtocolOptions(Record):
     classes: int | None = option(
         None,
         "N",
-        "Each repeat draws this many classes at random.",
+        "Use only this many classes, drawn at random in each repeat.",
         low=2,
         kind=int,
         usual="all",
         caption=_classes_caption,
     )
     occlude: float = option(
-        0.0, "SHARE", "Cover this share of each test image with a noise square.", Trait.QUERY, high=1, open_high=True
+        0.0, "SHARE", "Cover this share of each test image with a square of noise.", Trait.QUERY, high=1, open_high=True
     )
     disguise: str = option(
         "none",
         "NAME",
-        "Cover each test image: eyes is a dark band, and mouth a texture over the lower half.",
+        "Cover a part of each test image: eyes adds a dark band, and mouth a texture over the lower half.",
         Trait.QUERY,
         registry="nmfcli.evaluation.corruptions:DISGUISES",
     )
     corrupt: str = option(
         "none",
         "KIND:SIZE",
-        "Damage all samples, as in missing:0.3. The size is a share of the entries, a block's area or the peak.",
+        "Damage the training and test samples, as in missing:0.3. SIZE is a share: of the entries, of the "
+        "image's area for block, or of the peak value for gaussian.",
         suggests=DAMAGE_REGISTRY,
         spell=_parse_corruption,
         caption=_corruption_caption,
@@ -169,7 +181,8 @@ def _with_real_shares(caption: str, name: str, typed_share: float, real_shares: 
 REPEATS = Option(
     "repeats",
     None,
-    "How many splits, or passes over fixed ones.",
+    "The number of random splits. With fixed splits, the number of passes over them; with stored "
+    "splits, how many of them are used.",
     low=1,
     high=1e12,
     kind=int,

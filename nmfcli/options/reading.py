@@ -29,116 +29,187 @@ class ReadOptions(Record):
     """
 
     size: str | None = option(
-        None, "HxW|native", "Resize images to this size.", Trait.REMEMBERED | Trait.TRAINING_ONLY, usual="32x32"
+        None,
+        "HxW|native",
+        "Resize images to this height and width. native keeps their size.",
+        Trait.REMEMBERED | Trait.TRAINING_ONLY,
+        usual="32x32",
     )
     shape: str | None = option(
-        None, "HxW|none", "The shape of the images in a matrix; none if it has none.", Trait.REMEMBERED
+        None,
+        "HxW|none",
+        "Treat each sample of a matrix as an image of this height and width. none says that the samples are "
+        "not images.",
+        Trait.REMEMBERED,
     )
     scene: str | None = option(
         None,
         "HxW",
-        "The shape of the picture whose pixels are a matrix's samples, for maps.",
+        "If the samples are the pixels of one picture, as in a hyperspectral scene: its height and width, "
+        "so that each component can be drawn as a map.",
         Trait.TRAINING_ONLY | Trait.UNHASHED,
     )
     samples: str | None = option(
         None,
         "",
-        "Where a matrix has its samples; pixels for a cube; files or folders for images.",
+        "What one sample is: a row or a column of a matrix, a pixel of a data cube, an image file, or a "
+        "folder of video frames.",
         choices=("rows", "columns", "pixels", "files", "folders"),
     )
     labels: str | None = option(
         None,
         "FILE|COLUMN",
-        "The labels, or none. Also one-hot columns, or a pattern for names.",
+        "Where the class labels are: a file, a column, a range of one-hot columns, or a regular expression "
+        "that picks them out of the sample names. none reads no labels.",
         CHOOSES_COLUMN | Trait.PATH,
     )
     groups: str | None = option(
         None,
         "FILE|COLUMN",
-        "Each sample's subject or scene; also a pattern: 'person(\\d+)'.",
+        "Where each sample's group, such as its subject or scene, is: a file, a column, or a regular "
+        "expression for the sample names, such as 'person(\\d+)'.",
         CHOOSES_COLUMN | Trait.PATH,
     )
     sequences: str | None = option(
-        None, "COLUMN|none", "Rows are steps in time, and this names their sequence.", Trait.WHOLE, usual="sequence"
+        None,
+        "COLUMN|none",
+        "If the rows are steps in time: the column that says which sequence each row belongs to.",
+        Trait.WHOLE,
+        usual="sequence",
     )
-    parts: str | None = option(None, "COLUMN|none", "Each step's simple action.", Trait.WHOLE, usual="part")
+    parts: str | None = option(
+        None,
+        "COLUMN|none",
+        "In sequences, the column that names the simple action at each step.",
+        Trait.WHOLE,
+        usual="part",
+    )
     negatives: str | None = option(
         None,
         "",
-        "Set negative values to 0, or add a constant that each fit takes from its training samples.",
+        "What to do with negative values: clip sets them to 0, and shift adds the constant that lifts the "
+        "smallest training value to 0.",
         Trait.ADJUSTS,
         choices=("clip", "shift"),
     )
-    skip_damaged: bool = option(False, "", "Leave out images and videos that can't be decoded.")
+    skip_damaged: bool = option(False, "", "Leave out images and videos that cannot be decoded.")
     header: str | None = option(
-        None, "yes|no", "Whether a table's first row holds names.", choices=("yes", "no", "true", "false")
+        None,
+        "yes|no",
+        "Whether the first row of a table holds the column names.",
+        choices=("yes", "no", "true", "false"),
     )
-    names: str | None = option(None, "COLUMN|none", "The column of sample names.", CHOOSES_COLUMN)
+    names: str | None = option(None, "COLUMN|none", "The column that holds the sample names.", CHOOSES_COLUMN)
     drop: str | None = option(
-        None, "COLUMNS", "Leave out names, numbers or ranges such as 2-6; or files.", CHOOSES_COLUMNS
+        None,
+        "COLUMNS",
+        "Columns to leave out, by name, by number or as a range such as 2-6. For a folder, patterns of "
+        "files to leave out.",
+        CHOOSES_COLUMNS,
     )
-    keep: str | None = option(None, "COLUMNS", "Take these as features, whatever they look like.", CHOOSES_COLUMNS)
+    keep: str | None = option(
+        None,
+        "COLUMNS",
+        "Columns to take as features even if they look like ids or labels. For a folder, patterns of files to take.",
+        CHOOSES_COLUMNS,
+    )
     variable: str | None = option(
         None,
         "NAME",
-        "An array, such as X:2 in a .mat file; several as views; a sheet; or 10x's types of feature.",
+        "Which part of a file to read: an array, such as X or the cell X:2 of a .mat file; several arrays, "
+        "as views of the same samples; a sheet of a workbook; or the feature types of a 10x matrix.",
         Trait.REMEMBERED | Trait.WHOLE,
     )
     feature_names: str | None = option(
-        None, "FILE", "A name on each line: genes, words, bands.", CHOOSES_COLUMN | Trait.PATH | Trait.UNHASHED
+        None,
+        "FILE",
+        "A file with the name of one feature, such as a gene, a word or a band, on each line.",
+        CHOOSES_COLUMN | Trait.PATH | Trait.UNHASHED,
     )
     missing: str | None = option(
         None,
         "",
-        "Leave empty cells and NaN out of fits, or read them as 0.",
+        "What to do with empty cells and NaN: ignore leaves them out of the fit, and zero reads them as 0.",
         Trait.REMEMBERED,
         choices=("ignore", "zero"),
-        usual="refuse",
+        usual="stop with an error",
     )
     zeros: str | None = option(
         None,
         "",
-        "Whether zeros, and the entries that a sparse file omits, are unknown.",
+        "Whether zeros, and the entries that a sparse file omits, are missing values or real zeros.",
         choices=("missing", "keep"),
         usual="keep",
     )
     uncertainty: str | None = option(
         None,
         "FILE",
-        "Each value's standard deviation, laid out as the data is. The fit weighs by 1/σ².",
+        "A file with the standard deviation σ of each value, laid out like the data. The fit weighs each "
+        "value by 1/σ².",
         COMPANION_FILE,
     )
-    true_basis: str | None = option(None, "FILE", "The true components, for --task recover.", TRUTH_FILE)
-    true_codes: str | None = option(None, "FILE", "Their true coefficients in each sample.", TRUTH_FILE)
+    true_basis: str | None = option(None, "FILE", "A file with the true components, for --task recover.", TRUTH_FILE)
+    true_codes: str | None = option(
+        None, "FILE", "A file with each sample's true coefficients, for --task recover.", TRUTH_FILE
+    )
     unlabelled: str | None = option(
         None,
         "A,B|none",
-        "The labels that mean no label.",
+        "The label values that mark a sample as unlabelled.",
         CHOOSES_COLUMNS | TREATS_LABELS,
         usual="NA, NaN, null, ? and the like",
     )
-    case: str | None = option(None, "", "Whether cat and Cat are one class.", TREATS_LABELS, choices=("ignore", "keep"))
-    match: str | None = option(None, "", "How a label file finds its samples.", TREATS_LABELS, choices=("ids", "order"))
+    case: str | None = option(
+        None,
+        "",
+        "Whether labels such as cat and Cat are one class (ignore) or two (keep).",
+        TREATS_LABELS,
+        choices=("ignore", "keep"),
+    )
+    match: str | None = option(
+        None,
+        "",
+        "How to match the lines of a label file to the samples: by their ids, or by their order.",
+        TREATS_LABELS,
+        choices=("ids", "order"),
+    )
     duplicates: str | None = option(
-        None, "", "Where copies go in a split.", TREATS_LABELS, choices=("together", "apart"), usual="together"
+        None,
+        "",
+        "Whether identical samples stay together, all in the training set or all in the test set, or may be "
+        "split apart.",
+        TREATS_LABELS,
+        choices=("together", "apart"),
+        usual="together",
     )
     rows: str | None = option(
         None,
         "FIRST-LAST",
-        "The file's rows that hold the table, header included; 1,3- skips row 2.",
+        "The rows of the file that hold the table, including its header. 3- runs from row 3 to the end, and "
+        "1,3- skips row 2.",
         pattern=r"([1-9]\d{0,9},)?[1-9]\d{0,9}-([1-9]\d{0,9})?",
         example="3-120, 3- or 1,3-",
     )
-    delimiter: str | None = option(None, "", "Between a table's cells.", choices=tuple(DELIMITERS))
-    decimal: str | None = option(None, "", "A table's decimal mark.", choices=("point", "comma"))
+    delimiter: str | None = option(None, "", "The character between the cells of a table.", choices=tuple(DELIMITERS))
+    decimal: str | None = option(None, "", "The decimal mark in a table's numbers.", choices=("point", "comma"))
     encoding: str | None = option(
-        None, "NAME", "Of text that is not Unicode, such as gbk.", Trait.REMEMBERED, usual="cp1252"
+        None, "NAME", "The encoding of a text file that is not Unicode, such as gbk.", Trait.REMEMBERED, usual="cp1252"
     )
     pages: str | None = option(
-        None, "", "The pages of a TIFF to read.", Trait.REMEMBERED, choices=("all", "first"), usual="all"
+        None,
+        "",
+        "Which pages of a multi-page TIFF file to read.",
+        Trait.REMEMBERED,
+        choices=("all", "first"),
+        usual="all",
     )
     white: float | None = option(
-        None, "VALUE", "White, in images of more than 8 bits.", open_low=True, high=1e30, usual="from the set's peak"
+        None,
+        "VALUE",
+        "The pixel value that means white, in images of more than 8 bits.",
+        open_low=True,
+        high=1e30,
+        usual="chosen from the largest value in the data",
     )
 
     def __post_init__(self) -> None:

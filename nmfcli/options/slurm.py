@@ -20,31 +20,47 @@ RESERVED_LETTERS = re.compile(r"-[HOsv]*[aJMWQhV]")  # their short forms, after 
 class SlurmOptions(Record):
     """What to ask of Slurm. A shard is the part of an experiment's tasks that one job of the array runs."""
 
-    partition: str | None = option(None, "NAME", "Slurm: the partition.", pattern=ONE_LINE)
-    account: str | None = option(None, "NAME", "Slurm: the account.", pattern=ONE_LINE)
-    time: str | None = option(None, "H:MM:SS", "Slurm: each shard's time limit.", pattern=DURATION, example="2:00:00")
+    partition: str | None = option(None, "NAME", "The Slurm partition to submit the jobs to.", pattern=ONE_LINE)
+    account: str | None = option(None, "NAME", "The Slurm account to charge the jobs to.", pattern=ONE_LINE)
+    time: str | None = option(None, "H:MM:SS", "The time limit of each Slurm job.", pattern=DURATION, example="2:00:00")
     mem: str | None = option(
-        None, "SIZE", "Slurm: each shard's memory.", pattern=r"(?i)\d+([KMGT]B?)?", example="4G", aliases=("memory",)
+        None,
+        "SIZE",
+        "The memory for each Slurm job, such as 4G.",
+        pattern=r"(?i)\d+([KMGT]B?)?",
+        example="4G",
+        aliases=("memory",),
     )
-    cpus: int = option(1, "N", "Slurm: each shard's CPUs, and so its workers.", low=1, high=4096)
+    cpus: int = option(
+        1, "N", "The number of CPUs for each Slurm job, which runs that many tasks at once.", low=1, high=4096
+    )
     array: str = option(
         "32",
         "N[%M]",
-        "Slurm: the most shards, and the most that run at once.",
+        "Divide the tasks among at most N Slurm jobs, of which at most M run at once.",
         pattern=r"[1-9]\d{0,5}(%[1-9]\d{0,5})?",
         example="32 or 32%4",
     )
-    grace: float = option(65.0, "SECONDS", "Slurm: how long NFS may hide the results of a job that has ended.")
+    grace: float = option(
+        65.0,
+        "SECONDS",
+        "How long to wait for a job's results after the job has ended, since a network file system can show "
+        "new files late.",
+    )
     sbatch: tuple[str, ...] = option(
         (),
         "OPTION",
-        "Slurm: any other option, as in --sbatch=--qos=short.",
+        "Pass any other option to sbatch, as in --sbatch=--qos=short. Can be repeated.",
         Trait.LIST,
         pattern=rf"--?[\w-]+([= ]{ONE_LINE})?",
         example="--qos=short",
     )
     setup: tuple[str, ...] = option(
-        (), "LINE", "Slurm: a shell line to run first, such as 'module load x'.", Trait.LIST, pattern="(?s).+"
+        (),
+        "LINE",
+        "A shell command that each Slurm job runs first, such as 'module load python'. Can be repeated.",
+        Trait.LIST,
+        pattern="(?s).+",
     )
 
 
@@ -67,7 +83,7 @@ def slurm_options(in_file: Mapping[str, Any], typed: Mapping[str, Any]) -> Slurm
     for text in lists["sbatch"]:
         if _is_reserved(text):
             raise InputError(
-                f"the sbatch option {text} is the runner's own to set; see --array, --detach and --dry-run"
+                f"the sbatch option {text} is reserved for nmf, so leave it out; see --array, --detach and --dry-run"
             )
 
     combined = {**in_file, **typed}

@@ -8,7 +8,7 @@ from nmfcli.core.text import printable
 
 
 def datasets(as_json: Json = False) -> None:
-    """List the known and the prepared data sets, with terms and citations.
+    """List the known data sets, with their terms of use and citations, and the prepared ones.
 
     \b
     Example:

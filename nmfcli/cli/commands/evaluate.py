@@ -27,7 +27,11 @@ from nmfcli.options.reading import READING
 if TYPE_CHECKING:
     from nmfcli.runner.experiment import Experiment
 
-METHOD_HELP = "Names; controls; .py, .m or .R files; scikit-learn classes; or codes:FILE. [default: raw,nmf,dsnmf]"
+METHOD_HELP = (
+    "The methods to compare: their names (see nmf methods); controls, for the standard baselines; .py, "
+    ".m or .R files; scikit-learn classes; or codes:FILE, for codes computed elsewhere. [default: "
+    "raw,nmf,dsnmf]"
+)
 
 
 @with_options(SUBJECT, FITTING, PROTOCOL, READING, lists=True)
@@ -38,19 +42,27 @@ def evaluate(
     ] = None,
     control: Annotated[
         list[str] | None,
-        typer.Option(metavar="A,B", help="More methods, such as your own baseline, that count as controls."),
+        typer.Option(
+            metavar="A,B",
+            help="More methods, such as your own baseline, that the report treats as controls (baselines to beat).",
+        ),
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results.")] = DEFAULT_RESULTS,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds the results.")] = DEFAULT_RESULTS,
     jobs: Jobs = None,
     device: Device = None,
-    force: Annotated[bool, typer.Option("--force", help="Not needed: results never replace another file.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Has no effect, since results never overwrite another file.")
+    ] = False,
     debug: Debug = False,
     as_json: Json = False,
 ) -> None:
-    """Compare methods over repeated splits.
+    """Compare methods by their scores over repeated splits into a training and a test set.
 
-    By default a random half of each class trains a fresh fit, and 1-NN on the codes labels the other half.
-    Commas, or giving an option again, make a list. Finished tasks are never computed again.
+    By default, each repeat fits a new model to a random half of each class. Each sample of the other half then gets
+    the label of the training sample with the nearest code (its coefficients on the components).
+
+    To compare several values of an option, separate them with commas or repeat the option. Results are stored, so a
+    finished fit is never computed again.
 
     \b
     Example:

@@ -42,27 +42,53 @@ if TYPE_CHECKING:
 def fit(
     typed: TypedOptions,
     method: Annotated[
-        str, typer.Option(metavar="NAME|FILE.py", help="See nmf methods.", autocompletion=complete_method_name)
+        str,
+        typer.Option(
+            metavar="NAME|FILE.py",
+            help="The name of a method (see nmf methods), or a Python file that defines one.",
+            autocompletion=complete_method_name,
+        ),
     ] = "nmf",
     path: Annotated[
-        Path | None, typer.Option("--output", "-o", help="[default: a new file in results/models/]")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The .npz file to save the model in. [default: a new file in results/models/]",
+        ),
     ] = None,
     plot: Annotated[
         Path | None,
-        typer.Option(help="Draw the basis, the coefficients and the convergence into this PNG, PDF or SVG."),
+        typer.Option(
+            metavar="FILE",
+            help="Draw the components, the coefficients and the convergence into this PNG, PDF or SVG file.",
+        ),
     ] = None,
     split: Annotated[
-        str, typer.Option(metavar="given|all", help="Of data that comes divided: its training side, or all of it.")
+        str,
+        typer.Option(
+            metavar="given|all",
+            help="If the data comes divided into a training and a test set: given fits the training set, and all "
+            "fits both.",
+        ),
     ] = "given",
     jobs: Annotated[
         int | None,
-        typer.Option(min=1, max=MAX_JOBS, metavar="N", help="Threads. [default: 1, or the idle CPUs for a large fit]"),
+        typer.Option(
+            min=1,
+            max=MAX_JOBS,
+            metavar="N",
+            help="The number of threads. [default: 1, or all idle CPUs for a large fit]",
+        ),
     ] = None,
     device: Device = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Fit one model on all the samples, or on the training side of divided data, and save it.
+    """Fit one model and save it.
+
+    The fit uses all samples, or only the training set if the data comes divided into a training and a test set.
 
     \b
     Example:
@@ -109,7 +135,7 @@ def _parse_settings(typed: TypedOptions, method: str, split: str) -> "Point":
 
     points = parse(typed | {"method": method}).points
     if len(points) > 1:
-        raise InputError("nmf fit takes one method, data set and value of each option; lists are for nmf eval")
+        raise InputError("nmf fit takes one method, one data set and one value for each option; lists are for nmf eval")
     if split not in ("given", "all", "random"):  # random, as nmf eval has it, fits all samples too
         raise unknown("split", split, ("given", "all"))
     return points[0]
@@ -138,7 +164,7 @@ def _load_training_data(point: "Point", split: str, outputs: "Outputs") -> "Data
     outputs.require(data.inputs)
     if split == GIVEN and GIVEN in data.splits:
         data = data.training_part(*data.splits[GIVEN])
-        output.message(f"fitting the {counted(len(data), 'training sample')}; --split all adds the test side")
+        output.message(f"fitting the {counted(len(data), 'training sample')}; --split all adds the test set")
     return data
 
 
@@ -197,10 +223,12 @@ def _print_notes(model: "Model") -> None:
     summary = model.about.summary
     if not summary.converged and recipe.solving and recipe.solving.tol:
         iterations = counted(summary.iterations, "iteration")
-        output.message(f"the fit stopped at the cap of {iterations}; --max-iter raises it")
+        output.message(f"the fit had not converged at the limit of {iterations}; --max-iter raises the limit")
     basis = getattr(model.predictor, "basis", None)
     if basis is not None and len(basis) != recipe.rank:
-        output.message(f"{recipe.method} has {len(basis)} components, one for each class; the rank is its inner width")
+        output.message(
+            f"{recipe.method} has {len(basis)} components, one for each class; --rank sets its inner factor's width"
+        )
     stability = getattr(model.predictor, "stability", None)
     if stability is not None:
         output.message(f"stability over the starts: {stability.min():.3f} to {stability.max():.3f}; see nmf inspect")

@@ -20,18 +20,29 @@ NUMBER_COLUMNS = ("component", "share", "stability", "cosine")
 
 def inspect(
     model_path: ModelPath,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="Features and samples to list for a component.")] = 10,
+    top: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The number of top features and samples to list for each component.")
+    ] = 10,
     compare: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Known components; each of the model's gets its nearest.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="A file of known components. Each of the model's components is matched with the nearest of them.",
+        ),
     ] = None,
     folder: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Gets model.html, and the factors and amounts as CSV."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Write the page model.html and CSV files of the factors and amounts into this folder.",
+        ),
     ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Say what a model is, and what its components mean.
+    """Describe a model, and list the top features and samples of each component.
 
     \b
     Example:

@@ -17,7 +17,7 @@ def methods(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """List the methods, or give one's objective, parameters and source.
+    """List the methods, or show the objective, parameters and source of one.
 
     \b
     Example:

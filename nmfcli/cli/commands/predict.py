@@ -34,26 +34,33 @@ def predict(
     typed: TypedOptions,
     model_path: ModelPath,
     inputs: Inputs,
-    path: Annotated[Path | None, typer.Option("--output", "-o", help="Also write the labels to this CSV file.")] = None,
+    path: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write the labels to this CSV file.")
+    ] = None,
     top: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Give the N likeliest labels, each with its confidence.")
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Print the N most likely labels of each sample, each with its confidence."
+        ),
     ] = None,
     reject: Annotated[
         str,
         typer.Option(
             metavar="SHARE",
-            help="Answer unknown more readily, at the cost of about this share of the known classes' samples.",
+            help="Answer unknown more readily. About this share of the samples from known classes is then called "
+            "unknown too.",
         ),
     ] = "0",
     device: Device = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Give labels for new images, clips, sequences or rows.
+    """Predict the labels of new images, video clips, sequences or rows of a table.
 
-    Prints each sample's name, a tab and its label; on a terminal or with --top, also its confidence. The label is
-    unknown for a blank image, and for a sample unlike all training samples. A model that knows simple actions adds
-    their timeline. If the input has labels, the accuracy follows.
+    Prints each sample's name, a tab and its label. On a terminal or with --top, the label's confidence follows. A
+    blank image, or a sample unlike all training samples, gets the label unknown. If the model has learnt the simple
+    actions that make up a sequence, it also prints when each occurs. If the input has labels, the accuracy is printed
+    at the end.
 
     \b
     Example:

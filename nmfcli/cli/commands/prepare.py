@@ -14,14 +14,17 @@ from nmfcli.options.reading import READING, ReadOptions
 @with_options(READING)
 def prepare(
     typed: TypedOptions,
-    name: Annotated[str, typer.Argument(help="A known set (see nmf datasets), or a name for your own.")],
+    name: Annotated[
+        str, typer.Argument(help="The name of a known data set (see nmf datasets), or a new name for your own data.")
+    ],
     source: Annotated[
-        Path | None, typer.Option("--from", help="The file, folder or archive to read, or another set's name.")
+        Path | None,
+        typer.Option("--from", help="The file, folder or archive to read, or the name of another data set."),
     ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Read a data set once, and keep it under a name.
+    """Read a data set once, and store it under a name that --data accepts.
 
     \b
     Example:

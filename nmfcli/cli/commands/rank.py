@@ -37,17 +37,35 @@ RANK_OR_RANGE = re.compile(r"\s*(?P<first>[1-9]\d{0,3})\s*(?:-\s*(?P<last>[1-9]\
 @with_options(SUBJECT, FIT_OPTIONS, READING_TO_FIT, SlurmOptions.options().values())
 def rank(
     typed: TypedOptions,
-    method: Annotated[str, typer.Option(metavar="NAME|FILE.py", help="See nmf methods.")] = "nmf",
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME|FILE.py", help="The name of a method (see nmf methods), or a Python file that defines one."
+        ),
+    ] = "nmf",
     ranks: Annotated[
-        str | None, typer.Option("--rank", metavar="2-10", help="Or a list. [default: 1-10, and on while it helps]")
+        str | None,
+        typer.Option(
+            "--rank",
+            metavar="2-10",
+            help="The ranks to try: a range, or a list such as 4,8,16. [default: 1-10, and higher ranks while they "
+            "help]",
+        ),
     ] = None,
-    restarts: Annotated[int, typer.Option(min=2, metavar="N", help="Starts at each rank.")] = 20,
+    restarts: Annotated[
+        int, typer.Option(min=2, metavar="N", help="The number of fits at each rank, each from a different start.")
+    ] = 20,
     folder: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Gets rank.html, clusters.csv and the consensus matrices."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Write the page rank.html, clusters.csv and the consensus matrices into this folder.",
+        ),
     ] = None,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder of results, which keeps the fits.")
+        Path, typer.Option(metavar="DIR", help="The folder of results, which keeps the fits for reuse.")
     ] = DEFAULT_RESULTS,
     jobs: Jobs = None,
     shard: Shard = None,
@@ -59,7 +77,9 @@ def rank(
     debug: Debug = False,
     as_json: Json = False,
 ) -> None:
-    """Suggest a rank from held-out entries, and say how well the starts agree. It needs no labels.
+    """Suggest a rank, from how well each rank predicts entries that are hidden from the fit.
+
+    Also reports how well fits from different starts agree. No labels are needed.
 
     \b
     Example:
@@ -193,7 +213,7 @@ def _parse_settings(document: dict[str, Any]) -> "Point":
 
     points = parse(document).points
     if len(points) > 1:
-        raise InputError("nmf rank takes one method, data set and value of each option but --rank")
+        raise InputError("nmf rank takes one method, one data set and one value for each option except --rank")
     return points[0]
 
 
@@ -249,7 +269,7 @@ def _write_folder(
     if matrices:
         output.message(f"wrote rank.html, clusters.csv and consensus_RANK.csv in {folder}")
     else:
-        output.message(f"wrote rank.html, clusters.csv in {folder}")
+        output.message(f"wrote rank.html and clusters.csv in {folder}")
 
 
 def _print_survey(survey: "Survey", rows: list["Row"]) -> None:

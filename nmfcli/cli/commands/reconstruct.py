@@ -32,16 +32,20 @@ def reconstruct(
     model_path: ModelPath,
     inputs: Inputs,
     path: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .npy file, or for images a folder.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="The .csv or .npy file to write. For images, it can also be a folder."
+        ),
     ],
     replace_known: Annotated[
-        bool, typer.Option("--all", help="Of data with gaps, replace the known values by the fit too.")
+        bool,
+        typer.Option("--all", help="If the data has missing values, replace the known values with fitted ones too."),
     ] = False,
     device: Device = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Fill the gaps of a table, or give samples as the model sees them, without their noise.
+    """Fill in the missing values of a table, or denoise samples, with a model's fitted values.
 
     \b
     Example:
@@ -82,7 +86,7 @@ def reconstruct(
     if as_json:
         output.document({"output": str(path), "samples": len(data), "filled": gap_count, "error": error})
     else:
-        output.result(printable(f"{path}: {outcome}; the fit is {error:.2f}% from the known values"))
+        output.result(printable(f"{path}: {outcome}; relative error {error:.2f}% on the known values"))
 
 
 def _percent_error(observed: "Array", fitted: "Array", is_known: "Array") -> float:

@@ -21,27 +21,42 @@ COMMA_BEFORE_RENAMING = re.compile(r",(?=[^,]*=)")  # a comma that METHOD= follo
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder of results.")] = DEFAULT_RESULTS,
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="The folder that holds the results.")
+    ] = DEFAULT_RESULTS,
     formats: Annotated[
         str | None,
         typer.Option(
-            "--format", metavar="A,B", help=f"{', '.join(FORMATS)}, all or none. [default: html; none with --json]"
+            "--format",
+            metavar="A,B",
+            help=f"The formats to write: {', '.join(FORMATS)}, all or none. [default: html; none with --json]",
         ),
     ] = None,
-    out: Annotated[Path | None, typer.Option("--output", "-o", metavar="OUTDIR", help="[default: DIR/report]")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="OUTDIR", help="The folder to write the report into. [default: DIR/report]"
+        ),
+    ] = None,
     without_data: Annotated[
-        bool, typer.Option("--without-data", help="Leave out the pictures that show the data: bases and frames.")
+        bool,
+        typer.Option(
+            "--without-data", help="Leave out the pictures that reveal the data, such as basis images and video frames."
+        ),
     ] = False,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Show these methods alone, in this order.")
+        list[str] | None, typer.Option(metavar="A,B", help="Show only these methods, in this order.")
     ] = None,
     rename: Annotated[
-        list[str] | None, typer.Option(metavar="METHOD=NAME", help="Show a method under another name, and first.")
+        list[str] | None,
+        typer.Option(
+            metavar="METHOD=NAME", help="Show a method under another name. Without --only, renamed methods come first."
+        ),
     ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Print the verdict and the tables of a folder of results, and write them as a page or for a paper.
+    """Summarize a folder of results, and write its tables as a web page or for a paper.
 
     \b
     Example:

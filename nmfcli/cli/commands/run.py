@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @with_options(SlurmOptions.options().values())
 def run(
     typed: TypedOptions,
-    path: Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml")],
+    path: Annotated[Path, typer.Argument(metavar="EXPERIMENT.yaml", help="The experiment file.")],
     out: ResultsFolder = None,
     jobs: Jobs = None,
     shard: Shard = None,
@@ -44,7 +44,11 @@ def run(
     repeats: Repeats = None,
     skip_unavailable: SkipUnavailable = False,
     check: Annotated[
-        bool, typer.Option("--check", help="Compare with the file's targets; a miss is exit code 1.")
+        bool,
+        typer.Option(
+            "--check",
+            help="Compare the scores with the targets in the experiment file, and exit with code 1 if any is missed.",
+        ),
     ] = False,
     detach: Detach = False,
     frozen: Annotated[bool, typer.Option("--frozen", hidden=True)] = False,
@@ -53,7 +57,7 @@ def run(
     debug: Debug = False,
     as_json: Json = False,
 ) -> None:
-    """Run an experiment file, here or on Slurm.
+    """Run the experiment that a YAML file describes, on this machine or on a Slurm cluster.
 
     \b
     Example:

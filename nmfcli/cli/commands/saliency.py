@@ -12,14 +12,33 @@ from nmfcli.options.reading import ReadOptions
 
 
 def saliency(
-    source: Annotated[Path, typer.Argument(metavar="VIDEO|FRAMES", help="A video, or a folder or archive of frames.")],
-    out: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets masks/ and preview.png.")],
-    drop: Annotated[str | None, typer.Option(metavar="PATTERNS", help="Frames to leave out, such as 'flow_*'.")] = None,
-    keep: Annotated[str | None, typer.Option(metavar="PATTERNS", help="Frames to take, whatever their names.")] = None,
+    source: Annotated[
+        Path, typer.Argument(metavar="VIDEO|FRAMES", help="A video file, or a folder or archive of frames.")
+    ],
+    out: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="Write the masks, in masks/, and preview.png into this folder."
+        ),
+    ],
+    drop: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATTERNS", help="Leave out the frames whose file names match these patterns, such as 'flow_*'."
+        ),
+    ] = None,
+    keep: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATTERNS",
+            help="Take the frames whose file names match these patterns, even if they seem to belong to another "
+            "series.",
+        ),
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Find what moves in a video: a 0/255 mask for each frame, and a preview.
+    """Find what moves in a video, and write a black-and-white mask for each frame.
 
     \b
     Example:

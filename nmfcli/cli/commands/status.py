@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def status(
-    path: Annotated[Path, typer.Argument(metavar="[EXPERIMENT.yaml|DIR]")] = DEFAULT_RESULTS,
+    path: Annotated[
+        Path, typer.Argument(metavar="[EXPERIMENT.yaml|DIR]", help="An experiment file, or a folder of results.")
+    ] = DEFAULT_RESULTS,
     out: ResultsFolder = None,
     repeats: Repeats = None,
     skip_unavailable: SkipUnavailable = False,

@@ -32,9 +32,12 @@ if TYPE_CHECKING:
     from nmfcli.models.model import Model
     from nmfcli.outputs import Outputs
 
-ENCODER = replace(ScoringOptions.options()["encoder"], usual="the fit's, if it named one; else mostly nnls")
+ENCODER = replace(ScoringOptions.options()["encoder"], usual="the one given to nmf fit, if any; else usually nnls")
 UNITS = Param("units", "codes", choices=("codes", "amounts", "shares"))
-UNITS_HELP = "amounts are in the data's units, and add up to a sample's fitted total; shares add up to 1."
+UNITS_HELP = (
+    "codes are the coefficients of the components. amounts are in the data's units, and add up to the "
+    "total of a sample's fitted values. shares are amounts scaled to add up to 1."
+)
 BYTES_PER_NUMBER = 8  # in a dense array
 BYTES_PER_CSV_CELL = 64  # while the file's text is being made
 
@@ -46,13 +49,18 @@ def transform(
     inputs: Inputs,
     units: Annotated[str, typer.Option(metavar="|".join(UNITS.choices), help=UNITS_HELP)] = "codes",
     path: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .csv, .npy or .h5ad file. [default: print CSV]")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The .csv, .npy or .h5ad file to write. [default: print CSV]"
+        ),
     ] = None,
     device: Device = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Give the codes, amounts or shares of new samples, which get the model's own preprocessing.
+    """Express new samples in a model's components, as codes, amounts or shares.
+
+    The new samples are preprocessed in the same way as the model's training samples.
 
     \b
     Example:
@@ -142,7 +150,7 @@ def _description(model: "Model", encoded: _Encoded) -> str:
         signs = "can be negative; --encoder nnls gives non-negative ones"
     else:
         signs = "can be negative"
-    return f"{opening}: {counted(count, 'value')} a sample, {signs}"
+    return f"{opening}: {counted(count, 'value')} per sample, {signs}"
 
 
 def _write_file(path: Path, encoded: _Encoded, model: "Model", inputs: list[str], outputs: "Outputs") -> None:
