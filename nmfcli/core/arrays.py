@@ -1,4 +1,4 @@
-"""Questions and small operations on samples as they are stored: a dense array, or a SciPy matrix in CSR form.
+"""Checks and small operations on samples as they are stored: a dense array, or a SciPy matrix in CSR form.
 
 The solvers see samples through `solvers.matrices.DataMatrix` instead.
 """
@@ -18,24 +18,33 @@ def is_sparse(matrix: Matrix) -> bool:
 
 
 def dense(matrix: Matrix) -> Array:
-    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
+    if is_sparse(matrix):
+        return np.asarray(matrix.toarray())
+    return np.asarray(matrix)
 
 
 def stored_values(matrix: Matrix) -> Array:
-    """Every entry that is not an implicit zero, as a view."""
-    return np.asarray(matrix.data if is_sparse(matrix) else matrix)
+    """Return a view of all entries of a dense matrix, or of the entries that a sparse one stores."""
+    if is_sparse(matrix):
+        return np.asarray(matrix.data)
+    return np.asarray(matrix)
 
 
 def squared_row_norms(matrix: Matrix, exact: bool = True) -> Array:
-    """In float64, whatever the matrix's type. Unless `exact`, each row is summed in its own type, which is quicker."""
+    """Return each row's squared length, in float64.
+
+    Unless `exact`, a dense float32 row is summed in float32, which is quicker.
+    """
     if is_sparse(matrix):
-        return np.asarray(matrix.astype(np.float64, copy=False).power(2).sum(axis=1)).ravel()
+        squares = matrix.astype(np.float64, copy=False).power(2)
+        return np.asarray(squares.sum(axis=1)).ravel()
     if matrix.dtype == np.float64 or (not exact and matrix.dtype == np.float32):
         return np.asarray(np.vecdot(matrix, matrix), np.float64)
     return np.asarray(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64, casting="same_kind"))
 
 
 def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
+    """Return a copy in which each row is multiplied by its factor."""
     if is_sparse(matrix):
         scaled = matrix.astype(np.result_type(matrix.dtype, factors.dtype))
         scaled.data *= np.repeat(factors, np.diff(scaled.indptr))
@@ -53,38 +62,42 @@ def unit_rows(matrix: Matrix) -> Matrix:
         values = stored_values(matrix)
         values /= peak(matrix) or 1.0  # so that the squares neither overflow nor vanish
     norms = np.sqrt(squared_row_norms(matrix))
-    return scale_rows(matrix, 1 / np.where(norms > 0, norms, 1)).astype(matrix.dtype, copy=False)
+    factors = 1 / np.where(norms > 0, norms, 1)
+    return scale_rows(matrix, factors).astype(matrix.dtype, copy=False)
 
 
 def peak(matrix: Matrix) -> float:
-    """The largest absolute entry."""
+    """Return the largest absolute entry."""
     values = stored_values(matrix)
     return max(float(values.max(initial=0)), -float(values.min(initial=0)))
 
 
 def monotone(matrix: Array) -> Array:
-    """For each column, whether it rises or falls at every step."""
+    """Return whether a vector, or each column of a matrix, rises at every step or falls at every step."""
     steps = np.diff(matrix, axis=0)
     return np.asarray((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
 
 
 def clipped(matrix: Matrix) -> tuple[Matrix, int]:
-    """With 0 for its negative values, and their number."""
-    if count := int(np.count_nonzero(stored_values(matrix) < 0)):
+    """Return the matrix with 0 for its negative values, and how many those were. The argument is not changed."""
+    negative_count = int(np.count_nonzero(stored_values(matrix) < 0))
+    if negative_count:
         matrix = matrix.copy()
-        np.maximum(stored_values(matrix), 0, out=stored_values(matrix))
-    return matrix, count
+        values = stored_values(matrix)
+        np.maximum(values, 0, out=values)
+    return matrix, negative_count
 
 
 def position(matrix: Matrix, index: int) -> tuple[int, int]:
-    """The row and the column of this one of its `stored_values`, flattened."""
+    """Return the row and the column of the entry at this index of the flattened `stored_values`."""
     if is_sparse(matrix):
-        return int(np.searchsorted(matrix.indptr, index, "right")) - 1, int(matrix.indices[index])
+        row = int(np.searchsorted(matrix.indptr, index, "right")) - 1
+        return row, int(matrix.indices[index])
     return divmod(index, int(matrix.shape[1]))
 
 
 def has_gaps(matrix: Matrix) -> bool:
-    """Whether a value is missing, which NaN stands for."""
+    """Return whether any value is missing, that is, NaN."""
     return bool(np.isnan(stored_values(matrix).min(initial=0)))
 
 

@@ -28,7 +28,7 @@ def on_host(array: Array) -> bool:
 
 
 def namespace(array: Array) -> Any:
-    """Return the module that has the standard's functions for this array."""
+    """Return the module that has the array API's functions for this array."""
     if isinstance(array, _HOST_TYPES):
         return np
     kind = type(array)
@@ -46,7 +46,7 @@ def is_tensor(array: object) -> bool:
 
 
 def to_host(array: Array) -> Array:
-    """Return the array as NumPy's. All copies of arrays from a device to the host go through here."""
+    """Return the array as a NumPy array. All copies of arrays from a device to the host go through here."""
     if on_host(array):
         return array
     if is_tensor(array):
@@ -59,12 +59,18 @@ def to_host(array: Array) -> Array:
 
 def to_floats(scalars: Sequence[Scalar]) -> tuple[float, ...]:
     """Return the scalars as Python floats, with one copy from the device at most."""
-    remote = [value for value in scalars if not isinstance(value, _HOST_TYPES)]
-    if not remote:
+    on_device = [value for value in scalars if not isinstance(value, _HOST_TYPES)]
+    if not on_device:
         return tuple(map(float, scalars))
-    stacked = namespace(remote[0]).stack([widened(value) for value in remote])
+    stacked = namespace(on_device[0]).stack([widened(value) for value in on_device])
     fetched = iter(to_host(stacked))
-    return tuple(float(value if on_host(value) else next(fetched)) for value in scalars)
+    floats = []
+    for value in scalars:
+        if on_host(value):
+            floats.append(float(value))
+        else:
+            floats.append(float(next(fetched)))
+    return tuple(floats)
 
 
 def scalar(value: Array) -> Scalar:
@@ -73,7 +79,7 @@ def scalar(value: Array) -> Scalar:
 
 
 def moved(array: Array, like: Array) -> Array:
-    """Return the array on the device of `like`, with its own dtype."""
+    """Return the array on the device of `like`. It keeps its dtype, if that device has the dtype."""
     if on_host(like):
         return to_host(array)
     if not on_host(array):
@@ -93,7 +99,7 @@ def beside(array: Array, like: Array) -> Array:
 
 
 def cast(array: Array, dtype: Any) -> Array:
-    """Return the array in this dtype. It is copied only if its own dtype is another."""
+    """Return the array in this dtype. It is copied only if it has another dtype."""
     if on_host(array):
         return array.astype(dtype, copy=False)
     return namespace(array).astype(array, dtype, copy=False)
@@ -147,10 +153,10 @@ def added_to_diagonal(matrices: Array, amounts: Array) -> Array:
 
 
 def copy(array: Array) -> Array:
-    """Return a copy in which each row's values lie side by side."""
+    """Return a copy in C order, that is, row by row."""
     if on_host(array):
         return array.copy()
-    if is_tensor(array):  # whose own copies keep the original's order
+    if is_tensor(array):  # PyTorch's usual copy would keep the original's memory order
         return array.new_empty(array.shape).copy_(array)
     return namespace(array).asarray(array, copy=True)
 
@@ -196,9 +202,9 @@ def into(spare: Array, function: Callable[..., Array], *arguments: Array) -> Arr
 
 
 def writing(function: Callable[..., Array], like: Array) -> Callable[..., Array]:
-    """Return one of the standard's functions in a form that writes its result into the argument `out`."""
+    """Return a function of the array API in a form that writes its result into the argument `out`."""
     if on_host(like):
-        return np.dot if function is np.matmul else function  # it starts sooner, which counts for a short row
+        return np.dot if function is np.matmul else function  # np.dot has less overhead, which counts for a short row
 
     def write(*arguments: Array, out: Array) -> None:
         out[...] = function(*arguments)
@@ -213,11 +219,13 @@ def flat(array: Array) -> Array:
 
 def rows_of(array: Array) -> list[Array]:
     """Return views of an array's rows."""
-    return list(array if on_host(array) else namespace(array).unstack(array))
+    if on_host(array):
+        return list(array)
+    return list(namespace(array).unstack(array))
 
 
 def chosen(condition: Scalar, if_true: Array, if_false: Array) -> Array:
-    """Return one of two arrays, without waiting for a device to tell the condition."""
+    """Return one of two arrays, without waiting for the condition to be copied from a device."""
     if on_host(condition):
         return if_true if condition else if_false
     return namespace(if_true).where(condition, if_true, if_false)
@@ -260,14 +268,6 @@ def row_sums(rows: Array) -> Array:
     if on_host(rows):
         return rows.sum(axis=-1, keepdims=True)
     return namespace(rows).sum(rows, axis=-1, keepdims=True)
-
-
-def upper_median(values: Array) -> Scalar:
-    """Return the middle one of a vector's values, or the higher of the two middle ones."""
-    middle = values.shape[0] // 2
-    if on_host(values):
-        return float(np.partition(values, middle)[middle])
-    return namespace(values).sort(values, stable=False)[middle]
 
 
 def wide_sums(array: Array, axis: int) -> Array:

@@ -36,19 +36,21 @@ def cache_blocks(count: int, width: int, min_rows: int = 1, *, like: backend.Arr
     return _slices(count, max(min_rows, entries // max(width, 1)))
 
 
-def gathered(blocks: Iterator[Array], count: int) -> Array:
-    """`count` rows from blocks of them. Too many to hold go to a temporary file in the data folder."""
+def _concatenate(blocks: Iterator[Array], count: int) -> Array:
+    """Join blocks of rows, `count` rows in all. A result too large to hold is mapped from a temporary file."""
     first = next(blocks)
     shape = (count, *first.shape[1:])
+    all_blocks = chain([first], blocks)
     if not limits.is_large(count * first[0].nbytes):
-        whole, done = np.empty(shape, first.dtype), 0
-        for block in chain([first], blocks):
-            whole[done : done + len(block)] = block
-            done += len(block)
-        return whole
+        result = np.empty(shape, first.dtype)
+        start = 0
+        for block in all_blocks:
+            result[start : start + len(block)] = block
+            start += len(block)
+        return result
     environment.data_dir().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=environment.data_dir()) as file:
-        for block in chain([first], blocks):
+        for block in all_blocks:
             file.write(np.ascontiguousarray(block, first.dtype).data)
         file.flush()
         return np.asarray(np.memmap(file, first.dtype, "r", shape=shape))
@@ -56,32 +58,42 @@ def gathered(blocks: Iterator[Array], count: int) -> Array:
 
 def is_large(matrix: Matrix) -> bool:
     """Return whether this is a NumPy array that is better mapped from a file than held."""
-    return isinstance(matrix, np.ndarray) and limits.is_large(max(matrix.itemsize, 4) * matrix.size)
+    if not isinstance(matrix, np.ndarray):
+        return False
+    bytes_per_entry = max(matrix.itemsize, 4)  # narrower types become float32 in a fit
+    return limits.is_large(bytes_per_entry * matrix.size)
 
 
 def by_blocks(function: Callable[[Matrix], Matrix], matrix: Matrix) -> Matrix:
-    """`function(matrix)`, for a function that treats each row by itself."""
+    """Return `function(matrix)`, block by block if the matrix is large. The function must treat each row by itself."""
     if not is_large(matrix):
         return function(matrix)
-    return gathered((function(matrix[rows]) for rows in row_blocks(len(matrix), matrix[0].size)), len(matrix))
+    results = (function(matrix[rows]) for rows in row_blocks(len(matrix), matrix[0].size))
+    return _concatenate(results, len(matrix))
 
 
 def summed(function: Callable[[Matrix], Array], matrix: Matrix) -> backend.Array:
-    """`function(matrix)`, for a function that sums over the rows."""
-    parts = (matrix[rows] for rows in row_blocks(*matrix.shape)) if is_large(matrix) else [matrix]
+    """Return `function(matrix)`, block by block if the matrix is large. The function must be a sum over the rows."""
+    parts = [matrix]
+    if is_large(matrix):
+        parts = [matrix[rows] for rows in row_blocks(*matrix.shape)]  # views, not copies
     return sum(map(function, parts))
 
 
 def taken(matrix: Matrix, rows: Array) -> Matrix:
-    """`matrix[rows]`."""
+    """Return `matrix[rows]`, copied block by block if the matrix is large."""
     if not is_large(matrix) or not len(rows):
         return matrix[rows]
-    return gathered((matrix[rows[some]] for some in row_blocks(len(rows), matrix.shape[1])), len(rows))
+    parts = (matrix[rows[block]] for block in row_blocks(len(rows), matrix.shape[1]))
+    return _concatenate(parts, len(rows))
 
 
 def contiguous(matrix: Array) -> Array:
-    """With each row's values side by side, as products need them."""
-    return matrix if matrix.flags.c_contiguous and matrix.flags.aligned else by_blocks(lambda rows: rows.copy(), matrix)
+    """Return the matrix aligned and in C order, as matrix products need it. It is copied only if necessary."""
+    if matrix.flags.c_contiguous and matrix.flags.aligned:
+        return matrix
+    copied: Array = by_blocks(lambda rows: rows.copy(), matrix)
+    return copied
 
 
 def are_counts(values: backend.Array) -> bool:

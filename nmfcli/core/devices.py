@@ -17,9 +17,11 @@ from nmfcli.core.errors import NmfError, Unavailable, require_extra
 
 @dataclass(frozen=True, eq=False)
 class Device:
+    """The CPU or one GPU."""
+
     name: str  # as --device takes it
     model: str  # what a result records
-    like: backend.Array  # an empty array on it
+    like: backend.Array  # an empty array on this device
 
     @property
     def is_host(self) -> bool:
@@ -40,7 +42,7 @@ def for_encoders() -> Device:
 
 
 def names_of(name: str) -> list[str]:
-    """Return each device that this name stands for, which for `cuda` is all the GPUs. Raise if there is none."""
+    """Return the names of the devices that `name` stands for: for `cuda`, all the GPUs. Raise if there is none."""
     if name == HOST.name:
         return [name]
     require_extra("gpu", "torch", f"the device {name}")
@@ -108,9 +110,15 @@ def _full_precision(device: Device) -> Iterator[None]:
         return
     products = torch.backends.cuda.matmul
     # PyTorch 2.9 replaced the older switch, and refuses to read it once the newer one was set.
-    switch, off = ("fp32_precision", "ieee") if hasattr(products, "fp32_precision") else ("allow_tf32", False)
+    full_precision: str | bool
+    if hasattr(products, "fp32_precision"):
+        switch = "fp32_precision"
+        full_precision = "ieee"
+    else:
+        switch = "allow_tf32"
+        full_precision = False
     before = getattr(products, switch)
-    setattr(products, switch, off)
+    setattr(products, switch, full_precision)
     try:
         yield
     finally:

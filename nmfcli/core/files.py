@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
@@ -21,10 +21,23 @@ from nmfcli.core.blocks import contiguous
 from nmfcli.core.errors import InputError, NmfError
 from nmfcli.core.hashing import digest
 
-# The software that nmf's pictures name as their maker. It keeps them from being read as samples.
-FIGURE, MASK, PICTURE_PAIR = "nmfcli figure", "nmfcli mask", "nmfcli reconstruction"
-DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
-LOCAL_HEADER = 30  # bytes before a zip member's name; the last four give the lengths of that and of its extra fields
+# nmf's pictures name one of these as the software that made them. That keeps them from being read as samples.
+FIGURE = "nmfcli figure"
+MASK = "nmfcli mask"
+PICTURE_PAIR = "nmfcli reconstruction"
+
+# What reading a damaged or foreign `.npz` file may raise.
+DAMAGED_FILE_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+# In a zip file, a member has a header, a name, extra fields and then its content.
+ZIP_HEADER_BYTES = 30
+ZIP_LENGTHS = struct.Struct("<HH")  # ends the header: the lengths of the name and of the extra fields
+ZIP_FIELD_HEADER = struct.Struct("<HH")  # begins an extra field: its identifier and its length
+ZIP64_FIELD_BYTES = 20  # the extra field that holds a member's sizes
+PADDING_FIELD_ID = 0xD935
+ARRAY_ALIGNMENT = 64  # bytes. An array that starts at a multiple of this can be mapped into memory
+
+MAX_NAME_LENGTH = 60  # of the readable part of a `safe_name`
 
 
 class WriteError(NmfError):
@@ -37,7 +50,7 @@ class NewerFormat(InputError):
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """Yield a name beside `path` to write to, and rename it at the end, so readers see the whole file or none."""
+    """Yield a temporary path to write to, and rename it to `path` at the end. Readers see the whole file or none."""
     if os.path.islink(path):
         path = Path(os.path.realpath(path))  # a link stays a link
     draft = path.with_name(f".{secrets.token_hex(8)}.partial")
@@ -60,8 +73,9 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 
 
 def require_folder(path: Path) -> None:
-    """Refuse a folder that can't be made or written to."""
-    nearest = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
+    """Raise if this folder can't be made or written to."""
+    absolute = path.absolute()
+    nearest = next(folder for folder in (absolute, *absolute.parents) if folder.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, not a folder to write into")
     if not os.access(nearest, os.W_OK):
@@ -69,11 +83,13 @@ def require_folder(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write the text atomically, in UTF-8."""
     with atomic(path) as file:
         file.write(text.encode())
 
 
 def write_arrays(path: Path, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    """Write the `.npz` of `pack_arrays` atomically."""
     with atomic(path) as file:
         pack_arrays(file, kind, version, meta, arrays)
 
@@ -85,81 +101,98 @@ def pack_arrays(file: BinaryIO, kind: str, version: int, meta: Mapping[str, Any]
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in entries.items():
             member = zipfile.ZipInfo(f"{name}.npy")
-            # A field of padding aligns the array, so that it can be mapped. 20 bytes are zip64's own field.
-            padding = -(file.tell() + LOCAL_HEADER + len(member.filename.encode()) + 20 + 4) % 64
-            member.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
-            with archive.open(member, "w", force_zip64=True) as inside:
-                np.lib.format.write_array(inside, np.asarray(array), allow_pickle=False)
+            member.extra = _padding_field(file.tell(), member.filename)
+            with archive.open(member, "w", force_zip64=True) as member_file:
+                np.lib.format.write_array(member_file, np.asarray(array), allow_pickle=False)
+
+
+def _padding_field(offset: int, name: str) -> bytes:
+    """Return the extra field that aligns the content of a zip member whose header starts at `offset`."""
+    unpadded_start = offset + ZIP_HEADER_BYTES + len(name.encode()) + ZIP64_FIELD_BYTES + ZIP_FIELD_HEADER.size
+    padding = -unpadded_start % ARRAY_ALIGNMENT
+    return ZIP_FIELD_HEADER.pack(PADDING_FIELD_ID, padding) + bytes(padding)
 
 
 def npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """The shape, whether it is in Fortran's order, and the type. The file is left at the first value."""
-    old = np.lib.format.read_magic(file) == (1, 0)
-    return (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
+    """Return an `.npy` file's shape, whether it is in Fortran order, and its dtype. Stop at the first value."""
+    if np.lib.format.read_magic(file) == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)
 
 
-def _member(stored: Any, name: str, file: BinaryIO) -> Array:
-    """A large one is mapped, not read."""
-    member = stored.zip.getinfo(f"{name}.npy")
+def _read_member(archive: Any, name: str, file: BinaryIO) -> Array:
+    """Return one array of the `.npz` archive that is open on `file`. A large uncompressed one is mapped, not read."""
+    member = archive.zip.getinfo(f"{name}.npy")
     if member.compress_type != zipfile.ZIP_STORED or not limits.is_large(member.file_size):
-        return np.asarray(stored[name])
-    file.seek(member.header_offset + LOCAL_HEADER - 4)
-    file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
-    shape, by_columns, kind = npy_header(file)
-    if kind.hasobject:
+        return np.asarray(archive[name])
+    file.seek(member.header_offset + ZIP_HEADER_BYTES - ZIP_LENGTHS.size)
+    name_length, extra_length = ZIP_LENGTHS.unpack(file.read(ZIP_LENGTHS.size))
+    file.seek(name_length + extra_length, os.SEEK_CUR)
+    shape, is_fortran_order, dtype = npy_header(file)
+    if dtype.hasobject:
         raise ValueError("pickled")
-    return contiguous(np.asarray(np.memmap(file, kind, "r", file.tell(), shape, "F" if by_columns else "C")))
+    order: Literal["C", "F"] = "F" if is_fortran_order else "C"
+    mapped = np.memmap(file, dtype, mode="r", offset=file.tell(), shape=shape, order=order)
+    return contiguous(np.asarray(mapped))
 
 
 def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Array]]:
-    """What `write_arrays` wrote, in format `version` or an older one."""
+    """Return the metadata and the arrays that `write_arrays` wrote, in format `version` or an older one."""
     if not path.is_file():
         raise InputError(f"no such file: {path}")
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-            arrays = {name: _member(stored, name, file) for name in stored.files}
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = {name: _read_member(archive, name, file) for name in archive.files}
         meta = json.loads(str(arrays.pop("meta")))
-        found = meta["kind"], int(meta["format"])
-    except DAMAGE as error:
+        file_kind = meta["kind"]
+        file_version = int(meta["format"])
+    except DAMAGED_FILE_ERRORS as error:
         raise InputError(f"{path} is not an nmfcli {kind}, or it is damaged") from error
-    if found[0] != kind:
-        raise InputError(f"{path} holds a {found[0]}, not a {kind}")
-    require_format(path, found[1], version)
+    if file_kind != kind:
+        raise InputError(f"{path} holds a {file_kind}, not a {kind}")
+    require_format(path, file_version, version)
     return meta, arrays
 
 
 def stored_kind(path: Path) -> str | None:
     """Return the kind of a file that `write_arrays` wrote, or None for any other file."""
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-            return str(json.loads(str(stored["meta"]))["kind"])
-    except DAMAGE:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            meta = json.loads(str(archive["meta"]))
+        return str(meta["kind"])
+    except DAMAGED_FILE_ERRORS:
         return None
 
 
-def require_format(path: Path, found: int, newest: int) -> None:
-    if found > newest:
-        raise NewerFormat(f"{path} has format {found}, from a newer nmfcli; upgrade to open it")
+def require_format(path: Path, version: int, newest: int) -> None:
+    """Raise if a file's format version is past the newest that this release can read."""
+    if version > newest:
+        raise NewerFormat(f"{path} has format {version}, from a newer nmfcli; upgrade to open it")
 
 
 def safe_name(name: str) -> str:
-    """One path component for any text. Different names stay different, also where case is ignored."""
-    plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60]
-    return name if plain == name and name else f"{plain or 'name'}-{digest(name)[:8]}"
+    """Return a file name for any text. Different texts get different names, also where case is ignored."""
+    readable = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:MAX_NAME_LENGTH]
+    if name and readable == name:
+        return name
+    stem = readable or "name"
+    return f"{stem}-{digest(name)[:8]}"
 
 
 def walk(folder: Path) -> Iterator[Path]:
-    """Every file below `folder`, through links, but never round a loop of them."""
+    """Yield every file below `folder`. Links are followed, except those that lead back up and would make a loop."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read {error.filename}: {error.strerror}")
 
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        above = {os.path.realpath(path) for path in (Path(parent), *Path(parent).parents)}
-        folders[:] = [name for name in folders if os.path.realpath(Path(parent, name)) not in above]
-        yield from (Path(parent, name) for name in files)
+        ancestors = {os.path.realpath(path) for path in (Path(parent), *Path(parent).parents)}
+        folders[:] = [name for name in folders if os.path.realpath(Path(parent, name)) not in ancestors]
+        for name in files:
+            yield Path(parent, name)
 
 
 def unused_name(folder: Path, stem: str, suffix: str) -> Path:
-    """With the time, and a random part for jobs that start in the same second."""
-    return folder / f"{safe_name(stem.lower())}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}{suffix}"
+    """Return a new path in `folder`. Its name has the time, and a random part for jobs that start in one second."""
+    timestamp = time.strftime("%Y%m%d-%H%M%S")
+    return folder / f"{safe_name(stem.lower())}-{timestamp}-{secrets.token_hex(3)}{suffix}"

@@ -9,25 +9,29 @@ import numpy as np
 
 from nmfcli.core.arrays import Matrix, is_sparse
 
+DIGEST_LENGTH = 32  # hex digits, which is 128 bits of SHA-256
+
 
 def digest(*parts: object) -> str:
-    """128 bits of SHA-256 over JSON values, as hex."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    """Return a hash of these JSON values, in hex."""
+    text = json.dumps(parts, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
 
 
 def digest_arrays(*arrays: Matrix | None) -> str:
-    """The same over the types, shapes and contents of dense or CSR arrays."""
+    """Return a hash of the dtypes, shapes and contents of dense or CSR arrays, in hex."""
     state = hashlib.sha256()
     for array in arrays:
-        state.update(b"none" if array is None else f"{array.dtype.str}{array.shape}".encode())
         if array is None:
+            state.update(b"none")
             continue
+        state.update(f"{array.dtype.str}{array.shape}".encode())
         if is_sparse(array):
             state.update(array.indptr.astype(np.int64))
             state.update(array.indices.astype(np.int64))
             array = array.data
         state.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    return state.hexdigest()[:32]
+    return state.hexdigest()[:DIGEST_LENGTH]
 
 
 def place_of(path: str | Path) -> str:
@@ -36,5 +40,5 @@ def place_of(path: str | Path) -> str:
 
 
 def stream(*parts: object) -> np.random.Generator:
-    """The random stream that belongs to these JSON values, such as ("split", seed, index)."""
+    """Return the random generator that is seeded by these JSON values, such as ("split", seed, index)."""
     return np.random.default_rng(int(digest(*parts), 16))

@@ -5,41 +5,42 @@ from pathlib import Path
 from nmfcli.core.environment import allowed_memory
 from nmfcli.core.errors import InputError
 
-IMAGE_PIXELS = 150_000_000
-ARCHIVE_BYTES = 64 * 2**30
-ARCHIVE_RATIO = 200
-ARCHIVE_FREE_BYTES = 256 * 2**20  # up to here, any ratio is allowed
-ARCHIVE_MEMBERS = 2_000_000
-YAML_BYTES = 2**20
-YAML_NODES = 100_000
-GRID_TASKS = 1_000_000
-DENSE_SCATTER_FEATURES = 16_384
-MEMORY_SHARE = 0.8
-HELD_SHARE = 0.125
-SMALL_BYTES = 2**24  # less than the program itself takes
+IMAGE_PIXELS = 150_000_000  # the most in one image
+ARCHIVE_BYTES = 64 * 2**30  # the most that an archive or a compressed file may expand to
+ARCHIVE_RATIO = 200  # the most times its own size that it may expand to
+ARCHIVE_FREE_BYTES = 256 * 2**20  # up to this expanded size, any ratio is allowed
+ARCHIVE_MEMBERS = 2_000_000  # the most in one archive
+YAML_BYTES = 2**20  # the largest experiment file
+YAML_NODES = 100_000  # the most values in an experiment file, once its aliases are expanded
+GRID_TASKS = 1_000_000  # the most in one grid
+DENSE_SCATTER_FEATURES = 16_384  # the most for a method that stores features × features scatter matrices
+MEMORY_SHARE = 0.8  # of the allowed memory: the most that one array or step may need
+MAX_IN_MEMORY_SHARE = 0.125  # of the allowed memory: a larger array is mapped from a file
+SMALL_BYTES = 2**24  # less than the program itself takes, so it needs no check
 
 
 def fits(size: float) -> bool:
-    return size < SMALL_BYTES or size <= MEMORY_SHARE * allowed_memory()[0]
+    """Return whether this process can give `size` bytes to one array or step."""
+    return size < SMALL_BYTES or size <= MEMORY_SHARE * allowed_memory().size
 
 
 def require_memory(size: float, what: str) -> None:
-    """Refuse `what`, which takes `size` bytes, if that is more than this process could give it."""
+    """Raise if `size` bytes are more than this process can give. `what` names the work that needs them."""
     if not fits(size):
-        cap, source = allowed_memory()
+        memory = allowed_memory()
         raise InputError(
-            f"{what} needs {size / 2**30:,.2f} GiB; the limit is {MEMORY_SHARE * cap / 2**30:,.2f} GiB, "
-            f"{MEMORY_SHARE:.0%} of {source}"
+            f"{what} needs {size / 2**30:,.2f} GiB; the limit is {MEMORY_SHARE * memory.size / 2**30:,.2f} GiB, "
+            f"{MEMORY_SHARE:.0%} of {memory.source}"
         )
 
 
 def is_large(size: float) -> bool:
-    """Whether an array of `size` bytes is better mapped from a file than held."""
-    return size > SMALL_BYTES and size > HELD_SHARE * allowed_memory()[0]
+    """Return whether an array of `size` bytes is better mapped from a file than held in memory."""
+    return size > SMALL_BYTES and size > MAX_IN_MEMORY_SHARE * allowed_memory().size
 
 
 def require_expansion(path: Path, size: int) -> None:
-    """Refuse an archive or a compressed file that expands to `size` bytes, if that is past its limit."""
+    """Raise if `size` bytes are more than this archive or compressed file may expand to."""
     if size <= ARCHIVE_FREE_BYTES:
         return
     allowed = min(ARCHIVE_BYTES, max(ARCHIVE_FREE_BYTES, ARCHIVE_RATIO * path.stat().st_size))

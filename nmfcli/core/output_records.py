@@ -1,4 +1,4 @@
-"""Knows which files nmf wrote, and whether they are unchanged: by a record, or by a seal.
+"""Which files nmf wrote, and whether they are unchanged since. A record or a seal tells.
 
 The record lies in the data folder. It has an empty file for each command, path and content that was written, so
 commands that run at once need no lock. Losing it only makes nmf take its own files for the user's.
@@ -16,11 +16,12 @@ from nmfcli.core.environment import data_dir
 from nmfcli.core.hashing import digest, place_of
 from nmfcli.core.progress import log
 
-# By suffix: how a text holds a comment.
+# The form of a comment, by the suffix of the file.
 COMMENTS = {".html": "<!-- {} -->", ".md": "<!-- {} -->", ".tex": "% {}", ".sh": "# {}", ".yaml": "# {}"}
 
 
 def _entry(command: str, path: Path, content: Path) -> Path:
+    """Return the record's empty file for this command, this path, and the bytes in the file `content`."""
     with content.open("rb") as file:
         content_hash = hashlib.file_digest(file, "sha256").hexdigest()
     name = digest(command, place_of(path), content_hash)
@@ -57,7 +58,7 @@ def _has_unbroken_seal(path: Path) -> bool:
 
 
 def is_unchanged_output(command: str, path: Path) -> bool:
-    """Tell whether `command` wrote the file at `path`, and nothing has changed it since."""
+    """Return whether `command` wrote the file at `path`, and nothing has changed it since."""
     try:
         return _has_unbroken_seal(path) or os.path.exists(_entry(command, path, path))
     except OSError:

@@ -13,8 +13,11 @@ from nmfcli.core.errors import InputError, unknown
 
 @dataclass(frozen=True)
 class Param:
-    """A setting. Its type is that of `default`, or `kind` where the default is None. A number must lie between `low`
-    and `high`, and may equal them unless that end is open."""
+    """A setting, with its default and the values that it may take.
+
+    Its type is that of `default`, or `kind` where the default is None. A number must lie between `low` and `high`, and
+    may equal them unless that end is open.
+    """
 
     name: str
     default: Any
@@ -28,8 +31,8 @@ class Param:
     example: str = ""
     kind: type | None = None
     registry: str = ""  # module:NAME of a mapping whose keys are the choices; it is imported only to check a value
-    spell: Callable[[str], Any] | None = None  # checks text that no range or pattern describes, and gives its one form
-    version: int = 1  # of a weight: raise it when its meaning changes, which leaves results without it valid
+    spell: Callable[[str], Any] | None = None  # parses text that no range or pattern describes into a standard form
+    version: int = 1  # of a penalty's weight: raise it when its meaning changes. Results at weight 0 stay valid
 
     @property
     def type(self) -> type:
@@ -37,6 +40,7 @@ class Param:
 
     @property
     def allowed(self) -> str:
+        """The values that it may take, in words."""
         if self.spell:
             return "text"
         if self.choices:
@@ -45,51 +49,63 @@ class Param:
             return "true or false"
         if self.type is str:
             return f"text such as {self.example}" if self.example else "text"
-        left, right = "(" if self.open_low else "[", ")" if self.open_high else "]"
+        left = "(" if self.open_low else "["
+        right = ")" if self.open_high else "]"
         number = "a whole number" if self.type is int else "a number"
         return f"{number} in {left}{self.low:.10g}, {self.high:.10g}{right}"
 
     def parse(self, value: object) -> Any:
-        """The checked value of typed text, or of a value from YAML or Python."""
+        """Return the checked value, given text from the command line or a value from YAML or Python."""
         if value is None and self.default is None:
             return None
         text = str(value).strip()
-        refusal = InputError(f"{self.name} must be {self.allowed}, not {value!r}")
         if self.spell:
             return self.spell(text)
         if self.type is bool:
             if text.lower() not in ("true", "false"):
-                raise refusal
+                raise self._refusal(value)
             return text.lower() == "true"
-        if choices := pkgutil.resolve_name(self.registry) if self.registry else self.choices:
+        choices = pkgutil.resolve_name(self.registry) if self.registry else self.choices
+        if choices:
             if text.lower() not in choices:
                 raise unknown(self.name, text, choices)
             return text.lower()
         if self.type is str:
-            if value is None or isinstance(value, list | dict) or not re.fullmatch(self.pattern or ".+", text):
-                raise refusal
+            pattern = self.pattern or ".+"
+            if value is None or isinstance(value, list | dict) or not re.fullmatch(pattern, text):
+                raise self._refusal(value)
             return text
         try:
             number = float(text) + 0.0  # adding zero turns -0.0 into 0.0, which hashes differently
         except ValueError:
-            raise refusal from None
-        above = number > self.low if self.open_low else number >= self.low
-        below = number < self.high if self.open_high else number <= self.high
-        if not (above and below and math.isfinite(number)) or (self.type is int and not number.is_integer()):
-            raise refusal
+            raise self._refusal(value) from None
+        if not self._allows_number(number):
+            raise self._refusal(value)
         return self.type(number)
+
+    def _allows_number(self, number: float) -> bool:
+        if not math.isfinite(number):
+            return False
+        if self.type is int and not number.is_integer():
+            return False
+        is_above_low = number > self.low if self.open_low else number >= self.low
+        is_below_high = number < self.high if self.open_high else number <= self.high
+        return is_above_low and is_below_high
+
+    def _refusal(self, value: object) -> InputError:
+        return InputError(f"{self.name} must be {self.allowed}, not {value!r}")
 
 
 def pair(text: str, what: str) -> tuple[int, int]:
-    """Two positive whole numbers from text such as 32x32."""
-    found = re.fullmatch(r"\s*([1-9]\d{0,8})\s*[xX×*]\s*([1-9]\d{0,8})\s*", text)
-    if not found:
+    """Return the two positive whole numbers in text such as 32x32. `what` names the setting in an error."""
+    match = re.fullmatch(r"\s*([1-9]\d{0,8})\s*[xX×*]\s*([1-9]\d{0,8})\s*", text)
+    if not match:
         raise InputError(f"{what} must be two positive whole numbers joined by x, not {text!r}")
-    return int(found[1]), int(found[2])
+    return int(match[1]), int(match[2])
 
 
 def _plain_value(text: str) -> Any:
-    """Return a number, true, false or none where the text is one, and otherwise the text."""
+    """Return the number, True, False or None that the text spells, or else the text itself."""
     words = {"true": True, "false": False, "none": None}
     if text.lower() in words:
         return words[text.lower()]

@@ -6,12 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 
 log = logging.getLogger("nmfcli")
 
-Advance = Callable[[], None]
-Display = Callable[[str, int], AbstractContextManager[Advance]]
+Advance = Callable[[], None]  # is called after each step of a loop
+Display = Callable[[str, int], AbstractContextManager[Advance]]  # takes a loop's label and its number of steps
 
 
 @contextmanager
 def silent(label: str, total: int) -> Iterator[Advance]:
+    """Show no progress."""
     yield lambda: None
 
 
@@ -19,6 +20,7 @@ _display: Display = silent
 
 
 def show_with(display: Display) -> None:
+    """Make `track` report to this display from now on."""
     global _display
     _display = display
 

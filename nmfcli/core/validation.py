@@ -1,5 +1,6 @@
 """Plain JSON or YAML values as typed records."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -16,13 +17,26 @@ def _adapter(kind: Any) -> Any:
 
 
 def validated(kind: type[T], value: Any, problem: str) -> T:
-    """A missing field takes its default, and an unknown one is refused. `problem` starts the error's message."""
+    """Return `value` as a record of type `kind`, or raise an error whose message starts with `problem`.
+
+    A missing field takes its default, and an unknown one is refused.
+    """
     from pydantic import ValidationError
 
     try:
         return cast(T, _adapter(cast(Any, kind)).validate_python(value, extra="forbid"))
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in first["loc"])
-        cause = "unknown key" if first["type"] == "unexpected_keyword_argument" else first["msg"].lower()
-        raise InputError(": ".join(filter(None, [problem, place, cause]))) from error
+        raise InputError(_message(problem, error.errors()[0])) from error
+
+
+def _message(problem: str, details: Mapping[str, Any]) -> str:
+    """Return one of pydantic's errors as "problem: place: cause"."""
+    steps = []
+    for step in details["loc"]:
+        if isinstance(step, int):
+            steps.append(f"entry {step + 1}")
+        else:
+            steps.append(step)
+    place = ", ".join(steps)
+    cause = "unknown key" if details["type"] == "unexpected_keyword_argument" else details["msg"].lower()
+    return ": ".join(part for part in (problem, place, cause) if part)
