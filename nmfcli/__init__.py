@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from nmfcli.saved_model import load as load
 
 __version__ = "0.2.0"
-_FUNCTIONS = {
+_MODULE_OF_FUNCTION = {
     "unit_rows": "nmfcli.core.arrays",
     "random_splits": "nmfcli.evaluation.protocols",
     "load": "nmfcli.saved_model",
@@ -17,18 +17,21 @@ _FUNCTIONS = {
 
 
 def __getattr__(name: str) -> Any:
-    """Everything is imported on first use, so that the command never waits for scikit-learn."""
-    if name in _FUNCTIONS:
-        return getattr(importlib.import_module(_FUNCTIONS[name]), name)
+    """Import a function or an estimator on first use, so that the command never waits for scikit-learn."""
+    if name in _MODULE_OF_FUNCTION:
+        module = importlib.import_module(_MODULE_OF_FUNCTION[name])
+        return getattr(module, name)
     if name[:1].isupper():
         from nmfcli.estimators import estimator_named
 
-        if found := estimator_named(name):
-            return found
+        estimator = estimator_named(name)
+        if estimator:
+            return estimator
     raise AttributeError(f"module 'nmfcli' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
     from nmfcli.methods.registry import METHODS
 
-    return [*globals(), *_FUNCTIONS, *(method.estimator for method in METHODS)]
+    estimators = [method.estimator for method in METHODS]
+    return [*globals(), *_MODULE_OF_FUNCTION, *estimators]

@@ -16,7 +16,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.files import drafted, require_folder, walk
 from nmfcli.core.hashing import place_of
 
-# A suffix that promises a format, and what gives that format.
+# The suffixes that name a file format, each with advice on the command that writes that format, if any does.
 FORMATS = {
     ".npz": "nmf fit -o writes a model as .npz",
     **dict.fromkeys((".csv", ".npy", ".h5ad"), "nmf transform MODEL DATA -o writes codes as .csv, .npy or .h5ad"),
@@ -28,12 +28,13 @@ FORMATS = {
 
 
 def require_suffix(path: Path, option: str, suffixes: tuple[str, ...], free: bool = False) -> None:
-    """Refuse a name that promises another format. With `free`, a name that promises none will do."""
+    """Raise unless the path ends in one of `suffixes`. With `free`, a suffix that names no format is allowed too."""
     suffix = path.suffix.lower()
     if suffix in suffixes or (free and suffix not in FORMATS):
         return
     advice = f" ({FORMATS[suffix]})" if FORMATS.get(suffix) else ""
-    raise InputError(f"{option} must end in {' or '.join(suffixes)} here, not in {suffix or 'nothing'}{advice}")
+    actual = suffix or "nothing"
+    raise InputError(f"{option} must end in {' or '.join(suffixes)} here, not in {actual}{advice}")
 
 
 @dataclass
@@ -42,8 +43,8 @@ class Outputs:
 
     command: str
     force: bool = False
-    paths: dict[str, Path] = field(default_factory=dict)  # by `place_of`
-    recording: bool = True  # until that fails once
+    paths: dict[str, Path] = field(default_factory=dict)  # by the hash of the real path
+    is_recording: bool = True  # whether outputs are entered in the record, which stops after the first failure
 
     def add(self, path: Path) -> None:
         """Name an output, and refuse at once what can't be written."""
@@ -62,11 +63,11 @@ class Outputs:
         present = sorted(folder.glob("[!.]*"))
         numbered = [path for path in present if path.stem.isdigit() and path.is_file()]
         earlier = [path for path in numbered if output_records.is_unchanged_output(self.command, path)]
-        others = sorted(set(present) - set(earlier))
-        if others and not self.force:
+        foreign = sorted(set(present) - set(earlier))
+        if foreign and not self.force:
             raise InputError(
-                f"{folder} holds files that are not {kind} of an earlier run, such as {others[0].name}; choose another "
-                "output folder, or use --force, which replaces files of the same names and keeps the rest"
+                f"{folder} holds files that are not {kind} of an earlier run, such as {foreign[0].name}; choose "
+                "another output folder, or use --force, which replaces files of the same names and keeps the rest"
             )
         for path in numbered:
             self.add(path)
@@ -77,18 +78,19 @@ class Outputs:
 
         Args:
             inputs: The files and folders that the command reads.
-            sources: `place_of` the files that its model was fitted on.
+            sources: The hashed paths of the files that its model was fitted on.
         """
-        existing = {place: path for place, path in self.paths.items() if path.exists()}
+        existing = {path_hash: path for path_hash, path in self.paths.items() if path.exists()}
         if existing:
-            _refuse_inputs(existing.values(), [Path(path) for path in inputs if os.path.exists(path)])
-        for place, path in existing.items():
-            if place in sources and not self.force:
+            existing_inputs = [Path(path) for path in inputs if os.path.exists(path)]
+            _refuse_inputs(existing.values(), existing_inputs)
+        for path_hash, path in existing.items():
+            if path_hash in sources and not self.force:
                 raise _refusal(path, "the model was fitted on it")
             self._require_replaceable(path)
 
     def _require_replaceable(self, path: Path) -> None:
-        """An empty file, as mktemp makes, holds nothing to lose."""
+        """Raise if writing to `path` would lose something. An empty file, as mktemp makes, holds nothing to lose."""
         if self.force or not path.exists() or not path.stat().st_size:
             return
         if not output_records.is_unchanged_output(self.command, path):
@@ -105,14 +107,16 @@ class Outputs:
             with draft.open("xb") as file:
                 yield file
             self._require_replaceable(path)
-            if self.recording:
-                self.recording = output_records.record(self.command, path, draft)
+            if self.is_recording:
+                self.is_recording = output_records.record(self.command, path, draft)
 
     def write(self, path: Path, content: str | bytes) -> None:
         """Write a whole file. A page or a script gets a seal."""
         data = content.encode() if isinstance(content, str) else content
+        if path.suffix in output_records.COMMENTS:
+            data = output_records.sealed(data, path.suffix)
         with self.open(path) as file:
-            file.write(output_records.sealed(data, path.suffix) if path.suffix in output_records.COMMENTS else data)
+            file.write(data)
 
     def remove(self, paths: Iterable[Path]) -> None:
         """Delete those of an earlier run's files that are still unchanged."""
@@ -127,11 +131,13 @@ def _refusal(path: Path, reason: str) -> InputError:
 
 def _refuse_inputs(outputs: Iterable[Path], inputs: list[Path]) -> None:
     """Raise for an output that is an input file, or an image or a video in an input folder."""
-    named = set(map(_identity, inputs))
-    folders = [path for path in inputs if path.is_dir()]
-    inside = {_identity(file) for folder in folders for file in walk(folder) if file.exists()}
+    input_files = set(map(_identity, inputs))
+    files_in_folders = set()
+    for folder in filter(Path.is_dir, inputs):
+        files_in_folders |= {_identity(file) for file in walk(folder) if file.exists()}
     for path in outputs:
-        if _identity(path) in named or (_identity(path) in inside and _is_sample(path)):
+        identity = _identity(path)
+        if identity in input_files or (identity in files_in_folders and _is_sample(path)):
             raise InputError(f"{path} is also an input, and would be overwritten; choose another name")
 
 

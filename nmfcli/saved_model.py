@@ -26,7 +26,10 @@ def load(path: str | os.PathLike[str]) -> "SavedModel":
 
 @dataclass(frozen=True, repr=False)
 class SavedModel:
-    """Its methods take samples × features as an array, a sparse matrix or a DataFrame, or the path of any data."""
+    """A stored model, with the attributes and methods of a fitted estimator.
+
+    The methods take samples × features as an array, a sparse matrix or a DataFrame, or the path of any data.
+    """
 
     model: Model
 
@@ -51,6 +54,7 @@ class SavedModel:
 
     @property
     def stability_(self) -> Array | None:
+        """How well several random starts agreed on each component, or None after a single start."""
         return self.model.factorization("give components").stability
 
     @property
@@ -67,15 +71,18 @@ class SavedModel:
 
     def transform(self, X: Any, encoder: str | None = None) -> Array:
         """Return the codes, samples × rank."""
-        return dense(in_units(self.model, self._read(X), "codes", encoder)[0])
+        codes, _ = in_units(self.model, self._read(X), "codes", encoder)
+        return dense(codes)
 
     def amounts(self, X: Any, encoder: str | None = None) -> Array:
         """Return how much of each component the samples have, in their own units."""
-        return in_units(self.model, self._read(X), "amounts", encoder)[0]
+        amounts, _ = in_units(self.model, self._read(X), "amounts", encoder)
+        return amounts
 
     def shares(self, X: Any, encoder: str | None = None) -> Array:
         """Return each sample's amounts over their sum."""
-        return in_units(self.model, self._read(X), "shares", encoder)[0]
+        shares, _ = in_units(self.model, self._read(X), "shares", encoder)
+        return shares
 
     def inverse_transform(self, codes: Any) -> Array:
         """Return codes times `components_`, which is the samples as they are after preprocessing."""
@@ -87,13 +94,13 @@ class SavedModel:
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return minus the mean loss of a preprocessed sample under its own codes, so that higher is better."""
-        matrix = self.model.factorization("score samples")
+        factorization = self.model.factorization("score samples")
         data = self._read(X)
         samples = data.samples
-        for step in matrix.encoder.steps[:-1]:
+        for step in factorization.encoder.steps[:-1]:
             samples = step(samples)
         codes, _ = in_units(self.model, data, "codes")
-        return -total_loss(as_matrix(samples), None, codes, matrix.completion) / len(data)
+        return -total_loss(as_matrix(samples), None, codes, factorization.completion) / len(data)
 
     def predict(self, X: Any) -> Array:
         """Return the labels that `nmf predict` gives, as text."""
@@ -103,21 +110,25 @@ class SavedModel:
     def _read(self, X: Any) -> Dataset:
         if isinstance(X, str | os.PathLike):
             return self.model.read([os.fspath(X)], ReadOptions())
-        return self.model.checked(in_form_of(self.model.about.layout, _as_dataset(X, self.model.about.layout)))
+        layout = self.model.about.layout
+        data = in_form_of(layout, _as_dataset(X, layout))
+        return self.model.checked(data)
 
 
-def _as_dataset(X: Any, like: Layout) -> Dataset:
+def _as_dataset(X: Any, layout: Layout) -> Dataset:
     """Return samples in memory as a data set. Of a DataFrame it takes the model's features, by name."""
     from scipy.sparse import csr_array
     from sklearn.utils import check_array
 
     from nmfcli.reading.for_model import feature_places
 
-    if not like.features or "time_columns" in like.reading:
+    if not layout.features or "time_columns" in layout.reading:
         raise InputError("this model takes videos or sequences; give it their path")
     columns = list(getattr(X, "columns", ()))
-    if like.feature_names and columns and columns != list(range(len(columns))):
-        X = X.iloc[:, feature_places(like.feature_names, [str(column) for column in columns], "X")]
+    has_named_columns = columns != list(range(len(columns)))
+    if layout.feature_names and has_named_columns:
+        column_names = [str(column) for column in columns]
+        X = X.iloc[:, feature_places(layout.feature_names, column_names, "X")]
     samples = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
     if is_sparse(samples):
         samples = csr_array(samples, copy=True)
