@@ -1,3 +1,5 @@
+"""Runs the named benchmarks, or all of them, and writes each one's table to a Markdown file."""
+
 import argparse
 import compileall
 from pathlib import Path
@@ -50,8 +52,9 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", help=f"some of: {' '.join(PARTS)}; all by default")
 parser.add_argument("--out", type=Path, default=Path("results/bench"))
 arguments = parser.parse_args()
-if strays := set(arguments.parts) - set(PARTS):
-    parser.error(f"unknown part {strays.pop()}")
+for name in arguments.parts:
+    if name not in PARTS:
+        parser.error(f"unknown part {name}")
 arguments.out.mkdir(parents=True, exist_ok=True)
 compileall.compile_dir(Path(nmfcli.__file__).parent, quiet=1)  # as pip does, so that no command compiles the source
 print(provenance())

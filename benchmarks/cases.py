@@ -15,7 +15,7 @@ from sklearn import datasets
 from sklearn.feature_extraction.image import extract_patches_2d
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from benchmarks.common import load, raw_file
+from benchmarks.common import load_dataset, load_samples, raw_file
 from nmfcli.core.arrays import Array, Matrix, unit_rows
 from nmfcli.core.hashing import stream
 from nmfcli.data import sources
@@ -36,15 +36,12 @@ class Case(NamedTuple):
         return np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
 
 
-def known(name: str, size: str | None = None) -> Matrix:
-    return load(name, size)[0]
-
-
-def variable(file: str, name: str) -> Array:
+def mat_variable(file: str, name: str) -> Array:
     return np.asarray(loadmat(raw_file(file))[name])
 
 
-def table(file: str, separator: str, name_columns: int) -> Array:
+def text_table(file: str, separator: str, name_columns: int) -> Array:
+    """Return the numbers in a table's complete rows, without its first columns, which hold names."""
     cells = pd.read_csv(raw_file(file), sep=separator).dropna()
     return np.asarray(cells.iloc[:, name_columns:])
 
@@ -56,7 +53,8 @@ def planted(design: Design) -> Array:
 def patches(photograph: str) -> Array:
     """Return patches of 5 × 5 colour pixels from one of scikit-learn's two photographs."""
     image = datasets.load_sample_image(photograph)
-    return np.asarray(extract_patches_2d(image, (5, 5), max_patches=PATCH_COUNT, random_state=0)).reshape(-1, 75)
+    squares = extract_patches_2d(image, (5, 5), max_patches=PATCH_COUNT, random_state=0)
+    return np.asarray(squares).reshape(len(squares), -1)
 
 
 def highway_frames() -> Array:
@@ -76,41 +74,42 @@ def python_sources() -> Matrix:
 
 
 def blood_cells() -> Matrix:
-    return unit_rows(load("pbmc3k")[1].samples.log1p())
+    return unit_rows(load_dataset("pbmc3k").samples.log1p())
 
 
 def sorted_blood_cells() -> Matrix:
-    return sources.find(str(raw_file("pbmc68k_reduced.h5ad")), ReadOptions(variable="raw")).samples
+    path = raw_file("pbmc68k_reduced.h5ad")
+    return sources.find(str(path), ReadOptions(variable="raw")).samples
 
 
 DEVELOPMENT = (
-    Case("ORL", partial(known, "orl"), 40),
-    Case("ORL", partial(known, "orl"), 100),
-    Case("ORL, full size", partial(known, "orl", "native"), 10),
-    Case("COIL-20", partial(known, "coil20"), 36),
-    Case("PIE", partial(known, "pie"), 68),
-    Case("Fashion-MNIST", partial(known, "fashion"), 32),
+    Case("ORL", partial(load_samples, "orl"), 40),
+    Case("ORL", partial(load_samples, "orl"), 100),
+    Case("ORL, full size", partial(load_samples, "orl", "native"), 10),
+    Case("COIL-20", partial(load_samples, "coil20"), 36),
+    Case("PIE", partial(load_samples, "pie"), 68),
+    Case("Fashion-MNIST", partial(load_samples, "fashion"), 32),
     Case("digits", lambda: datasets.load_digits().data, 16),
     Case("breast cancer", lambda: datasets.load_breast_cancer().data, 5),
-    Case("handwritten pixels", partial(variable, "handwritten.mat", "pixel"), 10),
-    Case("handwritten pixels", partial(variable, "handwritten.mat", "pixel"), 30),
+    Case("handwritten pixels", partial(mat_variable, "handwritten.mat", "pixel"), 10),
+    Case("handwritten pixels", partial(mat_variable, "handwritten.mat", "pixel"), 30),
     Case("patches of a flower", partial(patches, "flower.jpg"), 8),
     Case("made-up mixtures", partial(planted, Design("mixtures", 20_000, 40, 8, "even", 0.1)), 8),
     Case("made-up spectra", partial(planted, Design("spectra", 1500, 300, 5, "even", 0.02, overlap=0.4)), 5),
     Case("made-up counts", partial(planted, Design("counts", 2000, 96, 10, "poisson", 3000)), 10),
     Case("pbmc3k", blood_cells, 12),
-    Case("TDT2", partial(known, "TDT2.mat"), 30),
+    Case("TDT2", partial(load_samples, "TDT2.mat"), 30),
 )
 
 SET_ASIDE = (
-    Case("Yale B (faces)", partial(known, "yaleb"), 38),
+    Case("Yale B (faces)", partial(load_samples, "yaleb"), 38),
     Case("highway (video frames)", highway_frames, 6),
     Case("patches of a temple", partial(patches, "china.jpg"), 16),
-    Case("handwritten profiles", partial(variable, "handwritten.mat", "profile"), 20),
-    Case("Samson (spectra)", lambda: variable("samson_1.mat", "V").T, 5),
-    Case("piano (spectra)", lambda: variable("piano_Mary.mat", "X").T, 6),
-    Case("Baltimore (air samples)", partial(table, "Dataset-Baltimore_con.txt", "\t", 1), 7),
-    Case("tumours (counts)", lambda: table("ground.truth.syn.catalog.csv", ",", 2).T, 4),
+    Case("handwritten profiles", partial(mat_variable, "handwritten.mat", "profile"), 20),
+    Case("Samson (spectra)", lambda: mat_variable("samson_1.mat", "V").T, 5),
+    Case("piano (spectra)", lambda: mat_variable("piano_Mary.mat", "X").T, 6),
+    Case("Baltimore (air samples)", partial(text_table, "Dataset-Baltimore_con.txt", "\t", 1), 7),
+    Case("tumours (counts)", lambda: text_table("ground.truth.syn.catalog.csv", ",", 2).T, 4),
     Case("ALL/AML (genes)", lambda: np.loadtxt(raw_file("ALL_AML_data.txt")).T, 4),
     Case("pbmc68k (cells)", sorted_blood_cells, 10),
     Case("CAD-120 (binary)", lambda: np.load(raw_file("cad120.npz"))["X"], 20),

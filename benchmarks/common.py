@@ -1,11 +1,13 @@
 """What the benchmarks share: their data, their clock and their tables."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,42 +22,49 @@ from nmfcli.data.known import fetch
 from nmfcli.options.reading import ReadOptions
 
 T = TypeVar("T")
-RUNS = 3
+RUNS = 3  # of a measurement, whose median is reported
 FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+FASHION_SUBSET = 10_000  # the images that `load` takes
 NMF = (sys.executable, "-m", "nmfcli")
-# Title: the data set, its size, and the rank.
-DENSE = {
-    "ORL, 40": ("orl", None, 40),
-    "ORL, 100": ("orl", None, 100),
-    "ORL full size, 40": ("orl", "native", 40),
-    "COIL-20, 36": ("coil20", None, 36),
-    "PIE, 68": ("pie", None, 68),
-    "Yale B, 38": ("yaleb", None, 38),
-    "Fashion-MNIST, 32": ("fashion", None, 32),
-}
 
 
 def raw_file(name: str) -> Path:
-    if path := fetch.find(name.replace(".", r"\."), environment.raw_dir()):
-        return path.absolute()
-    raise Unavailable(f"{name} is not in NMF_RAW_DIR")
+    """Return the path of a file or folder in NMF_RAW_DIR."""
+    path = fetch.find(name.replace(".", r"\."), environment.raw_dir())
+    if not path:
+        raise Unavailable(f"{name} is not in NMF_RAW_DIR")
+    return path.absolute()
 
 
 def fashion() -> Dataset:
-    """Fashion-MNIST's 60,000 training images, as Debian's dataset-fashion-mnist has them."""
+    """Return Fashion-MNIST's 60,000 training images, as Debian's dataset-fashion-mnist has them."""
     if not FASHION.exists():
         raise Unavailable(f"{FASHION} is missing: apt-get install dataset-fashion-mnist")
     return sources.find(str(FASHION), ReadOptions())
 
 
-def load(name: str, size: str | None = None) -> tuple[Matrix, Dataset]:
-    """The samples at length 1 in float64, and their data set. Of Fashion-MNIST it takes 10,000."""
-    source = str(raw_file(name)) if "." in name or name == "pbmc3k" else name
-    data = fashion().take(np.arange(10_000)) if name == "fashion" else sources.find(source, ReadOptions(size=size))
-    return unit_rows(data.samples.astype(np.float64)), data
+def load_dataset(name: str, size: str | None = None) -> Dataset:
+    """Return a known data set, a file in NMF_RAW_DIR, or for "fashion" a part of Fashion-MNIST."""
+    if name == "fashion":
+        return fashion().take(np.arange(FASHION_SUBSET))
+    source = name
+    if "." in name or name == "pbmc3k":
+        source = str(raw_file(name))
+    return sources.find(source, ReadOptions(size=size))
+
+
+def unit_samples(data: Dataset) -> Matrix:
+    """Return the samples at length 1, in float64."""
+    return unit_rows(data.samples.astype(np.float64))
+
+
+def load_samples(name: str, size: str | None = None) -> Matrix:
+    """Return the `unit_samples` of the data set of this name."""
+    return unit_samples(load_dataset(name, size))
 
 
 def timed(work: Callable[[], T]) -> tuple[float, T]:
+    """Return the seconds that `work` takes, and its result."""
     began = time.perf_counter()
     answer = work()
     return time.perf_counter() - began, answer
@@ -66,18 +75,43 @@ def median_time(work: Callable[[], object], runs: int = RUNS) -> float:
 
 
 def call(*command: object, **env: str) -> str:
-    done = subprocess.run(list(map(str, command)), env=os.environ | env, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    return done.stdout
+    """Run a program with these further environment variables, and return what it prints. Raise if it fails."""
+    process = subprocess.run(list(map(str, command)), env=os.environ | env, capture_output=True, text=True)
+    if process.returncode:
+        raise RuntimeError(process.stderr)
+    return process.stdout
+
+
+def timed_call(*command: object, **env: str) -> tuple[float, str]:
+    """Return the seconds that a program takes, and what it prints."""
+    return timed(partial(call, *command, **env))
+
+
+def has_r_package(name: str) -> bool:
+    if not shutil.which("Rscript"):
+        return False
+    return "TRUE" in call("Rscript", "-e", f'cat(requireNamespace("{name}"))')
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    """Return a Markdown table. All columns but the first are aligned right."""
+    alignments = ["---"] + ["---:"] * (len(header) - 1)
+    lines = []
+    for row in [header, alignments, *rows]:
+        cells = " | ".join(map(str, row))
+        lines.append(f"| {cells} |")
+    return "\n".join(lines)
 
 
-def shown(row: list[object]) -> list[object]:
-    """Return a table's row, and show it at once, since the table may take long."""
+def show(row: Sequence[object]) -> None:
+    """Print a table's row at once, since the whole table may take long."""
     print(*row, sep=" | ", file=sys.stderr, flush=True)
-    return row
+
+
+def live_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Return a `table`, and `show` each row as soon as it is yielded."""
+    finished = []
+    for row in rows:
+        show(row)
+        finished.append(row)
+    return table(header, finished)

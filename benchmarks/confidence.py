@@ -5,45 +5,62 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import load, table
+from benchmarks.common import load_dataset, table
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation.protocols import random_splits
 from nmfcli.models.model import fit_model, with_calibration
 from nmfcli.models.predictions import answers
 from nmfcli.selection.defaults import choose
 
+# The method and its --preprocess.
 MODELS = (("nmf", "none"), ("dsnmf", "none"), ("drnmf", "none"), ("drnmf", "local"), ("raw", "none"))
+PEOPLE = 40  # in ORL
+STRANGERS = 10  # the people left out of training
+REJECT_SHARE = 0.05
+HIGH_CONFIDENCE = 0.9
 
 
-def _answers(faces: Dataset, method: str, preprocess: str) -> pd.DataFrame:
+def _predictions(faces: Dataset, method: str, preprocess: str) -> pd.DataFrame:
+    """Return the prediction for each test image of each split, with whether it is right and whom it shows."""
     frames = []
-    for seed, (rows, tested) in enumerate(random_splits(faces.labels)):
-        strangers = np.isin(faces.labels, np.random.default_rng(seed).permutation(40)[:10])
-        train, new = faces.take(rows[~strangers[rows]]), faces.take(tested)
-        model = fit_model(train, choose(method, {"preprocess": preprocess}, {}, train, len(train)), seed)
-        model = with_calibration(model, train)
-        usual, strict = (pd.DataFrame(answers(model, new, None, share)["predictions"]) for share in (0, 0.05))
-        right = usual.label == np.array(faces.class_names)[new.labels]
-        frames.append(usual.assign(right=right, stranger=strangers[tested], rejected=strict.unknown))
+    for seed, (train_rows, test_rows) in enumerate(random_splits(faces.labels)):
+        strangers = np.random.default_rng(seed).permutation(PEOPLE)[:STRANGERS]
+        is_stranger = np.isin(faces.labels, strangers)
+        train = faces.take(train_rows[~is_stranger[train_rows]])
+        test = faces.take(test_rows)
+        choice = choose(method, {"preprocess": preprocess}, {}, train, len(train))
+        model = with_calibration(fit_model(train, choice, seed), train)
+        default = pd.DataFrame(answers(model, test, None, 0)["predictions"])
+        strict = pd.DataFrame(answers(model, test, None, REJECT_SHARE)["predictions"])
+        is_right = default.label == np.array(faces.class_names)[test.labels]
+        frames.append(default.assign(is_right=is_right, is_stranger=is_stranger[test_rows], is_rejected=strict.unknown))
     return pd.concat(frames)
 
 
+def _shares(predictions: pd.DataFrame) -> dict[str, float]:
+    """Return one model's figures, by the titles of their columns."""
+    known = predictions[~predictions.is_stranger]
+    strangers = predictions[predictions.is_stranger]
+    is_confident = known.confidence > HIGH_CONFIDENCE
+    return {
+        "Accuracy": known.is_right.mean(),
+        "Mean confidence": known.confidence.mean(),
+        f"Answers above {HIGH_CONFIDENCE}": is_confident.mean(),
+        "Right among those": known.is_right[is_confident].mean(),
+        "Strangers unknown": strangers.unknown.mean(),
+        f"Known people lost to `--reject {REJECT_SHARE}`": known.is_rejected.mean(),
+        "Strangers caught by it": strangers.is_rejected.mean(),
+    }
+
+
 def confidence(out: Path) -> str:
-    faces, rows = load("orl")[1], []
+    faces = load_dataset("orl")
+    rows = []
     for method, preprocess in MODELS:
-        found = _answers(faces, method, preprocess)
-        known, strangers = found[~found.stranger], found[found.stranger]
-        sure = known.confidence > 0.9
-        shares = (
-            known.right,
-            known.confidence,
-            sure,
-            known.right[sure],
-            strangers.unknown,
-            known.rejected,
-            strangers.rejected,
-        )
-        name = method + f" --preprocess {preprocess}" * (preprocess != "none")
-        rows.append([f"`{name}`", *(f"{100 * own.mean():.1f}" for own in shares)])
-    header = ["Method", "Accuracy", "Mean confidence", "Answers above 0.9", "Right among those", "Strangers unknown"]
-    return table([*header, "Known people lost to `--reject 0.05`", "Strangers caught by it"], rows)
+        shares = _shares(_predictions(faces, method, preprocess))
+        name = method
+        if preprocess != "none":
+            name += f" --preprocess {preprocess}"
+        percentages = [f"{100 * share:.1f}" for share in shares.values()]
+        rows.append([f"`{name}`", *percentages])
+    return table(["Method", *shares], rows)

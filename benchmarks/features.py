@@ -4,7 +4,7 @@ import json
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from scipy.io import savemat
 from threadpoolctl import threadpool_limits
 
 import nmfcli
-from benchmarks.common import NMF, call, fashion, raw_file, table, timed
+from benchmarks.common import NMF, fashion, raw_file, table, timed, timed_call
 from nmfcli.data import sources
+from nmfcli.data.dataset import Dataset
 from nmfcli.methods.method import Method
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.catalogue import declaration
@@ -30,53 +31,84 @@ OPTIONS: dict[str, dict[str, Any] | None] = {
     "--preprocess local": None,
     "--blocks 2x2": None,
 }
+# The options that are timed only on images begin so.
 FOR_IMAGES = ("--preprocess", "--blocks", "--encoder", "--loss beta")
 
 
-def _files(folder: Path) -> Iterator[tuple[str, Path]]:
+def _write_files(folder: Path) -> dict[str, Path]:
+    """Write the three data sets, and return their paths by title."""
     yaleb = sources.find("yaleb", ReadOptions())
     cells = sources.find(str(raw_file("pbmc3k")), ReadOptions())
     clothes = fashion().take(np.arange(6000))
     images = yaleb.samples[:, yaleb.layout.pixels]
     np.savez(folder / "small.npz", X=images[::8], y=yaleb.labels[::8])
     np.savez(folder / "large.npz", X=clothes.samples.reshape(-1, 28, 28), y=clothes.labels)
-    known = np.flatnonzero(cells.labels >= 0)[::3]
-    savemat(folder / "cells.mat", {"X": cells.samples[known].log1p(), "y": cells.labels[known]})
-    yield "Yale B, 302", folder / "small.npz"
-    yield "pbmc3k, 880", folder / "cells.mat"
-    yield "Fashion-MNIST, 6,000", folder / "large.npz"
+    labelled = np.flatnonzero(cells.labels >= 0)[::3]
+    savemat(folder / "cells.mat", {"X": cells.samples[labelled].log1p(), "y": cells.labels[labelled]})
+    return {
+        "Yale B, 302": folder / "small.npz",
+        "pbmc3k, 880": folder / "cells.mat",
+        "Fashion-MNIST, 6,000": folder / "large.npz",
+    }
+
+
+def _time_estimator(data: Dataset, method: str, arguments: dict[str, Any]) -> list[float]:
+    """Return the seconds of the estimator's `fit` and `transform`."""
+    declared = declaration(method)
+    assert isinstance(declared, Method)
+    model = getattr(nmfcli, declared.estimator)(RANK, **arguments)
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+        fit_seconds, _ = timed(partial(model.fit, data.samples, data.labels))
+        transform_seconds, _ = timed(partial(model.transform, data.samples))
+    return [fit_seconds, transform_seconds]
+
+
+def _time_commands(path: Path, method: str, option: str) -> list[float]:
+    """Return the seconds of `nmf fit`, `nmf transform`, and `nmf run` on one split."""
+    words = option.split()
+    settings = {"data": str(path), "method": method, "rank": RANK, "repeats": 1, "out": "results"}
+    if words:
+        flag, value = words
+        settings[flag.removeprefix("--")] = value
+    with tempfile.TemporaryDirectory() as folder:
+        grid = Path(folder, "grid.yaml")
+        grid.write_text(json.dumps(settings))
+        model = f"{folder}/model.npz"
+        fit_options = ["--data", path, "--method", method, "--rank", RANK, *words, "--jobs", 1, "-o", model]
+        fit_seconds, _ = timed_call(*NMF, "fit", *fit_options)
+        transform_seconds, _ = timed_call(*NMF, "transform", model, path, "-o", f"{folder}/codes.npy")
+        run_seconds, _ = timed_call(*NMF, "run", grid, "--jobs", 1)
+    return [fit_seconds, transform_seconds, run_seconds]
+
+
+def _seconds_text(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    return f"{seconds:.2f}" if seconds < 1 else f"{seconds:.1f}"
 
 
 def _cell(path: Path, method: str, option: str) -> str:
-    """Seconds for the estimator's fit and transform, nmf fit, nmf transform, and nmf run on one split."""
-    data, found, words = sources.find(str(path), ReadOptions()), declaration(method), option.split()
+    """Return the estimator's two times and the commands' three, as a cell of the table."""
+    data = sources.find(str(path), ReadOptions())
     if data.kind != "images" and option.startswith(FOR_IMAGES):
         return "–"
-    assert isinstance(found, Method)
-    seconds: list[float | None] = [None, None]
-    if (arguments := OPTIONS.get(option, {})) is not None:
-        model = getattr(nmfcli, found.estimator)(RANK, **arguments)
-        with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-            seconds = [timed(partial(model.fit, data.samples, data.labels))[0]]
-            seconds.append(timed(partial(model.transform, data.samples))[0])
-    with tempfile.TemporaryDirectory() as folder:
-        grid, stored = Path(folder, "grid.yaml"), f"{folder}/model.npz"
-        settings = {"data": str(path), "method": method, "rank": RANK, "repeats": 1, "out": "results"}
-        grid.write_text(json.dumps(settings | ({words[0][2:]: words[1]} if words else {})))
-        for command in (
-            ("fit", "--data", path, "--method", method, "--rank", RANK, *words, "--jobs", 1, "-o", stored),
-            ("transform", stored, path, "-o", f"{folder}/codes.npy"),
-            ("run", grid, "--jobs", 1),
-        ):
-            seconds.append(timed(partial(call, *NMF, *command))[0])
-    return " / ".join("–" if own is None else f"{own:.2f}" if own < 1 else f"{own:.1f}" for own in seconds)
+    arguments = OPTIONS.get(option, {})
+    estimator_seconds: Sequence[float | None] = [None, None]
+    if arguments is not None:
+        estimator_seconds = _time_estimator(data, method, arguments)
+    command_seconds = _time_commands(path, method, option)
+    return " / ".join(map(_seconds_text, [*estimator_seconds, *command_seconds]))
 
 
 def features(out: Path) -> str:
+    setups = [(method, "") for method in METHODS]
+    setups += [("nmf", option) for option in OPTIONS]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        files = dict(_files(Path(folder)))
-        for method, option in [*((name, "") for name in METHODS), *(("nmf", own) for own in OPTIONS)]:
-            rows.append([f"{method} {option}".strip(), *(_cell(path, method, option) for path in files.values())])
-            print(*rows[-1], sep="   ", file=sys.stderr, flush=True)
+        files = _write_files(Path(folder))
+        for method, option in setups:
+            cells = [_cell(path, method, option) for path in files.values()]
+            row = [f"{method} {option}".strip(), *cells]
+            print(*row, sep="   ", file=sys.stderr, flush=True)
+            rows.append(row)
     return table([f"rank {RANK}", *files], rows)

@@ -1,4 +1,4 @@
-"""Runs one field's own tool: `python field_peers.py NAME FOLDER ARGUMENT`. It prints the tool's seconds last.
+"""Runs one field's usual tool: `python field_peers.py NAME FOLDER ARGUMENT`. It prints the tool's seconds last.
 
 These tools have an environment of their own, so this file imports nothing of ours. Each reads `counts.txt` in the
 folder, which has a sample in each row, and writes `result.txt` there.
@@ -11,9 +11,11 @@ from pathlib import Path
 import pandas as pd
 
 
-def _by_mutation_type(folder: Path) -> str:
+def _write_transposed(folder: Path) -> str:
+    """Write the counts with a mutation type in each row, as SigProfiler wants them, and return the file's path."""
+    counts = pd.read_csv(folder / "counts.txt", sep="\t", index_col=0)
     path = folder / "by_type.txt"
-    pd.read_csv(folder / "counts.txt", sep="\t", index_col=0).T.to_csv(path, sep="\t", index_label="MutationType")
+    counts.T.to_csv(path, sep="\t", index_label="MutationType")
     return str(path)
 
 
@@ -21,7 +23,7 @@ def assignment(folder: Path, catalogue: str) -> tuple[float, pd.DataFrame]:
     """Refit with SigProfilerAssignment, without its rules on which signatures every real tumour has or has together."""
     from SigProfilerAssignment import Analyzer
 
-    samples = _by_mutation_type(folder)
+    samples = _write_transposed(folder)
     options = {"make_plots": False, "export_probabilities": False, "cpu": 1}
     priors = {"connected_sigs": False, "add_background_signatures": False}
     began = time.perf_counter()
@@ -34,7 +36,7 @@ def extractor(folder: Path, starts: str) -> tuple[float, pd.DataFrame]:
     """Find three signatures with SigProfilerExtractor. Its own cap is a million iterations, which is too slow here."""
     from SigProfilerExtractor import sigpro
 
-    samples = _by_mutation_type(folder)
+    samples = _write_transposed(folder)
     options = {"minimum_signatures": 3, "maximum_signatures": 3, "max_nmf_iterations": 30_000}
     began = time.perf_counter()
     sigpro.sigProfilerExtractor(
@@ -59,8 +61,10 @@ def cnmf(folder: Path, rank_and_starts: str) -> tuple[float, pd.DataFrame]:
     return time.perf_counter() - began, usage
 
 
+TOOLS = {"assignment": assignment, "extractor": extractor, "cnmf": cnmf}
+
 if __name__ == "__main__":
-    name, place, argument = sys.argv[1:]
-    seconds, result = {"assignment": assignment, "extractor": extractor, "cnmf": cnmf}[name](Path(place), argument)
-    result.to_csv(Path(place, "result.txt"), sep="\t")
+    name, folder_name, argument = sys.argv[1:]
+    seconds, result = TOOLS[name](Path(folder_name), argument)
+    result.to_csv(Path(folder_name, "result.txt"), sep="\t")
     print(f"\n{seconds}")

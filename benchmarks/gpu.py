@@ -19,7 +19,7 @@ import numpy as np
 from scipy import sparse
 
 import nmfcli
-from benchmarks.common import RUNS, fashion, load, shown, table, timed
+from benchmarks.common import RUNS, fashion, live_table, load_dataset, timed
 from nmfcli.core import devices
 from nmfcli.core.arrays import Array, Matrix, is_sparse, unit_rows
 from nmfcli.core.environment import allowed_cpus
@@ -33,16 +33,15 @@ MILLION = 1_000_000
 CELL_COPIES = 30  # of pbmc3k, each with a random half of its counts
 CHECKED_SAMPLES = 4000
 MAX_ITERATIONS = 100  # of ours, in a race
-# The estimator, its options, and what is done to the data.
+CHECKED_ESTIMATORS = ("NMF", "KLNMF", "MinVolNMF", "GNMF", "DSNMF", "NEDMF", "DRNMF", "LWNMF", "DMNMF")
+# The estimator, its options, and the form of the data.
 CHECKS = [
-    *(
-        (name, {}, "whole")
-        for name in ("NMF", "KLNMF", "MinVolNMF", "GNMF", "DSNMF", "NEDMF", "DRNMF", "LWNMF", "DMNMF")
-    ),
+    *((name, {}, "whole") for name in CHECKED_ESTIMATORS),
     *(("NMF", {"loss": loss}, "whole") for loss in ("beta:0.5", "huber", "cauchy")),
     *((name, {"missing": "ignore"}, "gaps") for name in ("NMF", "KLNMF")),
     *((name, {}, "sparse") for name in ("NMF", "KLNMF", "GNMF")),
 ]
+Peer = Callable[[Matrix], tuple[Array, Array]]  # returns the basis and the codes
 
 
 def images() -> tuple[str, Array]:
@@ -61,7 +60,8 @@ def shifted_copies(X: Array) -> Array:
     """Return a million images: all of X, again and again, moved by up to two pixels each way."""
     result = np.empty((MILLION, X.shape[1]), X.dtype)
     padded = np.pad(X.reshape(-1, SIDE, SIDE), ((0, 0), (2, 2), (2, 2)))
-    for first, (down, across) in zip(range(0, MILLION, len(X)), product(range(5), range(5)), strict=False):
+    offsets = product(range(5), range(5))
+    for first, (down, across) in zip(range(0, MILLION, len(X)), offsets, strict=False):
         part = result[first : first + len(X)]
         part[:] = padded[: len(part), down : down + SIDE, across : across + SIDE].reshape(part.shape)
     return result
@@ -71,11 +71,13 @@ def counts() -> tuple[str, Matrix]:
     """Return thinned copies of pbmc3k's cells, or of as many planted documents."""
     rng = np.random.default_rng(0)
     try:
-        title, cells = "pbmc3k, thinned copies", load("pbmc3k")[1].samples
+        title = "pbmc3k, thinned copies"
+        cells = load_dataset("pbmc3k").samples
     except Unavailable:
         topics = rng.dirichlet(np.full(10_000, 0.02), 40)
         rates = 2000 * rng.dirichlet(np.full(40, 0.1), 2700) @ topics
-        title, cells = "stand-in counts", sparse.csr_array(rng.poisson(rates))
+        title = "stand-in counts"
+        cells = sparse.csr_array(rng.poisson(rates))
     copies = sparse.vstack([cells] * CELL_COPIES, "csr")
     copies.data = rng.binomial(copies.data.astype(int), 0.5).astype(np.float32)
     copies.eliminate_zeros()
@@ -85,11 +87,13 @@ def counts() -> tuple[str, Matrix]:
 def error_of(X: Matrix, basis: Array, codes: Array) -> float:
     """Return ‖X − codes·basis‖ / ‖X‖, in float64 on the GPU."""
     like = devices.find("cuda").like.double()
-    W, H = (matrix_beside(np.asarray(factor), like).values for factor in (basis, codes.T))
+    W = matrix_beside(np.asarray(basis), like).values
+    H = matrix_beside(np.asarray(codes.T), like).values
     return relative_error(matrix_beside(X, like), W, H)
 
 
-def fitted(name: str, device: str, X: Matrix, y: Array | None = None, **options: Any) -> tuple[float, Any]:
+def timed_fit(name: str, device: str, X: Matrix, y: Array | None = None, **options: Any) -> tuple[float, Any]:
+    """Return the seconds that the estimator of this name takes to fit, and the fitted estimator."""
     model = getattr(nmfcli, name)(RANK, device=device, encoder="pinv", **options)
     return timed(partial(model.fit, X, y))
 
@@ -103,26 +107,33 @@ def agreement(X: Array, cells: Matrix) -> Iterator[list[object]]:
     is_gap = np.random.default_rng(0).random(whole.shape) < 0.2
     forms = {"whole": whole, "gaps": np.where(is_gap, np.nan, whole), "sparse": cells[:CHECKED_SAMPLES].log1p()}
     for name, options, form in CHECKS:
-        fitted(name, "cuda", forms[form], labels, **options, max_iter=2)  # so that its kernels are loaded
-        cpu_seconds, on_cpu = fitted(name, "cpu", forms[form], labels, **options)
-        gpu_seconds, on_gpu = fitted(name, "cuda", forms[form], labels, **options)
+        timed_fit(name, "cuda", forms[form], labels, **options, max_iter=2)  # so that its kernels are loaded
+        cpu_seconds, on_cpu = timed_fit(name, "cpu", forms[form], labels, **options)
+        gpu_seconds, on_gpu = timed_fit(name, "cuda", forms[form], labels, **options)
         error_gap = on_gpu.reconstruction_err_ / on_cpu.reconstruction_err_ - 1
         objective_gap = on_gpu.objective_[-1] / on_cpu.objective_[-1] - 1
-        title = ", ".join([on_cpu.method.name, *([options["loss"]] if "loss" in options else []), form])
+        title = on_cpu.method.name
+        if "loss" in options:
+            title += f", {options['loss']}"
+        title += f", {form}"
         yield [title, f"{error_gap:+.3%}", f"{objective_gap:+.3%}", f"{cpu_seconds:.2f}", f"{gpu_seconds:.2f}"]
 
 
 def against_the_cpu(X: Matrix) -> list[str]:
     """Return the medians of default fits from several seeds: both times, their ratio, and the errors' largest gap."""
-    cpu_times, gpu_times, gaps = [], [], []
+    cpu_times = []
+    gpu_times = []
+    gaps = []
     for seed in range(RUNS):
-        cpu_seconds, on_cpu = fitted("NMF", "cpu", X, random_state=seed)
-        gpu_seconds, on_gpu = fitted("NMF", "cuda", X, random_state=seed)
-        cpu_error, gpu_error = (error_of(X, fit.components_, fit.coefficients_) for fit in (on_cpu, on_gpu))
+        cpu_seconds, on_cpu = timed_fit("NMF", "cpu", X, random_state=seed)
+        gpu_seconds, on_gpu = timed_fit("NMF", "cuda", X, random_state=seed)
+        cpu_error = error_of(X, on_cpu.components_, on_cpu.coefficients_)
+        gpu_error = error_of(X, on_gpu.components_, on_gpu.coefficients_)
         cpu_times.append(cpu_seconds)
         gpu_times.append(gpu_seconds)
         gaps.append(gpu_error / cpu_error - 1)
-    cpu, gpu = median(cpu_times), median(gpu_times)
+    cpu = median(cpu_times)
+    gpu = median(gpu_times)
     return [f"{cpu:.2f}", f"{gpu:.3f}", f"{cpu / gpu:.1f}×", f"{max(gaps, key=abs):+.3%}"]
 
 
@@ -151,16 +162,16 @@ def torchnmf(X: Matrix) -> tuple[Array, Array]:
 
 def time_to(X: Matrix, target: float, seed: int) -> float:
     """Return the seconds of our shortest fit on the GPU whose error is no more than `target`."""
-    _, long_fit = fitted("NMF", "cuda", X, random_state=seed, tol=0, max_iter=MAX_ITERATIONS)
+    _, long_fit = timed_fit("NMF", "cuda", X, random_state=seed, tol=0, max_iter=MAX_ITERATIONS)
     estimates = np.sqrt(long_fit.objective_ / X.shape[0])  # the scaled data's squared norm is its number of samples
     for index in np.flatnonzero(estimates <= target):
-        seconds, fit = fitted("NMF", "cuda", X, random_state=seed, tol=0, max_iter=int(index) + 1)
+        seconds, fit = timed_fit("NMF", "cuda", X, random_state=seed, tol=0, max_iter=int(index) + 1)
         if error_of(X, fit.components_, fit.coefficients_) <= target:
             return seconds
     return math.inf
 
 
-def against_a_peer(X: Matrix, peer: Callable[[Matrix], tuple[Array, Array]]) -> list[str]:
+def against_a_peer(X: Matrix, peer: Peer) -> list[str]:
     """Return the peer's seconds and error under its defaults, and our median time to that error over several seeds."""
     peer(X[:200])  # so that its kernels are loaded
     seconds, factors = timed(partial(peer, X))
@@ -169,36 +180,47 @@ def against_a_peer(X: Matrix, peer: Callable[[Matrix], tuple[Array, Array]]) -> 
     return [f"{seconds:.2f}", f"{error:.5f}", f"{ours:.3f}", f"{seconds / ours:.1f}×"]
 
 
-def peers_for(X: Matrix) -> dict[str, Callable[[Matrix], tuple[Array, Array]]]:
-    peers: dict[str, Callable[[Matrix], tuple[Array, Array]]] = {}
+def peers_for(X: Matrix) -> dict[str, Peer]:
+    peers: dict[str, Peer] = {}
     if importlib.util.find_spec("nmf") and not is_sparse(X):  # it takes no sparse data
-        peers |= {f"nmf-torch {name}": partial(nmf_torch, algorithm=name) for name in ("halsvar", "hals")}
+        for algorithm in ("halsvar", "hals"):
+            peers[f"nmf-torch {algorithm}"] = partial(nmf_torch, algorithm=algorithm)
     if importlib.util.find_spec("torchnmf"):
         peers["torchnmf"] = torchnmf
     return peers
 
 
+def _cpu_race_rows(sets: dict[str, Matrix]) -> Iterator[list[object]]:
+    for title, X in sets.items():
+        yield [title, *against_the_cpu(X)]
+
+
+def _peer_race_rows(sets: dict[str, Matrix]) -> Iterator[list[object]]:
+    for title, X in sets.items():
+        for name, peer in peers_for(X).items():
+            yield [title, name, *against_a_peer(X, peer)]
+
+
 def gpu(out: Path) -> str:
     warnings.simplefilter("ignore")  # of fits that stop at their cap
-    opening, device = timed(partial(devices.find, "cuda"))
+    opening_seconds, device = timed(partial(devices.find, "cuda"))
     image_title, X = images()
     count_title, cells = counts()
-    first_fit, _ = fitted("NMF", "cuda", X)
+    first_fit_seconds, _ = timed_fit("NMF", "cuda", X)
     sets = {image_title: X, f"{image_title}, shifted copies": shifted_copies(X), count_title: cells}
     sets = {f"{title}, {data.shape[0]:,} × {data.shape[1]:,}": data for title, data in sets.items()}
 
-    checks = list(map(shown, agreement(X, cells)))
-    cpu_race = [shown([title, *against_the_cpu(data)]) for title, data in sets.items()]
-    peer_race = [
-        shown([title, name, *against_a_peer(data, peer)])
-        for title, data in sets.items()
-        for name, peer in peers_for(data).items()
-    ]
+    introduction = (
+        f"{device.model}, against {allowed_cpus()} CPUs, at rank {RANK}. Opening the GPU took {opening_seconds:.1f} s, "
+        f"and the first fit {first_fit_seconds:.1f} s."
+    )
+    check_header = [f"{CHECKED_SAMPLES:,} samples", "error, GPU against CPU", "objective", "CPU, s", "GPU, s"]
+    cpu_header = ["nmf", "CPU, s", "GPU, s", "sooner", "error, GPU against CPU"]
+    peer_header = ["data", "peer", "its seconds", "its error", "our seconds to that", "sooner"]
     parts = [
-        f"{device.model}, against {allowed_cpus()} CPUs, at rank {RANK}. Opening the GPU took {opening:.1f} s, and the "
-        f"first fit {first_fit:.1f} s.",
-        table([f"{CHECKED_SAMPLES:,} samples", "error, GPU against CPU", "objective", "CPU, s", "GPU, s"], checks),
-        table(["nmf", "CPU, s", "GPU, s", "sooner", "error, GPU against CPU"], cpu_race),
-        table(["data", "peer", "its seconds", "its error", "our seconds to that", "sooner"], peer_race),
+        introduction,
+        live_table(check_header, agreement(X, cells)),
+        live_table(cpu_header, _cpu_race_rows(sets)),
+        live_table(peer_header, _peer_race_rows(sets)),
     ]
     return "\n\n".join(parts)

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.cases import DEVELOPMENT, SET_ASIDE, Case
-from benchmarks.common import shown, table, timed
-from benchmarks.solvers import BY_NAME, squared_error, start_of, time_to
+from benchmarks.common import show, table, timed
+from benchmarks.solvers import METHOD_BY_NAME, SQUARED, random_start, squared_error, time_to
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.hashing import stream
 from nmfcli.methods.fitting import factorize
@@ -26,30 +26,38 @@ MARGIN = 1.001  # times the peer's error ‖X − WH‖
 
 
 class Race(NamedTuple):
-    """From one start. Each lead is the peer's time over ours."""
+    """The race from one start. Each lead is scikit-learn's time over ours."""
 
     peer_seconds: float
-    lead: float  # 1 where we never arrive
-    has_arrived: bool
+    lead: float
+    has_arrived: bool  # at scikit-learn's error
     lead_of_hals: float
     lead_of_default_fit: float
-    default_error: float  # over the peer's, less 1
+    default_error: float  # over scikit-learn's, less 1
+
+
+def _lead(peer_seconds: float, our_seconds: float) -> float:
+    """Return the peer's time over ours, or 1 if we never reach its error."""
+    return peer_seconds / our_seconds if math.isfinite(our_seconds) else 1
 
 
 def race(X: Matrix, rank: int, seed: int) -> Race:
-    start = start_of(X, rank, seed)
+    start = random_start(X, rank, seed)
     peer_seconds, factors = timed(partial(peers.scikit_learn, X, *start, solver="cd", max_iter=PEER_ITERATIONS))
     peer_error = squared_error(X, *factors)
-    auto, hals = (time_to("nmf", X, start, MARGIN**2 * peer_error, squared_error, name) for name in ("auto", "hals"))
+    target = MARGIN**2 * peer_error
+    auto_seconds = time_to("nmf", X, start, target, SQUARED, "auto")
+    hals_seconds = time_to("nmf", X, start, target, SQUARED, "hals")
 
-    guide = Guide(basis=start[0], codes=start[1])
-    seconds, fit = timed(partial(factorize, BY_NAME["nmf"], Training(X), rank, {}, SolverOptions(), stream(0), guide))
+    guide = Guide(basis=start.basis, codes=start.codes)
+    default_fit = partial(factorize, METHOD_BY_NAME["nmf"], Training(X), rank, {}, SolverOptions(), stream(0), guide)
+    default_seconds, fit = timed(default_fit)
     return Race(
         peer_seconds,
-        lead=peer_seconds / auto if math.isfinite(auto) else 1,
-        has_arrived=math.isfinite(auto),
-        lead_of_hals=peer_seconds / hals if math.isfinite(hals) else 1,
-        lead_of_default_fit=peer_seconds / seconds,
+        lead=_lead(peer_seconds, auto_seconds),
+        has_arrived=math.isfinite(auto_seconds),
+        lead_of_hals=_lead(peer_seconds, hals_seconds),
+        lead_of_default_fit=peer_seconds / default_seconds,
         default_error=math.sqrt(squared_error(X, fit.basis, fit.coefficients) / peer_error) - 1,
     )
 
@@ -74,7 +82,9 @@ def _table(cases: Sequence[Case]) -> str:
         every_race += races
         peer_seconds = median(each.peer_seconds for each in races)
         shape = f"{X.shape[0]:,} × {X.shape[1]:,}"
-        rows.append(shown([case.title, shape, case.rank, f"{peer_seconds:.2f}", *_summary(races)]))
+        row = [case.title, shape, case.rank, f"{peer_seconds:.2f}", *_summary(races)]
+        show(row)
+        rows.append(row)
     rows.append(["all", "", "", "", *_summary(every_race)])
     header = ["data", "shape", "rank", "cd, s", "sooner", "never arrive", "`hals`", "a default fit", "its error"]
     return table(header, rows)

@@ -1,30 +1,35 @@
-"""Other NMFs. Each takes X, the basis and the coefficients to start from, and gives the final two."""
+"""Other packages' NMF solvers. Each takes X and the basis and codes to start from, and returns the fitted two."""
 
 import contextlib
 import importlib
 import io
 import os
-import shutil
 import tempfile
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 from sklearn.decomposition import MiniBatchNMF, non_negative_factorization
 
-from benchmarks.common import call
+from benchmarks.common import call, has_r_package
 from nmfcli.core.arrays import Array, Matrix
 
-# A peer that runs in another process adds its own seconds.
-Peer = Callable[[Matrix, Array, Array], tuple[Any, ...]]
-RCPPML = """given <- commandArgs(TRUE); place <- function(name) file.path(given[1], name)
-A <- matrix(readBin(place("X"), "double", file.size(place("X")) / 8), as.integer(given[2]))
+RCPPML = """arguments <- commandArgs(TRUE)
+path <- function(name) file.path(arguments[1], name)
+A <- matrix(readBin(path("X"), "double", file.size(path("X")) / 8), as.integer(arguments[2]))
 RcppML::setRcppMLthreads(1)
-cat(system.time(fit <- RcppML::nmf(A, as.integer(given[3]), verbose = FALSE, seed = 1))[["elapsed"]])
-writeBin(as.vector(fit$w), place("w")); writeBin(as.vector(fit$h * fit$d), place("h"))"""
+cat(system.time(fit <- RcppML::nmf(A, as.integer(arguments[3]), verbose = FALSE, seed = 1))[["elapsed"]])
+writeBin(as.vector(fit$w), path("w"))
+writeBin(as.vector(fit$h * fit$d), path("h"))"""
+
+
+class Peer(NamedTuple):
+    # One that runs in another process returns the seconds that it measured there, after the basis and the codes.
+    solve: Callable[[Matrix, Array, Array], tuple[Any, ...]]
+    dtype: type  # that it computes in
 
 
 def scikit_learn(X: Matrix, basis: Array, codes: Array, **options: Any) -> tuple[Array, Array]:
@@ -36,12 +41,13 @@ def scikit_learn(X: Matrix, basis: Array, codes: Array, **options: Any) -> tuple
 
 
 def nmf_torch(X: Array, basis: Array, codes: Array) -> tuple[Array, Array]:
-    """With its default stopping rule. It takes no start, so its own starting routine is replaced."""
+    """Run nmf-torch with its default stopping rule. It takes no start, so its starting routine is replaced."""
     import torch
     from nmf import run_nmf
 
     def start(model: Any) -> None:
-        model.W, model.H = torch.tensor(basis), torch.tensor(codes)
+        model.W = torch.tensor(basis)
+        model.H = torch.tensor(codes)
 
     with (
         mock.patch("nmf.nmf_models._nmf_base.NMFBase._initialize_H_W", start),
@@ -55,54 +61,64 @@ def planc(X: Array, basis: Array, codes: Array, algo: str, iterations: int) -> t
     import pyplanc
 
     X, codes, columns = map(np.asfortranarray, (X, codes, basis.T))
-    found = pyplanc.nmf(X, len(basis), iterations, algo, 1, Winit=codes, Hinit=columns)
-    return found.H.T, found.W
+    result = pyplanc.nmf(X, len(basis), iterations, algo, 1, Winit=codes, Hinit=columns)
+    return result.H.T, result.W
 
 
 def nmf_rs(X: Array, basis: Array, codes: Array) -> tuple[Array, Array]:
     from nmf_rs import nmf
 
-    found = nmf(X, len(basis), "ehals", W0=codes, H0=basis, max_iter=100, num_threads=1)
-    return found.H, found.W
+    result = nmf(X, len(basis), "ehals", W0=codes, H0=basis, max_iter=100, num_threads=1)
+    return result.H, result.W
 
 
 def rcppml(X: Array, basis: Array, codes: Array) -> tuple[Array, Array, float]:
-    """With its default stopping rule and a start of its own, since it takes none. R times the fit alone."""
+    """Run RcppML with its default stopping rule and its own start, since it takes none. R times the fit alone."""
     with tempfile.TemporaryDirectory() as folder:
         X.tofile(f"{folder}/X")
         seconds = call("Rscript", "-e", RCPPML, folder, X.shape[1], len(basis), OPENBLAS_NUM_THREADS="1")
-        return (
-            np.fromfile(f"{folder}/w").reshape(basis.shape),
-            np.fromfile(f"{folder}/h").reshape(codes.shape),
-            float(seconds),
-        )
+        basis = np.fromfile(f"{folder}/w").reshape(basis.shape)
+        codes = np.fromfile(f"{folder}/h").reshape(codes.shape)
+    return basis, codes, float(seconds)
 
 
 def mini_batch(X: Array, basis: Array, codes: Array) -> tuple[Array, Array]:
-    """With its defaults."""
+    """Run scikit-learn's MiniBatchNMF with its defaults."""
     model = MiniBatchNMF(len(basis), init="custom")
     with warnings.catch_warnings(action="ignore"):
         codes = model.fit_transform(X, W=codes.copy(), H=basis.copy())
     return model.components_, codes
 
 
-def available() -> dict[str, tuple[Peer, Any]]:
-    """Each package's best solvers, with the type that they compute in. Their imports are over when this returns."""
-    found: dict[str, tuple[Peer, Any]] = {
-        f"scikit-learn {solver}, {dtype.__name__}": (partial(scikit_learn, solver=solver, max_iter=iterations), dtype)
-        for solver, iterations, dtype in (("cd", 200, np.float64), ("cd", 200, np.float32), ("mu", 500, np.float32))
+def available() -> dict[str, Peer]:
+    """Return each installed package's best solvers. It imports the packages, so that no race times an import."""
+    cd = partial(scikit_learn, solver="cd", max_iter=200)
+    mu = partial(scikit_learn, solver="mu", max_iter=500)
+    peers = {
+        "scikit-learn cd, float64": Peer(cd, np.float64),
+        "scikit-learn cd, float32": Peer(cd, np.float32),
+        "scikit-learn mu, float32": Peer(mu, np.float32),
     }
-    others = {
-        "PLANC hals": ("pyplanc", partial(planc, algo="hals", iterations=200), np.float64),
-        "PLANC admm": ("pyplanc", partial(planc, algo="admm", iterations=100), np.float64),
-        "nmf-rs ehals": ("nmf_rs", nmf_rs, np.float64),
-        "nmf-torch hals": ("nmf", nmf_torch, np.float32),
-    }
-    for name, (module, peer, dtype) in others.items():
-        # PLANC has an OpenBLAS built in, which neither its own option nor threadpoolctl limits.
-        with contextlib.suppress(ImportError), mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
+    if _try_import("pyplanc"):
+        peers["PLANC hals"] = Peer(partial(planc, algo="hals", iterations=200), np.float64)
+        peers["PLANC admm"] = Peer(partial(planc, algo="admm", iterations=100), np.float64)
+    if _try_import("nmf_rs"):
+        peers["nmf-rs ehals"] = Peer(nmf_rs, np.float64)
+    if _try_import("nmf"):
+        peers["nmf-torch hals"] = Peer(nmf_torch, np.float32)
+    if has_r_package("RcppML"):
+        peers["RcppML"] = Peer(rcppml, np.float64)
+    return peers
+
+
+def _try_import(module: str) -> bool:
+    """Import a module with one thread for its OpenBLAS, and return whether that worked.
+
+    PLANC has an OpenBLAS built in, which neither PLANC's option nor threadpoolctl limits.
+    """
+    try:
+        with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
             importlib.import_module(module)
-            found[name] = peer, dtype
-    if shutil.which("Rscript") and "TRUE" in call("Rscript", "-e", 'cat(requireNamespace("RcppML"))'):
-        found["RcppML"] = rcppml, np.float64
-    return found
+    except ImportError:
+        return False
+    return True

@@ -18,8 +18,10 @@ def score(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray, see
 
 
 if __name__ == "__main__":
-    stored, init = np.load(sys.argv[1]), sys.argv[2] if sys.argv[2:] else None
-    X, y = normalize(stored["X"]), stored["y"]
-    print(
-        np.mean(Parallel(n_jobs=-1)(delayed(score)(X, y, *sides, i, init) for i, sides in enumerate(stored["splits"])))
-    )
+    stored = np.load(sys.argv[1])
+    init = sys.argv[2] if len(sys.argv) > 2 else None
+    X = normalize(stored["X"])
+    y = stored["y"]
+    jobs = (delayed(score)(X, y, train, test, seed, init) for seed, (train, test) in enumerate(stored["splits"]))
+    accuracies = Parallel(n_jobs=-1)(jobs)
+    print(np.mean(accuracies))
