@@ -104,7 +104,9 @@ def _require_valid_values(estimator: Any, samples: Matrix, tags: Any) -> None:
     values = without_gaps(X.values) if tags.allow_nan else X.values
     lowest, highest = backend.to_floats([xp.min(values), xp.max(values)])
     if math.isnan(lowest):
-        raise InputError('Input X contains NaN. Where the method takes gaps, missing="ignore" leaves them out.')
+        raise InputError(
+            'Input X contains NaN. If the method accepts missing values, missing="ignore" leaves them out.'
+        )
     if math.isinf(lowest) or math.isinf(highest):
         raise InputError("Input X contains infinity.")
     if lowest < 0 and tags.positive_only:
@@ -194,7 +196,7 @@ def guide_for(estimator: Any, training: Training, W: Any, H: Any) -> Guide:
     if is_custom and H is None:
         raise InputError('init="custom" needs the basis to start from, as in fit(X, H=basis)')
     if not is_custom and (W is not None or H is not None):
-        raise InputError('W and H are a start, and need init="custom"')
+        raise InputError('W and H are starting factors, and need init="custom"')
     guide = Guide()
     if estimator.known_basis is not None:
         require_guidable(estimator.method, "known_basis")

@@ -397,9 +397,12 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _require_partial_fit_allowed(self, solving: SolverOptions) -> None:
         has_other_loss = solving.loss not in (None, "frobenius")
         if has_other_loss or self._ignores_gaps or self._ignores_zeros or self.encoder == "regression":
-            raise InputError("partial_fit takes no other loss, no missing values, and not the regression encoder")
+            raise InputError(
+                "partial_fit takes no other loss than frobenius, no missing values, and not the regression encoder; "
+                "use fit for these"
+            )
         if self.known_basis is not None or solving.init == CUSTOM or solving.consensus:
-            raise InputError("partial_fit takes no known basis, no custom start and no consensus")
+            raise InputError("partial_fit takes no known basis, no custom start and no consensus; use fit for these")
         if hasattr(self, "components_") and not self._is_from_fit(self._completion()):
             raise InputError('partial_fit can\'t go on from components_ that were set; fit with init="custom" first')
 

@@ -51,7 +51,9 @@ class Outputs:
         if path.is_dir():
             raise InputError(f"{path} is a folder; name a file")
         if os.path.lexists(os.path.realpath(path)) and not path.is_file():  # in this order, since a file may appear
-            raise InputError(f"{path} is no ordinary file; name one")
+            raise InputError(
+                f"{path} is no ordinary file, but something like a device, a pipe or a loop of links; name a file"
+            )
         if place_of(path) in self.paths:
             raise InputError(f"{path} is named for two outputs; give each its own name")
         require_folder(path.parent)

@@ -47,5 +47,5 @@ def require_expansion(path: Path, size: int) -> None:
     if size > allowed:
         raise InputError(
             f"{path} expands past its limit of {allowed / 2**20:,.0f} MiB ({ARCHIVE_RATIO} times its "
-            f"size, {ARCHIVE_BYTES / 2**30:.0f} GiB at most); if it is sound, unpack it yourself"
+            f"size, {ARCHIVE_BYTES / 2**30:.0f} GiB at most); if you trust it, unpack it yourself"
         )

@@ -37,7 +37,9 @@ def record(command: str, path: Path, content: Path) -> bool:
             entry.touch()
     except OSError as error:
         log.warning(
-            "cannot keep a record in %s (%s), so writing there again will need --force", data_dir(), error.strerror
+            "cannot keep a record of written files in %s (%s), so replacing them later will need --force",
+            data_dir(),
+            error.strerror,
         )
         return False
     return True
