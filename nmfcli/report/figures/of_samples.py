@@ -1,9 +1,12 @@
-"""Figures of the first split's samples. They need the data as it was, and are left out where it is not at hand."""
+"""Figures of the first split's samples. They need the data as it was, and are left out if it is gone or has changed."""
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from nmfcli.core.arrays import Array, Matrix, dense, peak
 from nmfcli.core.errors import NmfError
@@ -20,123 +23,183 @@ from nmfcli.pipelines.maps import steps_in
 from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.report import wording
 from nmfcli.report.figures import style
-from nmfcli.report.figures.charts import Chart, conditions, featured, one_each, panels, short_name
+from nmfcli.report.figures.captions import conditions_text, short_name
 from nmfcli.report.figures.drawing import show_tiles
-from nmfcli.report.figures.of_models import model_of
+from nmfcli.report.figures.of_models import matrix_models
+from nmfcli.report.figures.plotting import Chart, panels
+from nmfcli.report.figures.selection import most_important, one_each
 from nmfcli.report.rows import Row, grouped
 from nmfcli.solvers.weights.gaps import feature_means
 
-MOST_POINTS, FEWEST_POINTS = 300, 10
-IMAGES = 10
+MAX_TSNE_POINTS = 300  # more are slow to embed
+MIN_TSNE_POINTS = 10  # fewer show no neighbourhoods
+MAX_TSNE_METHODS = 2  # with the raw samples they fill one row of panels
+MAX_RESTORING_METHODS = 4  # each gets a strip of images
+IMAGES_PER_STRIP = 10
+
+
+class FirstSplit(NamedTuple):
+    """A row's data, and what the first task made of it."""
+
+    clean: Dataset
+    stage: Staged
+
+
+def first_split(row: Row) -> FirstSplit | None:
+    """Make the row's first split again. Return None if that fails, or gives other test samples than were scored."""
+    if row.data.kind in ("video", "sequences") or not row.results[0]:
+        return None
+    data = _data(row.data.source, ReadOptions.of(row.data.reading), row.data.digest)
+    if data is None:
+        return None
+    try:
+        split = row.splitter.design(data, row.protocol, 1).splits()[0]
+        stage = staged(data, row.protocol, split)
+    except NmfError:
+        return None
+    if stage.test.tolist() != row.details(1)[0].queries:
+        return None
+    return FirstSplit(data, stage)
 
 
 @lru_cache(maxsize=1)
 def _data(source: str, options: ReadOptions, digest: str) -> Dataset | None:
+    """Return the data set if it can be read without a download and still has this digest, or else None."""
     try:
-        data = sources.find(source, options) if source and sources.at_hand(source, options) else None
+        if not source or not sources.at_hand(source, options):
+            return None
+        data = sources.find(source, options)
     except (NmfError, OSError):
         return None
-    return data if data is not None and data.digest == digest else None
-
-
-def first_split(row: Row) -> tuple[Dataset, Staged] | None:
-    """The clean data, and what the first task made of it."""
-    if row.data.kind in ("video", "sequences") or not row.results[0]:
-        return None
-    if (data := _data(row.data.source, ReadOptions.of(row.data.reading), row.data.digest)) is None:
-        return None
-    try:
-        stage = staged(data, row.protocol, row.splitter.design(data, row.protocol, 1).splits()[0])
-    except NmfError:
-        return None
-    return (data, stage) if stage.test.tolist() == row.details(1)[0].queries else None
-
-
-def _models(rows: list[Row]) -> dict[Row, MatrixModel]:
-    found = {row: model_of(row) for row in rows if not row.config.control}
-    return {row: own.predictor for row, own in found.items() if own and isinstance(own.predictor, MatrixModel)}
-
-
-def _plane(codes: Matrix) -> Array:
-    from sklearn.manifold import TSNE
-    from sklearn.metrics import pairwise_distances
-    from threadpoolctl import threadpool_limits
-
-    distances = pairwise_distances(codes.astype(np.float64) / (peak(codes) or 1))
-    tsne = TSNE(
-        perplexity=min(30, len(distances) / 4), max_iter=400, metric="precomputed", init="random", random_state=0
-    )
-    with threadpool_limits(1):  # on a busy machine its threads wait for each other at every step
-        return np.asarray(tsne.fit_transform(distances))
+    return data if data.digest == digest else None
 
 
 def tsne(rows: list[Row]) -> Iterator[Chart]:
-    """Of the scored samples: as they are, and coded by the best method and by the user's own or the runner-up."""
-    models = _models(one_each([row for row in rows if TASKS[row.protocol.task].needs_labels]))
-    shown = featured(list(models), 2)
+    """Yield t-SNE plots of the scored samples: as they are, and as two methods encode them.
+
+    The methods are the best one, and the user's method or else the second best.
+    """
+    candidates = one_each([row for row in rows if TASKS[row.protocol.task].needs_labels])
+    models = matrix_models([row for row in candidates if not row.config.control])
+    shown = most_important(list(models), MAX_TSNE_METHODS)
     if not shown:
         return
     first = first_split(shown[0])
     if not first:
         return
-    (data, stage), protocol = first, shown[0].protocol
+    data, stage = first
     assert data.labels is not None
-    classes = np.unique(data.labels[stage.test])[: len(style.PALETTE)]
-    picked = np.sort(stream("t-SNE").permutation(stage.test[np.isin(data.labels[stage.test], classes)])[:MOST_POINTS])
-    if len(picked) < FEWEST_POINTS:
+    test_labels = data.labels[stage.test]
+    classes = np.unique(test_labels)[: len(style.PALETTE)]
+    in_classes = stage.test[np.isin(test_labels, classes)]
+    points = np.sort(stream("t-SNE").permutation(in_classes)[:MAX_TSNE_POINTS])
+    if len(points) < MIN_TSNE_POINTS:
         return
-    queries, fitted = corruptions.queries(stage.data, picked, protocol), np.isin(picked, stage.train).all()
+
+    representations = _representations(stage, points, shown, models)
+    members = [data.labels[points] == label for label in classes]
+    figure = _tsne_figure(representations, members, [data.class_names[label] for label in classes])
+    subject = f"{len(points)} scored samples of {len(classes)} classes from the first split"
+    caption = f"{data.title}: t-SNE of {subject}. Only neighbourhoods mean something in it."
+    yield caption + conditions_text(shown), figure
+
+
+def _representations(
+    stage: Staged, points: Array, rows: list[Row], models: dict[Row, MatrixModel]
+) -> dict[str, Matrix]:
+    """Return, by panel title, the samples at the indices `points` and the codes that each row's model gives them."""
+    queries = corruptions.queries(stage.data, points, rows[0].protocol)
     raw = MeanFill(feature_means(queries.samples))(queries.samples)
-    views = {"raw samples": UnitLength()(raw) if shown[0].config.normalize == "l2" else raw}
-    for row in shown:
-        own = models[row].coefficients
-        codes = own[np.searchsorted(stage.train, picked)] if fitted and own is not None else models[row].encode(queries)
-        views[short_name(row)] = codes
-    figure, every = panels(len(views), 3, 2.0)
-    for axes, (title, codes) in zip(every, views.items(), strict=True):
-        plane = _plane(codes)
-        dots = [
-            axes.plot(*plane[data.labels[picked] == own].T, "o^s"[i % 3], color=colour, markersize=2.5)[0]
-            for i, (own, colour) in enumerate(zip(classes, style.PALETTE, strict=False))
-        ]
+    if rows[0].config.normalize == "l2":
+        raw = UnitLength()(raw)
+    representations = {"raw samples": raw}
+
+    are_training_samples = np.isin(points, stage.train).all()
+    for row in rows:
+        training_codes = models[row].coefficients
+        if are_training_samples and training_codes is not None:
+            codes = training_codes[np.searchsorted(stage.train, points)]
+        else:
+            codes = models[row].encode(queries)
+        representations[short_name(row)] = codes
+    return representations
+
+
+def _tsne_figure(representations: dict[str, Matrix], members: list[Array], class_names: list[str]) -> Figure:
+    """Return a figure with a panel for each representation. `members` holds a mask of the points for each class."""
+    figure, all_axes = panels(len(representations), columns=3, height=2.0)
+    for axes, (title, codes) in zip(all_axes, representations.items(), strict=True):
+        embedding = _tsne_embedding(codes)
+        handles = []
+        for is_member, colour, marker in zip(members, style.PALETTE, cycle("o^s"), strict=False):
+            x, y = embedding[is_member].T
+            handles += axes.plot(x, y, marker, color=colour, markersize=2.5)
         axes.set(title=title, xticks=[], yticks=[])
         axes.spines[:].set_visible(True)
-    figure.legend(
-        dots, [style.literal(data.class_names[own], 14) for own in classes], loc="outside right upper", fontsize=7
-    )
-    what = f"{len(picked)} scored samples of {len(classes)} classes from the first split"
-    yield f"{data.title}: t-SNE of {what}. Only neighbourhoods mean something in it.{conditions(shown)}", figure
+    labels = [style.literal(name, 14) for name in class_names]
+    figure.legend(handles, labels, loc="outside right upper", fontsize=7)
+    return figure
+
+
+def _tsne_embedding(codes: Matrix) -> Array:
+    """Return samples × 2."""
+    from sklearn.manifold import TSNE
+    from sklearn.metrics import pairwise_distances
+    from threadpoolctl import threadpool_limits
+
+    scale = peak(codes) or 1
+    distances = pairwise_distances(codes.astype(np.float64) / scale)
+    perplexity = min(30, len(distances) / 4)
+    embedder = TSNE(perplexity=perplexity, max_iter=400, metric="precomputed", init="random", random_state=0)
+    with threadpool_limits(1):  # on a busy machine its threads wait for each other at every step
+        return np.asarray(embedder.fit_transform(distances))
 
 
 def restorations(rows: list[Row]) -> Iterator[Chart]:
-    """For each kind of --corrupt, at its largest size; by the task `reconstruct`, if that was run."""
-    damaged = [row for row in rows if row.protocol.corrupt != "none" and row.data.kind == "images" and row.done]
-    for alike in grouped(damaged, lambda row: row.protocol.damage[0]).values():
-        own = max(
-            grouped(alike, lambda row: (row.protocol, row.metric)).values(),
-            key=lambda own: (own[0].metric == "error", own[0].protocol.damage[1]),
-        )
-        models = _models([row for row in own if not steps_in(row.config.preprocess)])
-        shown = featured(list(models), 4)
+    """Yield, for each kind of --corrupt, a figure of some clean, corrupted and reconstructed images."""
+    corrupted = [row for row in rows if row.protocol.corrupt != "none" and row.data.kind == "images" and row.done]
+    for rows_of_kind in grouped(corrupted, lambda row: row.protocol.damage[0]).values():
+        candidates = _most_corrupted(rows_of_kind)
+        on_pixels = [row for row in candidates if not steps_in(row.config.preprocess)]
+        models = matrix_models([row for row in on_pixels if not row.config.control])
+        shown = most_important(list(models), MAX_RESTORING_METHODS)
         if not shown:
             continue
         first = first_split(shown[0])
         if not first:
             continue
         data, stage = first
-        picked = np.unique(stage.test[np.linspace(0, len(stage.test) - 1, IMAGES).astype(int)])
+        evenly_spaced = np.linspace(0, len(stage.test) - 1, IMAGES_PER_STRIP).astype(int)
+        picked = np.unique(stage.test[evenly_spaced])
         strips = {"clean": dense(data.samples[picked]), "corrupted": dense(stage.data.samples[picked])}
-        strips |= {wording.label(row): models[row].reconstruct(stage.data.take(picked)) for row in shown}
-        (height, width), (low, high) = data.layout.pixels.shape, data.extremes
-        figure = style.canvas(0.2 + len(strips) * min(5.2 * height / (width * len(picked)), 1))
-        for axes, (name, images) in zip(figure.subplots(len(strips)), strips.items(), strict=True):
-            show_tiles(axes, np.clip((images - low) / (high - low), 0, 1)[:, data.layout.pixels], len(picked))
-            axes.text(
-                -0.01,
-                0.5,
-                style.literal(name, 60).replace(" ", "\n", 2),
-                transform=axes.transAxes,
-                ha="right",
-                va="center",
-            )
-        yield f"{data.title}: the first split's images, and each method's reconstruction.{conditions(shown)}", figure
+        for row in shown:
+            strips[wording.label(row)] = models[row].reconstruct(stage.data.take(picked))
+        caption = f"{data.title}: the first split's images, and each method's reconstruction."
+        yield caption + conditions_text(shown), _strips_figure(strips, data)
+
+
+def _most_corrupted(rows: list[Row]) -> list[Row]:
+    """Return the rows of the protocol with the largest corruption, from the task `reconstruct` if that was run."""
+
+    def preference(group: list[Row]) -> tuple[bool, float]:
+        _, size = group[0].protocol.damage
+        return group[0].metric == "error", size
+
+    groups = grouped(rows, lambda row: (row.protocol, row.metric))
+    return max(groups.values(), key=preference)
+
+
+def _strips_figure(strips: dict[str, Array], data: Dataset) -> Figure:
+    """Return a figure with a named row of images for each strip. Black and white are the extremes of `data`."""
+    pixels = data.layout.pixels
+    height, width = pixels.shape
+    low, high = data.extremes
+    image_count = len(strips["clean"])
+    strip_height = min(5.2 * height / (width * image_count), 1)
+    figure = style.canvas(0.2 + len(strips) * strip_height)
+    for axes, (name, samples) in zip(figure.subplots(len(strips)), strips.items(), strict=True):
+        scaled = np.clip((samples - low) / (high - low), 0, 1)
+        show_tiles(axes, scaled[:, pixels], columns=image_count)
+        label = style.literal(name, 60).replace(" ", "\n", 2)
+        axes.text(-0.01, 0.5, label, transform=axes.transAxes, ha="right", va="center")
+    return figure

@@ -11,12 +11,23 @@ from matplotlib.figure import Figure
 from nmfcli.core.files import FIGURE
 from nmfcli.core.text import printable
 
+Look = dict[str, Any]  # keyword arguments for a matplotlib line
+
 # Okabe and Ito's colours, then some of Paul Tol's; both sets stay distinct under colour blindness.
-BLUE, ORANGE, GREEN, RED, SKY, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
-INDIGO, WINE, OLIVE, TEAL = "#332288", "#882255", "#999933", "#44AA99"
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+RED = "#D55E00"
+SKY = "#56B4E9"
+PINK = "#CC79A7"
+INDIGO = "#332288"
+WINE = "#882255"
+OLIVE = "#999933"
+TEAL = "#44AA99"
 PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, INDIGO, WINE, OLIVE, TEAL)
-OWN = "#EE3377"  # of the user's method
-LOOKS = {
+OWN = "#EE3377"  # the colour of the user's method
+# The colour and the marker of each built-in method.
+METHOD_LOOKS = {
     "nmf": (BLUE, "o"),
     "gnmf": (GREEN, "s"),
     "dsnmf": (RED, "D"),
@@ -56,8 +67,9 @@ LOOKS = {
     "ridge": ("#AAAAAA", "2"),
     "dnn-raw": ("#777777", "3"),
 }
-DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
+DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
 WIDTH = 7.0  # inches: the text width of a page
+# Marks each kind of file as a figure that this program wrote.
 METADATA: dict[str, dict[str, Any]] = {
     "png": {"Software": FIGURE},
     "pdf": {"Creator": FIGURE, "CreationDate": None},
@@ -80,29 +92,35 @@ matplotlib.rcParams.update(
 )
 
 
-def look(method: str) -> dict[str, Any]:
-    colour, marker = LOOKS.get(method) or (OWN, "*")
+def look(method: str) -> Look:
+    """Return the method's colour and marker."""
+    colour, marker = METHOD_LOOKS.get(method, (OWN, "*"))
     return {"color": colour, "marker": marker}
 
 
-def looks(methods: Iterable[str]) -> list[dict[str, Any]]:
-    """For the lines of one figure. Where two have one colour, the later takes a free one."""
-    found = list(map(look, methods))
-    taken: set[str] = set()
-    free = [colour for colour in PALETTE if all(own["color"] != colour for own in found)]
-    for own in found:
-        own["color"] = free.pop(0) if own["color"] in taken and free else own["color"]
-        taken.add(own["color"])
-    return found
+def distinct_looks(methods: Iterable[str]) -> list[Look]:
+    """Return a look for each line of one figure. If two have the same colour, the later one gets a free colour."""
+    looks = [look(method) for method in methods]
+    usual_colours = {line_look["color"] for line_look in looks}
+    free_colours = [colour for colour in PALETTE if colour not in usual_colours]
+    taken_colours: set[str] = set()
+    for line_look in looks:
+        if line_look["color"] in taken_colours and free_colours:
+            line_look["color"] = free_colours.pop(0)
+        taken_colours.add(line_look["color"])
+    return looks
 
 
-def literal(text: str, most: int = 60) -> str:
-    """Shortened, and never read as mathematics."""
+def literal(text: str, max_length: int = 60) -> str:
+    """Return the text cut to `max_length`, and escaped so that matplotlib never reads it as mathematics."""
     text = printable(text)
-    return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
+    if len(text) > max_length:
+        text = text[: max_length - 1] + "…"
+    return text.replace("$", r"\$")
 
 
 def canvas(height: float, width: float = WIDTH) -> Figure:
+    """Return an empty figure of this size in inches."""
     return Figure(figsize=(width, height), layout="constrained")
 
 
