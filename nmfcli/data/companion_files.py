@@ -15,12 +15,12 @@ from nmfcli.options.reading import ReadOptions
 from nmfcli.reading import for_model
 from nmfcli.reading.matching import places_of
 
-# The options that say how the data lies in its file. The uncertainties lie alike.
+# The options that say how the data is laid out in its file. The uncertainties are laid out in the same way.
 LAYOUT_OPTIONS = ("samples", "header", "names", "rows", "delimiter", "decimal", "encoding", "feature_names")
 
 
-def accompanied(data: Dataset, options: ReadOptions) -> Dataset:
-    """Return the data with what --uncertainty, --true-basis and --true-codes name."""
+def with_companions(data: Dataset, options: ReadOptions) -> Dataset:
+    """Return the data with the content of the files that --uncertainty, --true-basis and --true-codes name."""
     if not data.layout.features:
         raise InputError(f"uncertainties and true components are for matrices and images, not for {data.kind}")
     if options.uncertainty:
@@ -46,10 +46,11 @@ def _with_uncertainty(data: Dataset, text: str, options: ReadOptions) -> Dataset
     table = for_model.read_path(path, like, options, labelled=False)
     samples = dense(data.samples)
     if table.samples.shape != samples.shape:
-        found = "{:,} × {:,}".format(*table.samples.shape)
+        actual = "{:,} × {:,}".format(*table.samples.shape)
         wanted = "{:,} samples × {:,} features".format(*samples.shape)
-        raise InputError(f"{text} has {found} uncertainties, but {data.name} has {wanted}; lay them out alike")
-    deviations = dense(table.samples)[_order_of(table.sample_names, data, text)].astype(np.float64)
+        raise InputError(f"{text} has {actual} uncertainties, but {data.name} has {wanted}; lay them out alike")
+    order = _sample_order(table.sample_names, data, text)
+    deviations = dense(table.samples)[order].astype(np.float64)
     if np.array_equal(deviations, samples, equal_nan=True):
         raise InputError(f"{text} gave the data itself; name the uncertainties' array or sheet, as in {path}:sigma")
 
@@ -66,8 +67,8 @@ def _with_uncertainty(data: Dataset, text: str, options: ReadOptions) -> Dataset
     return replace(data, uncertainty=deviations, notes=notes, inputs=(*data.inputs, *table.inputs))
 
 
-def _order_of(names: Sequence[str], data: Dataset, source: str) -> Array:
-    """Return where each of the data's samples is among `names`. Without names on both sides, it is in its place."""
+def _sample_order(names: Sequence[str], data: Dataset, source: str) -> Array:
+    """Return the index in `names` of each of the data's samples. If either has no names, the order is kept."""
     if not names or not data.sample_names:
         return np.arange(len(data))
     places = places_of(data.sample_names, names)
@@ -96,31 +97,31 @@ def _with_truth(data: Dataset, basis_text: str | None, codes_text: str | None) -
 
 
 def read_components(text: str, count: int, names: Sequence[str], noun: str) -> Dataset:
-    """Read a table that lies either way round, and return it with a component in each row.
+    """Read a table whose rows or columns are components, and return it with a component in each row.
 
     Args:
         text: A file, or FILE:NAME for an array or a sheet in it.
         count: The number of values in a component.
-        names: Those of the values, if they have any. A table with other names is refused.
+        names: The names of those values, if they have any. A table with other names is refused.
         noun: What the values belong to, in the plural.
     """
     path, variable = _file_and_variable(text)
     like = Layout(count, feature_names=tuple(names))
-    fitting = []
+    readings = []  # the ways to read it that give components of the right length
     faults = {}
-    for side in ("rows", "columns"):
+    for axis in ("rows", "columns"):
         try:
-            table = for_model.read_path(path, like, ReadOptions(samples=side, variable=variable), labelled=False)
+            table = for_model.read_path(path, like, ReadOptions(samples=axis, variable=variable), labelled=False)
         except InputError as error:
-            faults[side] = str(error)
+            faults[axis] = str(error)
             continue
         if table.layout.features == count:
-            fitting.append(replace(table, samples=dense(table.samples).astype(np.float64)))
+            readings.append(replace(table, samples=dense(table.samples).astype(np.float64)))
         else:
-            faults[side] = f"each has {counted(table.layout.features, 'value')}"
-    if len(fitting) == 1:
-        return fitting[0]
-    if fitting:
+            faults[axis] = f"each has {counted(table.layout.features, 'value')}"
+    if len(readings) == 1:
+        return readings[0]
+    if readings:
         raise InputError(f"{text} is square, so its components could be its rows or its columns; name its {noun}")
     if faults["rows"] == faults["columns"]:
         raise InputError(faults["rows"])

@@ -1,14 +1,11 @@
-"""The one type that readers make and pipelines take."""
+"""The types that readers make and pipelines take: `Dataset`, and its subclasses `Videos` and `Sequences`."""
 
 import math
-import re
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -20,26 +17,13 @@ from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.memo import Memo
 from nmfcli.core.serialization import stored
 from nmfcli.core.text import counted
+from nmfcli.data.kind_defaults import KIND_DEFAULTS as KIND_DEFAULTS  # MOVED
+from nmfcli.data.labels import HIDDEN as HIDDEN  # MOVED
+from nmfcli.data.labels import Values
+from nmfcli.data.labels import categories as categories  # MOVED
+from nmfcli.data.labels import spelt as spelt  # MOVED
 
-HIDDEN = -1  # the label of a sample that has none, or whose label a fit may not see
-GIVEN = "given"  # the split of data that came divided
-# The options whose defaults depend on the kind of samples. Images have the papers' protocol. Elsewhere a sample's
-# length means something, such as how much moves in a frame. An encoder here replaces pinv, and
-# for steps in time that of any unsupervised method.
-# Steps in time get many non-negative codes, which lose least when they are pooled, from a fit that need not be close.
-OVER_TIME: dict[str, Any] = {
-    "classifier": "logistic",
-    "normalize": "none",
-    "encoder": "nnls",
-    "rank": 192,
-    "tol": 0.003,
-}
-KIND_DEFAULTS: dict[str, dict[str, Any]] = {
-    "images": {},
-    "matrices": {"normalize": "none", "encoder": "regression"},
-    "sequences": OVER_TIME,
-    "video": OVER_TIME | {"saliency": True, "fps": 30.0},
-}
+GIVEN = "given"  # the name of the split, for data that came divided into a training set and a test set
 
 
 @stored("clip")
@@ -48,7 +32,7 @@ class Clip:
     """One video, decoded to grey frames at the working size and kept in the data folder."""
 
     digest: str  # of the source's content and of how it was decoded
-    mask: bool = False  # silhouettes, not camera frames
+    mask: bool = False  # whether it holds silhouettes, not camera frames
     times: Array | None = field(default=None, compare=False)  # of its frames, in seconds, if its file has them
 
     @property
@@ -56,7 +40,7 @@ class Clip:
         return data_dir() / "clips" / "format-1" / f"{self.digest}.npy"
 
     def frames(self) -> Array:
-        """Frames × height × width, uint8, read from disk as it is used."""
+        """Return frames × height × width, as uint8. They are read from disk as they are used."""
         try:
             return np.asarray(np.load(self.path, mmap_mode="r"))
         except (OSError, ValueError, EOFError) as error:
@@ -70,33 +54,43 @@ class Layout:
 
     features: int  # 0 for video
     shape: tuple[int, int] | None = None  # height and width of an image
-    by_columns: bool = False  # its pixels run column by column, as in MATLAB, not row by row
+    by_columns: bool = False  # whether its pixels run column by column, as in MATLAB, not row by row
     feature_names: tuple[str, ...] = ()
     reading: dict[str, Any] = field(default_factory=dict)  # what the reader did, to do it again
     channels: int = 1  # of each cell, in a map of features
-    views: tuple[tuple[str, int], ...] = ()  # each one's name and number of features, where several lie side by side
+    views: tuple[tuple[str, int], ...] = ()  # each view's name and number of features, if several lie side by side
 
     @property
     def view_columns(self) -> dict[str, slice]:
-        ends = accumulate(width for _, width in self.views)
-        return {name: slice(end - width, end) for (name, width), end in zip(self.views, ends, strict=True)}
+        """The columns that each view takes up."""
+        columns = {}
+        start = 0
+        for name, width in self.views:
+            columns[name] = slice(start, start + width)
+            start += width
+        return columns
 
     def views_among(self, places: Sequence[int]) -> tuple[tuple[str, int], ...]:
-        """Return `views` for the features at these rising places."""
-        columns = self.view_columns.items()
-        return tuple((name, sum(span.start <= place < span.stop for place in places)) for name, span in columns)
+        """Return what `views` becomes if only the features at these rising indices are kept."""
+        views = []
+        for name, columns in self.view_columns.items():
+            width = sum(columns.start <= place < columns.stop for place in places)
+            views.append((name, width))
+        return tuple(views)
 
     @property
     def pixels(self) -> Array:
-        """Height × width (× channels): the feature that holds each pixel. `samples[:, pixels]` is upright."""
+        """The feature that holds each pixel, as height × width (× channels). `samples[:, pixels]` is upright."""
         assert self.shape is not None
         shape = (*self.shape, self.channels) if self.channels > 1 else self.shape
-        return np.arange(self.features).reshape(shape, order="F" if self.by_columns else "C")
+        order: Literal["F", "C"] = "F" if self.by_columns else "C"
+        return np.arange(self.features).reshape(shape, order=order)
 
 
 def scene_of(shape: tuple[int, ...], by_columns: bool = False) -> Array:
     """Return a `Dataset.scene` whose pixels come row by row, or column by column as in MATLAB."""
-    return np.arange(math.prod(shape)).reshape(shape, order="F" if by_columns else "C")
+    order: Literal["F", "C"] = "F" if by_columns else "C"
+    return np.arange(math.prod(shape)).reshape(shape, order=order)
 
 
 @stored("truth")
@@ -112,8 +106,10 @@ class Truth:
 @stored("dataset")
 @dataclass(frozen=True, eq=False)
 class Dataset(Memo):
-    """Samples in rows, with NaN where a value is missing; images if the layout has a shape. Sequences and video are
-    subclasses."""
+    """Samples in rows, with NaN where a value is missing.
+
+    They are images if the layout has a shape. Sequences and video are subclasses.
+    """
 
     name: str  # as reports show it
     samples: Matrix
@@ -133,13 +129,12 @@ class Dataset(Memo):
     # In a training set: the names of the test groups and the digests of the test clips. A method that
     # draws on a second data set must leave those out of it.
     withheld: tuple[str, ...] = ()
-    # The file's other columns that have repeats, as `categories` gives them. One may hold the groups.
+    # The file's other columns that have repeats, each as codes and names. One of them may hold the groups.
     columns: dict[str, tuple[Array, tuple[str, ...]]] = field(default_factory=dict)
-    # What the user has vouched for: features that only look like ids or labels, samples that need no groups,
-    # and identical samples that may lie on both sides of a split.
-    kept: tuple[int, ...] = ()
-    independent: bool = False
-    duplicates_apart: bool = False
+    # The next three say what the user has vouched for.
+    kept: tuple[int, ...] = ()  # the features that only look like ids or labels
+    independent: bool = False  # the samples need no groups
+    duplicates_apart: bool = False  # identical samples may lie on both sides of a split
     inputs: tuple[str, ...] = ()  # the files and folders that it was read from, which no output may replace
     uncertainty: Array | None = None  # each value's standard deviation. The samples are then dense
     truth: Truth | None = None
@@ -154,32 +149,29 @@ class Dataset(Memo):
 
     @property
     def defaults(self) -> dict[str, Any]:
+        """The defaults of the options that depend on the kind of samples."""
         return KIND_DEFAULTS[self.kind]
 
     @property
     def rows(self) -> "Dataset":
-        """What holds its values: itself, or the steps of sequences."""
+        """The data set whose `samples` hold the values: this one, or for sequences their steps."""
         return self
 
     def with_rows(self, rows: "Dataset") -> "Dataset":
+        """Return the data set with `rows` in the place of `self.rows`."""
         return rows
 
     @property
     def digests(self) -> list[str]:
-        """Of each sample's content, where that lies outside `samples`."""
+        """A hash of each clip or sequence, whose content lies outside `samples`. Empty for other samples."""
         return []
 
     @cached_property
     def digest(self) -> str:
-        """A hash of all in the data that can change a score."""
-        arrays, outside = digest_arrays(self.samples, self.labels, self.groups), self.digests
-        parts: list[object] = [
-            arrays,
-            self.layout.shape,
-            self.layout.by_columns,
-            outside,
-            self.group_names if outside else (),
-        ]
+        """A hash of everything in the data that can change a score."""
+        arrays_digest = digest_arrays(self.samples, self.labels, self.groups)
+        group_names = self.group_names if self.digests else ()
+        parts: list[object] = [arrays_digest, self.layout.shape, self.layout.by_columns, self.digests, group_names]
         if self.layout.views:
             parts.append(self.layout.views)
         if self.uncertainty is not None:
@@ -189,16 +181,20 @@ class Dataset(Memo):
         return digest(*parts)
 
     def require_content(self) -> None:
-        """Refuse a stored set whose content is no longer at hand."""
+        """Raise if a stored set keeps its content in other files, and one of those is gone."""
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
         """The least and the greatest value."""
         values = stored_values(self.samples)
-        ends = [float(np.nanmin(values)), float(np.nanmax(values))] if values.size else []
-        if not ends or values.size < len(self) * self.layout.features:
-            ends.append(0.0)
-        return min(ends), max(ends)
+        if not values.size:
+            return 0.0, 0.0
+        low = float(np.nanmin(values))
+        high = float(np.nanmax(values))
+        has_implicit_zeros = values.size < len(self) * self.layout.features
+        if has_implicit_zeros:
+            return min(low, 0.0), max(high, 0.0)
+        return low, high
 
     @cached_property
     def has_gaps(self) -> bool:
@@ -209,51 +205,67 @@ class Dataset(Memo):
         return self.kind == "matrices" and self.uncertainty is None and are_counts(stored_values(self.samples))
 
     def take(self, rows: Array) -> Self:
-        """The samples at these indices."""
+        """Return the samples at these indices. The stored splits and the scene no longer apply, and are dropped."""
         truth = self.truth
         if truth:
-            truth = Truth(truth.basis, None if truth.codes is None else truth.codes[rows])
+            truth = Truth(truth.basis, _optional_rows(truth.codes, rows))
+        sample_names = tuple(self.sample_names[i] for i in rows) if self.sample_names else ()
         return replace(
             self,
             truth=truth,
             scene=None,
-            uncertainty=None if self.uncertainty is None else self.uncertainty[rows],
+            uncertainty=_optional_rows(self.uncertainty, rows),
             samples=taken(self.samples, rows),
-            labels=None if self.labels is None else self.labels[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            sample_names=tuple(self.sample_names[i] for i in rows) if self.sample_names else (),
+            labels=_optional_rows(self.labels, rows),
+            groups=_optional_rows(self.groups, rows),
+            sample_names=sample_names,
             splits={},
             columns={name: (codes[rows], values) for name, (codes, values) in self.columns.items()},
         )
 
     def training_part(self, rows: Array, test: Array) -> "Dataset":
-        """`take(rows)`, knowing which groups and clips are held out for `test`."""
-        names = [] if self.groups is None else [self.group_names[i] for i in np.unique(self.groups[test])]
-        names += np.array(self.digests)[test].tolist() if self.digests else []
-        return replace(self.take(rows), withheld=(*self.withheld, *names))
+        """Return `take(rows)`, with the groups and clips of the samples `test` noted in `withheld`."""
+        withheld = list(self.withheld)
+        if self.groups is not None:
+            withheld += [self.group_names[group] for group in np.unique(self.groups[test])]
+        if self.digests:
+            withheld += np.array(self.digests)[test].tolist()
+        return replace(self.take(rows), withheld=tuple(withheld))
 
-    def _content(self, noun: str = "sample") -> str:
-        shape, (low, high) = self.layout.shape, self.extremes
-        kind = f" ({shape[0]} × {shape[1]} pixels)" if shape else " (sparse)" if is_sparse(self.samples) else ""
+    def _describe_samples(self, noun: str = "sample") -> str:
         features = counted(self.layout.features, "feature")
-        return f"{counted(len(self), noun)}, {features}{kind}, values {low:.4g} to {high:.4g}"
+        if self.layout.shape:
+            height, width = self.layout.shape
+            features += f" ({height} × {width} pixels)"
+        elif is_sparse(self.samples):
+            features += " (sparse)"
+        low, high = self.extremes
+        return f"{counted(len(self), noun)}, {features}, values {low:.4g} to {high:.4g}"
 
     def describe(self) -> str:
-        """One line on what was understood."""
-        parts = [self._content(), "no labels" if self.labels is None else counted(len(self.class_names), "class")]
-        if self.labels is not None and (hidden := int((self.labels == HIDDEN).sum())):
-            parts.append(f"{hidden:,} unlabelled")
+        """Return one line on what was read, by which the user can check it."""
+        parts = [self._describe_samples()]
+        if self.labels is None:
+            parts.append("no labels")
+        else:
+            parts.append(counted(len(self.class_names), "class"))
+            unlabelled_count = np.count_nonzero(self.labels == HIDDEN)
+            if unlabelled_count:
+                parts.append(f"{unlabelled_count:,} unlabelled")
         if self.groups is not None:
             parts.append(counted(len(self.group_names), "group"))
         if self.truth:
             parts.append(counted(len(self.truth.basis), "true component"))
         if self.scene is not None:
-            parts.append("the pixels of a scene of {} × {}".format(*self.scene.shape))
+            parts.append(f"the pixels of a scene of {self.scene.shape[0]} × {self.scene.shape[1]}")
         if GIVEN in self.splits:
-            parts.append("divided into {:,} for training and {:,} for testing".format(*map(len, self.splits[GIVEN])))
-        return "; ".join([f"{self.title}: {', '.join(parts)}", *self.notes])
+            train, test = self.splits[GIVEN]
+            parts.append(f"divided into {len(train):,} for training and {len(test):,} for testing")
+        summary = f"{self.title}: {', '.join(parts)}"
+        return "; ".join([summary, *self.notes])
 
     def facts(self) -> dict[str, Any]:
+        """Return what --json says of the data set."""
         return {
             "name": self.name,
             "title": self.title,
@@ -275,12 +287,12 @@ class Dataset(Memo):
         return replace(self, labels=None)
 
     def hiding(self, where: Array) -> "Dataset":
-        """Without the labels of these samples."""
+        """Return the data without the labels of the samples for which `where` is true."""
         assert self.labels is not None
         return replace(self, labels=np.where(where, HIDDEN, self.labels))
 
     def place(self, where: Array) -> str:
-        """The first of the stored values for which `where` is true, counted from 1."""
+        """Return, in words, the row and column of the first stored value for which `where` is true."""
         row, column = position(self.samples, int(np.argmax(where)))
         sample = f" ({self.sample_names[row]!r})" if self.sample_names else ""
         feature = f" ({self.layout.feature_names[column]!r})" if self.layout.feature_names else ""
@@ -289,14 +301,17 @@ class Dataset(Memo):
     def require_non_negative(self, method: str) -> None:
         if self.extremes[0] >= 0:
             return
-        values = stored_values(self.samples)
-        negative = by_blocks(lambda own: own < 0, values)
+        is_negative = by_blocks(lambda block: block < 0, stored_values(self.samples))
+        negatives = counted(int(np.count_nonzero(is_negative)), "negative value")
         raise InputError(
-            f"{method} needs non-negative data, but {self.name} has "
-            f"{counted(int(np.count_nonzero(negative)), 'negative value')}, down to {self.extremes[0]:g}; "
-            f"the first is in {self.place(negative)}.\n"
+            f"{method} needs non-negative data, but {self.name} has {negatives}, down to {self.extremes[0]:g}; "
+            f"the first is in {self.place(is_negative)}.\n"
             "Use --negatives clip or --negatives shift, or --method semi-nmf, which takes signed data."
         )
+
+
+def _optional_rows(array: Array | None, rows: Array) -> Array | None:
+    return None if array is None else array[rows]
 
 
 @stored("videos")
@@ -310,11 +325,14 @@ class Videos(Dataset):
 
     @property
     def masks(self) -> bool:
+        """Whether the clips are silhouettes."""
         return self.clips[0].mask
 
     @property
     def defaults(self) -> dict[str, Any]:
-        return super().defaults | ({"saliency": None, "fps": None} if self.masks else {})
+        if self.masks:
+            return super().defaults | {"saliency": None, "fps": None}
+        return super().defaults
 
     @property
     def digests(self) -> list[str]:
@@ -327,8 +345,10 @@ class Videos(Dataset):
     def take(self, rows: Array) -> Self:
         return replace(super().take(rows), clips=tuple(self.clips[i] for i in rows))
 
-    def _content(self, noun: str = "clip") -> str:
-        return counted(len(self), f"mask {noun}" if self.masks else noun)
+    def _describe_samples(self, noun: str = "clip") -> str:
+        if self.masks:
+            noun = f"mask {noun}"
+        return counted(len(self), noun)
 
 
 @stored("sequences")
@@ -336,8 +356,8 @@ class Videos(Dataset):
 class Sequences(Dataset):
     """Each sample is a sequence of feature vectors, and `samples` has no columns."""
 
-    steps: Dataset  # of all the sequences, in order. Its labels are the parts
-    lengths: Array
+    steps: Dataset  # the steps of all the sequences, in order. A step's label is the part that it belongs to
+    lengths: Array  # each sequence's number of steps
 
     kind = "sequences"
 
@@ -349,81 +369,62 @@ class Sequences(Dataset):
         return replace(self, steps=replace(rows, notes=()), notes=(*self.notes, *rows.notes))
 
     def cut(self, values: Array) -> list[Array]:
-        """A value for each step, by sequence."""
+        """Split an array with an entry for each step into one array for each sequence."""
         return np.split(values, np.cumsum(self.lengths)[:-1])
 
     @property
     def digests(self) -> list[str]:
-        return self.once("digests", lambda: [digest_arrays(own) for own in self.cut(self.steps.samples)])
+        return self.once("digests", lambda: [digest_arrays(sequence) for sequence in self.cut(self.steps.samples)])
 
     @cached_property
     def digest(self) -> str:
         return digest(self.steps.digest, digest_arrays(self.lengths, self.labels, self.groups), self.group_names)
 
     def take(self, rows: Array) -> Self:
-        places = self.cut(np.arange(len(self.steps)))
-        steps = self.steps.take(np.concatenate([np.zeros(0, int), *(places[i] for i in rows)]))
+        step_indices = self.cut(np.arange(len(self.steps)))
+        chosen = [step_indices[i] for i in rows]
+        no_steps = np.zeros(0, int)  # so that `rows` may be empty
+        steps = self.steps.take(np.concatenate([no_steps, *chosen]))
         return replace(super().take(rows), steps=steps, lengths=self.lengths[rows])
 
     def unlabelled(self) -> Dataset:
         return replace(self, labels=None, steps=self.steps.unlabelled())
 
     def hiding(self, where: Array) -> Dataset:
-        steps = self.steps if self.steps.labels is None else self.steps.hiding(np.repeat(where, self.lengths))
+        steps = self.steps
+        if steps.labels is not None:
+            steps = steps.hiding(np.repeat(where, self.lengths))
         return super().hiding(where).with_rows(steps)
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"steps": len(self.steps), "parts": len(self.steps.class_names)}
 
-    def _content(self, noun: str = "sequence") -> str:
-        parts = f", {counted(len(self.steps.class_names), 'kind')} of part" if self.steps.class_names else ""
-        return f"{counted(len(self), noun)} in {self.steps._content('step')}{parts}"
+    def _describe_samples(self, noun: str = "sequence") -> str:
+        text = f"{counted(len(self), noun)} in {self.steps._describe_samples('step')}"
+        if self.steps.class_names:
+            text += f", {counted(len(self.steps.class_names), 'kind')} of part"
+        return text
 
 
-def dataset(name: str, samples: Matrix, layout: Layout, clips: tuple[Clip, ...] = (), **more: Any) -> Dataset:
-    """Of the type that its samples call for."""
-    return Videos(name, samples, layout, clips=clips, **more) if clips else Dataset(name, samples, layout, **more)
-
-
-def spelt(values: Sequence[Any] | Array) -> list[str]:
-    """As text. A whole number has no decimal point, and NaN is blank."""
-
-    def text(value: Any) -> str:
-        if isinstance(value, float | np.floating):
-            return "" if value != value else str(int(value) if float(value).is_integer() else value)
-        return "" if value is None else str(value)
-
-    cells = values.tolist() if isinstance(values, np.ndarray) and values.dtype != np.float32 else values
-    return [cell if type(cell) is str else text(cell) for cell in cells]
-
-
-def categories(values: Sequence[Any] | Array, rename: Callable[[str], str] = str) -> tuple[Array, tuple[str, ...]]:
-    """Each value's index among the distinct values, and their names in natural order. Blank is HIDDEN."""
-    from natsort import natsorted
-
-    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
-        distinct, codes = np.unique(values, return_inverse=True)
-    else:
-        cells = values.tolist() if isinstance(values, np.ndarray) else values
-        place = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
-        distinct, codes = list(place), np.fromiter(map(place.__getitem__, cells), np.int64, len(cells))  # type: ignore[assignment]
-    texts = [
-        rename(unicodedata.normalize("NFC", re.sub(r"^(-?\d+)\.0$", r"\1", text.strip()))) for text in spelt(distinct)
-    ]
-    names = tuple(natsorted(sorted(set(texts) - {""})))
-    index = {name: i for i, name in enumerate(names)}
-    return np.array([index.get(name, HIDDEN) for name in texts], np.int64)[codes], names
+def dataset(name: str, samples: Matrix, layout: Layout, clips: tuple[Clip, ...] = (), **fields: Any) -> Dataset:
+    """Return `Videos` if there are clips, or else a plain `Dataset`."""
+    if clips:
+        return Videos(name, samples, layout, clips=clips, **fields)
+    return Dataset(name, samples, layout, **fields)
 
 
 def build(
     samples: Matrix,
-    labels: Sequence[Any] | Array | None = None,
-    groups: Sequence[Any] | Array | None = None,
+    labels: Values | None = None,
+    groups: Values | None = None,
     layout: Layout | None = None,
-    **more: Any,
+    **fields: Any,
 ) -> Dataset:
-    """A data set, not yet named, from labels and groups as its files give them."""
-    for values, field_name, names_field in ((labels, "labels", "class_names"), (groups, "groups", "group_names")):
-        if values is not None:
-            more[field_name], more[names_field] = categories(values)
-    return dataset("", samples, layout or Layout(samples.shape[1]), **more)
+    """Return a data set that has no name yet, from labels and groups as its files give them."""
+    if labels is not None:
+        fields["labels"], fields["class_names"] = categories(labels)
+    if groups is not None:
+        fields["groups"], fields["group_names"] = categories(groups)
+    if layout is None:
+        layout = Layout(samples.shape[1])
+    return dataset("", samples, layout, **fields)

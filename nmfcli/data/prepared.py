@@ -13,8 +13,9 @@ from nmfcli.core.progress import log
 from nmfcli.core.serialization import Fields, flatten, restore
 from nmfcli.data.dataset import Dataset, dataset
 
-FORMAT = 5
-KIND = "prepared data set"
+FORMAT = 5  # the version of the files that are written
+KIND = "prepared data set"  # what such a file says that it is
+DEFAULT_SIZE = "default"  # stands for the size in a file's name, if the set has none
 
 
 def _folder(name: str) -> Path:
@@ -22,50 +23,57 @@ def _folder(name: str) -> Path:
 
 
 def path_of(name: str, size: str | None) -> Path:
-    return _folder(name) / f"{size or 'default'}.npz"
+    return _folder(name) / f"{size or DEFAULT_SIZE}.npz"
 
 
 def save(data: Dataset, size: str | None) -> None:
-    arrays: dict[str, Array] = {}
+    """Store the set under its name, and make this size the latest."""
     path = path_of(data.name, size)
-    write_arrays(path, KIND, FORMAT, {"dataset": flatten(data, arrays)}, arrays)
+    arrays: dict[str, Array] = {}
+    meta = {"dataset": flatten(data, arrays)}
+    write_arrays(path, KIND, FORMAT, meta, arrays)
     set_latest(path)
 
 
 def set_latest(path: Path) -> None:
+    """Make this file the one that its set's name means when no size is given."""
     write_text(path.with_name("latest"), path.stem)
 
 
 def _from_format_1(kind: str, fields: Fields) -> Dataset | None:
-    """It had one type for all kinds of samples."""
+    """Return today's type for a data set of format 1, which had one type for all kinds of samples."""
     return dataset(**fields) if kind == "dataset" else None
 
 
 def read(path: Path) -> Dataset:
     meta, arrays = read_arrays(path, KIND, FORMAT)
-    data = restore(meta["dataset"], arrays, _from_format_1 if meta["format"] == 1 else None)
+    migrate = _from_format_1 if meta["format"] == 1 else None
+    data = restore(meta["dataset"], arrays, migrate)
     if not isinstance(data, Dataset):
         raise InputError(f"{path} is damaged; prepare the set again")
     return data
 
 
 def latest(name: str) -> Path | None:
-    """The size at which the set was prepared last."""
+    """Return the file of the size at which the set was prepared last, or None if it never was."""
     pointer = _folder(name) / "latest"
     return path_of(name, pointer.read_text()) if pointer.exists() else None
 
 
-def sizes(name: str, force: bool) -> dict[str, Dataset | None]:
-    """What is stored under the name; None for what is damaged. Without `force`, a newer release's is refused."""
-    found: dict[str, Dataset | None] = {}
+def stored_sizes(name: str, force: bool) -> dict[str, Dataset | None]:
+    """Return the set at each size that is stored under the name, or None for a file that can't be read.
+
+    Without `force`, raise for a file that a newer release wrote.
+    """
+    sets: dict[str, Dataset | None] = {}
     for path in sorted(_folder(name).glob("[!.]*.npz")):
         try:
-            found[path.stem] = read(path)
+            sets[path.stem] = read(path)
         except InputError as error:
             if isinstance(error, NewerFormat) and not force:
                 raise InputError(f"{error}, or replace it with --force") from error
-            found[path.stem] = None
-    return found
+            sets[path.stem] = None
+    return sets
 
 
 def is_stale(data: Dataset, stored: Path) -> bool:
@@ -74,23 +82,26 @@ def is_stale(data: Dataset, stored: Path) -> bool:
     from nmfcli.reading.media.collection import is_sample
 
     source = Path(data.source)
-    since = stored.stat().st_mtime_ns
+    stored_at = stored.stat().st_mtime_ns
     if not source.is_dir():
-        return source.stat().st_ctime_ns > since
+        return source.stat().st_ctime_ns > stored_at
     files = [file for file in walk(source) if not file.name.startswith(".") and file.exists()]
-    newer = [file for file in files if file.stat().st_ctime_ns > since]
-    if any(is_sample(file) or os.path.abspath(file) in data.inputs for file in newer):
+    newer_files = [file for file in files if file.stat().st_ctime_ns > stored_at]
+    if any(is_sample(file) or os.path.abspath(file) in data.inputs for file in newer_files):
         return True
     if source.name in data.sample_names:  # the folder is one clip
         return False
-    present = [(source / re.sub(r"#\d+$", "", name)).exists() for name in data.sample_names]
-    samples_are_files = any(present) or data.kind == "video"
+    # The name of a page in a file ends in # and the page's number.
+    sample_files = [source / re.sub(r"#\d+$", "", name) for name in data.sample_names]
+    is_present = [file.exists() for file in sample_files]
+    samples_are_files = any(is_present) or data.kind == "video"
     if samples_are_files:
-        return not all(present)
-    return any(map(may_hold_data, newer)) or not any(map(may_hold_data, files))
+        return not all(is_present)
+    return any(map(may_hold_data, newer_files)) or not any(map(may_hold_data, files))
 
 
 def readable() -> Iterator[Dataset]:
+    """Yield every stored set, and log a warning for each file that can't be read."""
     for path in sorted((data_dir() / "prepared").glob("*/*.npz")):
         try:
             yield read(path)

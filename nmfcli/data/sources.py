@@ -1,4 +1,4 @@
-"""From what a user types, a name or a path, to a data set."""
+"""Turns what a user types, a name or a path, into a data set, and prepares sets for the store."""
 
 import os
 import shlex
@@ -6,42 +6,41 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nmfcli.core.arrays import Matrix, clipped, dense, is_sparse
-from nmfcli.core.blocks import by_blocks
 from nmfcli.core.errors import InputError, Unavailable, unknown
-from nmfcli.core.params import pair
 from nmfcli.core.progress import log
-from nmfcli.core.text import counted
-from nmfcli.data import prepared, unknown_values
-from nmfcli.data.dataset import Dataset, scene_of
+from nmfcli.data import prepared
+from nmfcli.data.dataset import Dataset
+from nmfcli.data.finishing import FINISHING_OPTIONS, finished
 from nmfcli.data.known import KNOWN, PLANTED
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Trait, flag
 
-PREFIX = "prepared:"  # before a name, so that no file of that name is considered
-# All that a known set's own reader takes.
-KNOWN_OPTIONS = ("size", "shape", "samples", "skip_damaged")
-# What `_finished` applies to any set, after it is read.
-FINISHING_OPTIONS = ("zeros", "negatives", "uncertainty", "true_basis", "true_codes", "scene")
+PREPARED_PREFIX = "prepared:"  # before a name, so that no file of that name is considered
+KNOWN_SET_OPTIONS = ("size", "shape", "samples", "skip_damaged")  # all that the reader of a known set takes
+PREPARED_SET_OPTIONS = ("size", "skip_damaged")  # the same for a set that the user has prepared
 
 
 def is_name(text: str) -> bool:
-    """A known or prepared name wins over a file or folder of that name, which ./NAME reaches."""
-    return text in KNOWN or prepared.latest(text) is not None or prepared.latest(text.removeprefix(PREFIX)) is not None
+    """Tell whether the text names a known or prepared set. It then wins over a file, which ./NAME still reaches."""
+    if text in KNOWN or prepared.latest(text):
+        return True
+    return prepared.latest(text.removeprefix(PREPARED_PREFIX)) is not None
 
 
 def find(text: str, options: ReadOptions) -> Dataset:
-    """A prepared name, a known name (prepared on first use) or a path."""
-    return _load_named(text, options) if is_name(text) else _load_path(text, options)
+    """Return the data set with this name or at this path. A known set is prepared on its first use."""
+    if is_name(text):
+        return _load_named(text, options)
+    return _load_path(text, options)
 
 
 def at_hand(text: str, options: ReadOptions) -> bool:
-    """Whether `find` would have nothing to download or prepare."""
-    return text not in KNOWN or text in PLANTED or prepared.path_of(text, options.size or KNOWN[text].size).exists()
+    """Tell whether `find` would have nothing to download or prepare."""
+    return text not in KNOWN or text in PLANTED or _known_set_path(text, options).exists()
 
 
 def load(text: str, options: ReadOptions) -> Dataset:
-    """`find`, and one line on what was understood."""
+    """Return what `find` does, and log one line on what was read."""
     data = find(text, options)
     log.info("%s", data.describe())
     return data
@@ -52,234 +51,272 @@ def _load_path(text: str, options: ReadOptions) -> Dataset:
     if not os.path.exists(path):
         if path.suffix or len(path.parts) > 1:
             raise Unavailable(f"no such file or folder: {text}")
-        raise unknown("data set", text, [*KNOWN, *(data.name for data in prepared.readable())])
-    given = {name: value for name, value in options.given.items() if name != "skip_damaged"}
-    data, path = _read_own(path, options), Path(os.path.abspath(path))
-    return replace(data, name=path.name if path.is_dir() else path.stem, origin=_origin(str(path), given))
+        prepared_names = [data.name for data in prepared.readable()]
+        raise unknown("data set", text, [*KNOWN, *prepared_names])
+    data = _read_path(path, options)
+    full_path = Path(os.path.abspath(path))
+    name = full_path.name if full_path.is_dir() else full_path.stem
+    settings = {option: value for option, value in options.given.items() if option != "skip_damaged"}
+    return replace(data, name=name, origin=_origin(str(full_path), settings))
 
 
-def _origin(name: str, given: dict[str, Any]) -> str:
-    return " ".join([name, *(f"{flag(option)} {value}" for option, value in given.items())])
-
-
-def _read_own(path: Path, options: ReadOptions) -> Dataset:
+def _read_path(path: Path, options: ReadOptions) -> Dataset:
     from nmfcli.reading.load import read_path
 
-    return _finished(read_path(path, options), options)
+    return finished(read_path(path, options), options)
 
 
-def _finished(data: Dataset, options: ReadOptions) -> Dataset:
-    """Return the data under FINISHING_OPTIONS."""
-    unknown_values.require_meaning(data, options)
-    if options.zeros == "missing":
-        data = unknown_values.without_zeros(data)
-    if options.scene:
-        data = _with_scene(data, options.scene)
-    if options.uncertainty or options.true_basis or options.true_codes:
-        from nmfcli.data.companion_files import accompanied
-
-        data = accompanied(data, options)
-    return _without_negatives(data, options.negatives)
-
-
-def _with_scene(data: Dataset, text: str) -> Dataset:
-    height, width = pair(text, "scene")
-    if height * width != len(data):
-        raise InputError(f"--scene {text} needs {counted(height * width, 'sample')}, but {data.name} has {len(data):,}")
-    return replace(data, scene=scene_of((height, width), data.layout.by_columns))
-
-
-def _without_negatives(data: Dataset, how: str | None) -> Dataset:
-    """A shift depends on the samples, so it is only noted here, and each fit takes its own from its training side."""
-    if how and data.rows is not data:
-        return data.with_rows(_without_negatives(data.rows, how))
-    if how is None or not data.layout.features:
-        return data
-    if how == "shift" and is_sparse(data.samples) and data.extremes[0] < 0:
-        raise InputError("--negatives shift would make sparse data dense; use --negatives clip")
-    data = replace(data, layout=replace(data.layout, reading=data.layout.reading | {"negatives": how}))
-    return shifted(data, 0) if how == "clip" else replace(data, notes=(*data.notes, "shifted in each fit"))
-
-
-def shifted(data: Dataset, shift: float) -> Dataset:
-    """Plus `shift`, and then with 0 for what is still negative."""
-    counts = []
-
-    def lifted(rows: Matrix) -> Matrix:
-        rows, count = clipped(dense(rows) + shift if shift else rows)
-        counts.append(count)
-        return rows
-
-    samples, count = by_blocks(lifted, data.samples), sum(counts)
-    notes = [f"set {counted(count, 'negative value')} to 0"] if count else []
-    return replace(data, samples=samples, notes=(*data.notes, *notes))
+def _origin(name: str, settings: dict[str, Any]) -> str:
+    """Return a `Dataset.origin`: the name or path, followed by the options as they are typed."""
+    typed = [f"{flag(option)} {value}" for option, value in settings.items()]
+    return " ".join([name, *typed])
 
 
 def _load_named(text: str, options: ReadOptions) -> Dataset:
-    name = text if text in KNOWN or prepared.latest(text) else text.removeprefix(PREFIX)
-    typed = options
-    if options.missing == "ignore":  # as a prepared set does with any gap that it has
-        options = replace(options, missing=None)
-    able = (*options.values(Trait.ADJUSTS), *FINISHING_OPTIONS)
-    adjusting = {key: value for key, value in options.given.items() if key in able or (key, value) == ("shape", "none")}
-    allowed = KNOWN_OPTIONS if name in KNOWN else ("size", "skip_damaged")
-    if idle := [option for option in options.given if option not in (*adjusting, *allowed)]:
-        raise InputError(
-            f"{name} is already prepared; {flag(idle[0])} is for a file, as in nmf prepare NAME --from PATH"
-        )
+    """Return a known or prepared set, adjusted as the options say."""
+    name = text
+    if text not in KNOWN and not prepared.latest(text):
+        name = text.removeprefix(PREPARED_PREFIX)
+    adjustments = _adjustments(name, options)
+
     if name in KNOWN:
-        path = prepared.path_of(name, options.size or KNOWN[name].size)
-        plain = options.only(*(option for option in KNOWN_OPTIONS if option not in adjusting))
-        if name in PLANTED:
-            data = replace(_read_known(name, None, plain), origin=name)
-        elif path.exists():
-            data = prepared.read(path)
-        else:
-            data = _prepare_size(name, _last_source(name), plain, whole=True)
+        path = _known_set_path(name, options)
+        reader_options = [option for option in KNOWN_SET_OPTIONS if option not in adjustments]
+        data = _load_known(name, path, options.only(*reader_options))
         if os.path.exists(text):
             data = replace(data, notes=(*data.notes, f"this is the known set (your own is ./{name})"))
     else:
-        path = prepared.path_of(name, options.size) if options.size else prepared.latest(name) or Path()
-        if not path.exists():
-            raise InputError(f"{name} was not prepared at that size; run nmf prepare with --from and --size")
+        path = _prepared_set_path(name, options)
         data = prepared.read(path)
         if text == name:
-            _require_unhidden(data, path)
+            _require_unambiguous(data, path)
     data.require_content()
-    data = replace(data, inputs=(*data.inputs, *filter(None, [data.source]), str(path)))
-    if adjusting and data.truth:  # another draw would not be adjusted
+
+    inputs = list(data.inputs)
+    if data.source:
+        inputs.append(data.source)
+    inputs.append(str(path))
+    data = replace(data, inputs=tuple(inputs))
+    data = _adjusted(data, adjustments)
+    return replace(finished(data, options), origin=_origin(data.origin, adjustments))
+
+
+def _adjustments(name: str, options: ReadOptions) -> dict[str, Any]:
+    """Return the options that change a named set after it is loaded. Raise for an option that only suits a file."""
+    adjusting_options = (*options.values(Trait.ADJUSTS), *FINISHING_OPTIONS)
+    loading_options = KNOWN_SET_OPTIONS if name in KNOWN else PREPARED_SET_OPTIONS
+    adjustments = {}
+    for option, value in options.given.items():
+        if option == "missing" and value == "ignore":  # a prepared set does that anyway with any gap that it has
+            continue
+        if option in adjusting_options or (option == "shape" and value == "none"):
+            adjustments[option] = value
+        elif option not in loading_options:
+            raise InputError(
+                f"{name} is already prepared; {flag(option)} is for a file, as in nmf prepare NAME --from PATH"
+            )
+    return adjustments
+
+
+def _adjusted(data: Dataset, adjustments: dict[str, Any]) -> Dataset:
+    """Return the data with the adjustments applied, except for those that `finished` applies."""
+    if adjustments and data.truth:
+        # Another draw of a planted set would not be adjusted, so none may be made.
         data = replace(data, truth=replace(data.truth, design=""))
-    rereading = {key: value for key, value in adjusting.items() if key not in FINISHING_OPTIONS}
-    if rereading:
-        from nmfcli.reading.adjusting import adjusted
+    settings = {option: value for option, value in adjustments.items() if option not in FINISHING_OPTIONS}
+    if not settings:
+        return data
+    from nmfcli.reading.adjusting import adjusted
 
-        data = adjusted(data, ReadOptions(**rereading))
-    return replace(_finished(data, typed), origin=_origin(data.origin, adjusting))
+    return adjusted(data, ReadOptions(**settings))
 
 
-def _require_unhidden(data: Dataset, stored: Path) -> None:
-    """Refuse a prepared name that is also a file or folder here, unless that is its unchanged source or has no data."""
-    here = Path(data.name)
-    if not os.path.exists(here):
-        return
-    from nmfcli.reading.containers import members
-    from nmfcli.reading.media import images, videos
+def _known_set_path(name: str, options: ReadOptions) -> Path:
+    return prepared.path_of(name, options.size or KNOWN[name].size)
 
-    source, name = Path(data.source), shlex.quote(data.name)
-    if data.source and source.resolve().is_relative_to(here.resolve()) and source.exists():
-        if not prepared.is_stale(data, stored):
-            return
-        problem = f"{source} has changed since it was prepared as {name}. Prepare it again, or use"
-    else:
-        with members(here) as found:
-            if (here / "runs").is_dir() or not any(videos.is_video(file) or images.is_image(file) for file in found):
-                return
-        problem = f"{name} is both a prepared set, from {source}, and a folder here. Use"
-    raise InputError(f"{problem} ./{name} for the files, or {PREFIX}{name} for the set as it was prepared.")
+
+def _prepared_set_path(name: str, options: ReadOptions) -> Path:
+    """Return the file of a set that the user has prepared: at --size, or else at the size that was prepared last."""
+    path = prepared.path_of(name, options.size) if options.size else prepared.latest(name)
+    if path is None or not path.exists():
+        raise InputError(f"{name} was not prepared at that size; run nmf prepare with --from and --size")
+    return path
+
+
+def _load_known(name: str, path: Path, options: ReadOptions) -> Dataset:
+    """Return the known set that is stored at `path`, and prepare it first if need be. A planted set is drawn anew."""
+    if name in PLANTED:
+        return replace(_read_known(name, None, options), origin=name)
+    if path.exists():
+        return prepared.read(path)
+    return _prepare_known(name, _last_source(name), options, allow_partial=False)
 
 
 def _last_source(name: str) -> Path | None:
-    """Where the user's own copy was, if another size was prepared from one and it is still there."""
+    """Return the user's copy of a known set, if another size was prepared from one and the copy is still there."""
     path = prepared.latest(name)
-    source = prepared.read(path).source if path and path.exists() else ""
-    return Path(source) if source and os.path.exists(source) else None
+    if path is None or not path.exists():
+        return None
+    source = prepared.read(path).source
+    return Path(source) if os.path.exists(source) else None
+
+
+def _require_unambiguous(data: Dataset, stored: Path) -> None:
+    """Raise if a prepared set's name is also a file or folder here that the user may mean.
+
+    There is no doubt if that is the set's unchanged source, or if it holds no samples.
+    """
+    namesake = Path(data.name)
+    if not os.path.exists(namesake):
+        return
+    source = Path(data.source)
+    name = shlex.quote(data.name)
+    if data.source and source.resolve().is_relative_to(namesake.resolve()) and source.exists():
+        if not prepared.is_stale(data, stored):
+            return
+        problem = f"{source} has changed since it was prepared as {name}. Prepare it again, or use"
+    elif _holds_media_samples(namesake):
+        problem = f"{name} is both a prepared set, from {source}, and a folder here. Use"
+    else:
+        return
+    raise InputError(f"{problem} ./{name} for the files, or {PREPARED_PREFIX}{name} for the set as it was prepared.")
+
+
+def _holds_media_samples(path: Path) -> bool:
+    """Tell whether a file or folder holds images or videos, and is not a folder of results."""
+    from nmfcli.reading.containers import members
+    from nmfcli.reading.media import images, videos
+
+    with members(path) as files:
+        if (path / "runs").is_dir():
+            return False
+        return any(videos.is_video(file) or images.is_image(file) for file in files)
 
 
 def prepare(name: str, source: Path | None, options: ReadOptions, force: bool = False) -> Dataset:
-    """Read a set and store it under `name`. The name's other sizes are made again, so that all show one set.
+    """Read a set and store it under `name`. The name's other sizes are made again, so that all show the same set.
 
     Args:
-        name: A known set's, or any other.
-        source: Its file or folder. For a name of the user's own it may also be the name of another set.
-        options: For a known set, only those that say how to read its files.
+        name: The name of a known set, or any other name.
+        source: The set's file or folder. If `name` is not a known set's, this may also be the name of another set.
+        options: For a known set, only the options that say how to read its files.
         force: Whether to replace a stored set that can't be opened.
     """
-    if name in KNOWN and (idle := [o for o, v in options.given.items() if o not in KNOWN_OPTIONS or v == "none"]):
-        raise InputError(
-            f"{flag(idle[0])} would change what {name} means for every later command. Give it to nmf fit or nmf eval, "
-            f"or keep the result under a name of your own: nmf prepare mine --from {name} {flag(idle[0])} …"
-        )
-    earlier = prepared.sizes(name, force)
+    if name in KNOWN:
+        _require_only_reader_options(name, options)
+    earlier = prepared.stored_sizes(name, force)
     data = _prepare_size(name, source, options)
     latest = prepared.latest(name)
     assert latest
+
     for size, old in earlier.items():
-        if size != latest.stem and (name not in KNOWN or old is None or old.source != data.source):
-            try:
-                if size == "default" and data.layout.features:
-                    raise InputError("the new set has images of another size")
-                new = _prepare_size(name, source, replace(options, size=None if size == "default" else size))
-            except InputError as error:
-                prepared.path_of(name, size).unlink()
-                log.warning("removed the earlier %s at size %s, since %s", name, size, error)
-                continue
+        if size == latest.stem:
+            _warn_if_changed(old, data, size)
+            continue
+        is_up_to_date = name in KNOWN and old is not None and old.source == data.source
+        if is_up_to_date:
+            continue
+        try:
+            new = _prepare_other_size(data, source, options, size)
+        except InputError as error:
+            prepared.path_of(name, size).unlink()
+            log.warning("removed the earlier %s at size %s, since %s", name, size, error)
         else:
-            new = data if size == latest.stem else old or data
-        if old is None or (old.digest, old.sample_names, old.class_names) != (
-            new.digest,
-            new.sample_names,
-            new.class_names,
-        ):
-            at = "" if size == "default" else f" at size {size}"
-            log.warning("replaced the earlier %s%s%s", name, at, f", which had {len(old):,} samples" if old else "")
+            _warn_if_changed(old, new, size)
     prepared.set_latest(latest)
     return data
 
 
-def _prepare_size(name: str, source: Path | None, options: ReadOptions, whole: bool = False) -> Dataset:
-    """With `whole`, a partial copy of a known set is refused."""
-    copied = source is not None and not source.exists() and name not in KNOWN and is_name(str(source))
-    if source and not source.exists() and not copied:
-        raise InputError(f"no such file or folder: {source}")
-    if name in KNOWN:
-        size, data = options.size or KNOWN[name].size, _read_known(name, source, options)
-        if whole and "partial" in data.variant:
-            raise Unavailable(
-                f"only a part of {data.title} is here; get the rest, or accept it with: nmf prepare {name}"
+def _require_only_reader_options(name: str, options: ReadOptions) -> None:
+    """Raise for an option that would store something else under a known set's name."""
+    for option, value in options.given.items():
+        if option not in KNOWN_SET_OPTIONS or value == "none":
+            raise InputError(
+                f"{flag(option)} would change what {name} means for every later command. Give it to nmf fit or nmf "
+                f"eval, or keep the result under a name of your own: nmf prepare mine --from {name} {flag(option)} …"
             )
-        unusual = size != KNOWN[name].size
-    elif source is None:
-        raise InputError(f"{unknown('data set', name, KNOWN)}\nFor your own data, add --from PATH.")
-    elif not name.strip():
-        raise InputError("a data set needs a name")
-    else:
-        data = _load_named(str(source), options) if copied else _read_own(source, options)
+
+
+def _prepare_other_size(data: Dataset, source: Path | None, options: ReadOptions, size: str) -> Dataset:
+    """Prepare the set that `data` shows at another size. Raise if it can't have that size."""
+    if size != prepared.DEFAULT_SIZE:
+        return _prepare_size(data.name, source, replace(options, size=size))
+    if data.layout.features:
+        raise InputError("the new set has images of another size")
+    return _prepare_size(data.name, source, replace(options, size=None))
+
+
+def _warn_if_changed(old: Dataset | None, new: Dataset, size: str) -> None:
+    """Warn if a stored set was replaced by a different one. `old` is None if it was damaged."""
+    if old is not None:
+        has_same_names = old.sample_names == new.sample_names and old.class_names == new.class_names
+        if has_same_names and old.digest == new.digest:
+            return
+    message = f"replaced the earlier {new.name}"
+    if size != prepared.DEFAULT_SIZE:
+        message += f" at size {size}"
+    if old:
+        message += f", which had {len(old):,} samples"
+    log.warning("%s", message)
+
+
+def _prepare_size(name: str, source: Path | None, options: ReadOptions) -> Dataset:
+    """Read a set at the one size that the options give, and store it."""
+    if name in KNOWN:
+        return _prepare_known(name, source, options, allow_partial=True)
+    return _prepare_user_set(name, source, options)
+
+
+def _prepare_known(name: str, source: Path | None, options: ReadOptions, allow_partial: bool) -> Dataset:
+    if source and not source.exists():
+        raise InputError(f"no such file or folder: {source}")
+    data = _read_known(name, source, options)
+    if "partial" in data.variant and not allow_partial:
+        raise Unavailable(f"only a part of {data.title} is here; get the rest, or accept it with: nmf prepare {name}")
+
+    source_path = os.path.abspath(source) if source else ""
+    data = replace(data, name=name, origin=name, source=source_path)
+    size = options.size or KNOWN[name].size
+    if size != KNOWN[name].size:
         shape = data.layout.shape
-        size, unusual = options.size or (shape and f"{shape[0]}x{shape[1]}"), False
-    shown = "{} × {}".format(*data.layout.shape) if data.layout.shape else str(size)
-    data = replace(
-        data,
-        name=name,
-        origin=_origin(name, {"size": size} if size and (unusual or name not in KNOWN) else {}),
-        variant=", ".join(filter(None, [data.variant, shown if unusual else ""])),
-        source=data.source if copied else os.path.abspath(source) if source else "",
-    )
+        size_text = f"{shape[0]} × {shape[1]}" if shape else str(size)
+        variant = ", ".join(filter(None, [data.variant, size_text]))
+        data = replace(data, origin=_origin(name, {"size": size}), variant=variant)
+    prepared.save(data, size)
+    return data
+
+
+def _prepare_user_set(name: str, source: Path | None, options: ReadOptions) -> Dataset:
+    if source is None:
+        raise InputError(f"{unknown('data set', name, KNOWN)}\nFor your own data, add --from PATH.")
+    is_path = source.exists()
+    if not is_path and not is_name(str(source)):
+        raise InputError(f"no such file or folder: {source}")
+    if not name.strip():
+        raise InputError("a data set needs a name")
+    if is_path:
+        data = replace(_read_path(source, options), source=os.path.abspath(source))
+    else:
+        data = _load_named(str(source), options)
+
+    size = options.size or None
+    if size is None and data.layout.shape:
+        height, width = data.layout.shape
+        size = f"{height}x{width}"
+    origin = _origin(name, {"size": size}) if size else name
+    data = replace(data, name=name, origin=origin)
     prepared.save(data, size)
     return data
 
 
 def _read_known(name: str, source: Path | None, options: ReadOptions) -> Dataset:
-    from nmfcli.data.known import fetch, handwritten, images, planted, scenes, videos
+    """Read a known set from `source`, or else from wherever it can be found."""
+    from nmfcli.data.known import readers, videos
 
-    if name in (*PLANTED, "samson", *handwritten.VIEWS) and options.given:
-        raise InputError(f"{name} is a table of fixed size, so it takes no {flag(next(iter(options.given)))}")
-    if name in PLANTED:
-        if source:
-            raise InputError(f"{name} is made up here; prepare your own data under another name")
-        return planted.dataset(name)
-    if name == "samson":
-        return scenes.samson(source or fetch.obtain(KNOWN[name]))
-    if name in handwritten.VIEWS:
-        return handwritten.handwritten(name, source or fetch.obtain(KNOWN[name]))
-    if name == "digits":
-        if source:
-            raise InputError("digits is embedded; prepare your own data under another name")
-        return images.digits(options)
-    if name == "weizmann-composed":
-        plain = ReadOptions(size=options.size, skip_damaged=options.skip_damaged)
-        return videos.composed(videos.weizmann(source, plain) if source else _load_named("weizmann", plain))
-    if name == "cad120":
-        return _read_own(source or fetch.obtain(KNOWN[name]), ReadOptions(groups="subject"))
-    module = images if KNOWN[name].size else videos
-    data: Dataset = getattr(module, name.replace("-", "_"))(source or fetch.obtain(KNOWN[name]), options)
-    return data
+    if name != "weizmann-composed":
+        return readers.read(name, source, options)
+    # This one is made from another known set, which may be in the store already.
+    video_options = options.only("size", "skip_damaged")
+    if source:
+        return videos.composed(videos.weizmann(source, video_options))
+    return videos.composed(_load_named("weizmann", video_options))

@@ -14,7 +14,7 @@ from nmfcli.options.reading import ReadOptions
 BYTES_PER_ENTRY = 24  # a dense copy in float64, its mask, and the copy with NaN
 
 
-def require_meaning(data: Dataset, options: ReadOptions) -> None:
+def require_something_to_ignore(data: Dataset, options: ReadOptions) -> None:
     """Raise where --missing ignore would do nothing, though the user probably means what a sparse file omits."""
     rows = data.rows
     if options.missing == "ignore" and not options.zeros and is_sparse(rows.samples) and not rows.has_gaps:
@@ -25,7 +25,7 @@ def require_meaning(data: Dataset, options: ReadOptions) -> None:
 
 
 def without_zeros(data: Dataset) -> Dataset:
-    """Return the data as a dense matrix with NaN for each zero. A model of it reads new samples alike."""
+    """Return the data as a dense matrix with NaN for each zero. Its models read new samples in the same way."""
     if not data.layout.features:
         raise InputError(f"--zeros missing is for matrices and images, not for {data.kind}")
     count, width = data.samples.shape
@@ -45,19 +45,19 @@ def without_zeros(data: Dataset) -> Dataset:
 def with_features(data: Dataset, places: list[int | None], filler: float) -> Dataset:
     """Return the data with the features at these places, and with `filler` in each feature whose place is None."""
     is_absent = np.array([place is None for place in places])
-    columns = [place or 0 for place in places]
+    columns = [place or 0 for place in places]  # an absent feature gets column 0, and is then overwritten
     samples = data.samples[:, columns]
     uncertainty = None if data.uncertainty is None else data.uncertainty[:, columns]
     notes = data.notes
     if is_absent.any():
-        samples = _overwritten(samples, is_absent, filler)
+        samples = _with_constant_features(samples, is_absent, filler)
         fate = "left out" if np.isnan(filler) else "set to 0"
         notes += (f"lacks {is_absent.sum():,} of the model's {len(places):,} features, which are {fate}",)
     layout = replace(data.layout, features=len(places), feature_names=())
     return replace(data, samples=samples, uncertainty=uncertainty, layout=layout, notes=notes)
 
 
-def _overwritten(samples: Matrix, is_chosen: Array, value: float) -> Matrix:
+def _with_constant_features(samples: Matrix, is_chosen: Array, value: float) -> Matrix:
     """Return the samples with this value in all of the chosen features. Sparse samples stay sparse."""
     if not is_sparse(samples):
         return np.where(is_chosen, value, samples)
@@ -66,4 +66,5 @@ def _overwritten(samples: Matrix, is_chosen: Array, value: float) -> Matrix:
     limits.require_memory(BYTES_PER_ENTRY * samples.shape[0] * is_chosen.sum(), "marking the absent features")
     samples.data[is_chosen[samples.indices]] = 0
     row = csr_array(np.where(is_chosen, value, 0)[None, :].astype(samples.dtype))
-    return samples + row[np.zeros(samples.shape[0], int)]
+    row_for_each_sample = row[np.zeros(samples.shape[0], int)]
+    return samples + row_for_each_sample

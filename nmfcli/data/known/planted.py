@@ -42,12 +42,15 @@ class Design:
 
 @dataclass(frozen=True)
 class Draw:
+    """One random instance of a design: the samples, and the factors that they were made from."""
+
     samples: Array  # samples × features, with noise
     basis: Array  # rank × features. Each row sums to 1
     codes: Array  # samples × rank
 
     @property
     def clean(self) -> Array:
+        """The samples without noise."""
         return self.codes @ self.basis
 
 
@@ -90,7 +93,8 @@ def cells(design: Design, rng: np.random.Generator) -> tuple[Array, Array]:
     """Return gene programs and their usage: one for each type of cell, and a last one that half of the types share."""
     expression = rng.lognormal(size=design.features)
     is_marker = rng.random((design.rank, design.features)) < MARKER_SHARE
-    basis = expression * np.where(is_marker, rng.lognormal(*MARKER_LOG_FOLD, is_marker.shape), 1)
+    fold_changes = rng.lognormal(*MARKER_LOG_FOLD, is_marker.shape)
+    basis = expression * np.where(is_marker, fold_changes, 1)
 
     type_count = design.rank - 1
     surplus = np.linspace(1, 0, type_count) ** 2
@@ -98,8 +102,10 @@ def cells(design: Design, rng: np.random.Generator) -> tuple[Array, Array]:
     types = rng.choice(type_count, design.samples, p=frequencies)
     runs_shared = (types % 2 == 0) & (rng.random(design.samples) < 0.5)
     shared_usage = runs_shared * rng.uniform(*SHARED_USAGE, design.samples)
-    codes = np.column_stack([np.eye(type_count)[types] * (1 - shared_usage[:, None]), shared_usage])
-    return basis, codes * rng.lognormal(0, LIBRARY_LOG_SPREAD, (design.samples, 1))
+    type_usage = np.eye(type_count)[types] * (1 - shared_usage[:, None])
+    usage = np.column_stack([type_usage, shared_usage])
+    library_sizes = rng.lognormal(0, LIBRARY_LOG_SPREAD, (design.samples, 1))
+    return basis, usage * library_sizes
 
 
 def even(clean: Array, level: float, rng: np.random.Generator) -> Array:
@@ -109,10 +115,12 @@ def even(clean: Array, level: float, rng: np.random.Generator) -> Array:
 
 
 def proportional(clean: Array, level: float, rng: np.random.Generator) -> Array:
+    """Multiply each value by gamma-distributed noise with mean 1 and deviation `level`."""
     return clean * rng.gamma(level**-2, level**2, clean.shape)
 
 
 def poisson(clean: Array, level: float, rng: np.random.Generator) -> Array:
+    """Draw Poisson counts. `level` has already set the totals of `clean`."""
     return rng.poisson(clean).astype(np.float64)
 
 
@@ -132,13 +140,16 @@ COUNTING_NOISES = ("poisson", "overdispersed")
 
 
 def draw(design: Design, rng: np.random.Generator) -> Draw:
+    """Return random factors of the design's kind, and their product with the design's noise."""
     basis, codes = KINDS[design.kind](design, rng)
     basis /= basis.sum(axis=1, keepdims=True)
     basis = (1 - design.overlap) * basis + design.overlap * basis.mean(axis=0)
     codes *= design.decay ** np.arange(design.rank)
     typical_total = design.level if design.noise in COUNTING_NOISES else design.features
     codes *= typical_total / np.median(codes.sum(axis=1))
-    return Draw(NOISES[design.noise](codes @ basis, design.level, rng), basis, codes)
+    add_noise = NOISES[design.noise]
+    samples = add_noise(codes @ basis, design.level, rng)
+    return Draw(samples, basis, codes)
 
 
 # The designs of the known sets.
@@ -150,7 +161,7 @@ DESIGNS = {
 }
 
 
-def dataset(name: str) -> Dataset:
+def first_draw(name: str) -> Dataset:
     """Return a known set's first draw."""
     design = DESIGNS[name]
     empty = Dataset(name, np.zeros((0, design.features)), Layout(design.features))

@@ -11,6 +11,11 @@ BANDS = 156
 SHAPE = (95, 95)
 PIXELS = math.prod(SHAPE)
 MATERIALS = 3
+ARRAY_SHAPES = {
+    "V": (BANDS, PIXELS),  # the scene
+    "M": (BANDS, MATERIALS),  # the materials' spectra
+    "A": (MATERIALS, PIXELS),  # their shares in each pixel
+}
 
 
 def samson(path: Path) -> Dataset:
@@ -21,7 +26,7 @@ def samson(path: Path) -> Dataset:
         if not file.is_file() or file.suffix.lower() != ".mat":
             raise InputError(f"samson is samson_1.mat with end3.mat beside it, and {file} is no such file")
     arrays = variables(reference) | variables(scene)
-    for name, shape in {"V": (BANDS, PIXELS), "M": (BANDS, MATERIALS), "A": (MATERIALS, PIXELS)}.items():
+    for name, shape in ARRAY_SHAPES.items():
         if getattr(arrays.get(name), "shape", None) != shape:
             raise InputError(f"{scene} is not the samson set: with end3.mat it must have {name} of the shape {shape}")
     truth = Truth(arrays["M"].T.copy(), arrays["A"].T.copy())
