@@ -101,8 +101,8 @@ def require_grouped(data: Dataset, sides: list[tuple[Array, Array]] | None) -> N
         if len(shared):
             raise InputError(
                 f"{data.name}: values of {name!r}, such as {values[shared[0]]!r}, repeat within classes, so one "
-                f"subject could be on both sides of a split. Use --groups {shlex.quote(name)} to keep each on one "
-                "side, or --groups none if the samples are independent."
+                f"subject could be in both the training set and the test set. Use --groups {shlex.quote(name)} to "
+                "keep each subject in one of them, or --groups none if the samples are independent."
             )
 
 

@@ -48,7 +48,7 @@ def _with_uncertainty(data: Dataset, text: str, options: ReadOptions) -> Dataset
     if table.samples.shape != samples.shape:
         actual = "{:,} × {:,}".format(*table.samples.shape)
         wanted = "{:,} samples × {:,} features".format(*samples.shape)
-        raise InputError(f"{text} has {actual} uncertainties, but {data.name} has {wanted}; lay them out alike")
+        raise InputError(f"{text} has {actual} uncertainties, but {data.name} has {wanted}; give one for each value")
     order = _sample_order(table.sample_names, data, text)
     deviations = dense(table.samples)[order].astype(np.float64)
     if np.array_equal(deviations, samples, equal_nan=True):

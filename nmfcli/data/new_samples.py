@@ -33,7 +33,7 @@ def read_new(texts: Sequence[str], like: Layout, options: ReadOptions, labelled:
     if options.negatives == "shift" and not model_shifts:
         raise InputError("a shift is fitted with its model, so give --negatives shift to nmf fit, or use clip here")
     if options.uncertainty and len(texts) > 1:
-        raise InputError("--uncertainty is laid out as one file is, so give one file of samples with it")
+        raise InputError("--uncertainty must match a single file of samples, so give only one")
     try:
         return _read_all(texts, like, options, labelled)
     except for_model.AbsentFeatures as error:
@@ -58,7 +58,7 @@ def _read_all(texts: Sequence[str], like: Layout, options: ReadOptions, labelled
     tables = []  # each part's samples, or the steps of its sequences, in the model's form
     for text, part in zip(texts, parts, strict=True):
         if isinstance(part, Sequences) != model_takes_sequences:
-            raise InputError(f"only one of {text} and the model's own data holds sequences; see --sequences")
+            raise InputError(f"only one of {text} and the model's training data holds sequences; see --sequences")
         sample_names += _sample_names(part, text, among_others=len(texts) > 1)
         label_names += _label_names(part)
         tables.append(_conformed(part.rows, like, text, options))
@@ -137,8 +137,9 @@ def _label_names(part: Dataset) -> list[str]:
 def _conformed(data: Dataset, like: Layout, text: str, options: ReadOptions) -> Dataset:
     """Return the samples with the model's features, image size, pixel order, and treatment of zeros and negatives."""
     if bool(data.layout.features) != bool(like.features):
-        expected = "samples" if like.features else "videos"
-        raise InputError(f"the model takes {expected}, and {text} is none")
+        expected = "a matrix or images" if like.features else "videos"
+        actual = "videos" if like.features else "a matrix or images"
+        raise InputError(f"the model takes {expected}, but {text} holds {actual}")
     if like.feature_names and data.layout.feature_names not in ((), like.feature_names):
         may_lack = options.missing is not None
         places = for_model.feature_places(like.feature_names, data.layout.feature_names, text, may_lack)

@@ -104,7 +104,7 @@ def _download(address: str, sha256: str | None, path: Path) -> None:
         os.unlink(temporary)  # it is readable by its owner alone, and is made again under the user's umask
         pooch.HTTPDownloader(timeout=TIMEOUT)(url, temporary, caller)
         if not sha256 and not _looks_genuine(Path(temporary), path.suffix):
-            raise InputError(f"the server sent something that is no {path.suffix} file, such as a web page")
+            raise InputError(f"the server sent something that is not a {path.suffix} file, such as a web page")
 
     if path.exists() and not _looks_genuine(path, path.suffix):
         path.unlink(missing_ok=True)

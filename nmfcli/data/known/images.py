@@ -65,7 +65,7 @@ def _read_exact_copy(name: str, path: Path, pattern: str, count: int, options: R
 def read_cai_file(name: str, path: Path, options: ReadOptions) -> Dataset:
     """Read one of the .mat files that Deng Cai prepared, and raise unless it has the original's pixels."""
     if path.suffix.lower() != ".mat":
-        raise _wrong_set_error(name, path, "that is Deng Cai's .mat file")
+        raise _wrong_set_error(name, path, "it is not a .mat file, as Deng Cai's copy is")
     data = read_path(path, ReadOptions())
     _require_original_pixels(name, path, dense(data.samples))
     data = replace(data, samples=data.samples.astype(np.float32), notes=())

@@ -157,7 +157,7 @@ def convergence(rows: list[Row]) -> Iterator[Chart]:
         axes.set_title(short_name(row))
     figure.supxlabel("iteration", fontsize="medium")
     figure.supylabel("objective", fontsize="medium")
-    caption = f"{rows[0].data.title}: convergence on the first split. Each method has an objective of its own."
+    caption = f"{rows[0].data.title}: convergence on the first split. The methods minimize different objectives."
     yield caption + conditions_text(list(objectives)), figure
 
 

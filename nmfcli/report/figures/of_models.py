@@ -117,5 +117,5 @@ def timelines(rows: list[Row]) -> Iterator[Chart]:
         return
     class_names = [row.data.classes[int(result.truth[query])] for query in clips]
     figure = drawing.timeline_figure(class_names, clip_timelines)
-    caption = f"{row.data.title}: ptl-ltm's simple actions in a first-split test clip of each class."
+    caption = f"{row.data.title}: ptl-ltm's simple actions in one test clip of each class, from the first split."
     yield caption + conditions_text([row]), figure

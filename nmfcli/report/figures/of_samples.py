@@ -100,7 +100,7 @@ def tsne(rows: list[Row]) -> Iterator[Chart]:
     members = [data.labels[points] == label for label in classes]
     figure = _tsne_figure(representations, members, [data.class_names[label] for label in classes])
     subject = f"{len(points)} scored samples of {len(classes)} classes from the first split"
-    caption = f"{data.title}: t-SNE of {subject}. Only neighbourhoods mean something in it."
+    caption = f"{data.title}: t-SNE of {subject}. It shows which samples are neighbours, not their distances."
     yield caption + conditions_text(shown), figure
 
 

@@ -45,9 +45,9 @@ def true_against_found(rows: list[Row]) -> Iterator[Chart]:
     as_curves = _are_curves(data.truth.basis)
     figure = _matches_figure(matches, count, as_curves)
     if as_curves:
-        how = "in grey, and their partners as lines"
+        how = "in grey, and the matching fitted components as lines"
     else:
-        how = "against their partners. A point is a feature, and lies on the line if it is right"
+        how = "against the matching fitted components. A point is a feature, and lies on the line if the two agree"
     caption = f"{data.title}: the first repeat's true components, at length 1, {how}. Each number is 100 × the cosine."
     if count < true_rank:
         caption += f" These are the first {count} of {true_rank}."

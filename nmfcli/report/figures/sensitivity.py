@@ -98,7 +98,7 @@ def _heat_maps(grids: list[Grid]) -> Chart:
     figure, all_axes = panels(len(grids), columns=2, height=2.7)
     for axes, grid in zip(all_axes, grids, strict=True):
         _draw_heat_map(figure, axes, grid)
-    caption = "Parameter sensitivity. The bold cell was picked on test data, so it is no score."
+    caption = "Parameter sensitivity. The bold cell is the best on the test data, so its score is too optimistic."
     return caption + _protocols_text(grids), figure
 
 
