@@ -7,7 +7,7 @@ from nmfcli.core.environment import data_dir
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import read_arrays, write_arrays
 
-FORMAT = 1
+FORMAT = 1  # the version of a feature file's layout
 
 
 def _path(key: str) -> Path:
@@ -15,13 +15,14 @@ def _path(key: str) -> Path:
 
 
 def get(key: str) -> Array | None:
-    """None also for a damaged file, which is then computed again."""
+    """Return the features stored under this key, or None if their file is missing or damaged."""
     try:
-        return read_arrays(_path(key), "feature file", FORMAT)[1]["values"]
+        _, arrays = read_arrays(_path(key), "feature file", FORMAT)
     except InputError:
         return None
+    return arrays["values"]
 
 
-def put(key: str, values: Array) -> Array:
+def put(key: str, values: Array) -> None:
+    """Store the features under this key."""
     write_arrays(_path(key), "feature file", FORMAT, {}, {"values": values})
-    return values

@@ -8,59 +8,79 @@ from numpy.lib.stride_tricks import sliding_window_view
 from nmfcli.core.arrays import Array
 from nmfcli.core.serialization import stored
 
-VERSION = 1
+VERSION = 1  # raise it when the features change, so that stored results are not reused
 # A patch's contrast is damped below this share of the image's mean, so that a flat region's noise stays small.
-FLAT = 0.02
-BLOCK_PIXELS = 2**14
+FLAT_CONTRAST = 0.02
+MIN_CELL_TOTAL = 1e-2  # a cell's channels are divided by their sum, but by no less than this
+BATCH_PIXELS = 2**14  # images are worked on in batches of about this size, to bound the memory of their patches
 
 
 def cosine_filters(side: int, count: int) -> Array:
-    """`count` × side²: the lowest two-dimensional cosines but the constant one, each of length 1."""
+    """Return the `count` lowest two-dimensional cosines but the constant one, as rows of length 1 and side² entries."""
     waves = np.cos(np.pi * np.arange(side)[:, None] * (np.arange(side) + 0.5) / side)
     waves /= np.linalg.norm(waves, axis=1, keepdims=True)
-    order = sorted(np.ndindex(side, side), key=lambda pair: (sum(pair), max(pair)))[1 : count + 1]
-    return np.array([np.outer(waves[down], waves[across]).ravel() for down, across in order], np.float32)
+    frequencies = sorted(np.ndindex(side, side), key=lambda pair: (sum(pair), max(pair)))
+    filters = [np.outer(waves[down], waves[across]).ravel() for down, across in frequencies[1 : count + 1]]
+    return np.array(filters, np.float32)
 
 
-def pooling(pixels: int, cells: int) -> Array:
-    """Cells × pixels: each pixel is shared between its two nearest cells, so a small shift changes little."""
-    centres = (np.arange(pixels) + 0.5) * cells / pixels - 0.5
-    return np.asarray(np.maximum(1 - np.abs(centres.clip(0, cells - 1) - np.arange(cells)[:, None]), 0), np.float32)
+def pooling_weights(pixels: int, cells: int) -> Array:
+    """Return the cells × pixels matrix that pools a line of pixels into cells.
+
+    Each pixel is shared between its two nearest cells, so a small shift changes little.
+    """
+    pixel_centres = (np.arange(pixels) + 0.5) * cells / pixels - 0.5
+    distances = np.abs(pixel_centres.clip(0, cells - 1) - np.arange(cells)[:, None])
+    return np.asarray(np.maximum(1 - distances, 0), np.float32)
+
+
+def _pool(responses: Array, down: Array, across: Array) -> Array:
+    """Return (filters · images) × rows × columns: the responses, pooled by the weights of the two directions."""
+    height = down.shape[1]
+    columns, width = across.shape
+    pooled_across = responses.reshape(-1, width) @ across.T
+    return np.asarray(down @ pooled_across.reshape(-1, height, columns))
 
 
 @stored("local")
 @dataclass(frozen=True)
 class Local:
-    patch: int
-    filters: int
-    cell: int
+    """Turns images into maps. Each filter gives two channels: its positive and its negative responses in a cell."""
 
-    def _cells(self, shape: tuple[int, int]) -> tuple[int, int, int]:
-        """Height, width and channels of the map of an image of this shape."""
-        height, width = (max(1, round(side / self.cell)) for side in shape)
-        return height, width, 2 * min(self.filters, self.patch**2 - 1)
+    patch: int  # the side of the patch around each pixel
+    filters: int  # the number of cosine filters
+    cell: int  # the side of a cell, in pixels
 
     def __call__(self, images: Array) -> Array:
-        """Images × height × width × channels."""
+        """Return the maps, as images × rows × columns × channels."""
         count, height, width = images.shape
-        filters, maps = cosine_filters(self.patch, self.filters), np.empty((count, *self._cells((height, width))), "f4")
-        down, across = pooling(height, maps.shape[1]), pooling(width, maps.shape[2])
-        for first in range(0, count, step := max(1, BLOCK_PIXELS // (height * width))):
-            responses = self._responses(images[first : first + step], filters)
-            signed, size = (
-                down @ (own.reshape(-1, width) @ across.T).reshape(-1, height, len(across))
-                for own in (responses, np.abs(responses))
-            )
-            pooled = np.maximum([size + signed, size - signed], 0).reshape(maps.shape[3], -1, *maps.shape[1:3])
-            maps[first : first + step] = np.sqrt(pooled / np.maximum(pooled.sum(axis=0), 1e-2)).transpose(1, 2, 3, 0)
+        filters = cosine_filters(self.patch, self.filters)
+        rows = max(1, round(height / self.cell))
+        columns = max(1, round(width / self.cell))
+        channels = 2 * len(filters)
+        down = pooling_weights(height, rows)
+        across = pooling_weights(width, columns)
+
+        maps = np.empty((count, rows, columns, channels), np.float32)
+        batch_size = max(1, BATCH_PIXELS // (height * width))
+        for first in range(0, count, batch_size):
+            batch = slice(first, first + batch_size)
+            responses = self._responses(images[batch], filters)
+            signed = _pool(responses, down, across)
+            magnitude = _pool(np.abs(responses), down, across)
+            pooled = np.maximum([magnitude + signed, magnitude - signed], 0).reshape(channels, -1, rows, columns)
+            shares = pooled / np.maximum(pooled.sum(axis=0), MIN_CELL_TOTAL)
+            maps[batch] = np.sqrt(shares).transpose(1, 2, 3, 0)
         return maps
 
     def _responses(self, images: Array, filters: Array) -> Array:
-        """Filters × all pixels, of patches without their mean and over their deviation."""
-        images = images / np.maximum(np.abs(images).mean(axis=(1, 2), keepdims=True, dtype=np.float64), 1e-300)
-        edges = ((self.patch - 1) // 2, self.patch // 2)
-        padded = np.pad(images.astype(np.float32), ((0, 0), edges, edges), "symmetric")
+        """Return filters × pixels of all images: the responses to each pixel's patch, after it is standardised."""
+        brightness = np.abs(images).mean(axis=(1, 2), keepdims=True, dtype=np.float64)
+        images = images / np.maximum(brightness, 1e-300)
+        margins = ((self.patch - 1) // 2, self.patch // 2)
+        padded = np.pad(images.astype(np.float32), ((0, 0), margins, margins), "symmetric")
         windows = sliding_window_view(padded, images.shape[1:], axis=(1, 2))
         patches = windows.transpose(1, 2, 0, 3, 4).reshape(self.patch**2, -1)
         patches = patches - patches.mean(axis=0)
-        return np.asarray(filters @ patches / np.sqrt(np.einsum("ij,ij->j", patches, patches) / len(patches) + FLAT**2))
+        variances = np.einsum("ij,ij->j", patches, patches) / len(patches)
+        return np.asarray(filters @ patches / np.sqrt(variances + FLAT_CONTRAST**2))

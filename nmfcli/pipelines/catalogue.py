@@ -1,8 +1,8 @@
-"""All that `--method` names, and the one way to fit any of it."""
+"""Finds whatever `--method` names, and fits it."""
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from nmfcli.methods.outside.transformer import is_class_name
 from nmfcli.options.device import CPU
 from nmfcli.options.fitting import Recipe
 from nmfcli.pipelines import deep_drnmf, maps, matrix, network_methods
-from nmfcli.pipelines.base import Fitted, FrontEnd, Pipeline, Seed
+from nmfcli.pipelines.base import Fitted, FrontEnd, Pipeline, Seed, Warmer
 from nmfcli.pipelines.blocks import fit_blocks
 from nmfcli.pipelines.video import clips, ptl_ltm
 
@@ -30,8 +30,7 @@ BUILT_IN: tuple[Declaration, ...] = (
     network_methods.CONTROL,
 )
 FRONT_ENDS: dict[type[Dataset], FrontEnd] = {Dataset: matrix.FRONT_END, Sequences: clips.SEQUENCES, Videos: clips.VIDEO}
-
-
+# What `--method controls` names. It is never fitted, but stands for several controls.
 CONTROLS = Declaration(
     name="controls",
     title="The standard controls of a protocol and a kind of data",
@@ -39,71 +38,106 @@ CONTROLS = Declaration(
     source="docs/comparing.md lists them.",
     encoders=(),
 )
-CODES = "codes:"  # before the file of codes that were computed elsewhere
+CODES = "codes:"  # `--method codes:FILE` names a file of codes that were computed elsewhere
+
+
+def everything() -> tuple[Declaration, ...]:
+    """Return the built-in methods and controls, and the methods of installed plug-ins."""
+    return BUILT_IN + tuple(plugin.method for plugin in plugins.installed())
+
+
+def declaration(reference: str) -> Declaration:
+    """Return the method that a name, a Python file or a class name refers to.
+
+    Installed plug-ins are looked for last, so they cost other methods no start-up time.
+    """
+    if reference.lower() == CONTROLS.name:
+        return CONTROLS
+    if reference.startswith(CODES):
+        return _method_for_codes(_name_of_codes(reference.removeprefix(CODES)))
+    if plugins.is_file(reference):
+        path = Path(os.path.abspath(os.path.expanduser(reference)))
+        return _register(plugins.from_file(path))
+    built_in = _find_built_in(reference)
+    if built_in:
+        return built_in
+    return _register(_find_plugin(reference))
 
 
 def _name_of_codes(text: str) -> str:
     """Return a file's name without its folder and its suffix. A name that has been through here stays as it is."""
-    return re.sub(r"\.\w+(?=$|:)", "", os.path.basename(text)).replace(".", "-")
+    without_suffix = re.sub(r"\.\w+(?=$|:)", "", os.path.basename(text))
+    return without_suffix.replace(".", "-")
 
 
 @cache
-def _given_codes(name: str) -> Control:
-    """Return the method that takes samples as they are. A task gives it the codes in their place."""
+def _method_for_codes(name: str) -> Control:
+    """Return a method that takes samples as they are. A task gives it the file's codes in place of the samples."""
     return replace(controls.RAW, name=CODES + name, title="Codes that were computed elsewhere")
 
 
-def everything() -> tuple[Declaration, ...]:
-    return BUILT_IN + tuple(plugin.method for plugin in plugins.installed())
+def _has_name(method: Declaration, name: str) -> bool:
+    return name == method.name or name in method.aliases
 
 
-def _built_in(name: str) -> Declaration | None:
-    wanted = name.strip().lower().replace("_", "-")
-    return next((found for found in BUILT_IN if wanted in (found.name, *found.aliases)), None)
+def _find_built_in(name: str) -> Declaration | None:
+    name = name.strip().lower().replace("_", "-")
+    for method in BUILT_IN:
+        if _has_name(method, name):
+            return method
+    return None
 
 
-def declaration(reference: str) -> Declaration:
-    """By its name or its file. Plug-ins are looked for last, so they cost other methods no start-up time."""
-    if reference.lower() == CONTROLS.name:
-        return CONTROLS
-    if reference.startswith(CODES):
-        return _given_codes(_name_of_codes(reference.removeprefix(CODES)))
-    if plugins.is_file(reference):
-        plugin = plugins.from_file(Path(os.path.abspath(os.path.expanduser(reference))))
-    elif found := _built_in(reference):
-        return found
-    elif reference in plugins.LOADED:
-        plugin = plugins.LOADED[reference]
-    elif is_class_name(reference):
-        plugin = plugins.from_class(reference)
-    elif named := [own for own in plugins.installed() if reference in (own.method.name, *own.method.aliases)]:
-        plugin = named[0]
-    else:
-        raise unknown("method", reference, (found.name for found in everything()))
+def _find_plugin(reference: str) -> plugins.Plugin:
+    """Return the plug-in of this name or class name. Raise if there is none."""
+    if reference in plugins.LOADED:
+        return plugins.LOADED[reference]
+    if is_class_name(reference):
+        return plugins.from_class(reference)
+    for plugin in plugins.installed():
+        if _has_name(plugin.method, reference):
+            return plugin
+    raise unknown("method", reference, (method.name for method in everything()))
+
+
+def _register(plugin: plugins.Plugin) -> Declaration:
+    """Record the plug-in under its method's name, and return the method. Raise if the name is taken."""
     name = plugin.method.name
-    if _built_in(name) or plugins.LOADED.setdefault(name, plugin) is not plugin:
-        other = "a built-in method" if _built_in(name) else plugins.LOADED[name].file
-        raise InputError(f"{plugin.file} declares the name {name!r}, and so does {other}; give it a name of its own")
+    if _find_built_in(name):
+        raise _name_clash(plugin, "a built-in method")
+    registered = plugins.LOADED.setdefault(name, plugin)
+    if registered is not plugin:
+        raise _name_clash(plugin, str(registered.file))
     return plugin.method
 
 
+def _name_clash(plugin: plugins.Plugin, other: str) -> InputError:
+    name = plugin.method.name
+    return InputError(f"{plugin.file} declares the name {name!r}, and so does {other}; give it a name of its own")
+
+
 def is_control(method: Declaration) -> bool:
+    """Return whether this is a built-in control. An outside transformer or a file of codes is not, despite its type."""
     if isinstance(method, Control):
         return not method.is_outside and not method.name.startswith(CODES)
     return method in (network_methods.CONTROL, CONTROLS)
 
 
 def can_be_saved(recipe: Recipe) -> bool:
-    """A model file holds no pickle, and so no transformer of someone else's. Given codes have no encoder."""
+    """Return whether the recipe's model can be written to a file.
+
+    An outside transformer can't, since a model file holds no pickle. Nor can a file of codes, which has no encoder.
+    """
     method = declaration(recipe.method)
     return not isinstance(method, Control) or is_control(method)
 
 
 def require_device_taken(references: Iterable[str], device: str) -> None:
-    """Raise if one of these methods can't run on the device. Name those that leave a part of their work to the CPU."""
+    """Raise if one of these methods can't run on the device. Log those that leave a part of their work to the CPU."""
     if device == CPU:
         return
-    for method in map(declaration, dict.fromkeys(references)):
+    for reference in dict.fromkeys(references):
+        method = declaration(reference)
         if isinstance(method, Method):
             require_portable(method, device)
         elif is_control(method) or isinstance(method, Control):
@@ -113,41 +147,62 @@ def require_device_taken(references: Iterable[str], device: str) -> None:
             log.info("%s runs its network on the CPU; its factorizations use %s", method.name, device)
 
 
-def map_step(recipe: Recipe) -> maps.Divided | None:
-    return maps.divided(recipe, getattr(declaration(recipe.method), "maps", None))
+def map_step(recipe: Recipe) -> maps.DividedRecipe | None:
+    """Return the recipe divided at its map step, or None if neither --preprocess nor the method has such a step."""
+    method = declaration(recipe.method)
+    implied_step = method.maps if isinstance(method, Pipeline) else None
+    return maps.divided(recipe, implied_step)
 
 
 def takes_negatives(recipe: Recipe) -> bool:
-    """A map is non-negative, whatever its image."""
+    """Return whether the data may have negative values. It may before a map step, since a map is never negative."""
     return declaration(recipe.method).signed or map_step(recipe) is not None
 
 
 def paths(method: str, preprocess: str | None) -> list[str]:
-    """The parameters that may name a file or folder."""
-    found = declaration(method)
-    on_network = maps.NETWORK in maps.steps_in(f"{preprocess}+{getattr(found, 'maps', None)}")
-    return [*getattr(found, "paths", ()), *[maps.NETWORK.name] * on_network]
+    """Return the names of the parameters that may name a file or folder."""
+    declared = declaration(method)
+    names: list[str] = []
+    map_steps = maps.steps_in(preprocess)
+    if isinstance(declared, Pipeline):
+        names += declared.paths
+        map_steps += maps.steps_in(declared.maps)
+    if maps.NETWORK in map_steps:
+        names.append(maps.NETWORK.name)
+    return names
 
 
 def fit(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
-    return step.fit(_fit, train, seed) if (step := map_step(recipe)) else _fit(recipe, train, seed)
+    """Fit any method to any kind of data set."""
+    divided = map_step(recipe)
+    if divided:
+        return divided.fit(_fit_without_map_step, train, seed)
+    return _fit_without_map_step(recipe, train, seed)
 
 
-def _fit(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
+def _fit_without_map_step(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     method = declaration(recipe.method)
     if recipe.blocks:
-        return fit_blocks(_fit, recipe, train, seed)
+        return fit_blocks(_fit_without_map_step, recipe, train, seed)
     if isinstance(method, Pipeline):
         return method.fit(recipe, train, seed)
     assert isinstance(method, Method | Control)
     return FRONT_ENDS[type(train)].fit(method, recipe, train, seed)
 
 
-def warmers(recipe: Recipe, data: Dataset) -> list[Callable[[Recipe, Dataset], object]]:
-    method, step = declaration(recipe.method), map_step(recipe)
-    if step and step.step is maps.NETWORK and step.is_first:
-        return [lambda recipe, data: step.mapper(data.samples[:, data.layout.pixels])]
-    return list(filter(None, [method.warm if isinstance(method, Pipeline) else None, FRONT_ENDS[type(data)].warm]))
+def warmers(recipe: Recipe, data: Dataset) -> list[Warmer]:
+    """Return the functions that fill the feature cache for this recipe. There are none if it caches no features."""
+    method = declaration(recipe.method)
+    divided = map_step(recipe)
+    if divided and divided.step is maps.NETWORK and divided.is_first:
+        return [lambda recipe, data: divided.mapper(data.samples[:, data.layout.pixels])]
+    functions = []
+    if isinstance(method, Pipeline) and method.warm:
+        functions.append(method.warm)
+    front_end = FRONT_ENDS[type(data)]
+    if front_end.warm:
+        functions.append(front_end.warm)
+    return functions
 
 
 def warm(recipe: Recipe, data: Dataset) -> None:

@@ -1,8 +1,11 @@
-"""Deep DRNMFN_SLC: layers of DRNMF_SLC."""
+"""Deep DRNMFN_SLC: layers of DRNMF_SLC.
 
-from collections.abc import Mapping
+The first layer has a model for each block of an image. Each later layer has one model, of the codes before it.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,99 +20,153 @@ from nmfcli.learners.encoders import Affine, Encoder
 from nmfcli.learners.ridge import labelled_ridge
 from nmfcli.learners.steps import STEP_PARAMS, Preprocessed
 from nmfcli.methods import drnmf
+from nmfcli.methods.fitting import Summary
 from nmfcli.methods.method import widths, widths_param
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.base import Fitted, Pipeline, Seed, joint_summary
-from nmfcli.pipelines.blocks import WHOLE, Familiarity, crop, familiarity, lit_regions
-from nmfcli.pipelines.matrix import Classifying, classifier_for, represent, training_of
+from nmfcli.pipelines.blocks import WHOLE, Familiarity, crop, familiarity, known_classes, lit_regions
+from nmfcli.pipelines.matrix import Classifying, classifier_for, training_of
+from nmfcli.pipelines.representation import represent
 from nmfcli.solvers.training import Training
 
-# Blocks are at least this many pixels high and wide.
-SMALLEST_BLOCK = 4
-
-
-def _joined(codes: list[Array], weights: list[Array] | None = None) -> Array:
-    """What a layer hands on: its models' codes, rectified, side by side, at length 1.
-
-    With `weights`, each model's code is first scaled to length 1, squared so that a clear class stands out, and
-    weighted. So an occluded block has little say in any later layer, however large its code.
-    """
-    if weights:
-        codes = [
-            np.maximum(unit_rows(own), 0) ** 2 * weight[:, None] for own, weight in zip(codes, weights, strict=True)
-        ]
-    return np.asarray(unit_rows(np.maximum(np.hstack(codes), 0)), np.float32)
-
-
-def _weights(familiarities: tuple[Familiarity, ...], parts: list[Dataset]) -> list[Array]:
-    return [weight(part.samples) for weight, part in zip(familiarities, parts, strict=False)]
+MIN_BLOCK_PIXELS = 4  # the least height and width of a block of an image. A block of a map may be a single cell
 
 
 @stored("stack")
 @dataclass(frozen=True)
 class StackModel(Classifying):
-    regions: tuple[Array, ...]  # of the first layer; none where it is one model of the whole sample
+    """Layers of encoders, each of which takes the codes of the layer before it."""
+
+    regions: tuple[Array, ...]  # the first layer's blocks; empty if that layer is one model of the whole sample
     layers: tuple[tuple[Encoder, ...], ...]
-    weights: tuple[Familiarity, ...] = ()  # of the regions
+    weights: tuple[Familiarity, ...] = ()  # one for each region; empty if there are fewer than two
 
     def encode(self, data: Dataset) -> Matrix:
-        parts = [crop(data, region) for region in self.regions] or [data]
-        codes = [encoder(part.samples) for part, encoder in zip(parts, self.layers[0], strict=True)]
-        for level, (encoder,) in enumerate(self.layers[1:]):
-            codes = [encoder(_joined(codes, None if level else _weights(self.weights, parts)))]
+        blocks = _cut_into_blocks(data, self.regions)
+        first_layer, *later_layers = self.layers
+        codes = [encoder(block.samples) for block, encoder in zip(blocks, first_layer, strict=True)]
+        if later_layers:
+            codes = _weighted(codes, self.weights, blocks)
+        for (encoder,) in later_layers:
+            codes = [encoder(_joined(codes))]
         return np.hstack(codes)
 
 
-def _first_regions(train: Dataset, blocks: str) -> list[Array]:
+def _cut_into_blocks(data: Dataset, regions: Sequence[Array]) -> list[Dataset]:
+    """Return the data set of each region, or the whole data set if there are no regions."""
+    if not regions:
+        return [data]
+    return [crop(data, region) for region in regions]
+
+
+def _weighted(codes: list[Array], familiarities: tuple[Familiarity, ...], blocks: list[Dataset]) -> list[Array]:
+    """Return the first layer's codes, each weighted by its block's familiarity, if the blocks have any.
+
+    A code is first scaled to length 1, and squared so that a clear class stands out. So an occluded block counts for
+    little in any later layer, however large its code.
+    """
+    if not familiarities:
+        return codes
+    weighted = []
+    for block_codes, weight_of, block in zip(codes, familiarities, blocks, strict=True):
+        sharpened = np.maximum(unit_rows(block_codes), 0) ** 2
+        weighted.append(sharpened * weight_of(block.samples)[:, None])
+    return weighted
+
+
+def _joined(codes: list[Array]) -> Array:
+    """Return the next layer's input: these codes side by side, rectified, with each row at length 1."""
+    rectified = np.maximum(np.hstack(codes), 0)
+    return np.asarray(unit_rows(rectified), np.float32)
+
+
+def _first_layer_regions(train: Dataset, grid: str) -> list[Array]:
+    """Return the grid's blocks and the whole image. Small images get fewer blocks, and other samples get none."""
     if not train.layout.shape:
         return []
-    rows, columns = (
-        max(1, min(count, side // (1 if train.layout.channels > 1 else SMALLEST_BLOCK)))
-        for count, side in zip(pair(blocks, "grid"), train.layout.shape, strict=True)
-    )
+    rows, columns = pair(grid, "grid")
+    height, width = train.layout.shape
+    min_side = 1 if train.layout.channels > 1 else MIN_BLOCK_PIXELS
+    rows = max(1, min(rows, height // min_side))
+    columns = max(1, min(columns, width // min_side))
     return lit_regions(train, f"{rows}x{columns}{WHOLE}")
 
 
-def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
-    """Training codes are almost one-hot, and a layer fed with them would learn nothing. So each layer is fed
-    what a new sample would give: the codes of the regression encoder that leaves that sample out."""
-    assert train.labels is not None
-    params = recipe.params
-    depth = params["depth"]
-    sizes = widths(params["widths"]) or [len(np.unique(train.labels[train.labels >= 0]))] * depth
-    own = {param.name: params[param.name] for param in drnmf.METHOD.params}
-    of_steps = {name: value for name, value in params.items() if name in STEP_PARAMS}
-    regions = _first_regions(train, params["grid"]) if depth > 1 else []
-    parts = [crop(train, region) for region in regions] or [train]
-    weights = tuple(familiarity(part.samples) for part in parts) if regions[1:] else ()
-    inputs = [training_of(part) for part in parts]
-    layers, summaries = [], []
-    with track("fitting layers", len(inputs) + depth - 1) as advance:
-        for level, size in enumerate(sizes):
-            layer, held_out = [], []
+def _layer_recipes(recipe: Recipe, train: Dataset) -> list[Recipe]:
+    """Return each layer's recipe: its width as the rank, and the parameters of drnmf and of the steps."""
+    layer_widths = widths(recipe.params["widths"])
+    if not layer_widths:
+        layer_widths = [len(known_classes(train))] * recipe.params["depth"]
+    params = {param.name: recipe.params[param.name] for param in drnmf.METHOD.params}
+    params |= {name: value for name, value in recipe.params.items() if name in STEP_PARAMS}
+    return [replace(recipe, rank=width, params=params) for width in layer_widths]
+
+
+class _LayerFit(NamedTuple):
+    """One model of a layer."""
+
+    encoder: Encoder
+    held_out_codes: Array  # each training sample's code, from the encoder that leaves this sample out
+    summary: Summary
+
+
+def _fit_drnmf(recipe: Recipe, training: Training, seed: Seed, preprocess: bool) -> _LayerFit:
+    """Fit drnmf, and then the regression encoder that gives its codes."""
+    representation = represent(drnmf.METHOD, recipe, training, seed, preprocess)
+    ridge = labelled_ridge(representation.training, representation.codes())
+    encoder = Preprocessed(representation.steps, Affine(ridge.weights, ridge.offset))
+    return _LayerFit(encoder, ridge.held_out, representation.summary)
+
+
+def _fit_layers(recipe: Recipe, train: Dataset, seed: Seed) -> tuple[StackModel, Summary]:
+    """Fit the layers one after another. The model has no classifier yet.
+
+    Training codes are almost one-hot, and a layer fed with them would learn nothing. So each layer is fed what a new
+    sample would give: the codes of the regression encoder that leaves that sample out.
+    """
+    depth = recipe.params["depth"]
+    layer_recipes = _layer_recipes(recipe, train)
+    regions = _first_layer_regions(train, recipe.params["grid"]) if depth > 1 else []
+    blocks = _cut_into_blocks(train, regions)
+    familiarities: tuple[Familiarity, ...] = ()
+    if len(blocks) > 1:
+        familiarities = tuple(familiarity(block.samples) for block in blocks)
+
+    inputs = [training_of(block) for block in blocks]
+    layers = []
+    summaries = []
+    with track("fitting layers", len(blocks) + depth - 1) as advance:
+        for level, layer_recipe in enumerate(layer_recipes):
+            fits = []
             for i, training in enumerate(inputs):
-                own_seed = (*seed, level, i) if depth > 1 else seed
-                found = represent(
-                    drnmf.METHOD, replace(recipe, rank=size, params=own | of_steps), training, own_seed, not level
-                )
-                fit = labelled_ridge(found.training, found.codes())
-                layer.append(Preprocessed(found.steps, Affine(fit.weights, fit.offset)))
-                held_out.append(fit.held_out)
-                summaries.append(found.summary)
+                fit_seed = (*seed, level, i) if depth > 1 else seed
+                fits.append(_fit_drnmf(layer_recipe, training, fit_seed, preprocess=level == 0))
                 advance()
-            layers.append(tuple(layer))
-            inputs = [Training(_joined(held_out, None if level else _weights(weights, parts)), train.labels)]
-    model = StackModel(None, tuple(regions), tuple(layers), weights)
-    gallery = model.encode(train)
+            layers.append(tuple(fit.encoder for fit in fits))
+            summaries += [fit.summary for fit in fits]
+            codes = [fit.held_out_codes for fit in fits]
+            if level == 0:
+                codes = _weighted(codes, familiarities, blocks)
+            inputs = [Training(_joined(codes), train.labels)]
+    return StackModel(None, tuple(regions), tuple(layers), familiarities), joint_summary(summaries)
+
+
+def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
+    """Fit the layers. A classifier is trained on the last layer's codes."""
+    assert train.labels is not None
+    model, summary = _fit_layers(recipe, train, seed)
+    training_codes = model.encode(train)
 
     def predictor(scoring: ScoringOptions) -> StackModel:
-        return replace(model, classifier=classifier_for(gallery, train.labels, scoring))
+        return replace(model, classifier=classifier_for(training_codes, train.labels, scoring))
 
-    return Fitted(joint_summary(summaries), predictor, lambda: gallery)
+    return Fitted(summary, predictor, lambda: training_codes)
 
 
-def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
-    if (count := len(widths(params["widths"]))) not in (0, params["depth"]):
+def check_widths(params: Mapping[str, Any], solver: str | None, features: int) -> None:
+    """Raise if `widths` lists another number of layers than `depth`."""
+    count = len(widths(params["widths"]))
+    if count not in (0, params["depth"]):
         raise InputError(f"widths lists {counted(count, 'layer')}, but depth is {params['depth']}; set depth={count}")
 
 
@@ -136,7 +193,7 @@ PIPELINE = Pipeline(
     encoders=("regression",),
     distance="cosine",
     grid=({"grid": "2x2"}, {"depth": 1}),
-    check=check,
+    check=check_widths,
     layer=drnmf.METHOD,
     fit=fit_stack,
 )

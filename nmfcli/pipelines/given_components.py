@@ -1,7 +1,6 @@
 """Reads the components that --basis and --init name, and takes them through a fit's steps."""
 
 from dataclasses import replace
-from functools import partial
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, unknown
@@ -17,34 +16,51 @@ def named_components(text: str, layout: Layout) -> tuple[Array, tuple[str, ...]]
     from nmfcli.data.companion_files import read_components
 
     table = read_components(text, layout.features, layout.feature_names, "features")
-    return table.samples, table.sample_names or ("",) * len(table)
+    names = table.sample_names
+    if not names:
+        names = ("",) * len(table)
+    return table.samples, names
 
 
 def guide_of(method: Declaration, basis_file: str | None, init: str, data: Dataset) -> Guide | None:
-    """Return what the files give, or None if there are none. `init` may be a file, or the name of a start."""
+    """Return the components in the files of --basis and --init, or None if there are none.
+
+    `init` may be a file, or the name of a start.
+    """
     from nmfcli.reading.lists import located
 
-    if init not in INITS and not located(init):
+    is_init_file = init not in INITS
+    if is_init_file and not located(init):
         raise unknown("init or file", init, INITS)
-    files = {"known": basis_file, "basis": None if init in INITS else init}
     guide = Guide()
-    for role, text in files.items():
-        if not text:
-            continue
-        require_guidable(method, "--basis" if role == "known" else "a file to start from")
-        if not data.layout.features:
-            raise InputError(f"given components are for matrices and images, not for {data.kind}")
-        rows, names = data.once(("components", text), partial(named_components, text, data.layout))
-        require_components(rows, text)
-        guide = replace(guide, names=guide.names + names, **{role: rows})
-    return guide if guide.count else None
+    if basis_file:
+        require_guidable(method, "--basis")
+        rows, names = _checked_components(basis_file, data)
+        guide = replace(guide, known=rows, names=names)
+    if init and is_init_file:
+        require_guidable(method, "a file to start from")
+        rows, names = _checked_components(init, data)
+        guide = replace(guide, basis=rows, names=guide.names + names)
+    if not guide.count:
+        return None
+    return guide
+
+
+def _checked_components(file: str, data: Dataset) -> tuple[Array, tuple[str, ...]]:
+    """Return a file's components and their names. Raise unless they can be a basis of this data."""
+    if not data.layout.features:
+        raise InputError(f"given components are for matrices and images, not for {data.kind}")
+    rows, names = data.once(("components", file), lambda: named_components(file, data.layout))
+    require_components(rows, file)
+    return rows, names
 
 
 def require_guide_taken(recipe: Recipe, has_maps: bool) -> None:
     """Raise if the recipe changes the samples so that the given components would no longer mean what they do."""
     if recipe.blocks or has_maps:
         raise InputError("given components lie over whole samples, so they can't go with --blocks or image features")
-    if recipe.basis and (recipe.shift or "log1p" in (recipe.preprocess or "").split("+")):
+    step_names = (recipe.preprocess or "").split("+")
+    if recipe.basis and (recipe.shift or "log1p" in step_names):
         change = "--negatives shift" if recipe.shift else "log1p"
         raise InputError(f"known components add up to the samples as they are, and not after {change}; leave that out")
 

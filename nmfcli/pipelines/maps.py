@@ -1,11 +1,12 @@
-"""The steps that turn an image into a map of cells with many channels. A map is still an image, so it is made before
-the blocks are cut. Nothing in these steps is fitted."""
+"""The steps that turn an image into a map: a grid of cells, each with many channels.
+
+A map is still an image, so it is made before the blocks are cut. Nothing in these steps is fitted.
+"""
 
 import os
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -22,176 +23,234 @@ from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.base import Fit, Fitted, Predictor, Seed
 from nmfcli.pipelines.matrix import MatrixModel, training_of
 
-Mapper = Callable[[Array], Array]  # stored; from images × height × width to images × rows × columns × channels
+BYTES_PER_ENTRY = 24  # the memory that must be free for each value of the maps
+
+# A @stored dataclass that takes images × height × width to images × rows × columns × channels.
+Mapper = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
 class MapStep:
+    """The declaration of a map step, which --preprocess can name."""
+
     name: str
     params: tuple[Param, ...]
-    make: Callable[..., Mapper]  # from the parameters
-    version: Callable[[Any], object]  # of all that the mapper's output depends on, besides those
+    make: Callable[..., Mapper]  # takes the parameters as keywords
+    # Given a mapper, returns the version of all that its output depends on besides the parameters.
+    version: Callable[[Any], object]
 
     @property
-    def typed(self) -> dict[str, Param]:
-        """By the names that --set takes."""
-        return {own.name if own.name == self.name else f"{self.name}.{own.name}": own for own in self.params}
+    def params_by_full_name(self) -> dict[str, Param]:
+        """The parameters by the names that --set takes, such as local.cell. One named as the step has no prefix."""
+        params = {}
+        for param in self.params:
+            full_name = param.name if param.name == self.name else f"{self.name}.{param.name}"
+            params[full_name] = param
+        return params
 
 
-def _network(**params: Any) -> network.Network:
+def _make_network(**params: Any) -> network.Network:
     name = params.pop("network")
-    place = os.path.abspath(name) if os.path.isdir(name) else name
-    return network.Network(place, network.weights_digest(name), inputs=network.normalisation(name), **params)
+    location = os.path.abspath(name) if os.path.isdir(name) else name
+    return network.Network(location, network.weights_digest(name), inputs=network.input_normalisation(name), **params)
 
 
 LOCAL = MapStep(
-    "local",
-    (
+    name="local",
+    params=(
         Param("cell", 4, "the side of a cell, in pixels", low=1, high=1000),
         Param("patch", 5, "the side of the patch around each pixel", low=2, high=15),
         Param("filters", 14, "how many cosine filters describe a patch", low=1, high=224),
     ),
-    local.Local,
-    lambda mapper: local.VERSION,
+    make=local.Local,
+    version=lambda mapper: local.VERSION,
 )
 NETWORK = MapStep(
-    "network",
-    (
+    name="network",
+    params=(
         Param("network", network.DEFAULT_NETWORK, "a Hugging Face model, or a folder that holds one"),
         Param("side", 224, "the height and width at which the network sees an image", low=32, high=1024),
         Param("cells", 8, "the height and width of its map; 1 pools the whole image", low=1, high=64),
     ),
-    _network,
-    lambda mapper: f"{mapper.weights}-{network.VERSION}",
+    make=_make_network,
+    version=lambda mapper: f"{mapper.weights}-{network.VERSION}",
 )
 MAPS = {step.name: step for step in (LOCAL, NETWORK)}
-ALL_STEPS: Mapping[str, object] = ChainMap[str, Any](MAPS, LAYOUT_STEPS, STEPS)
-PARAMS = {name: replace(own, name=name) for step in MAPS.values() for name, own in step.typed.items()} | STEP_PARAMS
+
+
+def _map_step_params() -> dict[str, Param]:
+    """Return the parameters of all map steps, renamed to the names that --set takes."""
+    params = {}
+    for step in MAPS.values():
+        for full_name, param in step.params_by_full_name.items():
+            params[full_name] = replace(param, name=full_name)
+    return params
+
+
+ALL_STEPS: Mapping[str, object] = ChainMap[str, Any](MAPS, LAYOUT_STEPS, STEPS)  # all that --preprocess can name
+PARAMS = _map_step_params() | STEP_PARAMS  # the parameters of all those steps
+
+
+def _step_names(preprocess: str | None) -> list[str]:
+    if not preprocess:
+        return []
+    return preprocess.split("+")
 
 
 def steps_in(preprocess: str | None) -> list[MapStep]:
-    return [MAPS[name] for name in (preprocess or "").split("+") if name in MAPS]
+    """Return the map steps in a value of --preprocess."""
+    return [MAPS[name] for name in _step_names(preprocess) if name in MAPS]
 
 
 def params_in(preprocess: str | None, with_maps: bool = True) -> dict[str, Param]:
-    """Return the parameters of these steps, by the names that --set takes."""
-    names = [name for name in (preprocess or "").split("+") if with_maps or name not in MAPS]
+    """Return the parameters of the steps in a value of --preprocess, by the names that --set takes."""
+    names = _step_names(preprocess)
+    if not with_maps:
+        names = [name for name in names if name not in MAPS]
     return {key: param for key, param in PARAMS.items() if key.partition(".")[0] in names}
 
 
 @stored("mapped")
 @dataclass(frozen=True)
 class Mapped:
-    """A mapper as a step."""
+    """A mapper as a preprocessing step: it takes images as rows, and returns their maps as rows."""
 
     mapper: Mapper
-    given: Layout
+    given: Layout  # of the images
     layout: Layout  # of the maps
 
     def __call__(self, samples: Matrix) -> Array:
-        limits.require_memory(24 * len(samples) * self.layout.features, "the maps of these images")
-        return self.mapper(samples[:, self.given.pixels]).reshape(len(samples), -1)
+        limits.require_memory(BYTES_PER_ENTRY * len(samples) * self.layout.features, "the maps of these images")
+        images = samples[:, self.given.pixels]
+        return self.mapper(images).reshape(len(samples), -1)
 
 
 def _layout_of(maps: Array) -> Layout:
-    return Layout(maps[0].size, (maps.shape[1], maps.shape[2]), channels=maps.shape[3])
+    _, rows, columns, channels = maps.shape
+    return Layout(maps[0].size, (rows, columns), channels=channels)
 
 
 @stored("on-maps")
 @dataclass(frozen=True)
 class MapModel:
-    """A model of blocks or layers on maps. One of a single matrix has the mapper among its own steps instead."""
+    """A model of blocks or layers that works on maps. A `MatrixModel` has the mapper among its steps instead."""
 
-    steps: tuple[Step, ...]  # before the mapper
+    steps: tuple[Step, ...]  # those before the mapper
     mapper: Mapper
-    rest: Predictor | None = None
+    rest: Predictor | None = None  # the model of the maps; None until that is fitted
 
     def maps(self, data: Dataset) -> Dataset:
+        """Return the data set with each image replaced by its map."""
+
         def mapped() -> Dataset:
-            samples = reduce(lambda samples, step: step(samples), self.steps, data.samples)
+            samples = data.samples
+            for step in self.steps:
+                samples = step(samples)
             maps = self.mapper(samples[:, data.layout.pixels])
             return replace(data, samples=maps.reshape(len(maps), -1), layout=_layout_of(maps))
 
-        return mapped() if self.steps else data.once(self.mapper, mapped)
+        if self.steps:  # they were fitted, so another model can't share these maps
+            return mapped()
+        return data.once(self.mapper, mapped)
 
     @property
-    def _rest(self) -> Predictor:
+    def _model_of_maps(self) -> Predictor:
         assert self.rest
         return self.rest
 
     def encode(self, data: Dataset) -> Matrix:
-        return self._rest.encode(self.maps(data))
+        return self._model_of_maps.encode(self.maps(data))
 
     def predict_proba(self, data: Dataset) -> Array:
-        return self._rest.predict_proba(self.maps(data))
+        return self._model_of_maps.predict_proba(self.maps(data))
 
     def predict(self, data: Dataset) -> Array:
-        return self._rest.predict(self.maps(data))
+        return self._model_of_maps.predict(self.maps(data))
 
 
 @dataclass(frozen=True)
-class Divided:
+class DividedRecipe:
     """A recipe, divided at its map step."""
 
     step: MapStep
     mapper: Mapper
-    before: Recipe
-    after: Recipe
-
-    def layout(self, data: Dataset) -> Layout:
-        if not data.layout.shape:
-            raise InputError(f"{self.step.name} features need images, and {data.name} has none; see --shape")
-        layout = _layout_of(self.mapper(np.nan_to_num(data.samples[:1, data.layout.pixels])))
-        limits.require_memory(24 * len(data) * layout.features, f"the {self.step.name} features of {data.name}")
-        return layout
+    before: Recipe  # has the steps that work on the images
+    after: Recipe  # has the steps and the method that work on the maps
 
     @property
     def is_first(self) -> bool:
+        """Whether the mapper gets the images as they are, with no step before it."""
         return not (self.before.preprocess or self.before.shift)
 
+    def layout(self, data: Dataset) -> Layout:
+        """Return the layout of the data's maps. Raise if the samples are not images, or if memory is too short."""
+        if not data.layout.shape:
+            raise InputError(f"{self.step.name} features need images, and {data.name} has none; see --shape")
+        first_image = np.nan_to_num(data.samples[:1, data.layout.pixels])
+        layout = _layout_of(self.mapper(first_image))
+        size = BYTES_PER_ENTRY * len(data) * layout.features
+        limits.require_memory(size, f"the {self.step.name} features of {data.name}")
+        return layout
+
     def front(self, train: Dataset) -> MapModel:
-        return MapModel(fit_steps(self.before, training_of(train))[0], self.mapper)
+        """Fit the steps before the mapper, and return a model that goes as far as the maps."""
+        steps, _ = fit_steps(self.before, training_of(train))
+        return MapModel(steps, self.mapper)
 
     def fit(self, fit: Fit, train: Dataset, seed: Seed) -> Fitted:
+        """Fit the method to the training images' maps with `fit`. The models that result take images."""
         front = self.front(train)
-        fitted = fit(self.after, maps := front.maps(train), seed)
-        steps: tuple[Step, ...] = (
-            *front.steps,
-            Mapped(self.mapper, replace(train.layout, feature_names=(), reading={}), maps.layout),
-        )
+        maps = front.maps(train)
+        fitted = fit(self.after, maps, seed)
+        image_layout = replace(train.layout, feature_names=(), reading={})
+        steps_to_maps: tuple[Step, ...] = (*front.steps, Mapped(self.mapper, image_layout, maps.layout))
 
         def predictor(scoring: ScoringOptions) -> Predictor:
-            if isinstance(rest := fitted.predictor(scoring), MatrixModel):
-                return replace(rest, encoder=replace(rest.encoder, steps=(*steps, *rest.encoder.steps)))
-            return replace(front, rest=rest)
+            model = fitted.predictor(scoring)
+            if isinstance(model, MatrixModel):
+                encoder = replace(model.encoder, steps=(*steps_to_maps, *model.encoder.steps))
+                return replace(model, encoder=encoder)
+            return replace(front, rest=model)
 
         return replace(fitted, predictor=predictor, reconstruction=None)
 
 
-def divided(recipe: Recipe, implied: str | None = None) -> Divided | None:
-    """A method may imply a map step, whose parameters are then among its own."""
-    names = recipe.preprocess.split("+") if recipe.preprocess else []
-    names = [implied, *names] if implied and implied not in names else names
-    if not (found := steps_in("+".join(names))):
+def divided(recipe: Recipe, implied: str | None = None) -> DividedRecipe | None:
+    """Return the recipe divided at its map step, or None if it has none.
+
+    `implied` names a map step that the method is built on. That step's parameters are then among the method's, and
+    have no prefix.
+    """
+    names = _step_names(recipe.preprocess)
+    if implied and implied not in names:
+        names.insert(0, implied)
+    map_names = [name for name in names if name in MAPS]
+    if not map_names:
         return None
-    if found[1:]:
-        raise InputError(f"{' and '.join(step.name for step in found)} features can't follow each other; choose one")
-    step, place = found[0], names.index(found[0].name)
-    own = {param.name: param for param in step.params} if implied else step.typed
-    return Divided(
+    if len(map_names) > 1:
+        raise InputError(f"{' and '.join(map_names)} features can't follow each other; choose one")
+
+    step = MAPS[map_names[0]]
+    step_params = step.params_by_full_name
+    if implied:
+        step_params = {param.name: param for param in step.params}
+    arguments = {param.name: recipe.params[name] for name, param in step_params.items()}
+    other_params = {name: value for name, value in recipe.params.items() if name not in step_params}
+    position = names.index(step.name)
+    steps_before = "+".join(names[:position])
+    steps_after = "+".join(names[position + 1 :])
+    return DividedRecipe(
         step,
-        step.make(**{param.name: recipe.params[name] for name, param in own.items()}),
-        replace(recipe, preprocess="+".join(names[:place]) or None, normalize="none"),
-        replace(
-            recipe,
-            preprocess="+".join(names[place + 1 :]) or None,
-            params={name: value for name, value in recipe.params.items() if name not in own},
-            shift=False,
-        ),
+        step.make(**arguments),
+        before=replace(recipe, preprocess=steps_before or None, normalize="none"),
+        after=replace(recipe, preprocess=steps_after or None, params=other_params, shift=False),
     )
 
 
 def fitted_layout(predictor: Predictor, layout: Layout) -> Layout:
-    """What the basis of a single matrix lies over, for samples of this layout."""
-    steps = predictor.encoder.steps if isinstance(predictor, MatrixModel) else ()
-    return next((step.layout for step in steps if isinstance(step, Mapped)), layout)
+    """Return the layout of a `MatrixModel`'s basis vectors: that of its maps if it has a map step, or else `layout`."""
+    if isinstance(predictor, MatrixModel):
+        for step in predictor.encoder.steps:
+            if isinstance(step, Mapped):
+                return step.layout
+    return layout

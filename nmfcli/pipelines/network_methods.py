@@ -1,7 +1,6 @@
 """The methods that have a pretrained network's features built in."""
 
 from functools import partial
-from typing import Any
 
 from nmfcli.methods import controls, drnmf
 from nmfcli.pipelines import deep_drnmf
@@ -9,7 +8,6 @@ from nmfcli.pipelines.base import Pipeline
 from nmfcli.pipelines.maps import NETWORK
 from nmfcli.pipelines.matrix import fit_matrix
 
-SHARED: dict[str, Any] = {"takes": ("images",), "rank": "none", "maps": NETWORK.name, "version": 2}
 PIPELINE = Pipeline(
     name="dnn-drnmf",
     title="deep-drnmf on a pretrained network's features (needs the [deep] extra)",
@@ -20,10 +18,13 @@ PIPELINE = Pipeline(
     encoders=("regression",),
     distance="cosine",
     grid=({"depth": 1},),
-    check=deep_drnmf.check,
+    check=deep_drnmf.check_widths,
     layer=drnmf.METHOD,
     fit=deep_drnmf.fit_stack,
-    **SHARED,
+    takes=("images",),
+    rank="none",
+    maps=NETWORK.name,
+    version=2,
 )
 CONTROL = Pipeline(
     name="dnn-raw",
@@ -33,5 +34,8 @@ CONTROL = Pipeline(
     params=NETWORK.params,
     encoders=(),
     fit=partial(fit_matrix, controls.RAW),
-    **SHARED,
+    takes=("images",),
+    rank="none",
+    maps=NETWORK.name,
+    version=2,
 )

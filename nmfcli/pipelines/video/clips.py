@@ -1,7 +1,11 @@
-"""A matrix method on video or on sequences: encode each step, pool over each third of the sample, classify."""
+"""A matrix method on video or on sequences: encode each step, pool over each third of the sample, classify.
+
+A step is one moment of a video, or one row of a sequence. "Clip" stands for either kind of sample here.
+"""
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,131 +18,189 @@ from nmfcli.learners.encoders import NON_NEGATIVE, Encoder
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.base import Fitted, FrontEnd, Seed
-from nmfcli.pipelines.matrix import Classifying, Representation, classifier_for, represent
+from nmfcli.pipelines.matrix import Classifying, classifier_for
+from nmfcli.pipelines.representation import Representation, represent
 from nmfcli.pipelines.video import descriptors
-from nmfcli.pipelines.video.frame_rate import pace
+from nmfcli.pipelines.video.frame_rate import resampling_key
+from nmfcli.pipelines.video.pooling import pool_thirds
 from nmfcli.solvers.training import Training
 
-# A factorization sees about this many frames or steps at most: a random stretch of each clip or sequence.
-FIT_FRAMES = 2000
-WIDER = 1.4
+MAX_FIT_STEPS = 2000  # a factorization sees about this many steps at most: a random stretch of each clip
+WIDE_BOX_ZOOM = 1.4  # how much larger a complex action's box is taken to be than the box of one of its parts
 
 
-def describe(data: Dataset, how: "Recipe | FrameCoder") -> list[Array]:
-    """For each sample, steps × features."""
+def step_features(data: Dataset, saliency: bool | None, fps: float | None) -> list[Array]:
+    """Return a steps × features array for each sample: a sequence's rows, or a video's descriptors."""
     if isinstance(data, Sequences):
         return data.cut(data.steps.samples)
     assert isinstance(data, Videos)
-    return descriptors.descriptors(data.clips, how.saliency is not False, how.fps)
+    return descriptors.descriptors(data.clips, saliency is not False, fps)
 
 
-def paces(data: Dataset, fps: float | None) -> list[str]:
-    """A hash of how its clips are resampled, if any is."""
-    found = [pace(clip, fps) for clip in data.clips] if isinstance(data, Videos) else []
-    return [digest(found)] if any(found) else []
+def augmented_features(data: Dataset, recipe: Recipe, as_parts: bool = False) -> list[Array]:
+    """Return the `step_features` to train on. For video, they are followed by changed copies of the whole set.
 
-
-def for_training(data: Dataset, how: "Recipe | FrameCoder", as_parts: bool = False) -> list[Array]:
-    """`describe`, and for video the same again mirrored: an action to the left is the same action to the right.
-
-    A longer action's box holds all its parts, so clips that serve `as_parts` are also described in a wider box.
+    Each video is also mirrored, since an action to the left is the same action to the right. The box of a complex
+    action holds all its parts, so videos that serve `as_parts` of such actions are also described in a wider box.
     """
-    clips = describe(data, how)
-    if as_parts and isinstance(data, Videos) and how.saliency:
-        clips += descriptors.descriptors(data.clips, True, how.fps, WIDER)
-    return clips + [descriptors.mirrored(frames) for frames in clips if isinstance(data, Videos)]
+    clips = step_features(data, recipe.saliency, recipe.fps)
+    if not isinstance(data, Videos):
+        return clips
+    if as_parts and recipe.saliency:
+        clips += descriptors.descriptors(data.clips, True, recipe.fps, WIDE_BOX_ZOOM)
+    return clips + [descriptors.mirrored(clip) for clip in clips]
+
+
+def augmented_labels(data: Dataset, count: int) -> Array | None:
+    """Return the labels of the `count` clips that `augmented_features` gave for this data."""
+    if data.labels is None:
+        return None
+    return np.resize(data.labels, count)
+
+
+def resampling_digests(data: Dataset, fps: float | None) -> list[str]:
+    """Return a list with one hash of how the videos are resampled to this rate, or an empty list if none is."""
+    if not isinstance(data, Videos):
+        return []
+    keys = [resampling_key(clip, fps) for clip in data.clips]
+    if not any(keys):
+        return []
+    return [digest(keys)]
 
 
 def parts_of(data: Dataset) -> Array | None:
-    """Each step's simple action, if any is labelled."""
-    parts = data.steps.labels if isinstance(data, Sequences) else None
-    return None if parts is None or (parts == HIDDEN).all() else parts
+    """Return each step's label, which is its simple action, or None unless these are sequences with such labels."""
+    if not isinstance(data, Sequences):
+        return None
+    labels = data.steps.labels
+    if labels is None or (labels == HIDDEN).all():
+        return None
+    return labels
 
 
 @stored("frames")
 @dataclass(frozen=True)
 class FrameCoder:
+    """Describes and encodes each step of a clip."""
+
     saliency: bool | None
     encoder: Encoder
     fps: float | None = None
     # Non-negative codes are mostly 0, so pooled they are like a histogram, and are best compared by their square roots.
     roots: bool = False
 
-    def __call__(self, clips: list[Array]) -> list[Array]:
-        return np.split(np.asarray(self.encoder(np.concatenate(clips))), np.cumsum(list(map(len, clips)))[:-1])
+    def encode_features(self, clips: list[Array]) -> list[Array]:
+        """Return a steps × rank array of codes for each steps × features array."""
+        codes = np.asarray(self.encoder(np.concatenate(clips)))
+        ends = np.cumsum([len(clip) for clip in clips])
+        return np.split(codes, ends[:-1])
 
-    def evened(self, pooled: Array) -> Array:
-        return np.sqrt(pooled) if self.roots else pooled
+    def encode(self, data: Dataset) -> list[Array]:
+        """Return a steps × rank array of codes for each sample."""
+        return self.encode_features(step_features(data, self.saliency, self.fps))
+
+    def compress(self, codes: Array) -> Array:
+        """Return codes, pooled or not, as a classifier should get them: as square roots if `roots` is set."""
+        if self.roots:
+            return np.asarray(np.sqrt(codes))
+        return codes
 
 
-def frame_coder(found: Representation, recipe: Recipe, encoder: str | None) -> FrameCoder:
-    return FrameCoder(recipe.saliency, found.encoder(encoder), recipe.fps, encoder in NON_NEGATIVE)
+def frame_coder(representation: Representation, recipe: Recipe, encoder: str | None) -> FrameCoder:
+    """Return the `FrameCoder` that has the fit's encoder of this name."""
+    return FrameCoder(recipe.saliency, representation.encoder(encoder), recipe.fps, roots=encoder in NON_NEGATIVE)
 
 
 def represent_frames(
     method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed, as_parts: bool = False
 ) -> Representation:
-    clips, rng = for_training(train, recipe, as_parts), stream("frames", *seed)
-    share = min(1, FIT_FRAMES / sum(map(len, clips)))
-    lengths = [min(len(frames), max(2, round(share * len(frames)))) for frames in clips]
-    stretches = [frames[rng.integers(len(frames) - n + 1) :][:n] for frames, n in zip(clips, lengths, strict=True)]
-    owner = np.repeat(np.arange(len(clips)), lengths)
-    labels = None if train.labels is None else np.resize(train.labels, len(clips))[owner]
-    return represent(method, recipe, Training(np.concatenate(stretches), labels, owner), seed)
-
-
-def thirds(clips: list[Array]) -> Array:
-    """A row for each clip: the mean code of each third, then the codes' deviation, which tells a gait's swing."""
-    rows = []
-    for codes in clips:
-        parts = np.array_split(np.repeat(codes, 3 if len(codes) < 3 else 1, axis=0), 3)
-        rows.append(np.concatenate([*(part.mean(axis=0) for part in parts), codes.std(axis=0)]))
-    return np.array(rows)
+    """Fit the method to the steps in a random stretch of each clip. A step has its clip's label."""
+    clips = augmented_features(train, recipe, as_parts)
+    rng = stream("frames", *seed)
+    share = min(1, MAX_FIT_STEPS / sum(len(clip) for clip in clips))
+    stretches = []
+    for clip in clips:
+        length = min(len(clip), max(2, round(share * len(clip))))
+        first = rng.integers(len(clip) - length + 1)
+        stretches.append(clip[first : first + length])
+    clip_of_step = np.repeat(np.arange(len(clips)), [len(stretch) for stretch in stretches])
+    clip_labels = augmented_labels(train, len(clips))
+    step_labels = None if clip_labels is None else clip_labels[clip_of_step]
+    return represent(method, recipe, Training(np.concatenate(stretches), step_labels, clip_of_step), seed)
 
 
 @stored("clips")
 @dataclass(frozen=True)
 class ClipModel(Classifying):
+    """Classifies a clip by the codes of its steps, pooled over each third."""
+
     basis: Array | None  # over the features of a step
-    coefficients: Array | None
+    coefficients: Array | None  # of the steps that the fit saw
     frames: FrameCoder
-    parts: Classifier | None = None  # of single steps
+    parts: Classifier | None = None  # classifies single steps, if those were labelled
 
     def encode(self, data: Dataset) -> Matrix:
-        return self.frames.evened(thirds(self.frames(describe(data, self.frames))))
+        return self.frames.compress(pool_thirds(self.frames.encode(data)))
 
     def name_steps(self, data: Dataset) -> list[Array] | None:
+        """Return the simple action in each step of each sample, or None if the model has not learnt any."""
         if not self.parts:
             return None
-        return [self.parts.predict(self.frames.evened(codes)) for codes in self.frames(describe(data, self.frames))]
+        return [self.parts.predict(self.frames.compress(codes)) for codes in self.frames.encode(data)]
+
+
+class _EncodedClips(NamedTuple):
+    """The augmented training clips under one encoder."""
+
+    coder: FrameCoder
+    step_codes: list[Array]  # steps × rank, for each clip
+    pooled: Array  # a row for each clip
 
 
 def fit_clips(method: Method | Control, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
-    found = represent_frames(method, recipe, train, seed)
+    """Fit a method or a control to the steps of videos or sequences."""
+    representation = represent_frames(method, recipe, train, seed)
 
     @cache
-    def coded(name: str | None) -> tuple[FrameCoder, list[Array], Array]:
-        coder = frame_coder(found, recipe, name)
-        return coder, (codes := coder(for_training(train, recipe))), coder.evened(thirds(codes))
+    def encoded_by(encoder: str | None) -> _EncodedClips:
+        coder = frame_coder(representation, recipe, encoder)
+        step_codes = coder.encode_features(augmented_features(train, recipe))
+        return _EncodedClips(coder, step_codes, coder.compress(pool_thirds(step_codes)))
 
     def predictor(scoring: ScoringOptions) -> ClipModel:
-        (coder, codes, gallery), parts = coded(scoring.encoder), parts_of(train)
-        labels = None if train.labels is None else np.resize(train.labels, len(gallery))
-        of_parts = None if parts is None else classifier_for(coder.evened(np.concatenate(codes)), parts, scoring)
-        return ClipModel(classifier_for(gallery, labels, scoring), found.basis, found.coefficients, coder, of_parts)
+        coder, step_codes, pooled = encoded_by(scoring.encoder)
+        step_labels = parts_of(train)
+        step_classifier = None
+        if step_labels is not None:
+            step_classifier = classifier_for(coder.compress(np.concatenate(step_codes)), step_labels, scoring)
+        classifier = classifier_for(pooled, augmented_labels(train, len(pooled)), scoring)
+        return ClipModel(classifier, representation.basis, representation.coefficients, coder, step_classifier)
 
-    usual = next(iter(method.encoders[:1]), None) if method.supervised or "nnls" not in method.encoders else "nnls"
-    return Fitted(found.summary, predictor, lambda: coded(usual)[2][: len(train)])
+    def codes() -> Array:
+        return encoded_by(_default_encoder(method)).pooled[: len(train)]
+
+    return Fitted(representation.summary, predictor, codes)
+
+
+def _default_encoder(method: Method | Control) -> str | None:
+    """Return nnls for an unsupervised method that has it, or else the method's first encoder. A control has none."""
+    if not method.encoders:
+        return None
+    if not method.supervised and "nnls" in method.encoders:
+        return "nnls"
+    return method.encoders[0]
+
+
+def _sequence_matrix_shape(samples: int, data: Dataset) -> tuple[int, int]:
+    """Return the shape of the matrix of steps that is factorized when so many of the sequences are trained on."""
+    steps = len(data.rows) * samples // len(data)
+    return min(MAX_FIT_STEPS, steps), data.rows.layout.features
 
 
 VIDEO = FrontEnd(
     fit_clips,
-    shape=lambda samples, data: (FIT_FRAMES, descriptors.LENGTH),
-    version=lambda recipe, data: (2, descriptors.VERSION, *paces(data, recipe.fps)),
-    warm=lambda recipe, data: describe(data, recipe),
+    shape=lambda samples, data: (MAX_FIT_STEPS, descriptors.LENGTH),
+    version=lambda recipe, data: (2, descriptors.VERSION, *resampling_digests(data, recipe.fps)),
+    warm=lambda recipe, data: step_features(data, recipe.saliency, recipe.fps),
 )
-SEQUENCES = FrontEnd(
-    fit_clips,
-    shape=lambda samples, data: (min(FIT_FRAMES, len(data.rows) * samples // len(data)), data.rows.layout.features),
-    version=lambda recipe, data: 1,
-)
+SEQUENCES = FrontEnd(fit_clips, shape=_sequence_matrix_shape, version=lambda recipe, data: 1)

@@ -14,103 +14,149 @@ from nmfcli.options.fitting import SolverOptions
 from nmfcli.reading.media.opencv import opencv
 from nmfcli.solvers.training import Training
 
-WINDOW = 200
-RANK = 3
-ROUNDS = 2
+WINDOW_FRAMES = 200  # the frames that are factorized together, which bounds the memory
+BACKGROUND_RANK = 3
+FIT_ROUNDS = 2  # how often the background is fitted, each time without the foreground found so far
 SOLVING = SolverOptions("mu", max_iter=40)
-# In grey levels: what compression alone can change.
-LEAST_THRESHOLD = 8.0
-NOISE_FACTOR = 4.0
-OTSU_SHARE = 0.4
-GHOST_RATIO = 1.5
+
+# A pixel is foreground where its residual exceeds all of these three:
+MIN_THRESHOLD = 8.0  # grey levels, which is what compression alone can change
+NOISE_DEVIATIONS = 4.0  # this many standard deviations of the noise
+OTSU_SHARE = 0.4  # this share of Otsu's level, which best splits the residuals in two
+DEVIATION_PER_MEDIAN = 1.4826  # for Gaussian noise: the standard deviation over the median absolute value
+
+# A ghost is an object in the background that a frame lacks. Its outline is this much stronger in the background.
+GHOST_EDGE_RATIO = 1.5
 
 
 @dataclass(frozen=True)
 class Window:
-    frames: Array  # frames × height × width, as are the others
+    """Consecutive frames, separated into background and foreground. Each array is frames × height × width."""
+
+    frames: Array
     backgrounds: Array
-    masks: Array  # bool
+    masks: Array  # true in the foreground
 
 
-def threshold(residual: Array) -> float:
-    """From the residual alone: clear of its noise, and a share of the level that splits it best (Otsu's)."""
-    cv2 = opencv()
-    sample = residual[:: max(1, len(residual) // 25)].reshape(-1, residual.shape[-1])
-    otsu = cv2.threshold(sample.clip(0, 255).astype(np.uint8), 0, 1, cv2.THRESH_OTSU)[0]
-    return max(LEAST_THRESHOLD, NOISE_FACTOR * 1.4826 * float(np.median(sample)), OTSU_SHARE * float(otsu))
+def windows(frames: Iterable[Array]) -> Iterator[Window]:
+    """Yield the frames window by window, so that memory is bounded. A short rest joins the window before it."""
+    frames = iter(frames)
+    max_pending = WINDOW_FRAMES + WINDOW_FRAMES // 2
+    pending = list(islice(frames, max_pending))
+    last_background = None
+    while pending:
+        count = WINDOW_FRAMES if len(pending) == max_pending else len(pending)
+        window = _separate(np.array(pending[:count]), last_background)
+        yield window
+        last_background = window.backgrounds[-1]
+        pending = pending[count:] + list(islice(frames, WINDOW_FRAMES))
 
 
-def clean(mask: Array) -> Array:
-    """Without specks, and with gaps closed."""
-    cv2 = opencv()
-    small, large = (max(3, 2 * round(len(mask) / share) + 1) for share in (120, 80))
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (large, large))
-    return np.asarray(cv2.morphologyEx(cv2.medianBlur(mask.astype(np.uint8), small), cv2.MORPH_CLOSE, disc), bool)
+def _separate(frames: Array, last_background: Array | None) -> Window:
+    """Return the frames with their backgrounds and masks.
 
-
-def detect(frames: Array, backgrounds: Array) -> Array:
-    residual = np.abs(frames - backgrounds)
-    return np.array([clean(mask) for mask in residual > threshold(residual)])
-
-
-def _edges(image: Array) -> Array:
-    cv2 = opencv()
-    return np.asarray(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
-
-
-def _commonest(frames: Array) -> Array:
-    """Each pixel's middle value in the narrowest range that holds a third of its values. Unlike the median,
-    it is still the road where cars cover it for more than half the time."""
-    ordered, third = np.sort(frames, axis=0), max(1, len(frames) // 3)
-    lowest = (ordered[third:] - ordered[:-third]).argmin(axis=0)
-    return np.asarray(np.take_along_axis(ordered, lowest[None] + third // 2, axis=0)[0])
-
-
-def empty_scene(frames: Array, earlier: Array | None) -> Array:
-    """A first background: the commonest values, mended where someone stood for most of the time.
-
-    Where a frame differs from them, the object is in whichever of the two has the edges along that
-    region's outline. The last window's background is asked too, so a person may stand for any length of time.
+    A least-squares fit would smear moving objects into the background, so each round first replaces the foreground
+    found so far by the background found so far.
     """
-    cv2 = opencv()
-    some = frames[:: max(1, len(frames) // 50)]
-    scene = _commonest(some)
-    level, square = threshold(np.abs(some - scene)), np.ones((3, 3), np.uint8)
-    for frame in [*([] if earlier is None else [earlier]), *some[::2], frames[-1]]:
-        mask = clean(np.abs(frame - scene) > level).astype(np.uint8)
-        count, regions = cv2.connectedComponents(cv2.dilate(mask, square))
-        outline = _edges(mask) > 0
-        in_scene, in_frame = (np.bincount(regions[outline], _edges(image)[outline], count) for image in (scene, frame))
-        ghosts = in_scene > GHOST_RATIO * in_frame
-        ghosts[0] = False
-        np.copyto(scene, frame, where=ghosts[regions])
-    return scene
-
-
-def separate(frames: Array, earlier: Array | None = None) -> Window:
-    """A least-squares fit would smear moving objects into the background, so each round first replaces the
-    foreground found so far by the background found so far."""
-    cv2 = opencv()
     values = frames.astype(np.float32)
-    backgrounds = np.broadcast_to(empty_scene(values, earlier), values.shape)
+    backgrounds = np.broadcast_to(_first_background(values, last_background), values.shape)
     masks = detect(values, backgrounds)
-    for _ in range(ROUNDS):
-        covered = np.array([cv2.dilate(mask.view(np.uint8), np.ones((5, 5), np.uint8)) for mask in masks], bool)
-        filled = np.where(covered, backgrounds, values).reshape(len(values), -1)
-        if not filled.any():
+    rank = min(BACKGROUND_RANK, len(values))
+    for _ in range(FIT_ROUNDS):
+        is_covered = np.array([_dilated(mask.view(np.uint8), side=5) for mask in masks], bool)
+        samples = np.where(is_covered, backgrounds, values).reshape(len(values), -1)
+        if not samples.any():
             break
-        fit = factorize(lwnmf.METHOD, Training(filled), min(RANK, len(values)), {}, SOLVING, stream("saliency"))
+        fit = factorize(lwnmf.METHOD, Training(samples), rank, {}, SOLVING, stream("saliency"))
         backgrounds = (fit.coefficients.astype(np.float32) @ fit.basis).reshape(values.shape)
         masks = detect(values, backgrounds)
     return Window(frames, backgrounds, masks)
 
 
-def windows(frames: Iterable[Array]) -> Iterator[Window]:
-    """Window by window, in bounded memory. A short rest joins the window before it."""
-    frames, earlier = iter(frames), None
-    held = list(islice(frames, WINDOW + WINDOW // 2))
-    while held:
-        count = WINDOW if len(held) == WINDOW + WINDOW // 2 else len(held)
-        window = separate(np.array(held[:count]), earlier)
-        yield window
-        earlier, held = window.backgrounds[-1], held[count:] + list(islice(frames, WINDOW))
+def _first_background(frames: Array, last_background: Array | None) -> Array:
+    """Return each pixel's commonest value, mended where someone stood for most of the time.
+
+    It is mended from some of the frames, and from the last window's background, so a person may stand still for any
+    length of time.
+    """
+    subset = _thinned(frames, 50)
+    background = _commonest_values(subset)
+    threshold = _threshold(np.abs(subset - background))
+    if last_background is not None:
+        _remove_ghosts(background, last_background, threshold)
+    for frame in [*subset[::2], frames[-1]]:
+        _remove_ghosts(background, frame, threshold)
+    return background
+
+
+def _thinned(frames: Array, count: int) -> Array:
+    """Return every n-th frame, with the largest n that leaves at least `count`, or all frames if there are fewer."""
+    return frames[:: max(1, len(frames) // count)]
+
+
+def _commonest_values(frames: Array) -> Array:
+    """Return each pixel's middle value in the narrowest range that holds a third of its values.
+
+    Unlike the median, that is still the road where cars cover it for more than half the time.
+    """
+    ordered = np.sort(frames, axis=0)
+    third = max(1, len(frames) // 3)
+    range_widths = ordered[third:] - ordered[:-third]
+    middle = range_widths.argmin(axis=0) + third // 2
+    return np.asarray(np.take_along_axis(ordered, middle[None], axis=0)[0])
+
+
+def _remove_ghosts(background: Array, frame: Array, threshold: float) -> None:
+    """Overwrite, from the frame, the objects that are in the background but not in the frame.
+
+    Where the two differ, the object is in whichever of them has the edges along that region's outline.
+    """
+    cv2 = opencv()
+    mask = clean(np.abs(frame - background) > threshold).astype(np.uint8)
+    region_count, regions = cv2.connectedComponents(_dilated(mask, side=3))
+    is_outline = _edges(mask) > 0
+    background_edges = np.bincount(regions[is_outline], _edges(background)[is_outline], region_count)
+    frame_edges = np.bincount(regions[is_outline], _edges(frame)[is_outline], region_count)
+    is_ghost = background_edges > GHOST_EDGE_RATIO * frame_edges
+    is_ghost[0] = False  # region 0 is where the two agree
+    np.copyto(background, frame, where=is_ghost[regions])
+
+
+def detect(frames: Array, backgrounds: Array) -> Array:
+    """Return each frame's mask, which is true where the frame differs clearly from its background."""
+    residual = np.abs(frames - backgrounds)
+    raw_masks = residual > _threshold(residual)
+    return np.array([clean(mask) for mask in raw_masks])
+
+
+def _threshold(residual: Array) -> float:
+    """Return the level above which an absolute residual is foreground. It comes from the residuals alone."""
+    cv2 = opencv()
+    sample = _thinned(residual, 25).reshape(-1, residual.shape[-1])
+    otsu_level, _ = cv2.threshold(sample.clip(0, 255).astype(np.uint8), 0, 1, cv2.THRESH_OTSU)
+    noise_level = NOISE_DEVIATIONS * DEVIATION_PER_MEDIAN * float(np.median(sample))
+    return max(MIN_THRESHOLD, noise_level, OTSU_SHARE * float(otsu_level))
+
+
+def clean(mask: Array) -> Array:
+    """Return the mask without specks, and with its gaps closed."""
+    cv2 = opencv()
+    median_side = _filter_side(len(mask) / 120)
+    closing_side = _filter_side(len(mask) / 80)
+    without_specks = cv2.medianBlur(mask.astype(np.uint8), median_side)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (closing_side, closing_side))
+    return np.asarray(cv2.morphologyEx(without_specks, cv2.MORPH_CLOSE, disc), bool)
+
+
+def _filter_side(radius: float) -> int:
+    return max(3, 2 * round(radius) + 1)
+
+
+def _dilated(mask: Array, side: int) -> Array:
+    return np.asarray(opencv().dilate(mask, np.ones((side, side), np.uint8)))
+
+
+def _edges(image: Array) -> Array:
+    """Return the range of the values in each pixel's 3 × 3 neighbourhood."""
+    cv2 = opencv()
+    return np.asarray(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
