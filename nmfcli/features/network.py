@@ -89,7 +89,7 @@ def _from_hub(name: str) -> Path:
     except Exception as error:  # the hub's client raises its HTTP library's errors too
         cause = f"it could not be downloaded ({type(error).__name__})"
     raise Unavailable(
-        f"network {name} is no folder and is not cached, and {cause}.\n"
+        f"network {name} is not a folder and is not cached, and {cause}.\n"
         f"Run this once with a connection, or copy https://huggingface.co/{name} and use --set network=FOLDER"
     )
 
@@ -256,7 +256,10 @@ class Network:
         """
         has_same_files = weights_digest(self.name) == self.weights
         if not has_same_files and weights_digest(self.name, without=PREPROCESSOR_FILE) != self.weights:
-            raise InputError(f"network {self.name} has other weights than when this model was fitted")
+            raise InputError(
+                f"network {self.name} has other weights than when this model was fitted; "
+                "restore the network's earlier files, or fit the model again"
+            )
         if self.inputs:
             return self.inputs
         return _stated_normalisation(locate(self.name), use_preprocessor=has_same_files) or IMAGENET

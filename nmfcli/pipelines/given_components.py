@@ -58,15 +58,20 @@ def _checked_components(file: str, data: Dataset) -> tuple[Array, tuple[str, ...
 def require_guide_taken(recipe: Recipe, has_maps: bool) -> None:
     """Raise if the recipe changes the samples so that the given components would no longer mean what they do."""
     if recipe.blocks or has_maps:
-        raise InputError("given components lie over whole samples, so they can't go with --blocks or image features")
+        raise InputError(
+            "the components of --basis or --init cover whole samples, so they can't be used with --blocks or with "
+            "local or network features"
+        )
     step_names = (recipe.preprocess or "").split("+")
     if recipe.basis and (recipe.shift or "log1p" in step_names):
         change = "--negatives shift" if recipe.shift else "log1p"
-        raise InputError(f"known components add up to the samples as they are, and not after {change}; leave that out")
+        raise InputError(
+            f"the components of --basis add up to the samples as they are, and not after {change}; leave out {change}"
+        )
 
 
 def through_steps(guide: Guide, units: Units) -> Guide:
     """Return the guide as a fit sees it after these steps."""
     rows = units.for_fit(guide.rows)
-    require_components(rows, "those that are given, over the features that are kept,")
+    require_components(rows, "--basis or --init, over the features that --preprocess keeps,")
     return guide.with_rows(rows)

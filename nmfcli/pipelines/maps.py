@@ -70,7 +70,9 @@ NETWORK = MapStep(
     params=(
         Param("network", network.DEFAULT_NETWORK, "a Hugging Face model, or a folder that holds one"),
         Param("side", 224, "the height and width at which the network sees an image", low=32, high=1024),
-        Param("cells", 8, "the height and width of its map; 1 pools the whole image", low=1, high=64),
+        Param(
+            "cells", 8, "the rows and columns of cells in the network's map; 1 pools the whole image", low=1, high=64
+        ),
     ),
     make=_make_network,
     version=lambda mapper: f"{mapper.weights}-{network.VERSION}",
@@ -185,7 +187,10 @@ class DividedRecipe:
     def layout(self, data: Dataset) -> Layout:
         """Return the layout of the data's maps. Raise if the samples are not images, or if memory is too short."""
         if not data.layout.shape:
-            raise InputError(f"{self.step.name} features need images, and {data.name} has none; see --shape")
+            raise InputError(
+                f"{self.step.name} features need images, and {data.name} has none; "
+                "if its rows are images, give their shape, such as --shape 42x30"
+            )
         first_image = np.nan_to_num(data.samples[:1, data.layout.pixels])
         layout = _layout_of(self.mapper(first_image))
         size = BYTES_PER_ENTRY * len(data) * layout.features

@@ -86,7 +86,7 @@ def _files_of_only_clip(source: Path, files: list[Member], options: ReadOptions)
     inputs = [name for name in names if name.name == "input"]  # CDnet keeps its frames there, beside its masks
     if len(inputs) != 1:
         raise InputError(f"{source} holds {len(clips)} clips, such as {names[0]}; name one video or folder of frames")
-    log.info("of %d clips, this takes %s", len(clips), inputs[0])
+    log.info("found %d clips; using %s", len(clips), inputs[0])
     return clips[inputs[0]]
 
 

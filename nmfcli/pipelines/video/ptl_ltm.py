@@ -213,12 +213,10 @@ PIPELINE = Pipeline(
     objective="deep-dmnmf's for the frames; kernel ridge for the simple actions; cross-entropy for the LSTM",
     source=f"{dmnmf.SOURCE} Only its abstract describes the model, so the design is ours.",
     params=(
-        Param(
-            "simple", "none", "the data set of simple actions; none takes the training parts, or the clips' segments"
-        ),
+        Param("simple", "none", "the data set of simple actions; none learns them from the training set"),
         Param("segment", 0, f"steps in a segment; 0 is {SEGMENT_STEPS}, or less for short sequences", high=10_000),
         Param("inputs", "both", "what the memory reads", choices=("probabilities", "codes", "both")),
-        Param("memory", "lstm", "none pools the inputs, blind to their order", choices=("lstm", "none")),
+        Param("memory", "lstm", "what reads the segments; none ignores their order", choices=("lstm", "none")),
         Param("hidden", 48, "the LSTM's width", low=1, high=4096),
         Param("steps", 200, "the LSTM's training steps", low=1),
         Param("codes", "deep-dmnmf", "what encodes the frames", choices=tuple(FRAME_METHODS)),
