@@ -14,46 +14,56 @@ Score = Callable[[Array, Array], float]
 
 @dataclass(frozen=True)
 class Metric:
+    """A way to score a result, and how reports show the score."""
+
     title: str
-    tasks: Sequence[str]
-    tabled: bool  # it has tables of its own, and is not only a field of the JSON and CSV output
-    share: Callable[..., float]  # a `Score`, or for --task recover a function of a `Match`
+    tasks: Sequence[str]  # the values of --task that it scores
+    # It returns the score as a fraction. It is a `Score`, or for --task recover a function of a `recovery.Match`.
+    function: Callable[..., float]
     sign: int = 1  # −1 where lower is better
-    charted: bool = True  # its tables get curves and diagrams
-    of_parts: bool = False  # it scores the steps of sequences, where those are labelled
-    of_codes: bool = False  # it scores coefficients, where the true ones are known
+    tabled: bool = True  # whether it gets tables, besides a field in the JSON and CSV output
+    charted: bool = True  # whether its tables get curves and diagrams
+    of_parts: bool = False  # whether it scores the steps of sequences, and so needs labelled steps
+    needs_true_codes: bool = False
 
     def __call__(self, *outcome: Array | recovery.Match) -> float:
         """Return the score in percent."""
-        return 100 * float(self.share(*outcome))
+        return 100 * float(self.function(*outcome))
 
 
+# A task's first metric here is its main one.
 METRICS: dict[str, Metric] = {}
 
 
 def metric(
     title: str, tasks: Sequence[str] = ("classify", "cluster"), tabled: bool = True, sign: int = 1, charted: bool = True
 ) -> Callable[[Score], Score]:
-    """Register a function under its own name. It takes the true and the predicted class index of each test sample,
-    and gives a score of at most 1, where higher is better unless `sign` is −1."""
+    """Return a decorator that registers a function as a metric, under the function's name.
+
+    The function takes the true and the predicted class index of each test sample. It returns a score of at most 1,
+    where higher is better unless `sign` is −1.
+    """
 
     def register(score: Score) -> Score:
-        METRICS[score.__name__] = Metric(title, tasks, tabled, score, sign, charted)
+        METRICS[score.__name__] = Metric(title, tasks, score, sign=sign, tabled=tabled, charted=charted)
         return score
 
     return register
 
 
 def metrics_of(task: str, parts: bool = False, codes: bool = False) -> dict[str, Metric]:
-    """Return the task's metrics, given whether the data has labelled `parts` and true `codes`."""
-    return {
-        name: metric
-        for name, metric in METRICS.items()
-        if task in metric.tasks and (parts or not metric.of_parts) and (codes or not metric.of_codes)
-    }
+    """Return the task's metrics by name, given whether the data has labelled `parts` and true `codes`."""
+    metrics = {}
+    for name, metric in METRICS.items():
+        lacks_parts = metric.of_parts and not parts
+        lacks_codes = metric.needs_true_codes and not codes
+        if task in metric.tasks and not lacks_parts and not lacks_codes:
+            metrics[name] = metric
+    return metrics
 
 
 def main_metric(task: str) -> str:
+    """Return the name of the task's first metric."""
     return next(iter(metrics_of(task)))
 
 
@@ -62,14 +72,16 @@ def accuracy(truth: Array, predicted: Array) -> float:
     return float(np.mean(truth == predicted))
 
 
-METRICS["part_accuracy"] = Metric("accuracy of parts", ["classify"], True, accuracy, charted=False, of_parts=True)
+METRICS["part_accuracy"] = Metric("accuracy of parts", ["classify"], accuracy, charted=False, of_parts=True)
 
 
 @metric("balanced accuracy", tabled=False)
 def balanced_accuracy(truth: Array, predicted: Array) -> float:
-    """The mean recall of the classes that occur in `truth`."""
-    sizes = np.bincount(truth)
-    return float(np.mean(np.bincount(truth, truth == predicted)[sizes > 0] / sizes[sizes > 0]))
+    """Return the mean recall of the classes that occur in `truth`."""
+    class_sizes = np.bincount(truth)
+    correct_counts = np.bincount(truth, truth == predicted)
+    is_present = class_sizes > 0
+    return float(np.mean(correct_counts[is_present] / class_sizes[is_present]))
 
 
 @metric("NMI", tasks=["cluster"])
@@ -88,27 +100,30 @@ def ari(truth: Array, predicted: Array) -> float:
 
 @metric("purity", tasks=["cluster"], charted=False)
 def purity(truth: Array, predicted: Array) -> float:
-    """The share of samples that are of their cluster's commonest class."""
-    return float(sum(np.bincount(truth[predicted == own]).max() for own in np.unique(predicted)) / len(truth))
+    """Return the share of samples that belong to the commonest class of their cluster."""
+    majority_sizes = [np.bincount(truth[predicted == cluster]).max() for cluster in np.unique(predicted)]
+    return float(sum(majority_sizes) / len(truth))
 
 
 @metric("F-score", tasks=["cluster"], charted=False)
 def f_score(truth: Array, predicted: Array) -> float:
-    """The harmonic mean of precision and recall, over the pairs of samples that share a cluster or a class."""
+    """Return the harmonic mean of precision and recall, over the pairs of samples that share a cluster or a class."""
     from sklearn.metrics import pair_confusion_matrix
 
-    (_, wrongly_joined), (wrongly_parted, joined) = pair_confusion_matrix(truth, predicted)
-    return float(2 * joined / ((2 * joined + wrongly_joined + wrongly_parted) or 1))
+    (_, wrongly_joined), (wrongly_parted, rightly_joined) = pair_confusion_matrix(truth, predicted)
+    if rightly_joined == 0:
+        return 0.0
+    return float(2 * rightly_joined / (2 * rightly_joined + wrongly_joined + wrongly_parted))
 
 
 @metric("error", tasks=["reconstruct", "rank"], sign=-1)
-def error(sizes: Array, errors: Array) -> float:
-    """These tasks give each sample's squared length and squared error in place of classes."""
-    return relative_error(sizes, errors)
+def error(squared_lengths: Array, squared_errors: Array) -> float:
+    """Return the relative error. In place of classes, these tasks store each sample's squared length and error."""
+    return relative_error(squared_lengths, squared_errors)
 
 
-METRICS["cosine"] = Metric("cosine", ["recover"], True, recovery.cosine)
-METRICS["angle"] = Metric("spectral angle", ["recover"], True, recovery.angle, sign=-1, charted=False)
+METRICS["cosine"] = Metric("cosine", ["recover"], recovery.cosine)
+METRICS["angle"] = Metric("spectral angle", ["recover"], recovery.angle, sign=-1, charted=False)
 METRICS["misassigned"] = Metric(
-    "misassigned share", ["recover"], True, recovery.misassigned, sign=-1, charted=False, of_codes=True
+    "misassigned share", ["recover"], recovery.misassigned, sign=-1, charted=False, needs_true_codes=True
 )

@@ -17,42 +17,63 @@ from nmfcli.options.protocol import VALIDATION, ProtocolOptions
 
 
 def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
-    """From the parsed options that were given. Whatever can't work is refused here."""
+    """Return the splits of the data that the options ask for. Raise if the options can't work on this data.
+
+    `typed` holds the parsed options that the user gave.
+    """
+    protocol = _resolved_protocol(data, typed)
+    split_design = SPLITTERS[protocol.kind].design(data, protocol, typed.get("repeats"))
+    if protocol.classes:
+        return _for_class_subsets(data, split_design, protocol.classes)
+    unlabelled_count = np.sum(data.labels == HIDDEN)
+    if unlabelled_count and TASKS[protocol.task].needs_labels:
+        note = f"no label for {counted(unlabelled_count, 'sample')}, which fits use, and nothing scores"
+        return replace(split_design, notes=(note, *split_design.notes))
+    return split_design
+
+
+def _resolved_protocol(data: Dataset, typed: Mapping[str, Any]) -> ProtocolOptions:
+    """Return the checked protocol, with its splitter and with the defaults that depend on other options."""
     protocol = ProtocolOptions.of(typed)
     if protocol.task == "cluster" and typed.get("tune"):
         protocol = replace(protocol, validation=protocol.validation or VALIDATION)
     if protocol.validation and protocol.task != "cluster":
         raise InputError("--validation is for --task cluster; elsewhere --tune has the training samples")
-    if (task := TASKS[protocol.task]).needs_labels:
+
+    task_kind = TASKS[protocol.task]
+    if task_kind.needs_labels:
         checks.require_scorable(data)
-    protocol = task.with_splitter(data, protocol)
+    protocol = task_kind.with_splitter(data, protocol)
     corruptions.require_applicable(data, protocol)
+
     if protocol.train and protocol.train >= 1:
         if protocol.train % 1:
             raise InputError(f"--train must be a share below 1 or a whole count, not {protocol.train}")
-        protocol = replace(protocol, train=int(protocol.train))
-    found, count = SPLITTERS[protocol.kind].design(data, protocol, typed.get("repeats")), np.sum(data.labels == HIDDEN)
-    if protocol.classes:
-        return _in_subsets(data, found, protocol.classes)
-    note = f"no label for {counted(count, 'sample')}, which fits use, and nothing scores"
-    return replace(found, notes=(note, *found.notes)) if count and task.needs_labels else found
+        protocol = replace(protocol, train=int(protocol.train))  # from here on, the type tells a count from a share
+    return protocol
 
 
-def _in_subsets(data: Dataset, found: Design, count: int) -> Design:
-    """Samples with no label are in no subset."""
+def _for_class_subsets(data: Dataset, split_design: Design, class_count: int) -> Design:
+    """Return the design with the size of the smallest training set that --classes can draw.
+
+    Samples with no label are in no subset.
+    """
     assert data.labels is not None
-    if found.protocol.kind not in ("random", "all"):
+    protocol = split_design.protocol
+    if protocol.kind not in ("random", "all"):
         raise InputError("--classes draws anew in each repeat, so it needs --split random or --task cluster")
-    if count > len(data.class_names):
-        raise InputError(f"--classes {count} is more than the {len(data.class_names)} classes of {data.name}")
-    labels = data.labels[found.once[0].sides(data, found.protocol)[0]]
-    return replace(found, samples=int(np.sort(np.bincount(labels[labels != HIDDEN]))[:count].sum()))
+    if class_count > len(data.class_names):
+        raise InputError(f"--classes {class_count} is more than the {len(data.class_names)} classes of {data.name}")
+    train, _ = split_design.base_splits[0].sides(data, protocol)
+    labels = data.labels[train]
+    class_sizes = np.sort(np.bincount(labels[labels != HIDDEN]))
+    return replace(split_design, samples=int(class_sizes[:class_count].sum()))
 
 
 def describe(protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:
-    return ", ".join(
-        filter(None, [SPLITTERS[protocol.kind].describe(protocol, shares), corruptions.describe(protocol)])
-    )
+    """Return the protocol in words. `shares` has the `Design.shares` of each data set that it was used on."""
+    phrases = [SPLITTERS[protocol.kind].describe(protocol, shares), corruptions.describe(protocol)]
+    return ", ".join(phrase for phrase in phrases if phrase)
 
 
 def random_splits(y: Any, repeats: int = DEFAULT_REPEATS, train: float = 0.5, seed: int = 0) -> list[Sides]:
@@ -64,6 +85,8 @@ def random_splits(y: Any, repeats: int = DEFAULT_REPEATS, train: float = 0.5, se
         train: The share (below 1) or the count of each class that trains.
         seed: As `--seed`.
     """
-    data = replace(build(np.zeros((len(y), 0)), np.asarray(y)), name="y", duplicates_apart=True)
-    plan = design(data, {"repeats": repeats, "train": train, "seed": int(seed)})
-    return [split.sides(data, plan.protocol) for split in plan.splits()]
+    # These samples have no features, so they must not be taken for copies of each other.
+    labels_only = build(np.zeros((len(y), 0)), np.asarray(y))
+    data = replace(labels_only, name="y", duplicates_apart=True)
+    split_design = design(data, {"repeats": repeats, "train": train, "seed": int(seed)})
+    return [split.sides(data, split_design.protocol) for split in split_design.splits()]

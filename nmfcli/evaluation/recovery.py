@@ -1,4 +1,4 @@
-"""Compares found components with true ones. They are matched one to one, by their cosines."""
+"""Comparing the components that a fit found with the true ones. They are matched one to one, by their cosines."""
 
 from dataclasses import dataclass, replace
 
@@ -14,20 +14,22 @@ from nmfcli.pipelines.matrix import MatrixModel, with_units
 
 @dataclass(frozen=True)
 class Match:
-    """True and found components, with a pair in each row. A true one that has no partner is paired with zeros."""
+    """True and found components, in the same order. A component that has no partner is paired with zeros."""
 
-    true_basis: Array
-    found_basis: Array
-    true_shares: Array | None  # samples × components, with zeros for the found ones that have no partner
+    true_basis: Array  # true components × features
+    found_basis: Array  # the partner of each true component
+    # Samples × components: each component's share of each sample. Found components with no partner come last.
+    true_shares: Array | None
     found_shares: Array
 
     @property
     def cosines(self) -> Array:
+        """The cosine between each true component and its partner."""
         return np.asarray(np.vecdot(unit_rows(self.true_basis), unit_rows(self.found_basis)))
 
 
 def components_of(model: MatrixModel, data: Dataset) -> tuple[Array, Array]:
-    """Return the basis of a model of this data in the data's own units, and the samples' codes for it.
+    """Return the basis of a model of this data in the data's units, and the samples' codes for that basis.
 
     A component is taken back through a step such as log1p at the largest size that it has in any sample.
     """
@@ -45,38 +47,49 @@ def components_of(model: MatrixModel, data: Dataset) -> tuple[Array, Array]:
     return basis, model.coefficients / peaks
 
 
-def shares(basis: Array, codes: Array) -> Array:
-    """Return each component's part of each sample's fitted total. Negative values count by their sizes."""
-    return amounts.shares(amounts.amounts(np.abs(codes), np.abs(basis)))
-
-
 def matched(truth: Truth, basis: Array, codes: Array) -> Match:
+    """Pair the found components with the true ones, so that the sum of the pairs' cosines is largest."""
     from scipy.optimize import linear_sum_assignment
 
     true_rank = len(truth.basis)
-    size = max(true_rank, len(basis))
+    larger_rank = max(true_rank, len(basis))
 
-    def padded(rows: Array) -> Array:
-        return np.pad(rows, ((0, size - len(rows)), (0, 0)))
+    def padded(components: Array) -> Array:
+        """Return the rows, followed by rows of zeros up to the larger rank."""
+        return np.pad(components, ((0, larger_rank - len(components)), (0, 0)))
 
     cosines = padded(unit_rows(truth.basis)) @ padded(unit_rows(basis)).T
     _, partners = linear_sum_assignment(cosines, maximize=True)
-    true_shares = None if truth.codes is None else padded(shares(truth.basis, truth.codes).T).T
-    found_shares = padded(shares(basis, codes).T)[partners].T
-    return Match(truth.basis, padded(basis)[partners[:true_rank]], true_shares, found_shares)
+    true_shares = None
+    if truth.codes is not None:
+        true_shares = padded(_shares(truth.basis, truth.codes).T).T
+    found_shares = padded(_shares(basis, codes).T)[partners].T
+    found_basis = padded(basis)[partners[:true_rank]]
+    return Match(truth.basis, found_basis, true_shares, found_shares)
+
+
+def _shares(basis: Array, codes: Array) -> Array:
+    """Return each component's share of each sample's fitted total. Negative values count by their absolute size."""
+    return amounts.shares(amounts.amounts(np.abs(codes), np.abs(basis)))
 
 
 def cosine(match: Match) -> float:
+    """Return the mean cosine between partners."""
     return float(match.cosines.mean())
 
 
 def angle(match: Match) -> float:
-    """Return the mean angle between partners once each has lost its mean, as a share of π."""
-    true, found = (unit_rows(rows - rows.mean(axis=1, keepdims=True)) for rows in (match.true_basis, match.found_basis))
-    return float(np.arccos(np.clip(np.vecdot(true, found), -1, 1)).mean() / np.pi)
+    """Return the mean angle between partners, as a share of π. Each component's mean is subtracted first."""
+    correlations = np.vecdot(_centred_unit_rows(match.true_basis), _centred_unit_rows(match.found_basis))
+    angles = np.arccos(np.clip(correlations, -1, 1))
+    return float(angles.mean() / np.pi)
+
+
+def _centred_unit_rows(basis: Array) -> Array:
+    return np.asarray(unit_rows(basis - basis.mean(axis=1, keepdims=True)))
 
 
 def misassigned(match: Match) -> float:
-    """Return the mean share of a sample that would have to move to another component."""
+    """Return the mean share of a sample that would have to move to another component for the shares to be right."""
     assert match.true_shares is not None
     return float(np.abs(match.true_shares - match.found_shares).sum(axis=1).mean() / 2)

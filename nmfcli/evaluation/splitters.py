@@ -1,4 +1,8 @@
-"""Which samples train and which test. A splitter has its own checks, wording and significance test."""
+"""Which samples are for training and which for testing.
+
+A `Splitter` is one way to divide a data set, with its checks, its wording and its significance test. For a protocol and
+a data set it makes a `Design`, which lists the `Split`s.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -18,169 +22,239 @@ from nmfcli.evaluation.sampling import of_each_class
 from nmfcli.options.protocol import ProtocolOptions
 
 DEFAULT_REPEATS = 20
-UNSHARED = {"groups": "each class lies in one group", GIVEN: "the sides share no class"}
-Sides = tuple[Array, Array]  # the training and the test indices
+DEFAULT_TRAIN_SHARE = 0.5  # of each class, in random splits
+# By the value of --split: why no test class is ever trained on, if that happens.
+NO_SHARED_CLASS_CAUSES = {"groups": "each class lies in one group", GIVEN: "the sides share no class"}
+
+Sides = tuple[Array, Array]  # the indices of the training samples, and those of the test samples
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """One split. Its indices are drawn only when they are needed, from its place and the protocol alone."""
+    """One split. Its indices are drawn only when they are needed, from its `place` and the protocol alone."""
 
-    place: tuple[object, ...]  # JSON: the repeat, and the group or a hash of fixed indices
-    group: int | None = None
-    fixed: Sides | None = None
-    originals: Array | None = None  # where there are many copies: for each sample, the first that is identical
-    content: str = ""  # a hash of `fixed`, where that comes from a file
+    # JSON values that name the split in task hashes and random streams: the repeat, then any group or content hash.
+    place: tuple[object, ...]
+    group: int | None = None  # the group that is left out
+    fixed_sides: Sides | None = None  # the indices, where they are given and not drawn
+    content_hash: str = ""  # of `fixed_sides`, where those come from a file
+    originals: Array | None = None  # where many samples are copies: for each sample, the first one that is identical
 
     def sides(self, data: Dataset, protocol: ProtocolOptions) -> Sides:
-        """A sample with no label may train, and is never tested."""
-        if isinstance(splitter := SPLITTERS[protocol.kind], Unscored):
+        """Return the training and the test indices.
+
+        A sample with no label may be trained on, but is never tested. Nor is a copy of a training sample.
+        """
+        splitter = SPLITTERS[protocol.kind]
+        if isinstance(splitter, Unscored):
             return np.arange(len(data)), np.arange(len(data))
         assert data.labels is not None
         rng = stream("split", protocol.seed, *self.place)
         train, test = splitter.draw(self, data, data.labels, protocol.train, rng)
-        tested = data.labels[test] != HIDDEN
+        is_tested = data.labels[test] != HIDDEN
         if self.originals is not None:
-            tested &= ~np.isin(self.originals[test], self.originals[train])
-        return train, test[tested]
+            is_tested &= ~np.isin(self.originals[test], self.originals[train])
+        return train, test[is_tested]
 
 
 @dataclass(frozen=True)
 class Design:
-    """A protocol on one data set."""
+    """The splits of one data set under one protocol. Its length is the number of splits."""
 
     protocol: ProtocolOptions
-    once: list[Split]  # the splits of one repeat
+    base_splits: list[Split]  # the splits that each repeat goes through, with no repeat in their `place` yet
     repeats: int
-    samples: int  # in the smallest training set
-    notes: tuple[str, ...] = ()  # on samples that are never tested, or that stay together
+    samples: int  # the size of the smallest training set
+    notes: tuple[str, ...] = ()  # for the user, on samples that are never tested or that stay together
     shares: dict[str, float] = field(default_factory=dict)  # what --train and --labelled come to in whole samples
 
     def __len__(self) -> int:
-        return self.repeats * len(self.once)
+        return self.repeats * len(self.base_splits)
+
+    @property
+    def content_hashes(self) -> list[str]:
+        """The hash of each split that is stored, and not drawn."""
+        return [split.content_hash for split in self.base_splits if split.content_hash]
 
     def splits(self) -> list[Split]:
-        return [replace(split, place=(i, *split.place)) for i in range(self.repeats) for split in self.once]
+        """Return the splits of all repeats."""
+        splits = []
+        for repeat in range(self.repeats):
+            for split in self.base_splits:
+                splits.append(replace(split, place=(repeat, *split.place)))
+        return splits
 
 
 class Splitter(ABC):
-    """By default each split's sides are fixed, and a repeat is another pass over them."""
+    """A way to split a data set. By default the splits are fixed, and a repeat is another pass over them."""
 
-    wording: str  # may name the protocol's {split}, or the {file} at its end
-    spread = "mean ± standard deviation over splits"
-    test = statistics.CORRECTED_T
+    wording: str  # may hold {split}, the value of --split, or {file}, the last part of that path
+    spread = "mean ± standard deviation over splits"  # what a table's "a ± b" means
+    test: statistics.Test = statistics.CORRECTED_T
     units = "splits"  # what its repeats are called
-    pooled = False  # a score is taken over all splits' samples together
+    pooled = False  # whether a score is taken over the test samples of all splits together
 
     def describe(self, protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:
-        what = self.wording.format(split=protocol.split, file=PurePath(protocol.split or "").name)
-        return ", ".join(filter(None, [what, *protocol.captions(shares)]))
+        """Return the way of splitting in words, followed by the protocol's options."""
+        file_name = PurePath(protocol.split or "").name
+        phrases = [self.wording.format(split=protocol.split, file=file_name), *protocol.captions(shares)]
+        return ", ".join(phrase for phrase in phrases if phrase)
 
     def test_under(self, protocol: ProtocolOptions) -> statistics.Test:
+        """Return the significance test that suits scores under this protocol."""
         return self.test
 
     def spread_under(self, *protocols: ProtocolOptions) -> str:
-        subsets = any(protocol.classes for protocol in protocols)
-        return "mean ± standard deviation over the draws of classes" if subsets else self.spread
+        """Return what "a ± b" means in a table of scores under these protocols."""
+        if any(protocol.classes for protocol in protocols):
+            return "mean ± standard deviation over the draws of classes"
+        return self.spread
 
     @abstractmethod
-    def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
-        """The splits of one repeat, and the number of repeats."""
+    def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
+        """Return the splits of one repeat, and the number of repeats, given the values of --split and --repeats."""
 
     def draw(self, split: Split, data: Dataset, labels: Array, amount: float | None, rng: np.random.Generator) -> Sides:
-        everything = np.arange(len(data))
-        train, test = split.fixed or (everything[data.groups != split.group], everything[data.groups == split.group])
-        return train[of_each_class(labels[train], amount, rng)] if amount else train, test
+        """Return a split's training and test indices. `amount` is the value of --train."""
+        if split.fixed_sides is not None:
+            train, test = split.fixed_sides
+        else:
+            rows = np.arange(len(data))
+            train = rows[data.groups != split.group]
+            test = rows[data.groups == split.group]
+        if amount:
+            train = train[of_each_class(labels[train], amount, rng)]
+        return train, test
 
-    def check(self, data: Dataset, protocol: ProtocolOptions, once: list[Split]) -> tuple[str, ...]:
-        """Refuse what can't be scored. Gives notes."""
+    def check(self, data: Dataset, protocol: ProtocolOptions, splits: list[Split]) -> tuple[str, ...]:
+        """Raise if the splits can't be scored. Otherwise, return notes on them for the user."""
         assert data.labels is not None
-        sides = [split.sides(data, replace(protocol, train=None)) for split in once]
-        if not any(len(test) for _, test in sides):
+        full_sides = [split.sides(data, replace(protocol, train=None)) for split in splits]
+        if not any(len(test) for _, test in full_sides):
             raise InputError(
                 f"{data.name} has nothing to test: each test sample lacks a label or is a training sample too"
             )
-        _require_class_sizes(data, protocol, once[0], [train for train, _ in sides], spare=0)
-        shared = any(set(data.labels[train]) & set(data.labels[test]) for train, test in sides)
-        if not shared and (why := UNSHARED.get(protocol.split or "")):
-            raise InputError(f"in {data.name}, {why}, so no test class is ever trained on; use --split random")
-        return _copies_note(once[0], "no copy of a training sample is tested")
+        for train, _ in full_sides:
+            _require_class_sizes(data, protocol, splits[0], train, spare=0)
+
+        has_shared_class = any(set(data.labels[train]) & set(data.labels[test]) for train, test in full_sides)
+        cause = NO_SHARED_CLASS_CAUSES.get(protocol.split or "")
+        if cause and not has_shared_class:
+            raise InputError(f"in {data.name}, {cause}, so no test class is ever trained on; use --split random")
+        return _notes_on_copies(splits[0], "no copy of a training sample is tested")
 
     def design(self, data: Dataset, protocol: ProtocolOptions, repeats: int | None) -> Design:
-        once, repeats = self.once(data, protocol.split or "", repeats)
-        if (originals := checks.originals(data)) is not None:
-            once = [replace(split, place=(*split.place, "duplicates together"), originals=originals) for split in once]
-        notes, drawn = self.check(data, protocol, once), {split: split.sides(data, protocol) for split in once}
-        tested = [split for split, (_, test) in drawn.items() if len(test)]
-        smallest = min(len(train) for train, _ in drawn.values())
-        return Design(protocol, tested, repeats, smallest, notes, self._shares(data, protocol, once[0]))
+        """Return the checked splits of the data. A split with nothing to test is left out."""
+        splits, repeats = self.base_splits(data, protocol.split or "", repeats)
+        originals = checks.originals(data)
+        if originals is not None:
+            splits = [_keeping_copies_together(split, originals) for split in splits]
+        notes = self.check(data, protocol, splits)
 
-    def _shares(self, data: Dataset, protocol: ProtocolOptions, split: Split) -> dict[str, float]:
+        tested_splits = []
+        training_sizes = []
+        for split in splits:
+            train, test = split.sides(data, protocol)
+            training_sizes.append(len(train))
+            if len(test):
+                tested_splits.append(split)
+        shares = self._actual_shares(data, protocol, splits[0])
+        return Design(protocol, tested_splits, repeats, min(training_sizes), notes, shares)
+
+    def _actual_shares(self, data: Dataset, protocol: ProtocolOptions, split: Split) -> dict[str, float]:
+        """Return the shares that --train and --labelled come to on this split, after rounding to whole samples."""
         assert data.labels is not None
-        pool = split.sides(data, replace(protocol, train=None))[0] if split.fixed or self.pooled else slice(None)
-        offered, taken = (
-            own[own != HIDDEN] for own in (data.labels[pool], data.labels[split.sides(data, protocol)[0]])
-        )
-        kept = of_each_class(taken, protocol.labelled, stream("shares"))
-        return {"train": len(taken) / len(offered), "labelled": float(kept.mean())} if len(taken) else {}
+        available_labels = data.labels
+        if split.fixed_sides is not None or self.pooled:  # then --train draws from the split's training set only
+            full_train, _ = split.sides(data, replace(protocol, train=None))
+            available_labels = data.labels[full_train]
+        train, _ = split.sides(data, protocol)
+        training_labels = _without_hidden(data.labels[train])
+        if not len(training_labels):
+            return {}
+        keeps_label = of_each_class(training_labels, protocol.labelled, stream("shares"))
+        train_share = len(training_labels) / len(_without_hidden(available_labels))
+        return {"train": train_share, "labelled": float(keeps_label.mean())}
 
 
 class RandomSplits(Splitter):
+    """Each repeat draws its training samples anew from each class, and tests on the rest."""
+
     wording = "random splits"
 
     def design(self, data: Dataset, protocol: ProtocolOptions, repeats: int | None) -> Design:
-        return super().design(data, replace(protocol, train=protocol.train or 0.5), repeats)
+        protocol = replace(protocol, train=protocol.train or DEFAULT_TRAIN_SHARE)
+        return super().design(data, protocol, repeats)
 
-    def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
+    def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         checks.require_grouped(data, None)
-        return [Split(())], repeats or DEFAULT_REPEATS
+        return [Split(place=())], repeats or DEFAULT_REPEATS
 
     def draw(self, split: Split, data: Dataset, labels: Array, amount: float | None, rng: np.random.Generator) -> Sides:
         assert amount
+        if split.originals is None:
+            is_training = of_each_class(labels, amount, rng, spare=1)
+        else:  # only the originals are drawn, and each copy goes where its original goes
+            originals, original_of_sample = np.unique(split.originals, return_inverse=True)
+            is_training = of_each_class(labels[originals], amount, rng, spare=1)[original_of_sample]
         rows = np.arange(len(data))
-        drawn, back = (rows, rows) if split.originals is None else np.unique(split.originals, return_inverse=True)
-        chosen = of_each_class(labels[drawn], amount, rng, spare=1)[back]
-        return rows[chosen], rows[~chosen]
+        return rows[is_training], rows[~is_training]
 
-    def check(self, data: Dataset, protocol: ProtocolOptions, once: list[Split]) -> tuple[str, ...]:
-        lone = some([repr(name) for name in _require_class_sizes(data, protocol, once[0], [], spare=1)])
-        notes = (f"a class of one sample trains and is never tested: {lone}",) if lone else ()
-        return _copies_note(once[0], "copies stay on one side of a split") + notes
+    def check(self, data: Dataset, protocol: ProtocolOptions, splits: list[Split]) -> tuple[str, ...]:
+        split = splits[0]
+        _require_class_sizes(data, protocol, split, _distinct_samples(data, split), spare=1)
+        notes = _notes_on_copies(split, "copies stay on one side of a split")
+        single_classes = np.flatnonzero(_is_single_sample_class(data, split))
+        if len(single_classes):
+            names = some([repr(data.class_names[index]) for index in single_classes])
+            notes += (f"a class of one sample trains and is never tested: {names}",)
+        return notes
 
 
 class LeaveOneGroupOut(Splitter):
+    """Each group in turn is the test set."""
+
     wording = "leave one group out"
     spread = "pooled over samples ± standard deviation over the groups left out"
     test = statistics.OVER_GROUPS
     pooled = True
 
-    def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
-        if (count := len(data.group_names)) < 2:
+    def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
+        count = len(data.group_names)
+        if count < 2:
             raise InputError(f"group splits need two groups or more, and {data.name} has {count}; see --groups")
-        return [Split((group,), group=group) for group in range(count)], repeats or 1
+        splits = [Split(place=(group,), group=group) for group in range(count)]
+        return splits, repeats or 1
 
 
 class NamedSplit(Splitter):
+    """One split that comes with the data set."""
+
     wording = "the split {split}"
     spread = "mean ± standard deviation over seeds"
     test = statistics.MCNEMAR
 
-    def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
-        return _fixed(data, [data.splits[name]]), repeats or 1
+    def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
+        return _fixed_splits(data, [data.splits[name]]), repeats or 1
 
 
 class StoredSplits(Splitter):
+    """A series of splits, from the data set or from files. Here --repeats says how many of them are used."""
+
     wording = "the stored splits {file}"
 
-    def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
-        pairs = _stored(data, name)
-        if repeats and repeats > len(pairs):
-            raise InputError(f"--repeats {repeats} is more than the {counted(len(pairs), 'split')} stored in {name}")
-        return _fixed(data, pairs[:repeats]), 1
+    def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
+        series = _find_stored_splits(data, name)
+        if repeats and repeats > len(series):
+            raise InputError(f"--repeats {repeats} is more than the {counted(len(series), 'split')} stored in {name}")
+        return _fixed_splits(data, series[:repeats]), 1
 
 
 class AllSamples(Splitter):
-    """Its repeats reuse the same samples, so its test says nothing of other samples."""
+    """All samples are both fitted and scored, as in clustering.
+
+    The repeats reuse the same samples, so the significance test says nothing about other samples.
+    """
 
     wording = "k-means on all samples"
     spread = NamedSplit.spread
@@ -188,23 +262,33 @@ class AllSamples(Splitter):
     units = "repeats"
 
     def test_under(self, protocol: ProtocolOptions) -> statistics.Test:
-        """Repeats that draw classes, labels or damage are true pairs, and so get the more powerful test."""
-        draws = protocol.classes or protocol.damage[1] or protocol.labelled < 1 or protocol.validation
-        return statistics.OVER_REPEATS if draws and self.test is statistics.OVER_SEEDS else self.test
+        """Return the significance test that suits scores under this protocol.
 
-    def once(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
-        return [Split((), fixed=(np.arange(len(data)),) * 2)], repeats or DEFAULT_REPEATS
+        Repeats that draw classes, labels or damage draw them alike for every method. Their scores are true pairs, and
+        so get the more powerful test.
+        """
+        _, damage_size = protocol.damage
+        has_draws = bool(protocol.classes or damage_size or protocol.labelled < 1 or protocol.validation)
+        if has_draws and self.test is statistics.OVER_SEEDS:
+            return statistics.OVER_REPEATS
+        return self.test
+
+    def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
+        rows = np.arange(len(data))
+        return [Split(place=(), fixed_sides=(rows, rows))], repeats or DEFAULT_REPEATS
 
     def design(self, data: Dataset, protocol: ProtocolOptions, repeats: int | None) -> Design:
-        once, repeats = self.once(data, "", repeats)
-        shares = self._shares(data, protocol, once[0]) if protocol.labelled < 1 else {}
+        splits, repeats = self.base_splits(data, "", repeats)
+        shares = {}
+        if protocol.labelled < 1:
+            shares = self._actual_shares(data, protocol, splits[0])
         if shares.get("labelled") == 1:
             raise InputError(f"--labelled {protocol.labelled:g} leaves no sample of {data.name} to score")
-        return Design(protocol, once, repeats, len(data), shares=shares)
+        return Design(protocol, splits, repeats, len(data), shares=shares)
 
 
 class Unscored(AllSamples):
-    """For tasks that score entries, not labels."""
+    """All samples, whether labelled or not, for the tasks that score entries or components and no labels."""
 
     def __init__(self, wording: str) -> None:
         self.wording = wording
@@ -228,77 +312,140 @@ SPLITTERS: dict[str, Splitter] = {
     "entries": Unscored("held-out entries"),
     "draws": Draws("a new draw in each repeat"),
 }
-# The splitters that --split does not name: they follow from a split's own name, or from the task.
-UNNAMED = ("named", "stored", "all", "whole", "entries", "draws")
+# The splitters that --split can't name. They follow from the task, or from the name or path of a split.
+IMPLIED_SPLITTERS = ("named", "stored", "all", "whole", "entries", "draws")
+
+
+def selectable_splitters() -> list[str]:
+    """Return the names of the splitters that --split takes."""
+    return [name for name in SPLITTERS if name not in IMPLIED_SPLITTERS]
 
 
 def with_splitter(data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
+    """Return the protocol with --split filled in, and with the kind of splitter that this comes to."""
     name = protocol.split or _default_split(data)
-    kind = name if name in SPLITTERS and name not in UNNAMED else "named" if name in data.splits else "stored"
+    if name in selectable_splitters():
+        kind = name
+    elif name in data.splits:
+        kind = "named"
+    else:
+        kind = "stored"
     return replace(protocol, kind=kind, split=name)
 
 
 def _default_split(data: Dataset) -> str:
+    """Return the value of --split where none is given. Raise if the data's division and its groups disagree."""
+    if data.groups is None:
+        return GIVEN if GIVEN in data.splits else "random"
     if GIVEN not in data.splits:
-        return "random" if data.groups is None else "groups"
+        return "groups"
     train, test = data.splits[GIVEN]
-    if data.groups is not None and len(shared := np.intersect1d(data.groups[train], data.groups[test])):
+    shared_groups = np.intersect1d(data.groups[train], data.groups[test])
+    if len(shared_groups):
+        group = data.group_names[shared_groups[0]]
         raise InputError(
-            f"{data.name} comes divided, but group {data.group_names[shared[0]]!r} is on both sides; use --split "
+            f"{data.name} comes divided, but group {group!r} is on both sides; use --split "
             "groups to keep each group on one side, or --split given to keep the division"
         )
     return GIVEN
 
 
-def _fixed(data: Dataset, pairs: list[Sides]) -> list[Split]:
-    checks.require_grouped(data, pairs)
-    return [Split((content := digest_arrays(*sides),), fixed=sides, content=content) for sides in pairs]
+def _fixed_splits(data: Dataset, series: list[Sides]) -> list[Split]:
+    """Return a split for each pair of indices. It is known by its content, so that moving its file changes no hash."""
+    checks.require_grouped(data, series)
+    splits = []
+    for sides in series:
+        content_hash = digest_arrays(*sides)
+        splits.append(Split(place=(content_hash,), fixed_sides=sides, content_hash=content_hash))
+    return splits
 
 
-def _stored(data: Dataset, name: str) -> list[Sides]:
-    if own := [sides for key, sides in data.splits.items() if key.startswith(f"{name}/")]:
-        return own
+def _find_stored_splits(data: Dataset, name: str) -> list[Sides]:
+    """Return the data set's series of splits of this name, or else the splits in the file or folder at this path."""
+    series = [sides for key, sides in data.splits.items() if key.startswith(f"{name}/")]
+    if series:
+        return series
+    path = Path(name)
+    if path.exists():
+        return _read_split_files(name, len(data))
+    if len(path.parts) > 1 or path.suffix:
+        raise InputError(f"no such file or folder of splits: {name}")
+    keys = [key for key in (*SPLITTERS, *data.splits) if key not in IMPLIED_SPLITTERS]
+    known_names = dict.fromkeys(key.split("/")[0] for key in keys)
+    raise unknown(f"split of {data.name}", name, known_names)
+
+
+def _read_split_files(name: str, sample_count: int) -> list[Sides]:
     from nmfcli.reading.cells.stored_splits import read_split
     from nmfcli.reading.containers import members
 
-    path = Path(name)
-    if not path.exists():
-        if len(path.parts) > 1 or path.suffix:
-            raise InputError(f"no such file or folder of splits: {name}")
-        known = dict.fromkeys(key.split("/")[0] for key in (*SPLITTERS, *data.splits) if key not in UNNAMED)
-        raise unknown(f"split of {data.name}", name, known)
-    with members(path) as found:
-        files = [file.path for file in found if file.path and file.suffix in (".mat", ".npz") and not file.hidden]
-    if not files or len({file.parent for file in files}) > 1:
+    paths = []
+    with members(Path(name)) as files:
+        for file in files:
+            if file.path and file.suffix in (".mat", ".npz") and not file.hidden:
+                paths.append(file.path)
+    folders = {path.parent for path in paths}
+    if len(folders) != 1:
         raise InputError(f"{name} must be a .mat or .npz file of one split, or one folder of them")
-    return [read_split(file, len(data)) for file in files]
+    return [read_split(path, sample_count) for path in paths]
 
 
-def _copies_note(split: Split, how: str) -> tuple[str, ...]:
-    copies = 0 if split.originals is None else len(split.originals) - len(np.unique(split.originals))
-    return (f"{copies:,} samples are copies of others, so {how} (see --duplicates)",) if copies else ()
+def _keeping_copies_together(split: Split, originals: Array) -> Split:
+    return replace(split, place=(*split.place, "duplicates together"), originals=originals)
 
 
-def _require_class_sizes(
-    data: Dataset, protocol: ProtocolOptions, split: Split, pools: list[Array], spare: int
-) -> list[str]:
-    """Refuse a class that is too small in one of `pools`, or else in all the data. Gives the classes of one sample,
-    which only train. `spare` samples of each class are needed for testing."""
+def _distinct_samples(data: Dataset, split: Split) -> Array:
+    """Return the indices of the samples, without the copies that the split keeps with their originals."""
+    if split.originals is None:
+        return np.arange(len(data))
+    return np.unique(split.originals)
+
+
+def _notes_on_copies(split: Split, consequence: str) -> tuple[str, ...]:
+    """Return a note on how many samples are copies, if the split knows of any."""
+    if split.originals is None:
+        return ()
+    copy_count = len(split.originals) - len(np.unique(split.originals))
+    if not copy_count:
+        return ()
+    return (f"{copy_count:,} samples are copies of others, so {consequence} (see --duplicates)",)
+
+
+def _without_hidden(labels: Array) -> Array:
+    return np.asarray(labels[labels != HIDDEN])
+
+
+def _class_sizes(data: Dataset, rows: Array) -> Array:
+    """Return how many of the samples at `rows` each class has."""
     assert data.labels is not None
-    labels, names, count = data.labels, data.class_names, protocol.train if isinstance(protocol.train, int) else 0
+    return np.bincount(_without_hidden(data.labels[rows]), minlength=len(data.class_names))
 
-    def sizes(rows: Array) -> Array:
-        return np.bincount(labels[rows][labels[rows] != HIDDEN], minlength=len(names))
 
-    distinct = np.arange(len(data)) if split.originals is None else np.unique(split.originals)
-    lone, needed = sizes(distinct) <= 1, max(count, spare) + spare
-    for pool in pools or [distinct]:
-        own = np.where(lone & ((~lone).sum() > 1), needed, sizes(pool))
-        if own.min() < needed:
-            raise InputError(
-                f"class {names[own.argmin()]!r} of {data.name} has {counted(own.min(), 'sample')} to draw on, but "
-                f"{f'--train {count}' if count else 'a split'} needs {needed}"
-                + (", one of them to test" if spare else "")
-                + ("; give --train a lower count, or a share" if count else "")
-            )
-    return [names[i] for i in np.flatnonzero(lone)]
+def _is_single_sample_class(data: Dataset, split: Split) -> Array:
+    """Return a mask of the classes that have one distinct sample at most, and so can't be both trained and tested."""
+    return np.asarray(_class_sizes(data, _distinct_samples(data, split)) <= 1)
+
+
+def _require_class_sizes(data: Dataset, protocol: ProtocolOptions, split: Split, rows: Array, spare: int) -> None:
+    """Raise if a class has too few samples among `rows` to give what --train asks for, and `spare` more for testing.
+
+    A class of one sample is exempt, as long as two larger classes are left to test.
+    """
+    train_count = protocol.train if isinstance(protocol.train, int) else 0
+    needed = max(train_count, spare) + spare
+    sizes = _class_sizes(data, rows)
+    is_single = _is_single_sample_class(data, split)
+    if np.sum(~is_single) >= 2:
+        sizes[is_single] = needed
+    if sizes.min() >= needed:
+        return
+
+    name = data.class_names[sizes.argmin()]
+    demander = f"--train {train_count}" if train_count else "a split"
+    message = f"class {name!r} of {data.name} has {counted(sizes.min(), 'sample')} to draw on, but "
+    message += f"{demander} needs {needed}"
+    if spare:
+        message += ", one of them to test"
+    if train_count:
+        message += "; give --train a lower count, or a share"
+    raise InputError(message)

@@ -1,6 +1,7 @@
 """What `--task` names: what a fit sees, and how its codes become predictions."""
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
@@ -14,6 +15,7 @@ from nmfcli.data.dataset import HIDDEN, Dataset, Sequences
 from nmfcli.evaluation import corruptions, recovery, splitters
 from nmfcli.evaluation.metrics import metrics_of, nmi
 from nmfcli.evaluation.sampling import hide_labels
+from nmfcli.evaluation.splitters import Sides
 from nmfcli.learners.clusters import kmeans
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import AUTO, INITS, Recipe, ScoringOptions
@@ -29,18 +31,19 @@ from nmfcli.selection.defaults import Candidates, choose, require_rank_choice
 from nmfcli.selection.held_out import HeldOut
 from nmfcli.selection.tuning import tuned
 
-Sets = tuple[Dataset, Array]  # what the fit sees, and the indices that are scored
+RECONSTRUCTION_BYTES_PER_ENTRY = 32  # room for four dense copies of the data in float64
 
-
-Choice = tuple[Recipe, ScoringOptions]
+Choice = tuple[Recipe, ScoringOptions]  # how to fit, and how to score the fit
 
 
 class Staged(NamedTuple):
+    """A data set as one split divides it."""
+
     data: Dataset  # all samples, after --corrupt
-    seen: Dataset  # what the fit gets
-    train: Array  # the indices of those
-    test: Array
-    validation: Array  # in clustering: those whose labels tuning sees
+    seen: Dataset  # the training set, as the fit gets it
+    train: Array  # the indices of the training samples
+    test: Array  # the indices of the samples that are scored
+    validation: Array  # in clustering: the indices of the samples whose labels tuning sees
 
 
 @dataclass(frozen=True)
@@ -48,21 +51,63 @@ class Trial:
     """A finished fit, and what it is to be tested on."""
 
     fitted: Fitted
-    predictor: Callable[[], Predictor]
+    predictor: Callable[[], Predictor]  # it trains the encoder and the classifier when it is first called
     recipe: Recipe
-    clean: Dataset
-    data: Dataset  # after --corrupt
+    clean: Dataset  # all samples, before --corrupt
+    data: Dataset  # all samples, after --corrupt
     train: Array
     test: Array
     protocol: ProtocolOptions
     seed: Seed
 
 
-class Classify:
-    usual_methods: tuple[str, ...] = ("raw", "nmf", "dsnmf")
+class TaskKind(ABC):
+    """A value of --task.
+
+    A run calls its methods in the order in which they stand here: the first two while it plans, and the others on each
+    split.
+    """
+
+    usual_methods: tuple[str, ...]  # the default of --method
     needs_labels = True
-    encodes = True  # whether it scores samples that the fit has not seen
-    keeps_models = False  # of every split, and not of the first alone
+    encodes = False  # whether it scores samples that the fit has not seen
+    keeps_every_model = False  # otherwise only the first split's model is saved
+
+    @abstractmethod
+    def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
+        """Return the protocol with the kind of splitter that it needs. Raise for options that don't apply."""
+
+    @abstractmethod
+    def candidates(
+        self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
+    ) -> Candidates:
+        """Return the settings to fit and score the method with. Raise if it can't do this task.
+
+        `typed` holds the parsed options that the user gave, and `samples` is the size of the smallest training set.
+        """
+
+    @abstractmethod
+    def divide(self, data: Dataset, sides: Sides, protocol: ProtocolOptions, seed: Seed) -> tuple[Dataset, Array]:
+        """Return the training set as the fit may see it, and the indices of the samples that are scored."""
+
+    def tune(self, candidates: Candidates, stage: Staged, protocol: ProtocolOptions, seed: Seed) -> Choice:
+        """Return the candidate to use on this split."""
+        return tuned(candidates, stage.seen, seed)
+
+    @abstractmethod
+    def outcome(self, trial: Trial) -> tuple[Array, Array]:
+        """Return the truth and the prediction for each test sample."""
+
+    def scores(self, trial: Trial, truth: Array, predicted: Array) -> dict[str, float]:
+        """Return the task's metrics of this outcome."""
+        return {name: metric(truth, predicted) for name, metric in metrics_of(trial.protocol.task).items()}
+
+
+class Classify(TaskKind):
+    """Fit the training samples, and predict the labels of the test samples."""
+
+    usual_methods = ("raw", "nmf", "dsnmf")
+    encodes = True
 
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
         return splitters.with_splitter(data, protocol)
@@ -72,189 +117,259 @@ class Classify:
     ) -> Candidates:
         return choose(method, typed, params, data, samples)
 
-    def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
-        return hide_labels(data.training_part(*sides), protocol.labelled, stream("labelled", *seed)), sides[1]
-
-    def tuned(self, candidates: Candidates, stage: Staged, protocol: ProtocolOptions, seed: Seed) -> Choice:
-        return tuned(candidates, stage.seen, seed)
+    def divide(self, data: Dataset, sides: Sides, protocol: ProtocolOptions, seed: Seed) -> tuple[Dataset, Array]:
+        train, test = sides
+        training_set = data.training_part(train, test)
+        return hide_labels(training_set, protocol.labelled, stream("labelled", *seed)), test
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
-        """For each test sample, the truth and the prediction, from which the task's metrics follow."""
         assert trial.data.labels is not None
         queries = corruptions.queries(trial.data, trial.test, trial.protocol)
         return trial.data.labels[trial.test], trial.predictor().predict(queries)
 
-    def scores(self, trial: Trial, truth: Array, predicted: Array) -> dict[str, float]:
-        """Return the task's metrics of this outcome."""
-        return {name: metric(truth, predicted) for name, metric in metrics_of(trial.protocol.task).items()}
-
 
 def parts_outcome(trial: Trial) -> dict[str, list[int]]:
-    """A result's fields for the labelled steps of the test sequences. A part that the model lacks counts as wrong."""
+    """Return a result's fields for the labelled steps of the test sequences, or nothing if there are no such steps.
+
+    The class of a step is called its part. A part that the model lacks counts as wrong.
+    """
     if trial.protocol.task != "classify" or parts_of(trial.data) is None:
         return {}
-    tested, predictor = trial.data.take(trial.test), cast(ClipModel, trial.predictor())
-    assert isinstance(tested, Sequences) and tested.steps.labels is not None
-    truth = tested.steps.labels
-    found, names = predictor.name_steps(tested.unlabelled()), tested.steps.class_names
-    own = [names.index(name) if name in names else HIDDEN for name in getattr(predictor, "simple_names", names)]
-    predicted = np.array(own)[np.concatenate(found)] if found else np.full(len(truth), HIDDEN)
-    groups = np.repeat(trial.test if tested.groups is None else tested.groups, tested.lengths)
-    fields = {"part_truth": truth, "part_predictions": predicted, "part_groups": groups}
-    return {name: values[truth != HIDDEN].tolist() for name, values in fields.items()}
+    test_set = trial.data.take(trial.test)
+    assert isinstance(test_set, Sequences)
+    assert test_set.steps.labels is not None
+    truth = test_set.steps.labels
+    predicted = _predicted_parts(cast(ClipModel, trial.predictor()), test_set)
+    # Where the data has no groups, each sequence is one.
+    sequence_groups = trial.test if test_set.groups is None else test_set.groups
+    groups = np.repeat(sequence_groups, test_set.lengths)
+    is_labelled = truth != HIDDEN
+    return {
+        "part_truth": truth[is_labelled].tolist(),
+        "part_predictions": predicted[is_labelled].tolist(),
+        "part_groups": groups[is_labelled].tolist(),
+    }
 
 
-class OnAllSamples(Classify):
-    encodes = False
-    kind: str  # its splitter
-    takes: tuple[str, ...]  # the options of a protocol that it uses
-    does: str
+def _predicted_parts(model: ClipModel, sequences: Sequences) -> Array:
+    """Return the model's part for each step, as an index into the parts of the sequences, or else as HIDDEN."""
+    predictions = model.name_steps(sequences.unlabelled())
+    if not predictions:
+        return np.full(len(sequences.steps), HIDDEN)
+    part_names = sequences.steps.class_names
+    model_part_names = getattr(model, "simple_names", part_names)
+    index_in_data = np.full(len(model_part_names), HIDDEN)
+    for index_in_model, name in enumerate(model_part_names):
+        if name in part_names:
+            index_in_data[index_in_model] = part_names.index(name)
+    return np.asarray(index_in_data[np.concatenate(predictions)])
 
-    def _refuse(self, idle: list[str], task: str) -> None:
-        if idle:
-            raise InputError(f"--task {task} {self.does}, so it takes no {flag(idle[0])}")
+
+class OnAllSamples(TaskKind):
+    """A task that fits the very samples that it scores."""
+
+    splitter_kind: str  # a key of SPLITTERS
+    protocol_options: tuple[str, ...]  # the options of a protocol that it takes
+    wording: str  # what it does, to follow "--task NAME" in an error
 
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
-        usual = ProtocolOptions().values()
-        given = (name for name, value in protocol.values().items() if value != usual[name])
-        self._refuse([name for name in given if name not in self.takes], protocol.task)
-        return replace(protocol, kind=self.kind, split="all")
+        defaults = ProtocolOptions().values()
+        for name, value in protocol.values().items():
+            if value != defaults[name] and name not in self.protocol_options:
+                raise self._option_error(protocol.task, name)
+        return replace(protocol, kind=self.splitter_kind, split="all")
 
+    def _refuse_options(self, task: str, names: Iterable[str], typed: Mapping[str, Any]) -> None:
+        """Raise if the user gave any of the options with these names."""
+        for name in names:
+            if typed.get(name):
+                raise self._option_error(task, name)
 
-def _clusters(codes: Matrix, data: Dataset, protocol: ProtocolOptions, seed: Seed) -> Array:
-    return kmeans(codes, protocol.classes or len(data.class_names), stream("k-means", *seed))
+    def _option_error(self, task: str, name: str) -> InputError:
+        return InputError(f"--task {task} {self.wording}, so it takes no {flag(name)}")
 
 
 class Cluster(OnAllSamples):
+    """Fit all samples, run k-means on their codes, and compare the clusters with the classes."""
+
     usual_methods = ("raw", "nmf", "gnmf")
-    kind, takes, does = (
-        "all",
-        ("task", "seed", "corrupt", "classes", "labelled", "validation"),
-        "runs k-means on a fit of all samples",
-    )
+    splitter_kind = "all"
+    protocol_options = ("task", "seed", "corrupt", "classes", "labelled", "validation")
+    wording = "runs k-means on a fit of all samples"
 
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
-        self._refuse([name for name in ScoringOptions.options() if typed.get(name)], "cluster")
+        self._refuse_options("cluster", ScoringOptions.options(), typed)
         if typed.get("tune") and typed.get("rank") == AUTO:
             raise InputError("in clustering, --tune can't go with --rank auto")
-        if (found := declaration(method)).supervised and typed.get("labelled", 1) == 1:
+        declared = declaration(method)
+        if declared.supervised and typed.get("labelled", 1) == 1:
             raise InputError(
-                f"{found.name} is supervised, and --task cluster lets no label reach a fit; give it some with "
+                f"{declared.name} is supervised, and --task cluster lets no label reach a fit; give it some with "
                 "--labelled 0.1, or try gnmf"
             )
-        own = found.for_clustering(data)
-        if typed.get("solver", "auto") not in (
-            "auto",
-            own.get("solver", typed.get("solver")),
-        ):  # its settings belong to its solver
-            own = {}
-        typed = {name: value for name, value in typed.items() if (name, value) != ("solver", "auto")}
-        usual_params = {param.name: own[param.name] for param in found.params if param.name in own}
-        rank = typed.get("classes") or len(data.class_names)
-        chosen = choose(method, {**own, **typed}, params, data, samples, rank, usual_params)
-        return replace(chosen, scorings=(ScoringOptions(None, None, None, None),), defaults={**chosen.defaults, **own})
 
-    def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
-        """A sample whose label the fit may see is not scored."""
-        part = data.take(sides[0]) if protocol.classes else data
-        if protocol.labelled == 1:
-            return part.unlabelled(), sides[1]
-        part = hide_labels(part, protocol.labelled, stream("labelled", *seed))
-        return part, np.intersect1d(sides[1], sides[0][part.labels == HIDDEN])
+        # A method's defaults for clustering belong to one solver, so they are dropped if the user asks for another.
+        defaults = declared.for_clustering(data)
+        options = dict(typed)
+        if options.get("solver") == "auto":
+            del options["solver"]
+        if "solver" in options and "solver" in defaults and options["solver"] != defaults["solver"]:
+            defaults = {}
 
-    def tuned(self, candidates: Candidates, stage: Staged, protocol: ProtocolOptions, seed: Seed) -> Choice:
+        default_params = {param.name: defaults[param.name] for param in declared.params if param.name in defaults}
+        default_rank = typed.get("classes") or len(data.class_names)
+        candidates = choose(method, {**defaults, **options}, params, data, samples, default_rank, default_params)
+        no_scoring = ScoringOptions(encoder=None, classifier=None, knn=None, distance=None)
+        return replace(candidates, scorings=(no_scoring,), defaults={**candidates.defaults, **defaults})
+
+    def divide(self, data: Dataset, sides: Sides, protocol: ProtocolOptions, seed: Seed) -> tuple[Dataset, Array]:
+        train, test = sides
+        training_set = data.take(train) if protocol.classes else data
+        if protocol.labelled == 1:  # in clustering, this default means that the fit sees no label
+            return training_set.unlabelled(), test
+        training_set = hide_labels(training_set, protocol.labelled, stream("labelled", *seed))
+        # A sample whose label the fit may see is not scored.
+        unlabelled = train[training_set.labels == HIDDEN]
+        return training_set, np.intersect1d(test, unlabelled)
+
+    def tune(self, candidates: Candidates, stage: Staged, protocol: ProtocolOptions, seed: Seed) -> Choice:
         """Return the candidate whose clusters have the highest NMI on the validation samples."""
         if len(candidates.recipes) == 1:
             return tuned(replace(candidates, tune=False), stage.seen, seed)
         assert stage.data.labels is not None
-        labels = stage.data.labels[stage.validation]
-        places = np.searchsorted(stage.train, stage.validation)
+        validation_labels = stage.data.labels[stage.validation]
+        validation_rows = np.searchsorted(stage.train, stage.validation)  # within the training set
 
-        def score(recipe: Recipe) -> float:
+        def validation_nmi(recipe: Recipe) -> float:
             try:
                 codes = catalogue.fit(recipe, stage.seen, seed).codes()
             except FitError:
                 return -np.inf
-            return nmi(labels, _clusters(codes, stage.data, protocol, seed)[places])
+            clusters = _cluster_codes(codes, stage.data, protocol, seed)
+            return nmi(validation_labels, clusters[validation_rows])
 
-        return max(candidates.recipes, key=score), candidates.scorings[0]
+        return max(candidates.recipes, key=validation_nmi), candidates.scorings[0]
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
-        """The clusters, renamed by their best one-to-one match with the classes."""
+        """Return the classes and the clusters. The clusters are renamed by their best one-to-one match with classes."""
         from scipy.optimize import linear_sum_assignment
 
         assert trial.data.labels is not None
         truth = trial.data.labels[trial.test]
-        clusters = _clusters(trial.fitted.codes(), trial.data, trial.protocol, trial.seed)
-        clusters = clusters[np.searchsorted(trial.train, trial.test)]
-        counts = np.zeros((max(truth.max(), clusters.max()) + 1,) * 2)
-        np.add.at(counts, (clusters, truth), 1)
-        return truth, np.asarray(linear_sum_assignment(counts, maximize=True)[1][clusters])
+        all_clusters = _cluster_codes(trial.fitted.codes(), trial.data, trial.protocol, trial.seed)
+        clusters = all_clusters[np.searchsorted(trial.train, trial.test)]
+
+        size = max(truth.max(), clusters.max()) + 1
+        overlaps = np.zeros((size, size))
+        np.add.at(overlaps, (clusters, truth), 1)
+        _, class_of_cluster = linear_sum_assignment(overlaps, maximize=True)
+        return truth, np.asarray(class_of_cluster[clusters])
 
 
-def _step_names(typed: Mapping[str, Any]) -> list[str]:
-    return str(typed.get("preprocess", "")).split("+")
+def _cluster_codes(codes: Matrix, data: Dataset, protocol: ProtocolOptions, seed: Seed) -> Array:
+    """Return each code's cluster under k-means, with as many clusters as there are classes."""
+    cluster_count = protocol.classes or len(data.class_names)
+    return kmeans(codes, cluster_count, stream("k-means", *seed))
 
 
-class Reconstruct(OnAllSamples):
-    """A result's truth and predictions hold, for each sample, its squared length and its squared error."""
+class OnOneFactorization(OnAllSamples):
+    """A task that scores one factorization of the whole matrix, and needs no labels."""
 
-    usual_methods: tuple[str, ...] = ("raw", "pca", "nmf")
-    needs_labels, is_dense = False, True
-    kind, does = "whole", "fits all samples"
-    takes: tuple[str, ...] = ("task", "seed", "corrupt")
-    also_takes: tuple[str, ...] = ()  # of the options for scoring
+    needs_labels = False
+    splitter_kind = "whole"
+    protocol_options: tuple[str, ...] = ("task", "seed", "corrupt")
+    wording = "fits all samples"
+    scoring_options: tuple[str, ...] = ()  # the options of `ScoringOptions` that it takes
 
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
-        idle = [name for name in ("tune", "blocks", *ScoringOptions.options()) if name not in self.also_takes]
-        self._refuse([name for name in idle if typed.get(name)], typed["task"])
-        if isinstance(found := declaration(method), Pipeline) or not data.layout.features:
-            raise InputError(
-                f"--task {typed['task']} needs one factorization of a matrix, not {found.name} on {data.kind}"
-            )
-        if self.is_dense and (steps := steps_in(typed.get("preprocess"))):
-            raise InputError(f"the step {steps[0].name} can't be undone, so nothing can be reconstructed")
-        if self.is_dense and {"variable", "view"} & set(_step_names(typed)):
-            raise InputError("a step such as variable leaves features out, so their reconstruction can't be scored")
-        limits.require_memory(32 * len(data) * data.layout.features * self.is_dense, f"reconstructing {data.name}")
-        encoder = "nnls" if "nnls" in found.encoders else next(iter(found.encoders), None)
-        chosen = choose(method, typed, params, data, samples, rank=self.usual_rank(data))
-        if "encoder" in self.also_takes and chosen.scorings[0].encoder == "pruned":
-            encoder = "pruned"
-        return replace(chosen, scorings=(ScoringOptions(encoder, None, None, None),))
+        task = typed["task"]
+        unused_scoring_options = [name for name in ScoringOptions.options() if name not in self.scoring_options]
+        self._refuse_options(task, ["tune", "blocks", *unused_scoring_options], typed)
+        declared = declaration(method)
+        if isinstance(declared, Pipeline) or not data.layout.features:
+            raise InputError(f"--task {task} needs one factorization of a matrix, not {declared.name} on {data.kind}")
+        self.require_scorable(typed, data)
 
-    def usual_rank(self, data: Dataset) -> int | None:
-        """Return the default rank, if the task has its own."""
+        candidates = choose(method, typed, params, data, samples, rank=self.default_rank(data))
+        encoder: str | None
+        if "encoder" in self.scoring_options and candidates.scorings[0].encoder == "pruned":
+            encoder = "pruned"
+        elif "nnls" in declared.encoders:
+            encoder = "nnls"
+        else:
+            encoder = next(iter(declared.encoders), None)
+        scoring = ScoringOptions(encoder=encoder, classifier=None, knn=None, distance=None)
+        return replace(candidates, scorings=(scoring,))
+
+    def require_scorable(self, typed: Mapping[str, Any], data: Dataset) -> None:
+        """Raise if a fit of the data under these options could not be scored. By default, any fit can be."""
+
+    def default_rank(self, data: Dataset) -> int | None:
+        """Return the task's default rank, or None to take the usual one."""
         return None
 
-    def sets(self, data: Dataset, sides: splitters.Sides, protocol: ProtocolOptions, seed: Seed) -> Sets:
-        return data, sides[1]
+    def divide(self, data: Dataset, sides: Sides, protocol: ProtocolOptions, seed: Seed) -> tuple[Dataset, Array]:
+        _, test = sides
+        return data, test
+
+
+def _step_names(typed: Mapping[str, Any]) -> list[str]:
+    """Return the names of the steps in --preprocess."""
+    return str(typed.get("preprocess", "")).split("+")
+
+
+class Reconstruct(OnOneFactorization):
+    """Compare a fit's reconstruction with the undamaged data.
+
+    In place of the truth and the prediction, a result holds each sample's squared length and its squared error.
+    """
+
+    usual_methods = ("raw", "pca", "nmf")
+
+    def require_scorable(self, typed: Mapping[str, Any], data: Dataset) -> None:
+        map_steps = steps_in(typed.get("preprocess"))
+        if map_steps:
+            raise InputError(f"the step {map_steps[0].name} can't be undone, so nothing can be reconstructed")
+        step_names = _step_names(typed)
+        if "variable" in step_names or "view" in step_names:
+            raise InputError("a step such as variable leaves features out, so their reconstruction can't be scored")
+        entries = len(data) * data.layout.features
+        limits.require_memory(RECONSTRUCTION_BYTES_PER_ENTRY * entries, f"reconstructing {data.name}")
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
-        """Over the entries that the corruption hid, if it hid any."""
+        """Return each sample's squared length and squared error. If --corrupt hid entries, only those count."""
         assert trial.fitted.reconstruction
-        clean, seen = dense(trial.clean.samples).astype(np.float64), dense(trial.data.samples)
-        scored = hid if (hid := np.isnan(seen) & ~np.isnan(clean)).any() else ~np.isnan(clean)
-        sizes, errors = (np.sum(own**2, axis=1, where=scored) for own in (clean, clean - trial.fitted.reconstruction()))
-        return sizes, errors
+        clean = dense(trial.clean.samples).astype(np.float64)
+        is_known = ~np.isnan(clean)
+        was_hidden = np.isnan(dense(trial.data.samples)) & is_known
+        is_scored = was_hidden if was_hidden.any() else is_known
+        residuals = clean - trial.fitted.reconstruction()
+        squared_lengths = np.sum(clean**2, axis=1, where=is_scored)
+        squared_errors = np.sum(residuals**2, axis=1, where=is_scored)
+        return squared_lengths, squared_errors
 
 
-class Rank(Reconstruct):
-    """One start of `nmf rank`: a fit of all entries, whose model is kept, and one with some held out."""
+class Rank(OnOneFactorization):
+    """One start of `nmf rank`: a fit of all entries, whose model is kept, and a fit with some entries held out.
+
+    A result holds each sample's squared length and squared error, over the held-out entries.
+    """
 
     usual_methods = ("nmf",)
-    keeps_models, is_dense = True, False
-    kind, takes = "entries", ("task", "seed")
+    keeps_every_model = True
+    splitter_kind = "entries"
+    protocol_options = ("task", "seed")
 
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
         require_rank_choice(declaration(method), data)
-        if typed.get("basis") or typed.get("init", "random") not in INITS or typed.get("consensus"):
+        starts_from_file = typed.get("init", "random") not in INITS
+        if typed.get("basis") or starts_from_file or typed.get("consensus"):
             raise InputError("a rank is chosen from plain starts, with no --basis, --consensus or --init FILE")
         return super().candidates(method, typed, params, data, samples)
 
@@ -264,12 +379,11 @@ class Rank(Reconstruct):
         return HeldOut(trial.recipe, trial.data, trial.seed).errors(method)
 
 
-class Recover(Reconstruct):
-    """Compares a fit's components with the true ones. A result holds its scores, and no predictions."""
+class Recover(OnOneFactorization):
+    """Compare a fit's components with the true ones. A result holds its scores, and no predictions."""
 
     usual_methods = ("kmeans", "purest", "ica", "nmf")
-    is_dense = False
-    also_takes = ("encoder",)
+    scoring_options = ("encoder",)
 
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
         if not data.truth:
@@ -278,24 +392,29 @@ class Recover(Reconstruct):
                 "or try --data planted-mixtures"
             )
         protocol = super().with_splitter(data, protocol)
-        return replace(protocol, kind="draws") if data.truth.design else protocol
+        if data.truth.design:  # a planted set, which each repeat can draw anew
+            return replace(protocol, kind="draws")
+        return protocol
 
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
-        found = declaration(method)
-        if isinstance(found, Control) and not found.has_components:
-            raise InputError(f"{found.name} has no components to score; kmeans, purest and ica have")
+        declared = declaration(method)
+        if isinstance(declared, Control) and not declared.has_components:
+            raise InputError(f"{declared.name} has no components to score; kmeans, purest and ica have")
         map_steps = steps_in(typed.get("preprocess"))
         if map_steps:
             raise InputError(f"the step {map_steps[0].name} can't be undone, so its components can't be compared")
-        if "variable" in _step_names(typed) and "log1p" in _step_names(typed)[_step_names(typed).index("variable") :]:
-            raise InputError("the features that variable leaves out can't be compared after log1p; put log1p first")
+        step_names = _step_names(typed)
+        if "variable" in step_names:
+            later_steps = step_names[step_names.index("variable") :]
+            if "log1p" in later_steps:
+                raise InputError("the features that variable leaves out can't be compared after log1p; put log1p first")
         if typed.get("encoder", "nnls") not in ("nnls", "pruned"):
             raise InputError("--task recover scores the fit's own coefficients, or those of --encoder pruned")
         return super().candidates(method, typed, params, data, samples)
 
-    def usual_rank(self, data: Dataset) -> int:
+    def default_rank(self, data: Dataset) -> int:
         assert data.truth
         return len(data.truth.basis)
 
@@ -305,12 +424,14 @@ class Recover(Reconstruct):
     def scores(self, trial: Trial, truth: Array, predicted: Array) -> dict[str, float]:
         data = trial.data
         assert data.truth
-        match = recovery.matched(data.truth, *recovery.components_of(cast(MatrixModel, trial.predictor()), data))
+        model = cast(MatrixModel, trial.predictor())
+        basis, codes = recovery.components_of(model, data)
+        match = recovery.matched(data.truth, basis, codes)
         metrics = metrics_of("recover", codes=data.truth.codes is not None)
         return {name: metric(match) for name, metric in metrics.items()}
 
 
-TASKS = {
+TASKS: dict[str, TaskKind] = {
     "classify": Classify(),
     "cluster": Cluster(),
     "reconstruct": Reconstruct(),

@@ -1,9 +1,13 @@
-"""A task is one configuration on one split. Tasks that differ only in scoring make one job, and share its fit."""
+"""Tasks, their hashes, and how they are computed.
+
+A task is one configuration on one split. Tasks that differ only in their scoring, or in what covers the test images,
+make one job and share its fit.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +23,7 @@ from nmfcli.evaluation.sampling import of_each_class, of_some_classes
 from nmfcli.evaluation.splitters import Split
 from nmfcli.evaluation.task_kinds import TASKS, Staged, Trial, parts_outcome
 from nmfcli.learners.steps import counting_clipped
+from nmfcli.methods.fitting import Summary
 from nmfcli.models.model import Model, about
 from nmfcli.options.fitting import ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
@@ -30,127 +35,232 @@ from nmfcli.selection.defaults import Candidates, with_codes
 
 @dataclass(frozen=True, eq=False)
 class Configuration:
-    """A method on a data set under a protocol, fully resolved."""
+    """A method on a data set under a protocol, with all defaults filled in.
+
+    It has three hashes, each of which builds on the one before: of the fit, of the model, and of the whole. Stored
+    results are found by them, so a change to what they cover makes every result be computed again.
+    """
 
     data: Dataset
     candidates: Candidates
     protocol: ProtocolOptions
 
     @cached_property
-    def samples(self) -> Dataset:
-        """The data, or the codes that stand in for it."""
-        return self.data if self.candidates.codes is None else with_codes(self.data, self.candidates.codes)
-
-    def _protocol(self, of_queries: bool) -> list[object]:
-        queries = self.protocol.options(Trait.QUERY)
-        own = ((name, value) for name, value in self.protocol.hashed().items() if (name in queries) == of_queries)
-        return [value if name in ALWAYS_HASHED else (name, value) for name, value in own]
+    def input_data(self) -> Dataset:
+        """The data that is fitted. Under --method codes:FILE, the codes take the place of the samples."""
+        if self.candidates.codes is None:
+            return self.data
+        return with_codes(self.data, self.candidates.codes)
 
     @cached_property
     def fit_key(self) -> str:
-        """A hash of all that can change the fit, but for the split. What a path names is in the version by its
-        content, so moving it changes no hash."""
-        own = self.candidates
-        paths = dict.fromkeys(catalogue.paths(own.recipe.method, own.recipe.preprocess))
-        recipes = [replace(recipe, params=recipe.params | paths).without_files().hashed() for recipe in own.recipes]
-        among = [scoring.hashed() for scoring in own.scorings] if own.tune else None
-        return digest(self.data.digest, recipes, among, own.version, self._protocol(of_queries=False))
+        """A hash of all that can change the fit, apart from the split.
+
+        Paths are left out, so that moving a file changes no hash. The file's content is in the candidates' version.
+        """
+        candidates = self.candidates
+        blank_paths = dict.fromkeys(catalogue.paths(candidates.recipe.method, candidates.recipe.preprocess))
+        recipes = []
+        for recipe in candidates.recipes:
+            without_paths = replace(recipe, params=recipe.params | blank_paths).without_files()
+            recipes.append(without_paths.hashed())
+        scorings = None
+        if candidates.tune:  # the scorings take part in choosing the recipe
+            scorings = [scoring.hashed() for scoring in candidates.scorings]
+        return digest(self.data.digest, recipes, scorings, candidates.version, self._hashed_options(of_queries=False))
 
     @cached_property
     def model_key(self) -> str:
+        """A hash of the fit, and of the encoder and the classifier on top of it."""
         return digest(self.fit_key, self.candidates.scorings[0].hashed())
 
     @cached_property
     def key(self) -> str:
-        return digest(self.model_key, *self._protocol(of_queries=True))
+        """A hash of the model, and of what is done to the test samples."""
+        return digest(self.model_key, *self._hashed_options(of_queries=True))
+
+    def _hashed_options(self, of_queries: bool) -> list[object]:
+        """Return what a hash takes from the protocol: the options that change only the test samples, or all others.
+
+        An option that is left out of a hash at its default comes with its name, since its position can't identify it.
+        """
+        query_options = self.protocol.options(Trait.QUERY)
+        hashed: list[object] = []
+        for name, value in self.protocol.hashed().items():
+            is_query_option = name in query_options
+            if is_query_option != of_queries:
+                continue
+            if name in ALWAYS_HASHED:
+                hashed.append(value)
+            else:
+                hashed.append((name, value))
+        return hashed
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """One configuration on one split."""
+
     config: Configuration
     split: Split
-    first: bool  # of its configuration's splits; it keeps its model
+    is_first: bool  # whether this is the configuration's first split, whose model is saved
 
     @cached_property
     def key(self) -> str:
+        """The hash under which the task's result is stored."""
         return digest(self.config.key, self.split.place)
 
     @property
     def model_key(self) -> str:
-        every = TASKS[self.config.protocol.task].keeps_models
-        return self.key if every else digest(self.config.model_key, self.split.place)
+        """The hash under which the task's model is stored."""
+        if TASKS[self.config.protocol.task].keeps_every_model:
+            return self.key
+        return digest(self.config.model_key, self.split.place)
 
 
 @lru_cache(maxsize=1)
 def staged(data: Dataset, protocol: ProtocolOptions, split: Split) -> Staged:
-    """It is kept for the next job, which is often another rank or method on the same split, with the same graph."""
-    sides, seed = split.sides(data, protocol), (protocol.seed, *split.place)
+    """Return the data as this split damages and divides it.
+
+    The last answer is kept. The next job is often another rank or method on the same split, and can then reuse what was
+    built on the training set, such as its graph.
+    """
+    seed = (protocol.seed, *split.place)
+    train, test = split.sides(data, protocol)
     if protocol.kind == "draws":
         assert data.truth
         data = planted.redrawn(data, data.truth.design, seed)
     if protocol.classes:
-        inside = of_some_classes(data, protocol.classes, stream("classes", *seed))
-        sides = sides[0][inside[sides[0]]], sides[1][inside[sides[1]]]
-    data = damaged(data, sides[0], protocol, seed)
-    seen, test = TASKS[protocol.task].sets(data, sides, protocol, seed)
-    if seen.truth:
-        seen = replace(seen, truth=None)
+        is_in_subset = of_some_classes(data, protocol.classes, stream("classes", *seed))
+        train = train[is_in_subset[train]]
+        test = test[is_in_subset[test]]
+    data = damaged(data, train, protocol, seed)
+
+    training_set, test = TASKS[protocol.task].divide(data, (train, test), protocol, seed)
+    if training_set.truth:  # no fit may see the true components
+        training_set = replace(training_set, truth=None)
+
     is_validation = np.zeros(len(test), bool)
     if protocol.validation:
         assert data.labels is not None
         is_validation = of_each_class(data.labels[test], protocol.validation, stream("validation", *seed), spare=1)
-    return Staged(data, seen, sides[0], test[~is_validation], test[is_validation])
+    return Staged(data, training_set, train, test=test[~is_validation], validation=test[is_validation])
 
 
 def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
-    """For each task in turn. Only a configuration's first split gives its model."""
-    config, split = job[0].config, job[0].split
-    data, seed, tune = config.samples, (config.protocol.seed, *split.place), config.candidates.tune
-    stage = staged(data, config.protocol.without(Trait.QUERY), split)
-    seen, train, rows, test, _ = stage
-    began, learning = time.perf_counter(), TASKS[config.protocol.task]
-    with accounting() as shared:  # a fit's time counts all that it needs, whichever fit came first and built that
-        recipe, best = learning.tuned(config.candidates, stage, config.protocol, seed)
-        fitted = catalogue.fit(recipe, train, seed)
-    fitting, training = time.perf_counter() - began + shared.saved, {}
-
-    @cache
-    def trained(scoring: ScoringOptions) -> Predictor:
-        began = time.perf_counter()
-        with accounting(shared) as more:
-            predictor = fitted.predictor(scoring)
-        training[scoring] = time.perf_counter() - began + more.saved
-        return predictor
-
-    chosen: dict[str, Any] = (
-        {"params": recipe.params, "encoder": best.encoder, "distance": best.distance} if tune else {}
-    )
-    chosen |= {"params": recipe.params, "rank": recipe.rank} if recipe.auto_rank else {}
-    objective = tuple(float(f"{value:.8g}") for value in fitted.summary.objective)
+    """Fit once, and then yield each task's result in turn, with its model if that is to be saved."""
+    fit = _SharedFit(job[0].config, job[0].split)
     for task in job:
-        protocol, scoring = task.config.protocol, best if tune else task.config.candidates.scorings[0]
-        with counting_clipped() as clipped:
-            trial = Trial(fitted, partial(trained, scoring), recipe, data, seen, rows, test, protocol, seed)
-            truth, predicted = learning.outcome(trial)
-        parts: dict[str, Any] = parts_outcome(trial)
-        scores = learning.scores(trial, truth, predicted)
-        if parts.get("part_truth"):
-            steps = np.array([parts["part_truth"], parts["part_predictions"]])
-            scores |= {name: score(*steps) for name, score in METRICS.items() if score.of_parts}
-        result = Result(
-            **parts,
-            **vars(replace(fitted.summary, seconds=fitting + training.get(scoring, 0), objective=objective)),
+        result = fit.result(task)
+        yield result, fit.model_to_save(task)
+
+
+class _SharedFit:
+    """The fit that the tasks of one job share, and the predictors that are trained on top of it.
+
+    The seconds that it records include all that a fit needs, even a graph that an earlier fit has already built.
+    """
+
+    def __init__(self, config: Configuration, split: Split) -> None:
+        self.data = config.input_data
+        self.task_kind = TASKS[config.protocol.task]
+        self.is_tuned = config.candidates.tune
+        self.seed = (config.protocol.seed, *split.place)
+        self.stage = staged(self.data, config.protocol.without(Trait.QUERY), split)
+
+        began = time.perf_counter()
+        with accounting() as account:
+            recipe, scoring = self.task_kind.tune(config.candidates, self.stage, config.protocol, self.seed)
+            self.fitted = catalogue.fit(recipe, self.stage.seen, self.seed)
+        self._fit_seconds = time.perf_counter() - began + account.saved
+        self._fit_account = account
+        self.recipe = recipe
+        self.tuned_scoring = scoring
+
+        self._predictors: dict[ScoringOptions, Predictor] = {}
+        self._predictor_seconds: dict[ScoringOptions, float] = {}
+
+    def result(self, task: Task) -> Result:
+        """Test the fit as this task asks, and return the result."""
+        scoring = self._scoring(task)
+        test = self.stage.test
+        trial = Trial(
+            fitted=self.fitted,
+            predictor=partial(self._predictor, scoring),
+            recipe=self.recipe,
+            clean=self.data,
+            data=self.stage.data,
+            train=self.stage.train,
+            test=test,
+            protocol=task.config.protocol,
+            seed=self.seed,
+        )
+        with counting_clipped() as clipped_counts:
+            truth, predicted = self.task_kind.outcome(trial)
+        part_fields: dict[str, Any] = parts_outcome(trial)
+        scores = self.task_kind.scores(trial, truth, predicted) | _part_scores(part_fields)
+        groups = () if self.data.groups is None else self.data.groups[test].tolist()
+        return Result(
+            **part_fields,
+            **vars(self._summary(scoring)),
             task=task.key,
-            trained=len(train),
+            trained=len(self.stage.seen),
             tested=len(test),
-            group=split.group,
-            clipped=sum(clipped),
+            group=task.split.group,
+            clipped=sum(clipped_counts),
             scores=scores,
-            chosen=chosen or None,
+            chosen=self._chosen_settings(),
             queries=test.tolist(),
             truth=truth.tolist(),
             predictions=predicted.tolist(),
-            groups=() if data.groups is None else data.groups[test].tolist(),
+            groups=groups,
         )
-        keeps_model = (task.first or learning.keeps_models) and catalogue.can_be_saved(recipe)
-        yield result, Model(trained(scoring), about(train, recipe, scoring, fitted.summary)) if keeps_model else None
+
+    def model_to_save(self, task: Task) -> Model | None:
+        """Return the task's model, or None if it is not to be saved."""
+        is_wanted = task.is_first or self.task_kind.keeps_every_model
+        if not is_wanted or not catalogue.can_be_saved(self.recipe):
+            return None
+        scoring = self._scoring(task)
+        return Model(self._predictor(scoring), about(self.stage.seen, self.recipe, scoring, self.fitted.summary))
+
+    def _scoring(self, task: Task) -> ScoringOptions:
+        if self.is_tuned:
+            return self.tuned_scoring
+        return task.config.candidates.scorings[0]
+
+    def _predictor(self, scoring: ScoringOptions) -> Predictor:
+        """Return the predictor for this scoring. It is trained, and timed, when it is first needed."""
+        if scoring not in self._predictors:
+            began = time.perf_counter()
+            with accounting(self._fit_account) as account:
+                self._predictors[scoring] = self.fitted.predictor(scoring)
+            self._predictor_seconds[scoring] = time.perf_counter() - began + account.saved
+        return self._predictors[scoring]
+
+    def _summary(self, scoring: ScoringOptions) -> Summary:
+        """Return the fit's summary, with the predictor's time added and the objective rounded to eight digits."""
+        seconds = self._fit_seconds + self._predictor_seconds.get(scoring, 0)
+        objective = tuple(float(f"{value:.8g}") for value in self.fitted.summary.objective)
+        return replace(self.fitted.summary, seconds=seconds, objective=objective)
+
+    def _chosen_settings(self) -> dict[str, Any] | None:
+        """Return what --tune and --rank auto chose, or None if neither was asked for."""
+        if not self.is_tuned and not self.recipe.auto_rank:
+            return None
+        settings: dict[str, Any] = {"params": self.recipe.params}
+        if self.is_tuned:
+            settings["encoder"] = self.tuned_scoring.encoder
+            settings["distance"] = self.tuned_scoring.distance
+        if self.recipe.auto_rank:
+            settings["rank"] = self.recipe.rank
+        return settings
+
+
+def _part_scores(part_fields: dict[str, list[int]]) -> dict[str, float]:
+    """Return the metrics of the test sequences' labelled steps, from the fields that `parts_outcome` gives."""
+    if not part_fields.get("part_truth"):
+        return {}
+    truth = np.array(part_fields["part_truth"])
+    predicted = np.array(part_fields["part_predictions"])
+    return {name: metric(truth, predicted) for name, metric in METRICS.items() if metric.of_parts}

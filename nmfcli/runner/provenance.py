@@ -11,21 +11,36 @@ from nmfcli import __version__
 from nmfcli.core import devices
 from nmfcli.solvers.sweeps import kind_of_sweep
 
-LIBRARIES = ("scipy", "sklearn", "torch", "cv2")
+LIBRARIES = ("scipy", "sklearn", "torch", "cv2")  # besides NumPy, the modules whose versions can change a number
+CPU_INFO = Path("/proc/cpuinfo")
+
+
+def provenance() -> dict[str, str]:
+    """Return the versions of the software, and the names of the hardware.
+
+    It lists the libraries that this process has loaded, which includes all that its tasks used.
+    """
+    facts = {"nmfcli": __version__, "python": platform.python_version(), "numpy": np.__version__}
+    for name in LIBRARIES:
+        if name in sys.modules:
+            facts[name] = str(sys.modules[name].__version__)
+    device = devices.current()
+    facts["sweep"] = kind_of_sweep(device.like)
+    facts["cpu"] = _cpu()
+    facts["device"] = device.model
+    return facts
 
 
 @cache
 def _cpu() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().split("\n\n")[0].splitlines() if info.exists() else []
-    facts = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
-    family = f", family {facts['cpu family']}" if "cpu family" in facts else ""
-    return f"{facts.get('model name') or platform.processor()}{family} ({platform.machine()})"
-
-
-def provenance() -> dict[str, str]:
-    """The libraries are those that this process has loaded, which includes all that its tasks used."""
-    own = {"nmfcli": __version__, "python": platform.python_version(), "numpy": np.__version__}
-    loaded = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
-    device = devices.current()
-    return own | loaded | {"sweep": kind_of_sweep(device.like), "cpu": _cpu(), "device": device.model}
+    """Return the processor's model, its family if Linux tells it, and its architecture."""
+    facts = {}
+    if CPU_INFO.exists():
+        first_processor = CPU_INFO.read_text().split("\n\n")[0]
+        for line in first_processor.splitlines():
+            name, _, value = line.partition(":")
+            facts[name.strip()] = value.strip()
+    description = facts.get("model name") or platform.processor()
+    if "cpu family" in facts:
+        description += f", family {facts['cpu family']}"
+    return f"{description} ({platform.machine()})"

@@ -16,28 +16,53 @@ from nmfcli.runner.plan import Plan, keys, make_plan
 
 
 def freeze(plan: Plan) -> str:
-    """As JSON. Data is too large to copy, so the tasks' hash stands in for it."""
-    sources = {str(path): text for texts in plan.method_texts().values() for path, text in texts.items()}
+    """Return a snapshot of the experiment and of its methods' files, as JSON.
+
+    The data is too large to copy. In its place the snapshot holds a hash of all tasks, which shows any change to it.
+    """
+    method_files = {}
+    for texts in plan.method_texts().values():
+        for path, text in texts.items():
+            method_files[str(path)] = text
     document = dict(plan.experiment.document)
-    document |= {"published": plan.experiment.published} if "published" in document else {}
-    named, tasks = plan.experiment.name is not None, digest(keys(plan.jobs()))
-    return json.dumps({"experiment": document, "methods": sources, "named": named, "tasks": tasks}, indent=1)
+    if "published" in document:  # it may name a file, whose content is wanted here
+        document["published"] = plan.experiment.published
+    snapshot = {
+        "experiment": document,
+        "methods": method_files,
+        "named": plan.experiment.name is not None,
+        "tasks": _tasks_digest(plan),
+    }
+    return json.dumps(snapshot, indent=1)
 
 
 def thawed(text: str, path: Path, repeats: int | None, skip_unavailable: bool) -> Plan:
-    """The plan of what `freeze` gave for the file at `path`."""
+    """Return the plan in a snapshot of the experiment at `path`. Raise if its tasks have changed since then."""
     try:
-        frozen = json.loads(text)
+        snapshot = json.loads(text)
     except ValueError as error:
         raise InputError("--frozen is for the script that --backend slurm writes") from error
-    os.environ[plugins.COPIES] = folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    for name, source in frozen["methods"].items():
-        (copy := plugins.stand_in(Path(name))).parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(source.encode("latin-1"))
+    _restore_method_files(snapshot["methods"])  # before parsing, which loads the methods
     with blaming(path):
-        experiment = with_repeats(parse(frozen["experiment"], path), repeats)
-    experiment = experiment if frozen["named"] else replace(experiment, name=None, path=None)
-    if digest(keys((plan := make_plan(experiment, skip_unavailable)).jobs())) != frozen["tasks"]:
+        experiment = with_repeats(parse(snapshot["experiment"], path), repeats)
+    if not snapshot["named"]:  # it came from a command's options, and not from a file
+        experiment = replace(experiment, name=None, path=None)
+    plan = make_plan(experiment, skip_unavailable)
+    if _tasks_digest(plan) != snapshot["tasks"]:
         raise InputError(f"the data or the code of {path} has changed since it was submitted; submit it again")
     return plan
+
+
+def _tasks_digest(plan: Plan) -> str:
+    return digest(keys(plan.jobs()))
+
+
+def _restore_method_files(texts: dict[str, str]) -> None:
+    """Write the methods' files to a temporary folder, from which this process and its workers will load them."""
+    folder = tempfile.mkdtemp()
+    os.environ[plugins.COPIES] = folder
+    atexit.register(shutil.rmtree, folder)
+    for path, text in texts.items():
+        copy = plugins.stand_in(Path(path))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(text.encode("latin-1"))
