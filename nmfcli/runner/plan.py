@@ -275,10 +275,10 @@ def _with_tasks(configurations: Iterable[Planned]) -> list[Planned]:
 
 def keys(jobs: Iterable[Job]) -> list[str]:
     """Return the hashes of all the jobs' tasks."""
-    task_keys = []
+    hashes = []
     for job in jobs:
-        task_keys += [task.key for task in job]
-    return task_keys
+        hashes += [task.key for task in job]
+    return hashes
 
 
 def cost(job: Job) -> float:
