@@ -195,7 +195,10 @@ def require_applicable(data: Dataset, protocol: ProtocolOptions) -> None:
     damage = damage_of(protocol)
     needs_images = bool(of(protocol)) or (damage is not None and damage.needs_images)
     if needs_images and not data.layout.shape:
-        raise InputError(f"occlusions and blocks need images, and {data.name} has none; a matrix's shape is --shape")
+        raise InputError(
+            f"occlusions and blocks need images, and {data.name} has none; if its samples are flattened images, give "
+            "their size with --shape"
+        )
     if damage is None:
         return
     if not data.layout.features or (is_sparse(data.samples) and not damage.makes_gaps):

@@ -27,7 +27,9 @@ def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
         return _for_class_subsets(data, split_design, protocol.classes)
     unlabelled_count = np.sum(data.labels == HIDDEN)
     if unlabelled_count and TASKS[protocol.task].needs_labels:
-        note = f"no label for {counted(unlabelled_count, 'sample')}, which fits use, and nothing scores"
+        note = (
+            f"no label for {counted(unlabelled_count, 'sample')}; unlabelled samples are used in fits, but never scored"
+        )
         return replace(split_design, notes=(note, *split_design.notes))
     return split_design
 
@@ -38,7 +40,7 @@ def _resolved_protocol(data: Dataset, typed: Mapping[str, Any]) -> ProtocolOptio
     if protocol.task == "cluster" and typed.get("tune"):
         protocol = replace(protocol, validation=protocol.validation or VALIDATION)
     if protocol.validation and protocol.task != "cluster":
-        raise InputError("--validation is for --task cluster; elsewhere --tune has the training samples")
+        raise InputError("--validation is for --task cluster; in other tasks, --tune uses the training set")
 
     task_kind = TASKS[protocol.task]
     if task_kind.needs_labels:

@@ -24,7 +24,7 @@ from nmfcli.options.protocol import ProtocolOptions
 DEFAULT_REPEATS = 20
 DEFAULT_TRAIN_SHARE = 0.5  # of each class, in random splits
 # By the value of --split: why no test class is ever trained on, if that happens.
-NO_SHARED_CLASS_CAUSES = {"groups": "each class lies in one group", GIVEN: "the sides share no class"}
+NO_SHARED_CLASS_CAUSES = {"groups": "each class lies in one group", GIVEN: "the training and test sets share no class"}
 
 Sides = tuple[Array, Array]  # the indices of the training samples, and those of the test samples
 
@@ -203,11 +203,11 @@ class RandomSplits(Splitter):
     def check(self, data: Dataset, protocol: ProtocolOptions, splits: list[Split]) -> tuple[str, ...]:
         split = splits[0]
         _require_class_sizes(data, protocol, split, _distinct_samples(data, split), spare=1)
-        notes = _notes_on_copies(split, "copies stay on one side of a split")
+        notes = _notes_on_copies(split, "a sample and its copies are all trained on or all tested")
         single_classes = np.flatnonzero(_is_single_sample_class(data, split))
         if len(single_classes):
             names = some([repr(data.class_names[index]) for index in single_classes])
-            notes += (f"a class of one sample trains and is never tested: {names}",)
+            notes += (f"a class with one sample is trained on, and never tested: {names}",)
         return notes
 
 
@@ -344,8 +344,8 @@ def _default_split(data: Dataset) -> str:
     if len(shared_groups):
         group = data.group_names[shared_groups[0]]
         raise InputError(
-            f"{data.name} comes divided, but group {group!r} is on both sides; use --split "
-            "groups to keep each group on one side, or --split given to keep the division"
+            f"{data.name} comes divided, but group {group!r} is in both the training and the test set; use --split "
+            "groups to keep each group together, or --split given to keep the division"
         )
     return GIVEN
 
@@ -442,7 +442,7 @@ def _require_class_sizes(data: Dataset, protocol: ProtocolOptions, split: Split,
 
     name = data.class_names[sizes.argmin()]
     demander = f"--train {train_count}" if train_count else "a split"
-    message = f"class {name!r} of {data.name} has {counted(sizes.min(), 'sample')} to draw on, but "
+    message = f"class {name!r} of {data.name} has {counted(sizes.min(), 'sample')} available, but "
     message += f"{demander} needs {needed}"
     if spare:
         message += ", one of them to test"

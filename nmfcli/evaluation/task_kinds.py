@@ -206,8 +206,8 @@ class Cluster(OnAllSamples):
         declared = declaration(method)
         if declared.supervised and typed.get("labelled", 1) == 1:
             raise InputError(
-                f"{declared.name} is supervised, and --task cluster lets no label reach a fit; give it some with "
-                "--labelled 0.1, or try gnmf"
+                f"{declared.name} is supervised, and --task cluster lets no label reach a fit; allow some labels "
+                "with --labelled 0.1, or try gnmf"
             )
 
         # A method's defaults for clustering belong to one solver, so they are dropped if the user asks for another.
@@ -336,7 +336,7 @@ class Reconstruct(OnOneFactorization):
             raise InputError(f"the step {map_steps[0].name} can't be undone, so nothing can be reconstructed")
         step_names = _step_names(typed)
         if "variable" in step_names or "view" in step_names:
-            raise InputError("a step such as variable leaves features out, so their reconstruction can't be scored")
+            raise InputError("the steps variable and view leave features out, so the reconstruction can't be scored")
         entries = len(data) * data.layout.features
         limits.require_memory(RECONSTRUCTION_BYTES_PER_ENTRY * entries, f"reconstructing {data.name}")
 
@@ -401,7 +401,9 @@ class Recover(OnOneFactorization):
     ) -> Candidates:
         declared = declaration(method)
         if isinstance(declared, Control) and not declared.has_components:
-            raise InputError(f"{declared.name} has no components to score; kmeans, purest and ica have")
+            raise InputError(
+                f"{declared.name} has no components to score; use a control that has, such as kmeans, purest or ica"
+            )
         map_steps = steps_in(typed.get("preprocess"))
         if map_steps:
             raise InputError(f"the step {map_steps[0].name} can't be undone, so its components can't be compared")
@@ -409,7 +411,9 @@ class Recover(OnOneFactorization):
         if "variable" in step_names:
             later_steps = step_names[step_names.index("variable") :]
             if "log1p" in later_steps:
-                raise InputError("the features that variable leaves out can't be compared after log1p; put log1p first")
+                raise InputError(
+                    "the features that the step variable leaves out can't be compared after log1p; put log1p first"
+                )
         if typed.get("encoder", "nnls") not in ("nnls", "pruned"):
             raise InputError("--task recover scores the fit's own coefficients, or those of --encoder pruned")
         return super().candidates(method, typed, params, data, samples)

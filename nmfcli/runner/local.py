@@ -154,7 +154,7 @@ def _work(store: Store, device_names: list[str], job: Job, slot: int) -> Tally |
     try:
         tally.add(_compute_or_record_failure(store, pending_tasks, device))
     except WriteError as error:
-        return WriteError(f"{error}. Finished tasks are kept: mend that, and run the command again.")
+        return WriteError(f"{error}. Finished tasks are kept: fix the cause, and run the command again.")
     return tally
 
 

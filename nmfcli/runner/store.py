@@ -178,7 +178,7 @@ class Store:
                 version = stored.pop("format")
                 stored["configurations"] = stored.pop("cells", None)
             except (ValueError, KeyError, TypeError, AttributeError):
-                log.warning("%s is damaged and is left out; running its experiment again mends it", path)
+                log.warning("%s is damaged and is left out; run its experiment again to repair it", path)
                 continue
             require_format(path, version, FORMAT)
             manifests.append(validated(Manifest, stored, f"{path} is damaged, or is from a newer nmfcli"))
