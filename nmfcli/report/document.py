@@ -8,23 +8,28 @@ from nmfcli.core.files import safe_name
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# The titles of the sections that no experiment names.
+EVALUATIONS = "Evaluations"  # the results of all `nmf eval` commands
+PUBLISHED = "Published and measured"
+PROVENANCE = "Provenance"
+SHORT_STEMS = {EVALUATIONS: "eval", PUBLISHED: "published", PROVENANCE: "provenance"}
 
-EVALUATIONS = "Evaluations"
 
-
-def name_of(title: str) -> str:
-    """A section's, in file names."""
-    return {EVALUATIONS: "eval", "Provenance": "provenance", "Published and measured": "published"}.get(
-        title
-    ) or safe_name(title)
+def file_stem(section_title: str) -> str:
+    """Return the text that stands for a section in the names of its files."""
+    if section_title in SHORT_STEMS:
+        return SHORT_STEMS[section_title]
+    return safe_name(section_title)
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One cell of a table."""
+
     text: str
     bold: bool = False
-    aside: str = ""  # in small type
-    mark: str = ""  # raised, and outside a column's alignment
+    aside: str = ""  # a remark in small type
+    mark: str = ""  # a superscript, such as †, which does not disturb the alignment of the column
 
 
 @dataclass(frozen=True)
@@ -32,11 +37,11 @@ class Table:
     caption: str
     header: list[str]
     rows: list[list[Entry]]
-    text_columns: int = 1  # these come first, and the rest are numbers
+    text_columns: int = 1  # how many columns hold text. They come first, and the rest hold numbers
     notes: list[str] = field(default_factory=list)
-    commands: list[str] = field(default_factory=list)
-    verdict: list[str] = field(default_factory=list)
-    details: "Table | None" = None  # for those who ask, where the format can fold it away
+    commands: list[str] = field(default_factory=list)  # the commands that made its results
+    verdict: list[str] = field(default_factory=list)  # paragraphs that say what it shows
+    details: "Table | None" = None  # a second table, shown only by a format that can fold it away
 
 
 @dataclass(frozen=True)
@@ -53,10 +58,6 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
 
-    @property
-    def name(self) -> str:
-        return name_of(self.title)
-
 
 @dataclass(frozen=True)
 class Document:
@@ -64,13 +65,20 @@ class Document:
     summary: str
     notes: list[str]
     sections: list[Section]
-    verdict: list[str] = field(default_factory=list)
+    verdict: list[str] = field(default_factory=list)  # the paragraphs that open the document
 
     @property
     def named_tables(self) -> dict[str, Table]:
-        """By names that are safe for files."""
-        return {f"{own.name}-{i}": table for own in self.sections for i, table in enumerate(own.tables, 1)}
+        """All tables, by names that are safe as file names."""
+        tables = {}
+        for section in self.sections:
+            for number, table in enumerate(section.tables, 1):
+                tables[f"{file_stem(section.title)}-{number}"] = table
+        return tables
 
     @property
     def pictures(self) -> list[Picture]:
-        return [picture for section in self.sections for picture in section.pictures]
+        pictures = []
+        for section in self.sections:
+            pictures += section.pictures
+        return pictures

@@ -16,29 +16,34 @@ from nmfcli.core.hashing import digest
 from nmfcli.core.text import printable
 from nmfcli.options.record import Trait
 from nmfcli.pipelines.catalogue import CODES
-from nmfcli.report.compose import experiments
-from nmfcli.report.document import name_of
+from nmfcli.report.document import file_stem
 from nmfcli.report.gather import Results
+from nmfcli.report.parts import configurations_of, runs_by_experiment
 from nmfcli.report.provenance import versions
-from nmfcli.report.rows import grouped
 from nmfcli.runner.experiment import OPTIONS
 from nmfcli.runner.manifest import ListedConfiguration, Manifest
 
 FOLDER = "reproduce"
 SCRIPT = f"{FOLDER}/run.sh"
-LINKS = ".links"  # where the script links the user's own files
+LINKS = ".links"  # the folder in which the script makes links to the user's input files
 
 
 @dataclass
-class Paths:
-    """Gives each of this machine's paths a place within the folder."""
+class PortablePaths:
+    """Replaces this machine's paths by paths within the folder, and records what must be put there.
 
-    sources: dict[str, dict[str, str]]  # as a manifest has them
-    inputs: list[str] = field(default_factory=list)  # the user's own files, which the script is given
-    copies: dict[str, bytes] = field(default_factory=dict)  # the methods' files, by their places
+    An input file, such as the data, is not copied: the script takes its path as an argument, and links to it.
+    """
+
+    method_sources: dict[str, dict[str, str]]  # as in `Manifest.sources`
+    input_files: list[str] = field(default_factory=list)  # in the order of the script's arguments
+    method_copies: dict[str, bytes] = field(default_factory=dict)  # by their paths within the folder
 
     def of_input(self, text: str) -> str:
-        """Return a name as it is, and for a file the place of its link. A column after a colon stays."""
+        """Return the path of an input file's link, or the text itself if it is no absolute path.
+
+        The name of a column, as in `/data/table.csv:label`, is kept.
+        """
         if not os.path.isabs(text):
             return text
         folder, name = os.path.split(text)
@@ -46,100 +51,137 @@ class Paths:
         if ":" in name and not os.path.exists(text):
             name, _, column = name.rpartition(":")
         path = os.path.join(folder, name)
-        if path not in self.inputs:
-            self.inputs.append(path)
-        link = f"{LINKS}/{self.inputs.index(path) + 1}/{name}"
+        if path not in self.input_files:
+            self.input_files.append(path)
+        number = self.input_files.index(path) + 1
+        link = f"{LINKS}/{number}/{name}"
         return f"{link}:{column}" if column else link
 
     def of_method(self, reference: str) -> str:
+        """Return a value of --method that works within the folder."""
         if reference.startswith(CODES):
             return CODES + self.of_input(reference.removeprefix(CODES))
-        if reference not in self.sources:
-            return self.of_input(reference)
-        folder = os.path.dirname(reference)
-        texts = {os.path.normpath(os.path.join(folder, name)): text for name, text in self.sources[reference].items()}
-        root = os.path.commonpath([os.path.dirname(path) for path in texts])
-        home = PurePosixPath("methods", digest(self.sources[reference])[:8])
-        for path, text in texts.items():
-            self.copies[str(home / os.path.relpath(path, root))] = text.encode("latin-1")
-        return str(home / os.path.relpath(reference, root))
+        if reference in self.method_sources:
+            return self._copy_method(reference)
+        return self.of_input(reference)
+
+    def _copy_method(self, method_file: str) -> str:
+        """Record copies of a method's file and of the files that it calls. Return the path of the first's copy."""
+        sources = self.method_sources[method_file]
+        texts_by_path = {}
+        for relative_path, text in sources.items():
+            path = os.path.normpath(os.path.join(os.path.dirname(method_file), relative_path))
+            texts_by_path[path] = text
+        old_root = os.path.commonpath([os.path.dirname(path) for path in texts_by_path])
+        new_root = PurePosixPath("methods", digest(sources)[:8])
+        for path, text in texts_by_path.items():
+            copy = new_root / os.path.relpath(path, old_root)
+            self.method_copies[str(copy)] = text.encode("latin-1")  # as a manifest stores a file's bytes
+        return str(new_root / os.path.relpath(method_file, old_root))
 
 
-def _entry(config: ListedConfiguration, paths: Paths) -> dict[str, Any]:
-    """Return the configuration's own command as an entry of an experiment's methods."""
+def reproduction_files(results: Results, formats: list[str]) -> dict[str, str | bytes]:
+    """Return the folder's files, by their paths within the report.
+
+    A method that --only leaves out is left out here too, unless it is a control.
+    """
+    rows = results.rows + results.controls
+    kept_identities = {row.config.identity for row in rows}
+    method_sources: dict[str, dict[str, str]] = {}
+    for run in results.runs:
+        method_sources |= run.sources
+    paths = PortablePaths(method_sources)
+
+    experiments = {}
+    for number, (title, runs) in enumerate(runs_by_experiment(results.runs).items(), 1):
+        configs = [config for config in configurations_of(runs) if config.identity in kept_identities]
+        if configs:
+            experiments[f"{number}-{file_stem(title)}.yaml"] = _experiment_yaml(title, runs[-1], configs, paths)
+
+    report_command = ["nmf", "report", "results", "-o", "report", "--format", ",".join(formats)]
+    report_command += results.filter_arguments
+    script = _script(list(experiments), paths.input_files, report_command)
+    datasets = dict.fromkeys((row.config.dataset, row.data.digest) for row in rows)
+    files: dict[str, str | bytes] = {
+        **experiments,
+        "run.sh": os.fsencode(script),
+        "data.yaml": _yaml([{"data": name, "hash": content_hash} for name, content_hash in datasets]),
+        "versions.yaml": _yaml(versions(rows)),
+        **paths.method_copies,
+    }
+    return {f"{FOLDER}/{name}": content for name, content in files.items()}
+
+
+def earlier_files(report_folder: Path) -> list[Path]:
+    """Return the experiments and the sources that an earlier report may have left in this folder."""
+    paths = [*report_folder.glob(f"{FOLDER}/*.yaml"), *report_folder.glob(f"{FOLDER}/methods/**/*")]
+    return [path for path in paths if path.is_file()]
+
+
+def _experiment_yaml(title: str, latest_run: Manifest, configs: list[ListedConfiguration], paths: PortablePaths) -> str:
+    """Return the text of an experiment file that runs these configurations."""
+    experiment = {
+        "name": title,
+        "description": latest_run.description,
+        "methods": [_method_entry(config, paths) for config in configs],
+        "quoted": latest_run.quoted,
+        "published": latest_run.published,
+    }
+    return _yaml({key: value for key, value in experiment.items() if value}, compact=True)
+
+
+def _method_entry(config: ListedConfiguration, paths: PortablePaths) -> dict[str, Any]:
+    """Translate the configuration's `nmf eval` command into an entry of an experiment file's `methods`."""
     entry: dict[str, Any] = {}
-    words = iter(shlex.split(config.command)[2:])
-    for word in words:
-        key = word.removeprefix("--").replace("-", "_")
-        if key in ("method", "control"):
+    words = iter(shlex.split(config.command)[2:])  # those after `nmf eval`
+    for flag in words:
+        key = flag.removeprefix("--").replace("-", "_")
+        if key == "method":
             entry["method"] = paths.of_method(next(words))
-            if key == "control":
-                entry["control"] = True
-        elif key in ("set", "grid"):
-            name, _, value = next(words).partition("=")
-            entry.setdefault(key, {})[name] = value.split(",") if key == "grid" else paths.of_input(value)
+        elif key == "control":
+            entry["method"] = paths.of_method(next(words))
+            entry["control"] = True
         elif key == "data":
-            entry[key] = paths.of_input(next(words))
-        elif key not in OPTIONS:
+            entry["data"] = paths.of_input(next(words))
+        elif key == "set":
+            name, _, value = next(words).partition("=")
+            entry.setdefault("set", {})[name] = paths.of_input(value)
+        elif key == "grid":
+            name, _, values = next(words).partition("=")
+            entry.setdefault("grid", {})[name] = values.split(",")
+        elif key not in OPTIONS:  # a switch that is turned off, such as --no-consensus
             entry[key.removeprefix("no_")] = False
         elif OPTIONS[key].type is bool:
             entry[key] = True
         else:
-            value = paths.of_input(next(words)) if Trait.PATH in OPTIONS[key].traits else next(words)
+            value = next(words)
+            if Trait.PATH in OPTIONS[key].traits:
+                value = paths.of_input(value)
+            # Within a list, a value is not split at its commas.
             entry[key] = [value] if "," in value else value
     if config.inputs:
         entry["data_hash"] = config.inputs
     return entry
 
 
-def _experiment(title: str, runs: list[Manifest], kept: set[str], paths: Paths) -> dict[str, Any]:
-    listed = grouped((config for run in runs for config in run.configurations), lambda config: config.identity)
-    longest = [max(same, key=lambda config: len(config.tasks)) for key, same in listed.items() if key in kept]
-    latest = runs[-1]
-    document = {
-        "name": title,
-        "description": latest.description,
-        "methods": [_entry(config, paths) for config in longest],
-        "quoted": latest.quoted,
-        "published": latest.published,
-    }
-    return {key: value for key, value in document.items() if value}
+def _yaml(document: object, compact: bool = False) -> str:
+    """Return the document as YAML. With `compact`, an innermost list or mapping is written inline."""
+    flow_style = None if compact else False
+    return str(yaml.safe_dump(document, sort_keys=False, default_flow_style=flow_style, allow_unicode=True, width=120))
 
 
-def _yaml(document: Any, flow: bool | None = False) -> str:
-    return str(yaml.safe_dump(document, sort_keys=False, default_flow_style=flow, allow_unicode=True, width=120))
-
-
-def earlier_files(report: Path) -> list[Path]:
-    """Return the experiments and the sources that an earlier report may have left in this folder."""
-    found = [*report.glob(f"{FOLDER}/*.yaml"), *report.glob(f"{FOLDER}/methods/**/*")]
-    return [path for path in found if path.is_file()]
-
-
-def _script(files: list[str], inputs: list[str], report: list[str]) -> str:
+def _script(experiment_files: list[str], input_files: list[str], report_command: list[str]) -> str:
+    """Return the text of run.sh. All text from the user is quoted for the shell."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("nmfcli.report"), trim_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["quoted"] = shlex.quote
-    names = [os.path.basename(path) for path in inputs]
-    usage = " ".join(["usage: run.sh", *(shlex.quote(printable(name)) for name in names)])
-    template = environment.get_template("run.sh.j2")
-    return template.render(files=files, names=names, usage=usage, links=LINKS, report=shlex.join(report))
-
-
-def reproduction(results: Results, formats: list[str]) -> dict[str, str | bytes]:
-    """Return the folder's files by their paths. A method that --only leaves out is left out here, unless a control."""
-    rows = [*results.rows, *results.controls]
-    kept = {row.config.identity for row in rows}
-    paths = Paths({reference: texts for run in results.runs for reference, texts in run.sources.items()})
-    files: dict[str, str | bytes] = {}
-    for number, (title, runs) in enumerate(experiments(results.runs).items(), 1):
-        document = _experiment(title, runs, kept, paths)
-        if "methods" in document:
-            files[f"{number}-{name_of(title)}.yaml"] = _yaml(document, flow=None)
-    report = ["nmf", "report", "results", "-o", "report", "--format", ",".join(formats), *results.selection]
-    files["run.sh"] = os.fsencode(_script(list(files), paths.inputs, report))
-    sets = dict.fromkeys((row.config.dataset, row.data.digest) for row in rows)
-    files["data.yaml"] = _yaml([{"data": name, "hash": content_hash} for name, content_hash in sets])
-    files["versions.yaml"] = _yaml(versions(rows))
-    return {f"{FOLDER}/{name}": content for name, content in (files | paths.copies).items()}
+    input_names = [os.path.basename(path) for path in input_files]
+    arguments = [shlex.quote(printable(name)) for name in input_names]
+    return environment.get_template("run.sh.j2").render(
+        experiment_files=experiment_files,
+        input_names=input_names,
+        usage=" ".join(["usage: run.sh", *arguments]),
+        links=LINKS,
+        report_command=shlex.join(report_command),
+    )

@@ -1,4 +1,4 @@
-"""One row for each configuration and metric. Different configurations are never pooled."""
+"""A row holds the results of one configuration under one metric. Different configurations are never pooled."""
 
 import os
 from collections import Counter
@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
+    """Return the items by their key. The groups, and the items in each, keep their order."""
     groups: dict[Any, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -33,16 +34,22 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[
 
 @dataclass(frozen=True, eq=False)
 class Row:
+    """The results of one configuration on all its splits, scored by one metric."""
+
     config: ListedConfiguration
     data: ListedData
     metric: str
     results: list[Result | None]  # in split order; None where a task isn't done
     store: Store = field(repr=False)
-    varied: frozenset[str] = frozenset()  # the settings that any row of its method departs in
-    distinct: frozenset[str] = frozenset()  # the settings that tell it from a row whose name would be the same
-    is_cell: bool = False  # one of a method's rows that differ only in parameters, and not the one at their defaults
-    alias: str | None = None  # by --rename
-    place: int = 0  # in the order that --only or --rename gives
+
+    # How it differs from the rows beside it. `wording.compared` fills these in.
+    varied: frozenset[str] = frozenset()  # the settings that any row of its method changes from their defaults
+    distinguishing: frozenset[str] = frozenset()  # the settings that tell it from a row whose label would be the same
+    is_grid_cell: bool = False  # its method has rows that differ only in parameters, and it is not the default one
+
+    # What the user chose by --rename and --only. `filtering.selected` fills these in.
+    alias: str | None = None
+    position: int = 0  # of its method, in the order that those options give
 
     @property
     def name(self) -> str:
@@ -50,7 +57,8 @@ class Row:
 
     @cached_property
     def done(self) -> list[Result]:
-        return [result for result in self.results if result]
+        """The results of the finished tasks."""
+        return [result for result in self.results if result is not None]
 
     @property
     def complete(self) -> bool:
@@ -58,7 +66,7 @@ class Row:
 
     @property
     def is_own(self) -> bool:
-        """Of the user's own method."""
+        """Whether its method is the user's, and not a built-in one."""
         return all(method.name != self.config.method for method in BUILT_IN)
 
     @property
@@ -67,8 +75,8 @@ class Row:
         return self.config.method.startswith(CODES)
 
     @property
-    def stage(self) -> tuple[str, ProtocolOptions]:
-        """What rows must share to be compared."""
+    def data_and_protocol(self) -> tuple[str, ProtocolOptions]:
+        """What two rows must share for their scores to be comparable."""
         return self.config.origin, self.protocol
 
     @property
@@ -81,6 +89,7 @@ class Row:
 
     @property
     def test(self) -> Test:
+        """The significance test that suits its protocol."""
         return self.splitter.test_under(self.protocol)
 
     @property
@@ -94,111 +103,161 @@ class Row:
 
     @cached_property
     def scores(self) -> list[float]:
-        """A metric that is newer than the results is computed from their predictions."""
+        """The score of each finished task. A metric that is newer than the results is computed from predictions."""
         if all(self.metric in result.scores for result in self.done):
             return [result.scores[self.metric] for result in self.done]
-        return [self._score([task]) if len(task.truth) else 0.0 for task in self.details()]
+        scores = []
+        for result in self.details():
+            if len(result.truth) > 0:
+                scores.append(self._score_of_predictions([result]))
+            else:
+                scores.append(0.0)
+        return scores
 
-    def _score(self, tasks: list[Result]) -> float:
-        return METRICS[self.metric](*np.concatenate([(task.truth, task.predictions) for task in tasks], axis=1))
+    def _score_of_predictions(self, results: list[Result]) -> float:
+        """Return the metric on the test samples of all these results together."""
+        truth, predictions = np.concatenate([(result.truth, result.predictions) for result in results], axis=1)
+        return METRICS[self.metric](truth, predictions)
 
     @cached_property
     def mean(self) -> float | None:
+        """The mean score of the finished splits or, if the splitter pools them, the score of all their samples."""
         if not self.done:
             return None
-        return self._score(self.details()) if self.splitter.pooled else float(np.mean(self.scores))
+        if self.splitter.pooled:
+            return self._score_of_predictions(self.details())
+        return float(np.mean(self.scores))
 
     @property
     def merit(self) -> float:
-        """The higher the better, under any metric."""
+        """The mean score, negated if the metric is an error, so that higher is always better."""
         return METRICS[self.metric].sign * (self.mean or 0)
 
     @cached_property
     def std(self) -> float | None:
-        return float(np.std(self.scores, ddof=1)) if len(self.done) > 1 else None
+        if len(self.done) < 2:
+            return None
+        return float(np.std(self.scores, ddof=1))
 
-    def limited(self, count: int) -> "Row":
-        """With the first `count` splits only."""
-        return self if count >= len(self.results) else replace(self, results=self.results[:count])
+    def first_splits(self, count: int) -> "Row":
+        """Return this row with its first `count` splits only."""
+        if count >= len(self.results):
+            return self
+        return replace(self, results=self.results[:count])
 
-    def details(self, most: int | None = None) -> list[Result]:
-        """The finished tasks with their predictions and objective traces."""
-        found = filter(None, (self.store.get(result.task, details=True) for result in self.done[:most]))
-        return [result.of_parts() if METRICS[self.metric].of_parts else result for result in found]
+    def details(self, limit: int | None = None) -> list[Result]:
+        """Read the finished results again, the first `limit` at most, with their predictions and objective traces."""
+        detailed = []
+        for brief in self.done[:limit]:
+            result = self.store.get(brief.task, details=True)
+            if result is None:
+                continue
+            if METRICS[self.metric].of_parts:
+                result = result.of_parts()
+            detailed.append(result)
+        return detailed
 
     @cached_property
     def measures(self) -> dict[str, float | None]:
-        """Over the finished tasks: the metrics that have no rows, and the mean of all that a fit records."""
-        found = {
-            name: replace(self, metric=name).mean if self.protocol.task in own.tasks else None
-            for name, own in METRICS.items()
-            if not own.tabled
-        }
-        for name in (own.name for own in fields(Summary) if own.name != "objective"):
-            values = [value for result in self.done if (value := getattr(result, name)) is not None]
-            found[name] = sum(values) / len(values) if values else None
-        return found
+        """The means, over the finished tasks, of the metrics that get no rows and of all that a fit records."""
+        means: dict[str, float | None] = {}
+        for name, metric in METRICS.items():
+            if metric.tabled:
+                continue
+            if self.protocol.task in metric.tasks:
+                means[name] = replace(self, metric=name).mean
+            else:
+                means[name] = None
+        for recorded in fields(Summary):
+            if recorded.name != "objective":  # which is a whole trace
+                means[recorded.name] = self._mean_of_field(recorded.name)
+        return means
+
+    def _mean_of_field(self, name: str) -> float | None:
+        """Return the mean of a field of `Result`, over the finished tasks that have a value for it."""
+        values = [getattr(result, name) for result in self.done]
+        known = [value for value in values if value is not None]
+        return sum(known) / len(known) if known else None
 
     @property
     def chosen(self) -> list[Any]:
         """What tuning chose on each split."""
         return [result.chosen for result in self.done if result.chosen]
 
-    def flat(self) -> dict[str, Any]:
-        """All of it that is a single value."""
+    def scalars(self) -> dict[str, Any]:
+        """Return, by name, every fact about this row that is a single value."""
+        config = self.config
         return {
-            **{name: getattr(self.config, name) for name in ("dataset", "method", "rank", "encoder")},
+            "dataset": config.dataset,
+            "method": config.method,
+            "rank": config.rank,
+            "encoder": config.encoder,
             "metric": self.metric,
             "n": len(self.done),
             "expected": len(self.results),
             "mean": self.mean,
             "std": self.std,
-            **self.config.flat,
+            **config.flat,
             **self.measures,
         }
 
     def as_json(self) -> dict[str, Any]:
         config = self.config
-        return self.flat() | {
+        chosen = self.chosen if config.tune or config.auto_rank else None
+        return self.scalars() | {
             "params": config.params,
             "protocol": vars(self.protocol),
             "scores": self.scores,
             "control": config.control,
             "unchecked": self.is_unchecked,
             "tried": config.tried,
-            "chosen": self.chosen if config.tune or config.auto_rank else None,
+            "chosen": chosen,
             "data": {"title": self.data.title, "origin": config.origin, "digest": self.data.digest},
             "command": config.command,
         }
 
 
-def _titles(sets: dict[str, ListedData]) -> dict[str, str]:
-    """Return a title for each origin. Namesakes get their reading options, and if that is not enough their paths."""
-    titles = {origin: data.title for origin, data in sets.items()}
-    with_options = {origin: _with_options(data) for origin, data in sets.items()}
-    for longer in (with_options, {origin: origin for origin in sets}):
-        counts = Counter(titles.values())
-        titles = {origin: longer[origin] if counts[title] > 1 else title for origin, title in titles.items()}
+def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
+    """Return a row for each configuration of these runs and each metric that gets tables.
+
+    A configuration that several runs list comes once, from the latest of the runs that give it the most repeats.
+    """
+    listings: dict[str, tuple[ListedConfiguration, ListedData]] = {}
+    max_repeats: dict[str, int] = {}
+    for run in runs:
+        for config in run.configurations:
+            if len(config.tasks) >= max_repeats.get(config.identity, 0):
+                max_repeats[config.identity] = len(config.tasks)
+                listings[config.identity] = config, run.datasets[config.origin]
+    titles = _unique_titles({config.origin: data for config, data in listings.values()})
+
+    rows = []
+    for config, data in listings.values():
+        results = [store.get(key) for key in config.tasks]
+        titled_data = replace(data, title=titles[config.origin])
+        metrics = metrics_of(config.protocol.task, bool(data.parts), data.true_codes)
+        rows += [Row(config, titled_data, name, results, store) for name, metric in metrics.items() if metric.tabled]
+    return rows
+
+
+def _unique_titles(datasets: dict[str, ListedData]) -> dict[str, str]:
+    """Return a title for each data set, by its origin.
+
+    Data sets with the same title get their reading options added. If that is not enough, the origin is the title.
+    """
+    titles = {origin: data.title for origin, data in datasets.items()}
+    for origin in _origins_with_a_shared_title(titles):
+        titles[origin] = _title_with_options(datasets[origin])
+    for origin in _origins_with_a_shared_title(titles):
+        titles[origin] = origin
     return titles
 
 
-def _with_options(data: ListedData) -> str:
+def _origins_with_a_shared_title(titles: dict[str, str]) -> list[str]:
+    counts = Counter(titles.values())
+    return [origin for origin, title in titles.items() if counts[title] > 1]
+
+
+def _title_with_options(data: ListedData) -> str:
     options = [f"{flag(name)} {os.path.basename(str(value))}" for name, value in data.reading.items()]
     return " ".join([data.title, *options])
-
-
-def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
-    """A configuration that several runs have comes once, from the latest that has the most repeats."""
-    found: dict[str, tuple[ListedConfiguration, ListedData]] = {}
-    for run in runs:
-        for config in run.configurations:
-            if config.identity not in found or len(config.tasks) >= len(found[config.identity][0].tasks):
-                found[config.identity] = config, run.datasets[config.origin]
-    titles = _titles({config.origin: data for config, data in found.values()})
-    rows = []
-    for config, data in found.values():
-        results = [store.get(key) for key in config.tasks]
-        shown = replace(data, title=titles[config.origin])
-        metrics = metrics_of(config.protocol.task, bool(data.parts), data.true_codes)
-        rows += [Row(config, shown, name, results, store) for name, metric in metrics.items() if metric.tabled]
-    return rows

@@ -1,4 +1,4 @@
-"""What each method was given: the settings that tuning could try, and the time that its fits took."""
+"""The effort that went into each method: the settings that tuning could try, and the time that its fits took."""
 
 from statistics import median
 
@@ -8,55 +8,74 @@ from nmfcli.report.document import Entry, Table
 from nmfcli.report.rows import Row, grouped
 
 
-def _name(row: Row) -> str:
+def _label_with_rank(row: Row) -> str:
     return wording.with_rank(wording.label(row), row)
 
 
-def _allowed_text(row: Row) -> str:
-    return "; ".join(f"{name} {', '.join(map(as_text, values))}" for name, values in row.config.tried.items())
-
-
 def tuning_table(rows: list[Row]) -> Table:
-    """Return what each method could try and what it chose. It has no rows where nothing was tuned."""
-    tuned = [row for row in rows if row.config.tune or row.config.auto_rank]
-    lines = []
-    for row in tuned:
-        count = str(row.config.settings_tried or "not recorded")
-        name = f"{_name(row)} on {row.data.title}"
-        lines.append((name, _allowed_text(row) or "–", wording.chosen_text(row) or "–", count))
-    lines = list(dict.fromkeys(lines))  # metrics and occlusions share their fits
+    """Return what each method could try and what it chose. The table has no rows if nothing was tuned."""
+    tuned_rows = [row for row in rows if row.config.tune or row.config.auto_rank]
+    lines = dict.fromkeys(map(_tuning_line, tuned_rows))  # each once, since metrics and occlusions share their fits
     notes = ["Settings: the sets of parameters that were tried. × counts the splits."]
-    if any(wording.EDGE in chosen for _, _, chosen, _ in lines):
+    if any(wording.EDGE in wording.chosen_text(row) for row in tuned_rows):
         notes.append(wording.EDGE_NOTE)
-    stages = {row.stage for row in tuned if row.config.tune}
-    methods = [row for row in rows if row.stage in stages and not row.config.control and not row.is_cell]
-    counts = {_name(row): row.config.settings_tried for row in methods if row.config.settings_tried}
-    if len(set(counts.values())) > 1:
-        least = min(counts, key=counts.__getitem__)
-        most = max(counts, key=counts.__getitem__)
-        notes.append(
-            f"The tuning is unequal: {most} tried {counts[most]} settings, and {least} only "
-            f"{counts[least]}. --grid gives any method values to try."
-        )
+    unequal_note = _unequal_tuning_note(rows)
+    if unequal_note:
+        notes.append(unequal_note)
     header = ["method", "allowed", "chosen", "settings"]
-    return Table("Tuning", header, [list(map(Entry, line)) for line in lines], text_columns=3, notes=notes)
+    return Table("Tuning", header, [list(line) for line in lines], text_columns=3, notes=notes)
+
+
+def _tuning_line(row: Row) -> tuple[Entry, ...]:
+    allowed = [f"{name} {', '.join(map(as_text, values))}" for name, values in row.config.tried.items()]
+    return (
+        Entry(f"{_label_with_rank(row)} on {row.data.title}"),
+        Entry("; ".join(allowed) or "–"),
+        Entry(wording.chosen_text(row) or "–"),
+        Entry(str(row.config.settings_tried or "not recorded")),
+    )
+
+
+def _unequal_tuning_note(rows: list[Row]) -> str | None:
+    """Return a note if a tuned method is compared with methods that tried another number of settings."""
+    with_tuning = {row.data_and_protocol for row in rows if row.config.tune}
+    counts = {}
+    for row in rows:
+        is_compared = row.data_and_protocol in with_tuning and not row.config.control and not row.is_grid_cell
+        if is_compared and row.config.settings_tried:
+            counts[_label_with_rank(row)] = row.config.settings_tried
+    if len(set(counts.values())) < 2:
+        return None
+    least_tuned = min(counts, key=lambda name: counts[name])
+    most_tuned = max(counts, key=lambda name: counts[name])
+    return (
+        f"The tuning is unequal: {most_tuned} tried {counts[most_tuned]} settings, and {least_tuned} only "
+        f"{counts[least_tuned]}. --grid gives any method values to try."
+    )
 
 
 def times_table(rows: list[Row]) -> Table:
     """Return each method's median seconds of training on each data set."""
-    timed = [row for row in rows if row.done and not row.is_cell and not row.is_unchecked]
-    has_several_tasks = len({row.protocol.task for row in timed}) > 1
+    timed_rows = [row for row in rows if row.done and not row.is_grid_cell and not row.is_unchecked]
+    has_several_tasks = len({row.protocol.task for row in timed_rows}) > 1
 
-    def heading(row: Row) -> str:
+    def heading_of(row: Row) -> str:
         return f"{row.data.title}, {row.protocol.task}" if has_several_tasks else row.data.title
 
-    titles = list(dict.fromkeys(map(heading, timed)))
+    headings = list(dict.fromkeys(map(heading_of, timed_rows)))
     lines = []
-    for name, of_method in grouped(timed, _name).items():
-        line = [Entry(name)]
-        for title in titles:
-            seconds = [result.seconds for row in of_method if heading(row) == title for result in row.done]
-            line.append(Entry(f"{median(seconds):,.3f}" if seconds else ""))
-        lines.append(line)
+    for name, method_rows in grouped(timed_rows, _label_with_rank).items():
+        by_heading = grouped(method_rows, heading_of)
+        times = [_median_seconds_entry(by_heading.get(heading, [])) for heading in headings]
+        lines.append([Entry(name), *times])
     note = "The median over all its tasks of the seconds that a method trained, with any tuning."
-    return Table("Running times", ["method", *titles], lines, notes=[note])
+    return Table("Running times", ["method", *headings], lines, notes=[note])
+
+
+def _median_seconds_entry(rows: list[Row]) -> Entry:
+    seconds = []
+    for row in rows:
+        seconds += [result.seconds for result in row.done]
+    if not seconds:
+        return Entry("")
+    return Entry(f"{median(seconds):,.3f}")

@@ -1,7 +1,9 @@
-"""What the tables show, in sentences that can each be quoted alone."""
+"""What the tables show, in sentences that can each be quoted alone.
+
+A *control* is a simple baseline, such as the raw samples or PCA. In this module, a *method* is any other row.
+"""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,59 +14,71 @@ from nmfcli.evaluation.metrics import METRICS, main_metric
 from nmfcli.report import wording
 from nmfcli.report.rows import Row, grouped
 from nmfcli.report.tables.score_tables import ScoreTable
-from nmfcli.report.tables.significance import Gap, gap
+from nmfcli.report.tables.significance import Difference, score_difference
 
-MOST_METHODS = 4  # that a verdict names, besides the user's own
-MOST_COLUMNS = 4  # whose verdicts open the report. Past that, each stands under its table
+MAX_METHODS_NAMED = 4  # in the verdict of one column, besides the user's methods
+MAX_COLUMNS_IN_OPENING = 4  # with more columns, the report opens with a summary, and each verdict is under its table
+MAX_WINNERS_NAMED = 3  # in that summary
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column of a table, seen as a contest between its methods and all controls that are comparable with them."""
+
     table: ScoreTable
-    place: int
-    all_controls: list[Row]  # in the folder
+    place: int  # its index in the table's columns
+    all_controls: list[Row]  # in the whole folder of results
 
     @cached_property
-    def shown(self) -> list[Row]:
-        """Its complete rows."""
-        return [row for line in self.table.lines if (row := line[self.place]) and row.complete]
+    def complete_rows(self) -> list[Row]:
+        """The complete rows that the table shows in this column."""
+        return [row for row in self.table.column_rows(self.place) if row.complete]
 
     @cached_property
     def unshown_controls(self) -> list[Row]:
-        """The folder's other complete controls for the same data and protocol, but not those of another column."""
-        first = self.shown[0]
-        in_table = {row.config.identity for row in self.table.rows}
-        repeats = max(len(row.results) for row in self.shown)
-        rivals = [row for row in self.all_controls if (row.stage, row.metric) == (first.stage, first.metric)]
+        """The complete controls that the table leaves out, though they have this column's data, protocol and metric."""
+        first = self.complete_rows[0]
+        identities_in_table = {row.config.identity for row in self.table.rows}
+        repeats = max(len(row.results) for row in self.complete_rows)
+        ranks_of_other_columns = set()
         if self.table.across == "rank":
-            other_ranks = set(self.table.columns) - {self.table.columns[self.place]}
-            rivals = [row for row in rivals if row.config.rank not in other_ranks]
-        rivals = [row.limited(repeats) for row in rivals if row.config.identity not in in_table]
-        return [row for row in rivals if row.complete]
+            ranks_of_other_columns = set(self.table.columns) - {self.table.columns[self.place]}
+
+        controls = []
+        for row in self.all_controls:
+            is_comparable = row.data_and_protocol == first.data_and_protocol and row.metric == first.metric
+            belongs_elsewhere = row.config.identity in identities_in_table or row.config.rank in ranks_of_other_columns
+            if is_comparable and not belongs_elsewhere:
+                controls.append(row.first_splits(repeats))
+        return [row for row in controls if row.complete]
 
     @cached_property
     def ranked(self) -> list[Row]:
-        """The rows that count as scores, the best first."""
-        rows = [row for row in self.shown if not row.is_cell] + self.unshown_controls
+        """All rows in the contest, the best first. Grid cells take no part."""
+        rows = [row for row in self.complete_rows if not row.is_grid_cell] + self.unshown_controls
         return sorted(rows, key=lambda row: -row.merit)
 
     @cached_property
     def control(self) -> Row | None:
+        """The best control."""
         return next((row for row in self.ranked if row.config.control), None)
 
     @property
     def methods(self) -> list[Row]:
+        """The rows in the contest that are no controls, the best first."""
         return [row for row in self.ranked if not row.config.control]
 
     @cached_property
-    def lead(self) -> Gap | None:
-        """Of the best method over the best control."""
-        return gap(self.methods[0], self.control) if self.control and self.methods else None
+    def lead(self) -> Difference | None:
+        """The best method's score minus the best control's, if they can be compared."""
+        if self.control is None or not self.methods:
+            return None
+        return score_difference(self.methods[0], self.control)
 
     @property
     def outcome(self) -> str | None:
-        """Where the best method stands against the best control, if they can be compared."""
-        if not self.lead or not self.control:
+        """Whether the best method is "ahead" of the best control, "behind" or "close", if they can be compared."""
+        if self.lead is None or self.control is None:
             return None
         if not self.lead.clear:
             return "close"
@@ -72,130 +86,196 @@ class Column:
 
     @cached_property
     def missing_controls(self) -> list[str]:
-        """The standard controls that have no finished results here."""
-        first = self.shown[0]
-        run = [row.config.flat | row.config.params | {"method": row.config.method} for row in self.ranked]
-        standard = standard_controls(first.data.traits or DataTraits(first.data.kind), first.protocol)
-        return [str(setup) for setup in standard if not any(setup.is_met_by(settings) for settings in run)]
+        """The standard controls that have no complete results on this column's data and protocol."""
+        first = self.complete_rows[0]
+        traits = first.data.traits or DataTraits(first.data.kind)
+        settings_run = [row.config.flat | row.config.params | {"method": row.config.method} for row in self.ranked]
+        missing = []
+        for control in standard_controls(traits, first.protocol):
+            if not any(control.is_met_by(settings) for settings in settings_run):
+                missing.append(str(control))
+        return missing
 
     @property
-    def setting(self) -> str:
-        first = self.shown[0]
-        rank = f", rank {self.table.columns[self.place]}" if self.table.across == "rank" else ""
-        return f"{first.data.title} ({protocols.describe(first.protocol)}{rank})"
+    def conditions(self) -> str:
+        """Its data set and protocol in words, and its rank if the table's columns are ranks."""
+        first = self.complete_rows[0]
+        text = protocols.describe(first.protocol)
+        if self.table.across == "rank":
+            text += f", rank {self.table.columns[self.place]}"
+        return f"{first.data.title} ({text})"
 
     def name(self, row: Row) -> str:
-        label = wording.label(row, self.table.shared)
+        """Return the row's label, with its rank if another row in the contest has the same label."""
+        label = wording.label(row, self.table.shared_settings)
         namesakes = [other for other in self.ranked if wording.label(other) == wording.label(row)]
         return wording.with_rank(label, row) if len(namesakes) > 1 else label
 
-    def sentences(self, most: int) -> Iterator[str]:
-        """Yield who is best, and how far the first `most` methods are from the best control."""
-        yield self._best_text()
-        if self.control:
-            rival = f"the best control, {self.name(self.control)}"
-            if self.control in self.unshown_controls:
-                rival += ", which the table leaves out"
-            named = [row for number, row in enumerate(self.methods) if number < most or row.is_own]
-            pairs = [(row, self.control, rival) for row in named]
-        else:
-            pairs = [(self.ranked[0], second, self.name(second)) for second in self.ranked[1:2]]
-        for row, other, rival in pairs:
-            difference = gap(row, other)
-            if difference:
-                yield f"{self.name(row)} is {_distance(row, difference, rival)}."
-        unscored = {row.name for row in self.shown if row.is_cell} - {row.name for row in self.ranked}
-        if unscored:
-            names = wording.listing(sorted(unscored))
-            yield f"The cells of a parameter grid give {names} no score; --tune with --grid does."
-
-    def _best_text(self) -> str:
-        metric = self.shown[0].metric_title
-        if not self.ranked:
-            return f"On {self.setting}, no row is a score."
-        best = self.ranked[0]
-        if len(self.ranked) == 1:
-            score = f"the {metric} of {self.name(best)} is {best.mean:.2f}"
-            return f"On {self.setting}, {score}, with nothing to compare it with."
-        tied = [self.name(row) for row in self.ranked if row.merit == best.merit]
-        verb = "has" if len(tied) == 1 else "have"
-        return f"On {self.setting}, {wording.listing(tied)} {verb} the best {metric}, {best.mean:.2f}."
-
-
-def _distance(row: Row, difference: Gap, rival: str) -> str:
-    sign = METRICS[row.metric].sign
-    ahead = sign * difference.points
-    if round(ahead, 2):
-        text = f"{abs(ahead):.2f} points {'ahead of' if ahead > 0 else 'behind'} {rival}"
-    else:
-        text = f"level with {rival}"
-    units = row.splitter.units
-    if not difference.interval:
-        return f"{text}; so few {units if units in ('draws', 'repeats') else 'groups'} can't tell them apart"
-    direction = sign if ahead >= 0 else -sign
-    low, high = sorted(direction * end for end in difference.interval)
-    limit = ", for these samples only" if row.test in statistics.ON_THESE_SAMPLES else ""
-    text += f" (95% interval {low:z.2f} to {high:z.2f}{limit})".replace("-", "−")
-    return text if difference.clear else f"{text}; these {units} can't tell them apart"
-
 
 def columns(table: ScoreTable, controls: list[Row]) -> list[Column]:
-    every = [Column(table, place, controls) for place in range(len(table.columns))]
-    return [column for column in every if column.shown]
+    """Return the table's columns that have any complete row."""
+    all_columns = [Column(table, index, controls) for index in range(len(table.columns))]
+    return [column for column in all_columns if column.complete_rows]
 
 
 def main_tables(tables: list[ScoreTable]) -> list[ScoreTable]:
-    """Return the tables of each task's first metric, which alone get verdicts."""
-    return [table for table in tables if table.rows[0].metric == main_metric(table.protocol.task)]
+    """Return the tables of each task's main metric. Only these get verdicts."""
+    return [table for table in tables if table.metric == main_metric(table.protocol.task)]
 
 
-def _missing_texts(every: list[Column]) -> list[str]:
-    """Return a sentence for each set of standard controls that some columns lack."""
-    texts = []
-    for missing, alike in grouped(every, lambda column: tuple(column.missing_controls)).items():
-        if missing:
-            titles = wording.listing(dict.fromkeys(column.shown[0].data.title for column in alike))
-            where = titles if len(alike) == len(every) else f"{titles} in {counted(len(alike), 'column')}"
-            texts.append(
-                f"Not all standard controls were run on {where}, so a simpler method may do better. "
-                f"--method controls adds {wording.listing(missing)}."
-            )
-    return texts
-
-
-def of_table(table: ScoreTable, controls: list[Row]) -> list[str]:
-    """Return a paragraph for each column. Where there are several, each is on its best method alone."""
-    every = columns(table, controls)
-    most = MOST_METHODS if len(table.columns) == 1 else 1
-    return [" ".join(column.sentences(most)) for column in every] + _missing_texts(every)
-
-
-def says_all(tables: list[ScoreTable]) -> bool:
-    """Return whether the opening has each column's verdict."""
-    return sum(len(table.columns) for table in main_tables(tables)) <= MOST_COLUMNS
+def opening_has_every_verdict(tables: list[ScoreTable]) -> bool:
+    """Return whether the tables have so few columns that the report opens with the verdict on each."""
+    return sum(len(table.columns) for table in main_tables(tables)) <= MAX_COLUMNS_IN_OPENING
 
 
 def opening(tables: list[ScoreTable], controls: list[Row]) -> list[str]:
-    """Return each table's verdicts or, if those would be many, a count of them."""
-    if says_all(tables):
-        return list(dict.fromkeys(text for table in main_tables(tables) for text in of_table(table, controls)))
-    every = [column for table in main_tables(tables) for column in columns(table, controls)]
-    contests = {(column.setting, *(row.config.identity for row in column.shown)): column for column in every}
-    return [" ".join(_tally(list(contests.values())))]
+    """Return the paragraphs that open a report: the verdict on each column or, if those would be many, a summary."""
+    if opening_has_every_verdict(tables):
+        paragraphs = []
+        for table in main_tables(tables):
+            paragraphs += table_verdict(table, controls)
+        return list(dict.fromkeys(paragraphs))
+
+    distinct_columns = {}  # two tables may show the same contest, which must count once
+    for table in main_tables(tables):
+        for column in columns(table, controls):
+            identities = tuple(row.config.identity for row in column.complete_rows)
+            distinct_columns[column.conditions, identities] = column
+    return [_summary(list(distinct_columns.values()))]
 
 
-def _tally(every: list[Column]) -> Iterator[str]:
-    yield f"The main tables have {counted(len(every), 'column')}, and the page gives each its own verdict."
-    outcomes = Counter(column.outcome for column in every if column.outcome)
+def table_verdict(table: ScoreTable, controls: list[Row]) -> list[str]:
+    """Return a paragraph on each column, and then any on missing controls.
+
+    If the table has several columns, each paragraph is only on the best method and the user's methods.
+    """
+    table_columns = columns(table, controls)
+    max_methods = MAX_METHODS_NAMED if len(table.columns) == 1 else 1
+    paragraphs = [_column_verdict(column, max_methods) for column in table_columns]
+    return paragraphs + _missing_control_warnings(table_columns)
+
+
+def _column_verdict(column: Column, max_methods: int) -> str:
+    """Return a paragraph on which row is best, and how far the first `max_methods` methods are from their rival."""
+    sentences = [_winner_sentence(column), *_comparison_sentences(column, max_methods)]
+    names_of_grid_cells = {row.name for row in column.complete_rows if row.is_grid_cell}
+    unscored = names_of_grid_cells - {row.name for row in column.ranked}
+    if unscored:
+        names = wording.listing(sorted(unscored))
+        sentences.append(f"The cells of a parameter grid give {names} no score; --tune with --grid does.")
+    return " ".join(sentences)
+
+
+def _winner_sentence(column: Column) -> str:
+    if not column.ranked:
+        return f"On {column.conditions}, no row is a score."
+    metric = column.table.metric_title
+    best = column.ranked[0]
+    if len(column.ranked) == 1:
+        score = f"the {metric} of {column.name(best)} is {best.mean:.2f}"
+        return f"On {column.conditions}, {score}, with nothing to compare it with."
+    winners = [column.name(row) for row in column.ranked if row.merit == best.merit]
+    verb = "has" if len(winners) == 1 else "have"
+    return f"On {column.conditions}, {wording.listing(winners)} {verb} the best {metric}, {best.mean:.2f}."
+
+
+def _comparison_sentences(column: Column, max_methods: int) -> list[str]:
+    """Compare the leading methods and the user's methods with the best control, or else the best with the second."""
+    if column.control is not None:
+        rows = column.methods[:max_methods] + [row for row in column.methods[max_methods:] if row.is_own]
+        rival = column.control
+        rival_name = f"the best control, {column.name(rival)}"
+        if rival in column.unshown_controls:
+            rival_name += ", which the table leaves out"
+    elif len(column.ranked) > 1:
+        rows = column.ranked[:1]
+        rival = column.ranked[1]
+        rival_name = column.name(rival)
+    else:
+        return []
+
+    sentences = []
+    for row in rows:
+        difference = score_difference(row, rival)
+        if difference is not None:
+            sentences.append(f"{column.name(row)} is {_difference_text(row, difference, rival_name)}.")
+    return sentences
+
+
+def _difference_text(row: Row, difference: Difference, rival_name: str) -> str:
+    """Return a text such as `1.20 points ahead of pca (95% interval 0.40 to 2.00)`."""
+    sign = METRICS[row.metric].sign
+    advantage = sign * difference.points  # positive if the row is the better one
+    if round(advantage, 2) == 0:
+        text = f"level with {rival_name}"
+    elif advantage > 0:
+        text = f"{advantage:.2f} points ahead of {rival_name}"
+    else:
+        text = f"{-advantage:.2f} points behind {rival_name}"
+
+    units = row.splitter.units  # what the test counts, such as splits
+    if difference.interval is None:
+        if units not in ("draws", "repeats"):
+            units = "groups"  # a test over splits lacks an interval only if it is done over groups
+        return f"{text}; so few {units} can't tell them apart"
+
+    # The interval is of the number in the text: how far the row is ahead, or how far it is behind.
+    direction = sign if advantage >= 0 else -sign
+    low, high = sorted(direction * end for end in difference.interval)
+    interval = wording.with_minus_signs(f"95% interval {low:z.2f} to {high:z.2f}")
+    if row.test in statistics.ON_THESE_SAMPLES:
+        interval += ", for these samples only"
+    text += f" ({interval})"
+    if not difference.clear:
+        text += f"; these {units} can't tell them apart"
+    return text
+
+
+def _missing_control_warnings(table_columns: list[Column]) -> list[str]:
+    """Return a paragraph for each set of standard controls that some of a table's columns lack."""
+    warnings = []
+    for missing, lacking_columns in grouped(table_columns, lambda column: tuple(column.missing_controls)).items():
+        if not missing:
+            continue
+        where = wording.listing(dict.fromkeys(column.complete_rows[0].data.title for column in lacking_columns))
+        if len(lacking_columns) < len(table_columns):
+            where += f" in {counted(len(lacking_columns), 'column')}"
+        warnings.append(
+            f"Not all standard controls were run on {where}, so a simpler method may do better. "
+            f"--method controls adds {wording.listing(missing)}."
+        )
+    return warnings
+
+
+def _summary(all_columns: list[Column]) -> str:
+    """Return a paragraph that counts the outcomes and the winners of many columns."""
+    sentences = [
+        f"The main tables have {counted(len(all_columns), 'column')}, and the page gives each its own verdict."
+    ]
+    outcomes = Counter(column.outcome for column in all_columns if column.outcome)
     if outcomes:
-        yield (
+        sentences.append(
             f"Tested against the best control, the best method is clearly ahead in {outcomes['ahead']}, clearly behind "
             f"in {outcomes['behind']}, and too close to tell in {outcomes['close']}."
         )
-    weak = sum(bool(column.missing_controls) for column in every)
-    if weak:
-        yield f"In {counted(weak, 'column')}, not all standard controls were run; --method controls adds them."
-    contests = [column.ranked for column in every if len(column.ranked) > 1]
-    winners = Counter(ranked[0].name for ranked in contests if ranked[0].merit > ranked[1].merit)
-    if winners:
-        yield f"Best most often: {', '.join(f'{name} in {count}' for name, count in winners.most_common(3))}."
+    lacking_controls = [column for column in all_columns if column.missing_controls]
+    if lacking_controls:
+        count = counted(len(lacking_controls), "column")
+        sentences.append(f"In {count}, not all standard controls were run; --method controls adds them.")
+    wins = _outright_wins(all_columns)
+    if wins:
+        winners = ", ".join(f"{name} in {count}" for name, count in wins.most_common(MAX_WINNERS_NAMED))
+        sentences.append(f"Best most often: {winners}.")
+    return " ".join(sentences)
+
+
+def _outright_wins(all_columns: list[Column]) -> Counter[str]:
+    """Count, by name, the columns in which a method or a control beats all other rows. A tie counts for nobody."""
+    wins: Counter[str] = Counter()
+    for column in all_columns:
+        if len(column.ranked) < 2:
+            continue
+        best, second = column.ranked[:2]
+        if best.merit > second.merit:
+            wins[best.name] += 1
+    return wins
