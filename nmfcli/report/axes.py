@@ -82,7 +82,7 @@ def _training_heading(protocol: ProtocolOptions) -> str:
 
 def _training_position(protocol: ProtocolOptions) -> Position:
     if isinstance(protocol.train, int):
-        return Position("training samples of a class", protocol.train)
+        return Position("training samples per class", protocol.train)
     return Position("training share (%)", 100 * (protocol.train or 1))
 
 

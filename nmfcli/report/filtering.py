@@ -30,14 +30,14 @@ def selected(results: Results, only: Sequence[str], renames: Sequence[str]) -> R
 
     shown = [replace(row, alias=new_names.get(row.config.method)) for row in shown]
     if len({row.name for row in shown}) < len(_methods_of(shown)):
-        raise InputError("--rename would give two methods one name")
+        raise InputError("--rename would give two methods the same name; choose a different name for each")
     if order:
         shown = _in_order(shown, order)
 
     notes = list(results.notes)
     if hidden:
         left_out = ", ".join(_methods_of(hidden))
-        notes.append(f"Left out by --only: {left_out}. The verdicts still weigh every control.")
+        notes.append(f"Left out by --only: {left_out}. The verdicts still compare with every control.")
     return replace(results, rows=shown, notes=notes, hidden=hidden, filter_arguments=arguments)
 
 

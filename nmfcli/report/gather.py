@@ -71,7 +71,9 @@ def _missing_result_notes(counts: dict[str, int], failure_causes: list[str]) -> 
     notes = []
     if counts["failed"] or counts["pending"]:
         failed = counted(counts["failed"], "task")
-        notes.append(f"Incomplete: {failed} failed, {counts['pending']} pending; see the marks.")
+        notes.append(
+            f"Incomplete: {failed} failed, {counts['pending']} pending. The tables mark the unfinished scores."
+        )
     for note in failure_notes(failure_causes):
         notes.append(f"{wording.capitalised(note)}.")
     if counts["superseded"]:

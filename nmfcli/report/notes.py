@@ -48,10 +48,13 @@ def fit_notes(rows: list[Row]) -> list[str]:
     max_clipped = max((result.clipped for result in results), default=0)
     if max_clipped:
         values = counted(max_clipped, "test value")
-        notes.append(f"Up to {values} in a split lay below the training side's least, and got 0.")
+        notes.append(f"Up to {values} in a split lay below the training set's minimum, and became 0.")
     mixed_versions = _mixed_versions(results)
     if mixed_versions:
-        notes.append(f"Mixed provenance, so a rerun may differ by rounding: {'; '.join(mixed_versions)}.")
+        notes.append(
+            "The results come from different software or hardware, so a rerun may differ by rounding: "
+            f"{'; '.join(mixed_versions)}."
+        )
     return notes
 
 

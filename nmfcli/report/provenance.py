@@ -75,10 +75,10 @@ def _common_defaults_notes(rows: list[Row]) -> list[str]:
     common = {
         name: value for name, value in settings.DEFAULT_OPTIONS.items() if value is not None and name in used_options
     }
-    notes = [f"All methods: {settings_text(common)}."]
+    notes = [f"Defaults for all methods: {settings_text(common)}."]
     used_kinds = {row.data.kind for row in rows}
     for kind, defaults in KIND_DEFAULTS.items():
         if defaults and kind in used_kinds:
-            notes.append(f"For {kind}: {settings_text(defaults)}.")
-    notes.append("A row's name states any other.")
+            notes.append(f"On {kind}, the defaults are {settings_text(defaults)}.")
+    notes.append("If a row in the tables above has other settings, its name states them.")
     return notes

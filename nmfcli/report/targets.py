@@ -48,9 +48,11 @@ class Target:
         means = []
         for wanted in selectors:
             matching = [row for row in rows if matches(row, wanted)]
-            if len(matching) != 1 or not matching[0].complete:
-                problem = f"this must name one finished row, and names {len(matching)}"
+            if len(matching) != 1:
+                problem = f"these settings match {len(matching)} rows, but must match exactly one"
                 return False, f"MISSED {settings_text(wanted)}: {problem}"
+            if not matching[0].complete:
+                return False, f"MISSED {settings_text(wanted)}: the row with these settings is not finished"
             means.append(matching[0].mean or 0.0)
 
         conditions = self._conditions(*means)

@@ -16,7 +16,11 @@ def tuning_table(rows: list[Row]) -> Table:
     """Return what each method could try and what it chose. The table has no rows if nothing was tuned."""
     tuned_rows = [row for row in rows if row.config.tune or row.config.auto_rank]
     lines = dict.fromkeys(map(_tuning_line, tuned_rows))  # each once, since metrics and occlusions share their fits
-    notes = ["Settings: the sets of parameters that were tried. × counts the splits."]
+    notes = [
+        "Allowed: the values that tuning could choose from.",
+        "Chosen: each value that tuning chose, × the number of splits on which it was chosen.",
+        "Settings: how many combinations of the method's parameters were tried.",
+    ]
     if any(wording.EDGE in wording.chosen_text(row) for row in tuned_rows):
         notes.append(wording.EDGE_NOTE)
     unequal_note = _unequal_tuning_note(rows)
@@ -50,7 +54,7 @@ def _unequal_tuning_note(rows: list[Row]) -> str | None:
     most_tuned = max(counts, key=lambda name: counts[name])
     return (
         f"The tuning is unequal: {most_tuned} tried {counts[most_tuned]} settings, and {least_tuned} only "
-        f"{counts[least_tuned]}. --grid gives any method values to try."
+        f"{counts[least_tuned]}. Use --grid to give a method more values to try."
     )
 
 
@@ -68,7 +72,7 @@ def times_table(rows: list[Row]) -> Table:
         by_heading = grouped(method_rows, heading_of)
         times = [_median_seconds_entry(by_heading.get(heading, [])) for heading in headings]
         lines.append([Entry(name), *times])
-    note = "The median over all its tasks of the seconds that a method trained, with any tuning."
+    note = "Each entry is the median time, in seconds, to train the method once, including any tuning."
     return Table("Running times", ["method", *headings], lines, notes=[note])
 
 

@@ -52,11 +52,14 @@ class Ranking:
     def verdict(self) -> str:
         """What the tests found, in words."""
         if self.p is None:
-            return f"A Friedman test needs {MIN_DATASETS_TO_TEST} data sets."
+            return f"A Friedman test needs at least {MIN_DATASETS_TO_TEST} data sets."
         text = f"Friedman's test over {len(self.dataset_titles)} data sets: {wording.p_text(self.p)}"
         if self.p >= statistics.LEVEL:
-            return f"{text}, so they can't tell these methods apart."
-        return f"{text}. By Nemenyi's test, average ranks that are {self.critical:.2f} or more apart differ."
+            return f"{text}, so these data sets can't tell the methods apart."
+        return (
+            f"{text}. By Nemenyi's test, two methods differ significantly if their average ranks are "
+            f"{self.critical:.2f} or more apart."
+        )
 
     def table(self) -> Table:
         """Return the table of ranks, with the best method first."""
@@ -66,7 +69,11 @@ class Ranking:
         for index in np.argsort(averages, kind="stable"):
             ranks = [*self.ranks[:, index], averages[index]]
             lines.append([Entry(labels[index]), *(Entry(f"{rank:.2f}") for rank in ranks)])
-        notes = ["1 is best. On a data set with several columns, methods are ranked by their mean rank.", self.verdict]
+        notes = [
+            "Each entry is a method's place among the methods, and 1 is best.",
+            "If a data set has several columns of scores, the methods are ordered by their mean place in them.",
+            self.verdict,
+        ]
         if self.shared_settings:
             notes.append(f"All methods: {settings_text(self.shared_settings)}.")
         return Table(f"Average ranks by {self.title}", ["method", *self.dataset_titles, "average"], lines, notes=notes)

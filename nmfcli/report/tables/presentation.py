@@ -152,10 +152,10 @@ def _method_notes(table: ScoreTable) -> list[str]:
 def _spread_note(rows: list[Row]) -> str:
     split_counts = sorted({len(row.results) for row in rows})
     if split_counts == [1]:
-        return "In percent, from one split, so there is no ±."
+        return "Scores are in percent, from one split, so there is no ±."
     spread = rows[0].splitter.spread_under(*(row.protocol for row in rows))
     counts = " or ".join(map(str, split_counts))
-    return f"In percent: {spread} (n = {counts})."
+    return f"Scores are in percent: {spread} (n = {counts})."
 
 
 def _differing_settings_note(table: ScoreTable, line: Line) -> str | None:
@@ -186,12 +186,14 @@ def _mark_notes(metric_tables: list[ScoreTable]) -> list[str]:
     if test_names:
         tests = " or ".join(sorted(test_names))
         notes.append(
-            f"Bold: the best. {WORSE_MARK}: worse than it at the 5% level, by {tests}, with Holm's adjustment."
+            f"Bold: the best score of its column. {WORSE_MARK}: significantly worse than the best, at the 5% level, "
+            f"by {tests}, with Holm's adjustment."
         )
     rows = metric_tables[0].rows
     if any(row.is_grid_cell for row in rows):
         notes.append(
-            f"{GRID_CELL_MARK}: a cell of a parameter grid. To pick one uses the test samples, so it is no score."
+            f"{GRID_CELL_MARK}: a cell of a parameter grid. Picking the best cell would use the test samples, so "
+            "no cell counts as its method's score."
         )
     if any(row.is_unchecked for row in rows):
         notes.append("Unchecked for leaks: these codes were computed elsewhere, perhaps from the test samples too.")
@@ -207,7 +209,7 @@ def _quote_notes(metric_tables: list[ScoreTable], quotes: QuotesByColumn) -> lis
     if not citations:
         return []
     sources = "; ".join(dict.fromkeys(citations))
-    return [f"{QUOTE_MARK}: quoted, not measured here, and in no test: {sources}."]
+    return [f"{QUOTE_MARK}: quoted from a paper, and neither measured nor tested here: {sources}."]
 
 
 def _differences_table(metric_tables: list[ScoreTable]) -> Table | None:
@@ -221,7 +223,7 @@ def _differences_table(metric_tables: list[ScoreTable]) -> Table | None:
             lines += [[Entry(title), *line] for line in _difference_lines(table, standings)]
     if not lines:
         return None
-    header = ["column", "method", "against the best", "95% interval", "with Holm's adjustment"]
+    header = ["column", "method", "difference from the best", "95% interval", "p-value, with Holm's adjustment"]
     return Table("Differences and p-values", header, lines, text_columns=2)
 
 

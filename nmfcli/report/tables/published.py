@@ -6,6 +6,7 @@ The fields of `Study` and `Figure` are the keys of an experiment's file of publi
 from dataclasses import dataclass, field
 from typing import Any
 
+from nmfcli.core.text import counted
 from nmfcli.core.validation import validated
 from nmfcli.evaluation.metrics import METRICS
 from nmfcli.options.protocol import ProtocolOptions
@@ -86,7 +87,7 @@ def sections(results: Results) -> list[Section]:
     paragraphs = []
     if unmatched_titles:
         titles = "; ".join(unmatched_titles)
-        paragraphs.append(f"Published figures whose data and protocol nothing here matches: {titles}.")
+        paragraphs.append(f"No result here has the data and protocol of these published scores: {titles}.")
     return [Section(PUBLISHED, paragraphs, tables)]
 
 
@@ -115,9 +116,9 @@ def _study_table(study: Study, rows: list[Row]) -> Table | None:
     for run_name in study.runs:
         header += [run_name, "difference"]
     notes = [
-        f"{sum(outcomes)} of {len(outcomes)} measured figures reach the published one.",
+        f"The measured score reaches the published one in {sum(outcomes)} of {counted(len(outcomes), 'case')}.",
         f"Source: {study.source}.",
-        f"Differences: {' '.join(study.differences)}",
+        f"Differences from the source: {' '.join(study.differences)}",
     ]
     return Table(study.title, header, lines, notes=notes)
 

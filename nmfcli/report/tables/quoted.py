@@ -50,7 +50,9 @@ def place_quotes(quotes: list[Quote], tables: list[ScoreTable]) -> PlacedQuotes:
                 by_column.setdefault(column, []).append(quote)
         else:
             columns = counted(n_conditions, "column")
-            notes.append(f"The figure quoted for {quote.name} is left out: its `where` fits {columns}, not one.")
+            notes.append(
+                f"The figure quoted for {quote.name} is left out: its `where` fits {columns}, but must fit exactly one."
+            )
     return PlacedQuotes(by_column, notes)
 
 

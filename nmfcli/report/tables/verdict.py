@@ -19,6 +19,7 @@ from nmfcli.report.tables.significance import Difference, score_difference
 MAX_METHODS_NAMED = 4  # in the verdict of one column, besides the user's methods
 MAX_COLUMNS_IN_OPENING = 4  # with more columns, the report opens with a summary, and each verdict is under its table
 MAX_WINNERS_NAMED = 3  # in that summary
+OUTCOME_TEXTS = {"ahead": "clearly ahead", "behind": "clearly behind", "close": "too close to tell"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,13 +163,16 @@ def _column_verdict(column: Column, max_methods: int) -> str:
     unscored = names_of_grid_cells - {row.name for row in column.ranked}
     if unscored:
         names = wording.listing(sorted(unscored))
-        sentences.append(f"The cells of a parameter grid give {names} no score; --tune with --grid does.")
+        sentences.append(
+            f"There is no score for {names}, since picking the best cell of a parameter grid would use the test "
+            "samples. To choose parameters without them, use --tune with --grid."
+        )
     return " ".join(sentences)
 
 
 def _winner_sentence(column: Column) -> str:
     if not column.ranked:
-        return f"On {column.conditions}, no row is a score."
+        return f"On {column.conditions}, every complete row is a cell of a parameter grid, so there is no winner."
     metric = column.table.metric_title
     best = column.ranked[0]
     if len(column.ranked) == 1:
@@ -217,7 +221,7 @@ def _difference_text(row: Row, difference: Difference, rival_name: str) -> str:
     if difference.interval is None:
         if units not in ("draws", "repeats"):
             units = "groups"  # a test over splits lacks an interval only if it is done over groups
-        return f"{text}; so few {units} can't tell them apart"
+        return f"{text}; there are too few {units} to tell them apart"
 
     # The interval is of the number in the text: how far the row is ahead, or how far it is behind.
     direction = sign if advantage >= 0 else -sign
@@ -239,7 +243,7 @@ def _missing_control_warnings(table_columns: list[Column]) -> list[str]:
             continue
         where = wording.listing(dict.fromkeys(column.complete_rows[0].data.title for column in lacking_columns))
         if len(lacking_columns) < len(table_columns):
-            where += f" in {counted(len(lacking_columns), 'column')}"
+            where += f" in {len(lacking_columns)} of the table's {len(table_columns)} columns"
         warnings.append(
             f"Not all standard controls were run on {where}, so a simpler method may do better. "
             f"--method controls adds {wording.listing(missing)}."
@@ -249,23 +253,25 @@ def _missing_control_warnings(table_columns: list[Column]) -> list[str]:
 
 def _summary(all_columns: list[Column]) -> str:
     """Return a paragraph that counts the outcomes and the winners of many columns."""
+    comparisons = counted(len(all_columns), "comparison")
     sentences = [
-        f"The main tables have {counted(len(all_columns), 'column')}, and the page gives each its own verdict."
+        f"The report makes {comparisons}, one in each column of its main tables. The verdicts are under those tables."
     ]
-    outcomes = Counter(column.outcome for column in all_columns if column.outcome)
-    if outcomes:
+    outcomes = Counter(column.outcome for column in all_columns)
+    clauses = [f"{text} in {outcomes[outcome]}" for outcome, text in OUTCOME_TEXTS.items() if outcomes[outcome]]
+    if clauses:
         sentences.append(
-            f"Tested against the best control, the best method is clearly ahead in {outcomes['ahead']}, clearly behind "
-            f"in {outcomes['behind']}, and too close to tell in {outcomes['close']}."
+            "Against the best control (a simple baseline), the best method is "
+            f"{wording.listing(clauses)} of the {comparisons}."
         )
     lacking_controls = [column for column in all_columns if column.missing_controls]
     if lacking_controls:
-        count = counted(len(lacking_controls), "column")
+        count = counted(len(lacking_controls), "comparison")
         sentences.append(f"In {count}, not all standard controls were run; --method controls adds them.")
     wins = _outright_wins(all_columns)
     if wins:
-        winners = ", ".join(f"{name} in {count}" for name, count in wins.most_common(MAX_WINNERS_NAMED))
-        sentences.append(f"Best most often: {winners}.")
+        winners = wording.listing(f"{name} ({count})" for name, count in wins.most_common(MAX_WINNERS_NAMED))
+        sentences.append(f"The most wins, not counting ties, go to {winners}.")
     return " ".join(sentences)
 
 
