@@ -13,8 +13,8 @@ from nmfcli.pipelines.catalogue import declaration
 from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.weights.gaps import without_gaps
 
-CHOICES = ("loss", "preprocess", "normalize")  # whoever types one of these has thought about the matter
-MOST_ENTRIES = 2**20  # that are looked at, in evenly spaced samples
+DECIDING_OPTIONS = ("loss", "preprocess", "normalize")  # whoever types one of these has thought about the matter
+MAX_ENTRIES = 2**20  # that are looked at, in evenly spaced samples
 # Least squares suits counts while their noise is nearly even. It does not once the largest is this many times a typical
 # one that is not 0, so that its noise is three times as large.
 MIN_COUNT_RATIO = 10
@@ -24,30 +24,33 @@ MIN_FILLED_SHARE = 0.5  # of a feature's values that are not 0. A rarer feature'
 
 
 def advice(data: Dataset, recipe: Recipe, typed: Mapping[str, Any]) -> str | None:
-    """Return the line for a least-squares fit of raw counts, or of features in very different units."""
+    """Return advice against a least-squares fit of raw counts or of features in very different units, or None."""
     method = declaration(recipe.method)
-    if not isinstance(method, Method) or method.loss == "kl" or any(name in typed for name in CHOICES):
+    if not isinstance(method, Method) or method.loss == "kl":
+        return None
+    if any(name in typed for name in DECIDING_OPTIONS):
         return None
     if data.kind != "matrices" or data.uncertainty is not None or recipe.basis:
         return None
-    kl_cure = "--loss kl" if "kl" in method.losses else "--method kl-nmf"
-    return data.once(("advice", kl_cure), lambda: _advice(data, kl_cure))
+    kl_option = "--loss kl" if "kl" in method.losses else "--method kl-nmf"
+    return data.once(("advice", kl_option), lambda: _advice_from_values(data, kl_option))
 
 
-def _advice(data: Dataset, kl_cure: str) -> str | None:
-    step = max(1, stored_values(data.samples).size // MOST_ENTRIES)
-    X = as_matrix(data.samples[::step])
+def _advice_from_values(data: Dataset, kl_option: str) -> str | None:
+    stride = max(1, stored_values(data.samples).size // MAX_ENTRIES)
+    X = as_matrix(data.samples[::stride])
     X = X.with_values(without_gaps(X.values))
     values = X.values[X.values != 0]
     if not values.size:
         return None
     if _are_raw_counts(values):
-        return f"{data.name} looks like raw counts, whose largest values rule least squares; try {kl_cure}"
+        return f"{data.name} looks like raw counts, whose largest values rule least squares; try {kl_option}"
 
     X = X.in_unit(X.peak())
-    filled_counts = X.with_values(X.values != 0).feature_sums()
-    is_filled = filled_counts > MIN_FILLED_SHARE * X.shape[0]
-    sizes = np.sqrt(X.with_values(X.values**2).feature_sums()[is_filled] / filled_counts[is_filled])
+    nonzero_counts = X.with_values(X.values != 0).feature_sums()
+    is_filled = nonzero_counts > MIN_FILLED_SHARE * X.shape[0]
+    squared_sums = X.with_values(X.values**2).feature_sums()
+    sizes = np.sqrt(squared_sums[is_filled] / nonzero_counts[is_filled])
     if len(sizes) < 2 or _is_a_curve(sizes):
         return None
     ratio = sizes.max() / np.median(sizes)
@@ -67,4 +70,5 @@ def _are_raw_counts(values: np.ndarray) -> bool:
 def _is_a_curve(sizes: np.ndarray) -> bool:
     """Return whether neighbouring features have like sizes, as in a spectrum, whose peaks are all in one unit."""
     logs = np.log(sizes)
-    return bool(np.mean(np.diff(logs) ** 2) < logs.var() / 2)  # in a random order it is twice the variance
+    mean_squared_step = np.mean(np.diff(logs) ** 2)  # in a random order it is twice the variance
+    return bool(mean_squared_step < logs.var() / 2)

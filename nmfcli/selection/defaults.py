@@ -1,87 +1,88 @@
 """From the options that a user typed, and the data, to a checked and fully resolved configuration."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from itertools import product
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nmfcli.core import limits
-from nmfcli.core.arrays import Array, is_sparse
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.arrays import Array
+from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest_arrays
-from nmfcli.core.params import pair
-from nmfcli.core.progress import log
+from nmfcli.core.params import Param, pair
 from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset, Layout
-from nmfcli.learners.steps import VIEW
 from nmfcli.learners.variable import COUNT
 from nmfcli.methods import plugins
-from nmfcli.methods.fitting import (
-    NUMERICS,
-    require_gaps_allowed,
-    require_loss_defined,
-    require_uncertainty_allowed,
-    settled,
-)
-from nmfcli.methods.guide import guided_rank
-from nmfcli.methods.method import Control, Declaration, Method
+from nmfcli.methods.fitting import NUMERICS, settled
+from nmfcli.methods.guide import Guide, guided_rank
+from nmfcli.methods.method import Declaration, Method
 from nmfcli.options.fitting import AUTO, CONSENSUS_RESTARTS, Recipe, ScoringOptions, SolverOptions, usual_rank
-from nmfcli.options.record import flag
 from nmfcli.pipelines.base import Pipeline
 from nmfcli.pipelines.blocks import WHOLE, regions
-from nmfcli.pipelines.catalogue import CODES, CONTROLS, FRONT_ENDS, declaration, is_control, map_step
-from nmfcli.pipelines.given_components import guide_of, require_guide_taken
-from nmfcli.pipelines.maps import params_in
+from nmfcli.pipelines.catalogue import CODES, CONTROLS, FRONT_ENDS, declaration, map_step
+from nmfcli.pipelines.given_components import guide_of
+from nmfcli.pipelines.maps import Divided, params_in
+from nmfcli.selection import requirements
+from nmfcli.selection.candidates import Candidates as Candidates  # MOVED
+from nmfcli.selection.candidates import require_used as require_used  # MOVED
 from nmfcli.selection.grids import settings_to_try
+from nmfcli.selection.requirements import require_gaps_taken as require_gaps_taken  # MOVED
+from nmfcli.selection.requirements import require_rank_choice as require_rank_choice  # MOVED
+from nmfcli.selection.scorings import scorings_to_try, usual_encoder
 
-# The robust encoder is slow and costs accuracy on clean images, so tuning on them would never gain by it.
-TUNED_ENCODERS = ("pinv", "regression")
-TUNED_DISTANCES = ("euclidean", "cosine")
-# The regression encoder needs all the principal axes, which past these sizes would cost more than the fit.
-REGRESSION_SIDE, REGRESSION_ENTRIES = 2000, 2e7
-BYTES_PER_FACTOR_ENTRY = 28
+BYTES_PER_FACTOR_ENTRY = 28  # of a fit's memory, for the factors and the solver's copies of them
+
+
+class _Shape(NamedTuple):
+    """The size of the matrix that is factorized."""
+
+    samples: int
+    features: int
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """The first recipe and scoring are the defaults; any others are for `--tune` to choose among."""
+class _Request:
+    """A method, the options that were typed for it, and the data that it is to be fitted to."""
 
-    recipes: tuple[Recipe, ...]
-    scorings: tuple[ScoringOptions, ...]
-    tune: bool
-    version: tuple[object, ...]  # of all else that the numbers depend on: numerics, weights, a plug-in's source
-    reference: str  # the method's name or file, by which another process finds it
-    defaults: Mapping[str, Any] = field(default_factory=dict)  # those of the method's that the task has replaced
-    codes: Array | None = field(default=None, compare=False)  # that stand in for the samples, under --method codes:FILE
+    method: Declaration
+    typed: Mapping[str, Any]
+    typed_params: Mapping[str, Any]  # from --set
+    data: Dataset
+    n_samples: int  # in the smallest training set
+    task_rank: int | None  # the task's own default, if it has one
+    task_params: Mapping[str, Any]  # likewise
 
     @property
-    def recipe(self) -> Recipe:
-        return self.recipes[0]
+    def preprocess(self) -> str | None:
+        steps = self.typed.get("preprocess")
+        return None if steps == "none" else steps
 
-    def unused(self, typed: Mapping[str, Any]) -> list[str]:
-        """The typed options that this method, classifier or kind of data has no use for."""
-        solver = self.recipe.solving.values() if self.recipe.solving else dict.fromkeys(SolverOptions.options())
-        values = self.recipe.values() | self.scorings[0].values() | solver
-        values |= {"loss": self.recipe.solving, "rank": self.recipe.rank or self.recipe.auto_rank or None}
-        return [name for name in typed if values.get(name, "") is None and str(typed[name]) not in ("none", "0.0")]
+    @property
+    def is_shifted(self) -> bool:
+        return bool(self.data.rows.layout.reading.get("negatives") == "shift")
 
-    def load_method(self) -> None:
-        """For a worker that was not forked, and so reads a plug-in anew."""
-        plugin = plugins.LOADED.get(declaration(self.reference).name)
-        if plugin and plugin.digest != self.version[-1]:
-            raise InputError(f"{plugin.file} was edited during the run; run the command again")
+    @cached_property
+    def step_params(self) -> dict[str, Param]:
+        """The parameters of the preprocessing steps. A method that is built on a map step has that step's already."""
+        is_built_on_maps = bool(getattr(self.method, "maps", None))
+        return params_in(self.preprocess, with_maps=not is_built_on_maps)
 
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        """The value of every parameter, before any tuning."""
+        return self.resolve(self.typed_params)
 
-def require_used(chosen: Sequence[tuple[Mapping[str, Any], Candidates]]) -> None:
-    """Of a typed option that no configuration uses: refuse it if another one rules it out, and otherwise say so."""
-    used = {name for typed, own in chosen for name in typed if name not in own.unused(typed)}
-    idle = {name: (typed, own) for typed, own in chosen for name in own.unused(typed) if name not in used}
-    for name, (typed, own) in idle.items():
-        if name in ("knn", "distance") and own.scorings[0].classifier:
-            raise InputError(f"{flag(name)} is for --classifier knn, not for {typed['classifier']}")
-        log.warning("%s has no effect on %s with this data", flag(name), own.recipe.method)
+    def resolve(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return every parameter of the method and of the steps, from these settings or else from its default."""
+        settings = {**self.task_params, **settings}
+        method_settings = {name: value for name, value in settings.items() if name not in self.step_params}
+        values = self.method.resolve(method_settings)
+        for name, param in self.step_params.items():
+            values[name] = param.parse(settings.get(name, param.default))
+        return values
 
 
 def choose(
@@ -93,264 +94,266 @@ def choose(
     rank: int | None = None,
     usual_params: Mapping[str, Any] | None = None,
 ) -> Candidates:
-    """`typed` holds the parsed options that were given, and `samples` is the size of the smallest training set.
+    """Return the settings to fit a method with: the typed ones, completed by defaults. Raise if they can't be fitted.
 
-    `rank` and `usual_params` replace the usual defaults.
+    `reference` is the method's name or file. `typed` holds the parsed options that were given, and `params` the values
+    of --set. `samples` is the size of the smallest training set. With `rank` and `usual_params`, a task replaces the
+    usual defaults.
     """
     method = declaration(reference)
     if method is CONTROLS:
         raise InputError("--method controls stands for several methods, so it is for nmf eval and nmf run")
     if reference.startswith(CODES):
-        return _on_given_codes(reference, typed, data, samples)
-    tune = bool(typed.get("tune"))
-    front_end = FRONT_ENDS[type(data)]
-    grid = dict(typed.get("grid", ()))
-    _require_fitting_data(method, data)
-    preprocess = None if typed.get("preprocess") == "none" else typed.get("preprocess")
-    of_steps = params_in(preprocess, with_maps=not getattr(method, "maps", None))
-    defaults: dict[str, Any] = {name: param.default for name, param in of_steps.items()}
+        return _choose_for_codes(reference, typed, data, samples)
 
-    def resolved(given: Mapping[str, Any]) -> dict[str, Any]:
-        given = {**(usual_params or {}), **given}
-        own = method.resolve({name: value for name, value in given.items() if name not in of_steps})
-        return own | {name: param.parse(given.get(name, param.default)) for name, param in of_steps.items()}
-
-    step = map_step(Recipe(method.name, params=resolved(params), preprocess=preprocess))
-    if not (method.signed or step or _shifts(data)):
+    requirements.require_suitable_data(method, data)
+    request = _Request(method, typed, params, data, samples, rank, usual_params or {})
+    mapping = map_step(Recipe(method.name, params=request.params, preprocess=request.preprocess))
+    if not (method.signed or mapping or request.is_shifted):
         data.rows.require_non_negative(method.name)
-    if method.only_clusters and typed.get("task") != "cluster":
-        raise InputError(f"{method.name} only clusters the samples that it is fitted on; use nmf eval --task cluster")
-    if method.rank == "classes" and data.labels is not None:
-        rank = typed.get("classes") or len(data.class_names)
-    if tune and data.labels is None:
-        raise InputError(f"--tune needs labels, and {data.name} has none")
-    blocks = _blocks(typed.get("blocks"), data)
-    (rows, features), layout = front_end.shape(samples, data), step.layout(data) if step else data.layout
-    features = min(map(np.size, regions(layout, blocks))) if blocks else layout.features or features
-    defaults |= {"tol": data.defaults["tol"]} if "tol" in data.defaults and typed.get("solver") != "mu" else {}
-    defaults |= (
-        {"encoder": _usual_encoder(method, data, samples)} if method.encoders and not data.layout.features else {}
-    )
-    if COUNT.name in of_steps:
-        if data.kind != "matrices":
-            raise InputError(f"the step variable is for tables of counts, and {data.name} holds {data.kind}")
-        features = min(features, resolved(params)[COUNT.name])
-    solving = SolverOptions.of({**defaults, "restarts": CONSENSUS_RESTARTS if typed.get("consensus") else 1, **typed})
-    auto = typed.get("rank") == AUTO and method.rank != "none"
-    guide = (
-        None
-        if isinstance(method, Control) or is_control(method)
-        else guide_of(method, typed.get("basis"), solving.init, data)
-    )
-    if auto and (guide or solving.consensus):
-        raise InputError("--rank auto can't go with --basis, --consensus or a file to start from; give a rank")
-    if guide:
-        rank = guided_rank(guide, typed.get("rank"), rows, features)
-        limits.require_memory(BYTES_PER_FACTOR_ENTRY * rank * (rows + features), f"rank {rank:,} on {data.name}")
-    elif not auto:
-        rank = _rank(method, typed.get("rank"), data, rows, features, rank)
-    if guide and guide.known_count:
-        defaults["encoder"] = "pruned" if data.holds_counts and "pruned" in method.encoders else "nnls"
-    if auto and blocks:
-        raise InputError("--rank auto is for whole samples; give --blocks a rank")
-    if auto:
-        require_rank_choice(method, data)
-    recipe = Recipe.of(
-        {name: value for name, value in data.defaults.items() if value is not None} | dict(typed),
-        method=method.name,
-        rank=None if auto else rank,
-        basis=typed.get("basis") if guide else None,
-        guide=guide,
-        auto_rank=auto,
-        preprocess=preprocess,
-        params=resolved(params),
-        solving=settled(method, solving) if method.solver_names else None,
-        blocks=blocks,
-        saliency=data.defaults.get("saliency") and typed.get("saliency", True),
-        fps=typed.get("fps", usual) or None if (usual := data.defaults.get("fps")) else None,
-        shift=_shifts(data),
-    )
-    _check(method, recipe, features)
-    if guide:
-        require_guide_taken(recipe, has_maps=step is not None)
-    if data.uncertainty is not None and not isinstance(method, Control) and not is_control(method):
-        _require_uncertainty_taken(method, recipe)
-    if recipe.solving and not step:
-        require_loss_defined(recipe.solving.loss, data.rows.samples)
-    _require_steps_fit(recipe, data)
-    if data.rows.has_gaps:
-        require_gaps_taken(recipe)
-    if "log1p" in ((step.before if step else recipe).preprocess or "") and not recipe.shift:
-        data.rows.require_non_negative("log1p")
-    recipes: list[Recipe] = []
-    for settings in settings_to_try(method, grid, recipe.params) if tune else [{}]:
-        other = replace(recipe, params=resolved({**params, **settings} if grid else {**settings, **params}))
-        try:
-            _check(method, other, features)
-        except InputError:
-            if grid:
-                raise
-            continue  # it clashes with a typed parameter
-        if other not in recipes:
-            recipes.append(other)
-    layer, outside = None, plugin.digest if (plugin := plugins.LOADED.get(method.name)) else None
-    if isinstance(method, Pipeline):
-        layer, outside = method.layer and method.layer.version, method.fingerprint and method.fingerprint(recipe)
-    weights = {p.name: p.version for p in method.params if p.version > 1 and any(r.params[p.name] for r in recipes)}
-    loss = recipe.solving.loss if recipe.solving else None
-    if isinstance(method, Method) and loss and loss in method.becomes:
-        layer = method.becomes[loss].version
-    version = (
-        NUMERICS,
-        [method.version, weights] if weights else method.version,
-        layer,
-        step.step.version(step.mapper) if step else front_end.version(recipe, data),
-        *([digest_arrays(guide.known, guide.basis)] if guide else []),
-        outside,
-    )
-    encoder = defaults.get("encoder") or (_usual_encoder(method, data, samples) if method.encoders else None)
-    return Candidates(
-        tuple(recipes), _scorings(method, typed, data, samples, tune, encoder), tune, version, reference, defaults
-    )
+    requirements.require_possible_task(method, typed, data)
+
+    blocks = _parse_blocks(typed.get("blocks"))
+    shape = _matrix_shape(request, mapping, blocks)
+    recipe = _default_recipe(request, blocks, shape)
+    requirements.require_compatible_params(method, recipe, shape.features)
+    requirements.require_fittable(method, recipe, data, mapping)
+
+    recipes = _recipes_to_try(request, recipe, shape)
+    version = _version(request, recipe, recipes, mapping)
+    defaults = _replaced_defaults(request, recipe.guide)
+    encoder = defaults.get("encoder") or usual_encoder(method, data, samples)
+    scorings = scorings_to_try(method, typed, data, samples, encoder)
+    return Candidates(recipes, scorings, bool(typed.get("tune")), version, reference, defaults)
 
 
-def _on_given_codes(reference: str, typed: Mapping[str, Any], data: Dataset, samples: int) -> Candidates:
+def _choose_for_codes(reference: str, typed: Mapping[str, Any], data: Dataset, n_samples: int) -> Candidates:
+    """Return the settings for --method codes:FILE, which is the method `raw` on the file's codes."""
     from nmfcli.data.companion_files import read_components
 
-    damages = [name for name in ("corrupt", "occlude", "disguise") if typed.get(name) not in (None, "none", 0)]
-    if damages or typed.get("task", "classify") not in ("classify", "cluster"):
+    is_corrupted = any(typed.get(name) not in (None, "none", 0) for name in ("corrupt", "occlude", "disguise"))
+    if is_corrupted or typed.get("task", "classify") not in ("classify", "cluster"):
         raise InputError(f"{reference} holds codes of the clean samples, so it can only classify or cluster those")
     table = read_components(reference.removeprefix(CODES), len(data), data.sample_names, "samples")
     codes = np.ascontiguousarray(table.samples.T)
-    name = declaration(reference).name
-    scoring = {key: value for key, value in typed.items() if key in ("task", "tune", *ScoringOptions.options())}
-    chosen = choose("raw", scoring, {}, with_codes(data, codes), samples)
-    recipes = (replace(chosen.recipe, method=name),)
-    return replace(chosen, recipes=recipes, reference=name, codes=codes, version=(NUMERICS, digest_arrays(codes)))
+
+    applicable = ("task", "tune", *ScoringOptions.options())
+    options = {name: value for name, value in typed.items() if name in applicable}
+    raw = choose("raw", options, {}, with_codes(data, codes), n_samples)
+    method_name = declaration(reference).name
+    recipe = replace(raw.recipe, method=method_name)
+    version = (NUMERICS, digest_arrays(codes))
+    return replace(raw, recipes=(recipe,), reference=method_name, codes=codes, version=version)
 
 
 def with_codes(data: Dataset, codes: Array) -> Dataset:
     """Return a plain table that has the data's labels, groups and splits, and these codes as its samples."""
-    facts: dict[str, Any] = {fact.name: getattr(data, fact.name) for fact in fields(Dataset)}
-    facts.update(samples=codes, layout=Layout(codes.shape[1]), uncertainty=None, truth=None)
-    return Dataset(**facts)
+    values: dict[str, Any] = {field.name: getattr(data, field.name) for field in fields(Dataset)}
+    values.update(samples=codes, layout=Layout(codes.shape[1]), uncertainty=None, truth=None)
+    return Dataset(**values)
 
 
-def _require_steps_fit(recipe: Recipe, data: Dataset) -> None:
-    """Raise for a step that needs images or views, where the data has none."""
-    for name in (recipe.preprocess or "").split("+"):
-        if name in ("median", "interpolate") and data.kind != "images":
-            raise InputError(f"the step {name} needs images, and {data.name} has none; see --shape")
-        if name in ("views", "view") and not data.layout.views:
-            raise InputError(f"the step {name} needs several views, and {data.name} has none; see --variable")
-    view = recipe.params.get(VIEW.name, VIEW.default)
-    if view not in (VIEW.default, *data.layout.view_columns):
-        raise unknown("view", view, data.layout.view_columns)
-
-
-def _shifts(data: Dataset) -> bool:
-    return bool(data.rows.layout.reading.get("negatives") == "shift")
-
-
-def require_gaps_taken(recipe: Recipe) -> None:
-    if (recipe.preprocess or "").startswith(("interpolate", "impute")) and not recipe.blocks:
-        return
-    if recipe.blocks:
-        raise InputError("--blocks can't leave out missing values; fit whole samples, or use --missing zero")
-    if step := map_step(recipe):
-        raise InputError(f"{step.step.name} features can't leave out missing values; use --missing zero")
-    require_gaps_allowed(declaration(recipe.method))
-
-
-def _require_uncertainty_taken(method: Declaration, recipe: Recipe) -> None:
-    require_uncertainty_allowed(method, recipe.solving.loss if recipe.solving else None)
-    if recipe.blocks or recipe.preprocess or recipe.normalize != "none":
-        raise InputError(
-            "uncertainties are in the data's own units, and already even out its samples and features; "
-            "use --normalize none, and neither --preprocess nor --blocks"
-        )
-
-
-def require_rank_choice(method: Declaration, data: Dataset) -> None:
-    if not (isinstance(method, Method) and method.takes_gaps and method.rank == "fixed" and data.layout.features):
-        raise InputError(
-            f"a rank is chosen by leaving entries of a matrix out of a factorization, which {method.name} on "
-            f"{data.kind} can't do; nmf, kl-nmf, gnmf and dsnmf can"
-        )
-
-
-def _check(method: Declaration, recipe: Recipe, features: int) -> None:
-    if method.check:
-        method.check(recipe.params, recipe.solving.solver if recipe.solving else None, features)
-
-
-def _require_fitting_data(method: Declaration, data: Dataset) -> None:
-    if method.supervised and data.labels is None:
-        raise InputError(
-            f"{method.name} is supervised, but {data.name} has no labels; give --labels, or use --method nmf"
-        )
-    if isinstance(method, Pipeline) and data.kind not in method.takes:
-        raise InputError(f"{method.name} takes {' or '.join(method.takes)}, and {data.name} holds {data.kind}")
-    if is_sparse(data.samples) and not method.sparse:
-        raise InputError(f"{method.name} needs dense data, and {data.name} is sparse")
-    if data.rows.layout.features and data.rows.extremes == (0, 0):
-        raise InputError(f"every value in {data.name} is 0")
-
-
-def _blocks(typed: str | None, data: Dataset) -> str | None:
-    if typed is None or typed.lower() == "none":
+def _parse_blocks(text: str | None) -> str | None:
+    """Return the value of --blocks in its standard spelling, or None for whole samples."""
+    if text is None or text.lower() == "none":
         return None
-    rows, columns = pair(typed.removesuffix(WHOLE), "blocks")
-    return f"{rows}x{columns}" + (WHOLE if typed.endswith(WHOLE) else "")
+    rows, columns = pair(text.removesuffix(WHOLE), "blocks")
+    suffix = WHOLE if text.endswith(WHOLE) else ""
+    return f"{rows}x{columns}{suffix}"
 
 
-def _rank(
-    method: Declaration, typed: int | None, data: Dataset, samples: int, features: int, usual: int | None
-) -> int | None:
-    if method.rank == "none":
-        return None
-    limit = samples if method.only_clusters else min(samples, features)  # a graph's rank is that of its samples
-    rank = typed or min(
-        limit, usual or data.defaults.get("rank") or usual_rank(samples, features, data.kind == "images")
+def _matrix_shape(request: _Request, mapping: Divided | None, blocks: str | None) -> _Shape:
+    """Return the shape of the smallest matrix that is factorized, after any maps, blocks and choice of features."""
+    data = request.data
+    n_rows, n_features = FRONT_ENDS[type(data)].shape(request.n_samples, data)
+    layout = mapping.layout(data) if mapping else data.layout
+    if blocks:
+        n_features = min(region.size for region in regions(layout, blocks))
+    elif layout.features:
+        n_features = layout.features
+
+    if COUNT.name in request.step_params:
+        if data.kind != "matrices":
+            raise InputError(f"the step variable is for tables of counts, and {data.name} holds {data.kind}")
+        n_features = min(n_features, request.params[COUNT.name])
+    return _Shape(n_rows, n_features)
+
+
+def _default_recipe(request: _Request, blocks: str | None, shape: _Shape) -> Recipe:
+    """Return the recipe that is fitted unless --tune finds a better one."""
+    method = request.method
+    typed = request.typed
+    data = request.data
+
+    restarts = CONSENSUS_RESTARTS if typed.get("consensus") else 1
+    solving = SolverOptions.of({**_solver_defaults(request), "restarts": restarts, **typed})
+    guide = None
+    if requirements.is_factorization(method):
+        guide = guide_of(method, typed.get("basis"), solving.init, data)
+
+    is_rank_auto = typed.get("rank") == AUTO and method.rank != "none"
+    if is_rank_auto:
+        if guide or solving.consensus:
+            raise InputError("--rank auto can't go with --basis, --consensus or a file to start from; give a rank")
+        if blocks:
+            raise InputError("--rank auto is for whole samples; give --blocks a rank")
+        requirements.require_rank_choice(method, data)
+        rank = None
+    else:
+        rank = _fixed_rank(request, guide, shape)
+
+    data_defaults = {name: value for name, value in data.defaults.items() if value is not None}
+    basis_file = typed.get("basis") if guide else None
+    method_solving = settled(method, solving) if method.solver_names else None
+    return Recipe.of(
+        {**data_defaults, **typed},
+        method=method.name,
+        rank=rank,
+        basis=basis_file,
+        guide=guide,
+        auto_rank=is_rank_auto,
+        preprocess=request.preprocess,
+        params=request.params,
+        solving=method_solving,
+        blocks=blocks,
+        shift=request.is_shifted,
+        **_video_options(typed, data),
     )
-    if rank > limit:
-        raise InputError(
-            f"rank {rank} is impossible for {data.name}: a fit has {counted(samples, 'sample')} of "
-            f"{counted(features, 'feature')}, "
-            f"so the limit is {limit:,}"
-        )
-    limits.require_memory(BYTES_PER_FACTOR_ENTRY * rank * (samples + features), f"rank {rank:,} on {data.name}")
+
+
+def _solver_defaults(request: _Request) -> dict[str, Any]:
+    """Return the tolerance that the kind of data sets, if any. The papers' multiplicative rule keeps the usual one."""
+    if "tol" in request.data.defaults and request.typed.get("solver") != "mu":
+        return {"tol": request.data.defaults["tol"]}
+    return {}
+
+
+def _video_options(typed: Mapping[str, Any], data: Dataset) -> dict[str, Any]:
+    """Return the values of --saliency and --fps. Both are None unless the data is camera video."""
+    options: dict[str, Any] = {"saliency": None, "fps": None}
+    if data.defaults.get("saliency"):
+        options["saliency"] = typed.get("saliency", True)
+    if data.defaults.get("fps"):
+        fps = typed.get("fps", data.defaults["fps"])
+        options["fps"] = fps or None  # 0 takes the frames as they come
+    return options
+
+
+def _fixed_rank(request: _Request, guide: Guide | None, shape: _Shape) -> int | None:
+    """Return the typed or default rank, or None for a method without one. Raise if it is too large."""
+    name = request.data.name
+    typed_rank = request.typed.get("rank")
+    if guide:
+        rank = guided_rank(guide, typed_rank, shape.samples, shape.features)
+    elif request.method.rank == "none":
+        return None
+    else:
+        # A method that only clusters factorizes a graph, which has a row and a column for each sample.
+        limit = shape.samples if request.method.only_clusters else min(shape)
+        rank = typed_rank or min(limit, _default_rank(request, shape))
+        if rank > limit:
+            size = f"{counted(shape.samples, 'sample')} of {counted(shape.features, 'feature')}"
+            raise InputError(f"rank {rank} is impossible for {name}: a fit has {size}, so the limit is {limit:,}")
+
+    factor_entries = rank * (shape.samples + shape.features)
+    limits.require_memory(BYTES_PER_FACTOR_ENTRY * factor_entries, f"rank {rank:,} on {name}")
     return rank
 
 
-def _usual_encoder(method: Declaration, data: Dataset, samples: int) -> str:
-    own, stable, side = method.encoders[0], data.defaults.get("encoder"), min(samples, data.layout.features)
-    if stable == "regression" and (side > REGRESSION_SIDE or samples * side > REGRESSION_ENTRIES):
-        stable = "nnls"
-    replaced = own == "pinv" or not (data.layout.features or method.supervised)
-    return stable if replaced and stable in method.encoders else own
+def _default_rank(request: _Request, shape: _Shape) -> int:
+    """Return the rank that the method or the task sets, or else the one for the data's kind or size."""
+    data = request.data
+    rank = request.task_rank
+    if request.method.rank == "classes" and data.labels is not None:
+        rank = request.typed.get("classes") or len(data.class_names)
+    return rank or data.defaults.get("rank") or usual_rank(shape.samples, shape.features, data.kind == "images")
 
 
-def _scorings(
-    method: Declaration, typed: Mapping[str, Any], data: Dataset, samples: int, tune: bool, usual_encoder: str | None
-) -> tuple[ScoringOptions, ...]:
-    def options(name: str, default: str, others: tuple[str, ...]) -> list[str]:
-        if name in typed or not tune:
-            return [typed.get(name, default)]
-        return list(dict.fromkeys([default, *others]))
+def _recipes_to_try(request: _Request, default: Recipe, shape: _Shape) -> tuple[Recipe, ...]:
+    """Return the distinct recipes that --tune chooses among, or only the default one without --tune.
 
-    encoders: list[Any] = [None]
-    if usual_encoder:
-        encoders = options("encoder", usual_encoder, tuple(e for e in TUNED_ENCODERS if e in method.encoders))
-        if encoders[0] not in method.encoders:
-            raise InputError(f"{method.name} has no encoder {encoders[0]}; it has {', '.join(method.encoders)}")
-    usual = "knn" if "knn" in typed or "distance" in typed else data.defaults.get("classifier", "knn")
-    first = ScoringOptions.of({"classifier": usual, **typed})
-    if isinstance(method, Pipeline) and method.classifies:
-        first = replace(first, classifier=None)
-    if first.classifier != "knn":
-        return tuple(replace(first, encoder=encoder, knn=None, distance=None) for encoder in encoders)
-    if (first.knn or 1) > samples:
-        raise InputError(f"--knn {first.knn} is more than the {samples:,} training samples")
-    pairs = product(encoders, options("distance", method.distance, TUNED_DISTANCES))
-    return tuple(replace(first, encoder=encoder, distance=distance) for encoder, distance in pairs)
+    A typed --grid overrides the typed parameters, and those override the method's own grid.
+    """
+    if not request.typed.get("tune"):
+        return (default,)
+    typed_grid = dict(request.typed.get("grid", ()))
+    recipes: list[Recipe] = []
+    for settings in settings_to_try(request.method, typed_grid, default.params):
+        if typed_grid:
+            params = request.resolve({**request.typed_params, **settings})
+        else:
+            params = request.resolve({**settings, **request.typed_params})
+        recipe = replace(default, params=params)
+        try:
+            requirements.require_compatible_params(request.method, recipe, shape.features)
+        except InputError:
+            if typed_grid:
+                raise
+            continue  # this setting of the method's grid clashes with a typed parameter
+        if recipe not in recipes:
+            recipes.append(recipe)
+    return tuple(recipes)
+
+
+def _replaced_defaults(request: _Request, guide: Guide | None) -> dict[str, Any]:
+    """Return the defaults that the steps, the kind of data and any known components add to the method's, or replace."""
+    method = request.method
+    data = request.data
+    defaults: dict[str, Any] = {name: param.default for name, param in request.step_params.items()}
+    defaults |= _solver_defaults(request)
+    if guide and guide.known_count:
+        can_prune = data.holds_counts and "pruned" in method.encoders
+        defaults["encoder"] = "pruned" if can_prune else "nnls"
+    elif method.encoders and not data.layout.features:  # video or sequences
+        defaults["encoder"] = usual_encoder(method, data, request.n_samples)
+    return defaults
+
+
+def _version(
+    request: _Request, default: Recipe, recipes: Sequence[Recipe], mapping: Divided | None
+) -> tuple[object, ...]:
+    """Return the versions and digests of all that the results depend on, besides the options and the data.
+
+    They enter each task's hash, so their order and form must stay as they are.
+    """
+    method = request.method
+    outside_digest = _outside_digest(method, default)
+    if mapping:
+        features_version = mapping.step.version(mapping.mapper)
+    else:
+        features_version = FRONT_ENDS[type(request.data)].version(default, request.data)
+
+    version = [NUMERICS, _method_version(method, recipes), _inner_version(method, default), features_version]
+    if default.guide:
+        version.append(digest_arrays(default.guide.known, default.guide.basis))
+    version.append(outside_digest)
+    return tuple(version)
+
+
+def _method_version(method: Declaration, recipes: Sequence[Recipe]) -> object:
+    """Return the method's version, with those of any revised parameters that a recipe switches on."""
+    param_versions = {}
+    for param in method.params:
+        if param.version > 1 and any(recipe.params[param.name] for recipe in recipes):
+            param_versions[param.name] = param.version
+    if param_versions:
+        return [method.version, param_versions]
+    return method.version
+
+
+def _inner_version(method: Declaration, recipe: Recipe) -> int | None:
+    """Return the version of a pipeline's matrix method, or of the method that this one becomes under its loss."""
+    if isinstance(method, Pipeline) and method.layer:
+        return method.layer.version
+    loss = recipe.solving.loss if recipe.solving else None
+    if isinstance(method, Method) and loss and loss in method.becomes:
+        return method.becomes[loss].version
+    return None
+
+
+def _outside_digest(method: Declaration, recipe: Recipe) -> str | None:
+    """Return the digest of what a pipeline draws on outside the data, or of a plug-in's source."""
+    if isinstance(method, Pipeline):
+        return method.fingerprint(recipe) if method.fingerprint else None
+    plugin = plugins.LOADED.get(method.name)
+    return plugin.digest if plugin else None

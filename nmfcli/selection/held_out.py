@@ -26,10 +26,10 @@ from nmfcli.solvers.weights import gaps
 from nmfcli.solvers.weights.noise import noise_sizes
 
 MAX_HIDDEN_SHARE = 0.1  # of the entries
-# A large matrix needs less. The gain that counts is about `noise_share` of the squared error, and the entries that it
-# takes to measure a gain go by its inverse.
+# A large matrix needs a smaller share. The least gain that counts is about `noise_share` of the squared error, and the
+# number of entries that it takes to measure a gain is inversely proportional to that gain.
 HIDDEN_PER_GAIN = 300
-MIN_HIDDEN = 1e5
+MIN_HIDDEN = 1e5  # entries, unless that is more than MAX_HIDDEN_SHARE of them
 
 
 class HeldOut:
@@ -39,36 +39,41 @@ class HeldOut:
     """
 
     def __init__(self, recipe: Recipe, data: Dataset, seed: Seed) -> None:
-        step = divided(recipe)
-        if step:
-            recipe, data = step.after, step.front(data).maps(data)
-        training = fit_steps(recipe, training_of(data))[1]
+        mapping = divided(recipe)
+        if mapping:
+            recipe = mapping.after
+            data = mapping.front(data).maps(data)
+        _, training = fit_steps(recipe, training_of(data))
         self._recipe = recipe
         self._seed = seed
         self._entries = _hidden_entries(training, seed)
         self.noise_share = _noise_share(training)
 
     def errors(self, method: Method) -> tuple[Array, Array]:
-        """Fit the other entries. Return each sample's sum of its hidden entries' squares, and of their squared errors.
+        """Fit the visible entries. Return, for each sample, the squared norms of its hidden entries and their errors.
 
-        A divergence would weigh the entries otherwise than they are scored, so plain least squares stands in for it.
+        A divergence would weigh the entries otherwise than they are scored, so plain least squares replaces it.
         """
         recipe = self._recipe
         assert recipe.solving
         if isinstance(loss_named(recipe.solving.loss or method.loss), Divergence):
             method = nmf.METHOD
-            recipe = replace(recipe, params={}, solving=replace(recipe.solving, loss=None, solver="auto"))
+            solving = replace(recipe.solving, loss=None, solver="auto")
+            recipe = replace(recipe, params={}, solving=solving)
         fit = represent(method, recipe, self._entries.rest(), self._seed, preprocess=False)
         assert fit.basis is not None and fit.coefficients is not None
         return self._entries.errors_of_fit(fit.basis, fit.coefficients)
 
     def errors_of_means(self) -> tuple[Array, Array]:
-        """Return what `errors` does for the features' means, which stand for data with no structure."""
+        """Return the same as `errors` for the features' means, which are the best guess in data with no structure."""
         return self._entries.errors_of_means()
 
 
 class HiddenEntries(Memo):
-    """Some entries of a training set. The others are fitted in units of their noise, or under their own weights."""
+    """Random entries of a training set that no fit sees.
+
+    The visible entries are fitted in units of their noise, or under the training set's weights if it has any.
+    """
 
     def __init__(self, training: Training, seed: Seed) -> None:
         X = training.matrix
@@ -76,7 +81,8 @@ class HiddenEntries(Memo):
         share = min(MAX_HIDDEN_SHARE, count / math.prod(X.shape))
         self._training = training
         self._places = gaps.random_places(X.shape, share, stream("held-out", *seed))
-        values = training.samples[np.divmod(self._places, X.shape[1])].astype(np.float64).ravel()
+        rows, columns = np.divmod(self._places, X.shape[1])
+        values = training.samples[rows, columns].astype(np.float64).ravel()
         is_known = ~np.isnan(values)
         self._truth = sparse_at(self._places[is_known], values[is_known], X.shape)
 
@@ -84,20 +90,22 @@ class HiddenEntries(Memo):
         """Return the samples without these entries, on the current device."""
         device = devices.current()
 
-        def made() -> Training:
+        def with_gaps() -> Training:
             training = self._training.on(device)
             samples = training.samples if training.weights is not None else self._evened(training)
             return replace(training, samples=gaps.with_gaps_at(samples, self._places))
 
-        return self.once(device.name, made)
+        return self.once(device.name, with_gaps)
 
     def errors_of_fit(self, basis: Array, coefficients: Array) -> tuple[Array, Array]:
         """Score a fit of the `rest`."""
         fitted = self._truth.fitted(basis.astype(np.float64), coefficients.T)
-        return self._scored(fitted if self._training.weights is not None else fitted * self._noise)
+        if self._training.weights is None:  # the fit was in units of the noise
+            fitted = fitted * self._noise
+        return self._scored(fitted)
 
     def errors_of_means(self) -> tuple[Array, Array]:
-        """Score the features' means over the other entries."""
+        """Score the features' means over the visible entries."""
         training = self._training
         known_counts = _known_counts(training)
         sums = known_counts * training.once("means of known", lambda: gaps.feature_means(training.samples))
@@ -117,6 +125,8 @@ class HiddenEntries(Memo):
         return backend.or_one(all_weights[truth.entry_rows, truth.raw.indices].astype(np.float64)) ** -0.5
 
     def _evened(self, on_device: Training) -> Matrix:
+        """Return the samples in units of their noise."""
+
         def divided_by_noise() -> Matrix:
             X = on_device.matrix
             by_sample, by_feature = (backend.moved(sizes, X.like) for sizes in _noise_sizes(self._training))
@@ -126,6 +136,7 @@ class HiddenEntries(Memo):
         return on_device.once("evened", divided_by_noise)
 
     def _scored(self, fitted: Array) -> tuple[Array, Array]:
+        """Return each sample's squared norms of its hidden entries and of their errors, in units of the noise."""
         truth = self._truth
         sizes = truth.with_values(truth.values / self._noise).squared_lengths()
         errors = truth.with_values((truth.values - fitted) / self._noise).squared_lengths()
@@ -145,14 +156,16 @@ def _known_counts(training: Training) -> Array:
 
 
 def _noise_share(training: Training) -> float:
-    """Return the share of even noise's squared norm that its strongest direction holds."""
+    """Return the share of white noise's squared norm that its largest singular value holds, at this size."""
     samples, features = training.matrix.shape
     return float((math.sqrt(samples) + math.sqrt(features)) ** 2 / _known_counts(training).sum())
 
 
 def _noise_sizes(training: Training) -> tuple[Array, Array]:
+    """Return a factor for each sample and one for each feature, whose product is the size of an entry's noise."""
     return training.once("noise", lambda: noise_sizes(training.completed().samples))
 
 
 def relative_error(sizes: Array, errors: Array) -> float:
+    """Return the norm of all errors over the norm of all values, from each sample's squared norms."""
     return float(np.sqrt(np.sum(errors) / (np.sum(sizes) or 1)))

@@ -1,9 +1,10 @@
-"""Choosing the rank, parameters, encoder and distance. It is given the training samples and no others."""
+"""Chooses the rank, parameters, encoder and distance. It is given the training samples and no others."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from nmfcli.core.arrays import Array
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.progress import track
@@ -14,36 +15,64 @@ from nmfcli.methods.method import Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.base import Seed
-from nmfcli.selection.defaults import Candidates
+from nmfcli.selection.candidates import Candidates
 from nmfcli.selection.rank_choice import auto_rank
 
 FOLDS = 3
 
 
 def tuned(candidates: Candidates, train: Dataset, seed: Seed) -> tuple[Recipe, ScoringOptions]:
-    """What got the most validation samples right. Ties go to the earlier candidate, and so to the default."""
-    if candidates.recipe.auto_rank and isinstance(method := catalogue.declaration(candidates.recipe.method), Method):
-        rank = auto_rank(method, candidates.recipe, train, seed)
-        candidates = replace(candidates, recipes=tuple(replace(own, rank=rank) for own in candidates.recipes))
-    if not candidates.tune or len(candidates.recipes) * len(candidates.scorings) == 1:
+    """Return the recipe and the scoring that classify the most validation samples correctly.
+
+    Ties go to the earlier candidate, and so to the default. Under --rank auto the rank is chosen first.
+    """
+    if candidates.recipe.auto_rank:
+        candidates = _with_chosen_rank(candidates, train, seed)
+    has_choice = len(candidates.recipes) * len(candidates.scorings) > 1
+    if not (candidates.tune and has_choice):
         return candidates.recipe, candidates.scorings[0]
+
+    correct_counts = _cross_validate(candidates, train, seed)
+    best_recipe, best_scoring = np.unravel_index(correct_counts.argmax(), correct_counts.shape)
+    return candidates.recipes[best_recipe], candidates.scorings[best_scoring]
+
+
+def validation_folds(train: Dataset, count: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+    """Return up to `count` pairs of training and validation rows, which keep a group or a sample's copies together."""
     assert train.labels is not None
     groups = checks.originals(train) if train.groups is None else train.groups
-    pairs = folds(train.labels, groups, FOLDS, stream("folds", *seed))
-    if not pairs:
+    return folds(train.labels, groups, count, rng)
+
+
+def _with_chosen_rank(candidates: Candidates, train: Dataset, seed: Seed) -> Candidates:
+    method = catalogue.declaration(candidates.recipe.method)
+    if not isinstance(method, Method):
+        return candidates
+    rank = auto_rank(method, candidates.recipe, train, seed)
+    recipes = tuple(replace(recipe, rank=rank) for recipe in candidates.recipes)
+    return replace(candidates, recipes=recipes)
+
+
+def _cross_validate(candidates: Candidates, train: Dataset, seed: Seed) -> Array:
+    """Return recipes × scorings: the number of validation samples that each gets right, or −∞ if a fit failed."""
+    assert train.labels is not None
+    splits = validation_folds(train, FOLDS, stream("folds", *seed))
+    if not splits:
         raise InputError("--tune needs a class with two labelled training samples or more")
-    right = np.zeros((len(candidates.recipes), len(candidates.scorings)))
-    with track("tuning", len(pairs) * len(candidates.recipes)) as advance:
-        for fold, (inner, held) in enumerate(pairs):
-            part, queries = train.training_part(inner, held), train.take(held).unlabelled()
+
+    correct_counts = np.zeros((len(candidates.recipes), len(candidates.scorings)))
+    with track("tuning", len(splits) * len(candidates.recipes)) as advance:
+        for fold, (training_rows, validation_rows) in enumerate(splits):
+            fold_train = train.training_part(training_rows, validation_rows)
+            queries = train.take(validation_rows).unlabelled()
+            truth = train.labels[validation_rows]
             for i, recipe in enumerate(candidates.recipes):
                 try:
-                    fitted = catalogue.fit(recipe, part, (*seed, "fold", fold))
-                    right[i] += [
-                        np.sum(fitted.predictor(s).predict(queries) == train.labels[held]) for s in candidates.scorings
-                    ]
+                    fitted = catalogue.fit(recipe, fold_train, (*seed, "fold", fold))
+                    for j, scoring in enumerate(candidates.scorings):
+                        predicted = fitted.predictor(scoring).predict(queries)
+                        correct_counts[i, j] += np.sum(predicted == truth)
                 except FitError:
-                    right[i] = -np.inf
+                    correct_counts[i] = -np.inf
                 advance()
-    best = np.unravel_index(right.argmax(), right.shape)
-    return candidates.recipes[best[0]], candidates.scorings[best[1]]
+    return correct_counts
