@@ -1,4 +1,4 @@
-"""A model's amounts and shares: of new samples, and of those that it was fitted on."""
+"""How much of each component a sample holds: as an amount in the data's units, or as a share of the sample."""
 
 import numpy as np
 
@@ -24,13 +24,13 @@ def require_own_units(matrix: MatrixModel) -> None:
 def in_units(model: Model, data: Dataset, units: str, encoder: str | None = None) -> tuple[Array, str | None]:
     """Return the samples' codes, amounts or shares, and the name of the encoder that gave them.
 
-    Without an `encoder`, that is the model's own for codes, and a non-negative one for the others.
+    Without an `encoder`, codes come from the model's encoder, and amounts and shares from a non-negative one.
     """
     model = model.with_encoder(encoder)
-    name = model.about.scoring.encoder
+    encoder_name = model.about.scoring.encoder
     if units == "codes":
         with model.applying() as predictor:
-            return predictor.encode(data), name
+            return predictor.encode(data), encoder_name
 
     matrix = model.factorization(f"give {units}")
     require_additive(matrix.components, encoder)
@@ -39,7 +39,11 @@ def in_units(model: Model, data: Dataset, units: str, encoder: str | None = None
     with model.applying():
         mixtures = matrix.mixtures(matrix.units.after_front(data.samples), entry_weights(data))
     values = amounts(dense(mixtures), matrix.components)
-    return values if units == "amounts" else shares(values), name if name in ("pruned", "robust") else "nnls"
+    if units != "amounts":
+        values = shares(values)
+    if encoder_name not in ("pruned", "robust"):  # `mixtures` replaces any other
+        encoder_name = "nnls"
+    return values, encoder_name
 
 
 def training_amounts(matrix: MatrixModel) -> Array:
@@ -56,6 +60,6 @@ def training_amounts(matrix: MatrixModel) -> Array:
 
 def component_names(model: Model, count: int, noun: str = "component") -> list[str]:
     """Return the names that the components were given, and for the others the noun and a number."""
-    given = list(getattr(model.predictor, "names", ()))
-    given += [""] * (count - len(given))
-    return [name or f"{noun}_{number}" for number, name in enumerate(given, 1)]
+    names = list(getattr(model.predictor, "names", ()))
+    names += [""] * (count - len(names))
+    return [name or f"{noun}_{number}" for number, name in enumerate(names, 1)]

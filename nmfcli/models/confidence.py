@@ -1,9 +1,12 @@
-"""How sure a prediction is, and whether a sample is like any training sample. Both are learnt from training samples
-that were held out."""
+"""How sure a prediction is, and whether a sample is too unlike the training samples to get a class at all.
+
+Both are learnt by cross-validation on the training set. A model of each fold predicts the fold's held-out samples.
+How often it is right sets the confidences, and how far those samples lie from its own sets the limit for "unknown".
+"""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,159 +14,201 @@ from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.errors import FitError, InputError
 from nmfcli.core.hashing import stream
 from nmfcli.core.serialization import stored
-from nmfcli.data import checks
 from nmfcli.data.dataset import HIDDEN, Dataset
 from nmfcli.learners.classifiers import Neighbours, softmax
 from nmfcli.learners.encoders import Identity
-from nmfcli.learners.folds import folds
 from nmfcli.learners.steps import Preprocessed
+from nmfcli.models.novelty import Appearance, Resemblance, fit_appearance, fit_resemblance, subsample
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.base import Predictor, Seed
-from nmfcli.pipelines.blocks import Familiarity, crop, familiarity, lit_regions
 from nmfcli.pipelines.matrix import MatrixModel, classifier_for
-from nmfcli.solvers.neighbours import distance_blocks
+from nmfcli.selection.tuning import validation_folds
 
-# Folds are held out in turn until they have given ENOUGH samples. A model of a fold sees MOST samples at most.
-# With fewer folds, their smaller training sets would make the confidences too modest.
-FOLDS, ENOUGH, MOST = 10, 150, 4000
-POWERS = np.geomspace(0.02, 200, 81)
-# By default a sample is unknown if it is this many times as strange as any that was held out: in the squared distance
-# of its code, or in its appearance.
-MARGIN, ODD_MARGIN = 4, 1.5
-
-
-def _rows(count: int, most: int) -> Array:
-    return np.sort(stream("calibration").permutation(count)[:most])
-
-
-@stored("resemblance")
-@dataclass(frozen=True)
-class Resemblance:
-    gallery: Matrix  # the codes of training samples
-    distance: str
-
-    def __call__(self, codes: Matrix) -> Array:
-        """The distance to the nearest of them, where 1 is the usual distance between two of them."""
-        some = self.gallery[_rows(self.gallery.shape[0], 64)]
-        usual = np.mean([block.mean() for _, block in distance_blocks(some, self.gallery, self.distance)])
-        nearest = [block.min(axis=1) for _, block in distance_blocks(codes, self.gallery, self.distance)]
-        return np.asarray(np.concatenate(nearest) / max(float(usual), 1e-12))
-
-
-@stored("appearance")
-@dataclass(frozen=True)
-class Appearance:
-    """Codes can't tell an image from noise that happens to project alike, but its pixels can."""
-
-    regions: tuple[Array, ...]
-    weights: tuple[Familiarity, ...]
-    oddest: float  # of held-out images
-
-    def __call__(self, data: Dataset) -> Array:
-        """How unfamiliar an image's most familiar block is, so that an occluded image passes. Most are below 1."""
-        weights = [weight(crop(data, own).samples) for own, weight in zip(self.regions, self.weights, strict=True)]
-        return np.asarray(np.sqrt(1 / np.maximum(np.max(weights, axis=0), 1e-12) - 1))
-
-
-def _appearance(train: Dataset) -> Appearance | None:
-    """From four fifths of some images. The others show how odd a new one may be."""
-    if not train.layout.shape or min(train.layout.shape) < 6 or len(train) < 5 or train.has_gaps:
-        return None
-    rows = stream("appearance").permutation(len(train))[:400]
-    part, held = train.take(rows[len(rows) // 5 :]), train.take(rows[: len(rows) // 5])
-    if not part.samples.any():
-        return None
-    regions = lit_regions(part, "3x3")
-    found = Appearance(tuple(regions), tuple(familiarity(crop(part, region).samples) for region in regions), 1)
-    return replace(found, oddest=max(1, float(np.quantile(found(held), 0.99))))
+FOLDS = 10  # with fewer, the folds' smaller training sets would make the confidences too modest
+ENOUGH_HELD_OUT = 150  # folds are held out in turn until they have given so many samples
+MAX_FOLD_TRAINING = 4000  # samples that a fold's model is fitted on
+MAX_FOLD_HELD_OUT = 500  # samples that it predicts
+POWERS = np.geomspace(0.02, 200, 81)  # the values of `Calibration.power` that are tried
+MIN_PROBABILITY = 1e-300  # keeps logarithms finite
+# By default a sample is unknown if it is this many times as strange as any held-out sample was:
+DISTANCE_MARGIN = 4  # in the squared distance of its code,
+APPEARANCE_MARGIN = 1.5  # or in its appearance
 
 
 @stored("calibration")
 @dataclass(frozen=True)
 class Calibration:
+    """Turns a predictor's probabilities into confidences, and tells which samples are of no known class."""
+
     classes: Array  # the columns of the predictor's probabilities
     power: float  # the predictor's probabilities are raised to it: temperature scaling (Guo et al. 2017)
-    ceiling: float  # the most that so many held-out samples can vouch for
+    ceiling: float  # the highest confidence that the number of held-out samples can justify
     resemblance: Resemblance
-    distances: Array  # of the held-out samples
+    distances: Array  # of the held-out samples from their folds' training samples
     appearance: Appearance | None
 
     def __call__(self, probabilities: Array) -> Array:
-        return _sharpened(probabilities, self.power, self.ceiling)
+        """Return the confidences, samples × classes."""
+        return _confidences(probabilities, self.power, self.ceiling)
 
     def rejects(self, predictor: Predictor, data: Dataset, share: float) -> Array:
-        """With a `share`, all that are as far from the training samples as that share of the held-out ones were."""
-        limit = np.quantile(self.distances, 1 - share) if share else max(MARGIN * self.distances.max(), 1)
-        odd = looks(data) > ODD_MARGIN * looks.oddest if (looks := self.appearance) and not data.has_gaps else False
-        return np.asarray((self.resemblance(predictor.encode(data)) > limit) | odd)
+        """Return, for each sample, whether it is too unlike the training samples to be given a class.
+
+        A `share` above 0 sets the limit of the distance so that it would reject that share of the held-out samples.
+        """
+        if share:
+            max_distance = np.quantile(self.distances, 1 - share)
+        else:
+            max_distance = max(DISTANCE_MARGIN * self.distances.max(), 1)
+        is_rejected = self.resemblance(predictor.encode(data)) > max_distance
+        if self.appearance and not data.has_gaps:
+            is_rejected |= self.appearance(data) > APPEARANCE_MARGIN * self.appearance.oddest
+        return np.asarray(is_rejected)
 
 
-def _sharpened(probabilities: Array, power: float, ceiling: float) -> Array:
-    sharp = softmax(power * np.log(np.maximum(probabilities, 1e-300)))
-    return np.asarray(ceiling * sharp + (1 - ceiling) / probabilities.shape[1])
+class _Fold(NamedTuple):
+    predictor: Predictor
+    train: Dataset  # the predictor's training samples
+    held_out: Dataset  # samples whose labels the predictor has not seen
 
 
-def _resemblance(predictor: Predictor, train: Dataset, scoring: ScoringOptions) -> Resemblance:
-    own = getattr(predictor, "classifier", None)
-    gallery = own.gallery if isinstance(own, Neighbours) else predictor.encode(train.take(_rows(len(train), MOST)))
-    return Resemblance(gallery, scoring.distance or "euclidean")
+class _Outcome(NamedTuple):
+    """What a fold's predictor said of its held-out samples."""
 
-
-def _folds(train: Dataset, seed: Seed) -> list[tuple[Array, Array]]:
-    assert train.labels is not None
-    groups = checks.originals(train) if train.groups is None else train.groups
-    pairs = folds(train.labels, groups, FOLDS, stream("calibration", *seed))
-    return [(inner[_rows(len(inner), MOST)], held[_rows(len(held), MOST // 8)]) for inner, held in pairs]
-
-
-def _held_out(
-    whole: Predictor, recipe: Recipe, scoring: ScoringOptions, train: Dataset, seed: Seed
-) -> Iterator[tuple[Predictor, Dataset, Dataset]]:
-    """For each fold: a predictor, its training samples, and samples whose labels it has not seen. An unsupervised
-    factorization saw no label, so there only the neighbours change, and the samples are their codes. That would
-    understate a logistic classifier, since a basis fits the noise of its own samples."""
-    own = whole.classifier if isinstance(whole, MatrixModel) else None
-    if isinstance(own, Neighbours) and not catalogue.declaration(recipe.method).supervised:
-        codes = own.gallery if len(own.labels) == len(train) else whole.encode(train)
-        coded = replace(train, samples=codes, uncertainty=None)
-        for inner, held in _folds(train, seed):
-            classifier = classifier_for((part := coded.take(inner)).samples, part.labels, scoring)
-            yield MatrixModel(classifier, None, None, Preprocessed((), Identity())), part, coded.take(held)
-        return
-    for fold, (inner, held) in enumerate(_folds(train, seed)):
-        with suppress(FitError, InputError):  # what works on all samples may fail on few
-            fitted = catalogue.fit(recipe, part := train.training_part(inner, held), (*seed, "calibration", fold))
-            yield fitted.predictor(scoring), part, train.take(held)
+    probabilities: Array  # samples × the fold's classes
+    is_predicted: Array  # of the same shape: true at each sample's predicted class
+    is_correct: Array  # for each sample
+    distances: Array  # of each sample from the fold's training samples
 
 
 def calibrated(
-    whole: Predictor, recipe: Recipe, scoring: ScoringOptions, train: Dataset, seed: Seed
+    predictor: Predictor, recipe: Recipe, scoring: ScoringOptions, train: Dataset, seed: Seed
 ) -> Calibration | None:
-    """None where no sample can be held out while its class stays known."""
-    assert train.labels is not None
-    losses, distances, found = np.zeros(len(POWERS)), list[float](), []
-    for predictor, part, held in _held_out(whole, recipe, scoring, train, seed):
-        assert part.labels is not None and held.labels is not None
-        classes = np.unique(part.labels[part.labels != HIDDEN])
-        if len(known := np.flatnonzero(np.isin(held.labels, classes))):
-            labels = predictor.predict(queries := held.take(known).unlabelled())
-            found.append((predictor.predict_proba(queries), labels[:, None] == classes, labels == held.labels[known]))
-            distances += _resemblance(predictor, part, scoring)(predictor.encode(queries)).tolist()
-        if len(distances) >= ENOUGH:
+    """Return the calibration of a predictor that was fitted on `train`.
+
+    Return None if no sample can be held out while its class stays known.
+    """
+    outcomes = []
+    distances: list[float] = []
+    for fold in _folds(predictor, recipe, scoring, train, seed):
+        outcome = _predict_held_out(fold, scoring)
+        if outcome is None:
+            continue
+        outcomes.append(outcome)
+        distances += outcome.distances.tolist()
+        if len(distances) >= ENOUGH_HELD_OUT:
             break
-    if not found:
+    if not outcomes:
         return None
-    ceiling = (len(distances) + 1) / (len(distances) + 2)  # Laplace's rule
-    for probabilities, chosen, right in found:
-        losses += [_loss(_sharpened(probabilities, power, ceiling)[chosen], right, ceiling) for power in POWERS]
-    classes, power = np.unique(train.labels[train.labels != HIDDEN]), float(POWERS[losses.argmin()])
-    resemblance = _resemblance(whole, train, scoring)
-    return Calibration(classes, power, ceiling, resemblance, np.array(distances), _appearance(train))
+
+    n_held_out = len(distances)
+    ceiling = (n_held_out + 1) / (n_held_out + 2)  # Laplace's rule of succession
+    return Calibration(
+        classes=_classes(train),
+        power=_best_power(outcomes, ceiling),
+        ceiling=ceiling,
+        resemblance=fit_resemblance(predictor, train, scoring),
+        distances=np.array(distances),
+        appearance=fit_appearance(train),
+    )
 
 
-def _loss(confidences: Array, right: Array, ceiling: float) -> float:
-    """The cross-entropy of the answers' confidences. Its targets are just short of 1 (Platt 1999), or folds without
-    errors would make the power infinite, and every guess certain."""
-    targets = ceiling * right
-    return float(-np.sum(targets * np.log(confidences) + (1 - targets) * np.log(np.maximum(1 - confidences, 1e-300))))
+def _folds(
+    predictor: Predictor, recipe: Recipe, scoring: ScoringOptions, train: Dataset, seed: Seed
+) -> Iterator[_Fold]:
+    """Return the folds. Each is fitted only when it is asked for.
+
+    An unsupervised factorization saw no label, so under nearest neighbours it is kept, and only the neighbours change.
+    That shortcut would understate a logistic classifier, since a basis fits the noise of its own samples.
+    """
+    classifier = predictor.classifier if isinstance(predictor, MatrixModel) else None
+    if not isinstance(classifier, Neighbours) or catalogue.declaration(recipe.method).supervised:
+        return _refitted_folds(recipe, scoring, train, seed)
+    has_all_codes = len(classifier.labels) == len(train)  # it keeps only those of labelled samples
+    codes = classifier.gallery if has_all_codes else predictor.encode(train)
+    return _folds_of_codes(codes, scoring, train, seed)
+
+
+def _refitted_folds(recipe: Recipe, scoring: ScoringOptions, train: Dataset, seed: Seed) -> Iterator[_Fold]:
+    """Yield folds whose whole model is fitted anew."""
+    for number, (training_rows, held_out_rows) in enumerate(_fold_rows(train, seed)):
+        try:
+            fold_train = train.training_part(training_rows, held_out_rows)
+            fitted = catalogue.fit(recipe, fold_train, (*seed, "calibration", number))
+            predictor = fitted.predictor(scoring)
+        except (FitError, InputError):  # what works on all samples may fail on few
+            continue
+        yield _Fold(predictor, fold_train, train.take(held_out_rows))
+
+
+def _folds_of_codes(codes: Matrix, scoring: ScoringOptions, train: Dataset, seed: Seed) -> Iterator[_Fold]:
+    """Yield folds whose samples are the training samples' codes, and whose model is only a classifier."""
+    coded = replace(train, samples=codes, uncertainty=None)
+    for training_rows, held_out_rows in _fold_rows(train, seed):
+        fold_train = coded.take(training_rows)
+        classifier = classifier_for(fold_train.samples, fold_train.labels, scoring)
+        predictor = MatrixModel(classifier, basis=None, coefficients=None, encoder=Preprocessed((), Identity()))
+        yield _Fold(predictor, fold_train, coded.take(held_out_rows))
+
+
+def _fold_rows(train: Dataset, seed: Seed) -> Iterator[tuple[Array, Array]]:
+    """Yield each fold's training rows and held-out rows, thinned out if they are many."""
+    for training_rows, held_out_rows in validation_folds(train, FOLDS, stream("calibration", *seed)):
+        kept_training = subsample(len(training_rows), MAX_FOLD_TRAINING)
+        kept_held_out = subsample(len(held_out_rows), MAX_FOLD_HELD_OUT)
+        yield training_rows[kept_training], held_out_rows[kept_held_out]
+
+
+def _classes(data: Dataset) -> Array:
+    """Return the labels that occur, in rising order, as the columns of a predictor's probabilities are."""
+    assert data.labels is not None
+    return np.unique(data.labels[data.labels != HIDDEN])
+
+
+def _predict_held_out(fold: _Fold, scoring: ScoringOptions) -> _Outcome | None:
+    """Predict the held-out samples whose class the fold's predictor knows. Return None if there are none."""
+    predictor, train, held_out = fold
+    assert held_out.labels is not None
+    classes = _classes(train)
+    rows = np.flatnonzero(np.isin(held_out.labels, classes))
+    if not len(rows):
+        return None
+
+    queries = held_out.take(rows).unlabelled()
+    predicted = predictor.predict(queries)
+    probabilities = predictor.predict_proba(queries)
+    resemblance = fit_resemblance(predictor, train, scoring)
+    return _Outcome(
+        probabilities=probabilities,
+        is_predicted=predicted[:, None] == classes,
+        is_correct=predicted == held_out.labels[rows],
+        distances=resemblance(predictor.encode(queries)),
+    )
+
+
+def _best_power(outcomes: list[_Outcome], ceiling: float) -> float:
+    """Return the power under which the confidences best tell the right predictions from the wrong ones."""
+    losses = np.zeros(len(POWERS))
+    for outcome in outcomes:
+        losses += [_cross_entropy(outcome, power, ceiling) for power in POWERS]
+    return float(POWERS[losses.argmin()])
+
+
+def _cross_entropy(outcome: _Outcome, power: float, ceiling: float) -> float:
+    """Return the cross-entropy between the predictions' confidences and whether the predictions were right.
+
+    A right prediction's target is just short of 1 (Platt 1999). Otherwise folds without errors would make the power
+    infinite, and every guess certain.
+    """
+    confidences = _confidences(outcome.probabilities, power, ceiling)[outcome.is_predicted]
+    doubts = np.maximum(1 - confidences, MIN_PROBABILITY)
+    targets = ceiling * outcome.is_correct
+    return float(-np.sum(targets * np.log(confidences) + (1 - targets) * np.log(doubts)))
+
+
+def _confidences(probabilities: Array, power: float, ceiling: float) -> Array:
+    """Raise each row to the power and normalise it. Then spread 1 − `ceiling` of it evenly over the classes."""
+    n_classes = probabilities.shape[1]
+    sharpened = softmax(power * np.log(np.maximum(probabilities, MIN_PROBABILITY)))
+    return np.asarray(ceiling * sharpened + (1 - ceiling) / n_classes)

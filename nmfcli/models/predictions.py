@@ -1,8 +1,7 @@
 """What `nmf predict` says of new samples."""
 
-from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,62 +9,129 @@ from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.data.dataset import HIDDEN, Dataset
 from nmfcli.models.model import Model
-
-Timeline = list[tuple[int, int, str]]
-
-
-def timelines(predictor: Any, data: Dataset, names: tuple[str, ...]) -> list[Timeline] | None:
-    """For each clip or sequence, its simple actions as (first step, last step, name), counted from 1."""
-
-    def spans(labels: Array) -> Iterator[tuple[int, int, str]]:
-        for label, run in groupby(enumerate(labels, 1), lambda pair: pair[1]):
-            steps = [step for step, _ in run]
-            yield steps[0], steps[-1], getattr(predictor, "simple_names", names)[label]
-
-    found = predictor.name_steps(data) if hasattr(predictor, "name_steps") else None
-    return found and [list(spans(labels)) for labels in found]
+from nmfcli.pipelines.base import Predictor
 
 
-def _blank(data: Dataset) -> Array:
-    return np.ptp(data.samples, axis=1) == 0 if data.layout.shape else np.zeros(len(data), bool)
+class Span(NamedTuple):
+    """A run of steps with one simple action. Steps are counted from 1, and the last belongs to the run."""
+
+    first: int
+    last: int
+    action: str
+
+
+Timeline = list[Span]
+
+
+def timelines(predictor: Predictor, data: Dataset, names: tuple[str, ...]) -> list[Timeline] | None:
+    """Return the simple actions of each clip or sequence, or None if the predictor labels no steps.
+
+    `names` are those of the actions, for a predictor that keeps none itself.
+    """
+    if not hasattr(predictor, "name_steps"):
+        return None
+    step_labels = predictor.name_steps(data)
+    if step_labels is None:
+        return None
+    action_names = getattr(predictor, "simple_names", names)
+    return [_timeline(labels, action_names) for labels in step_labels]
+
+
+def _timeline(step_labels: Array, action_names: tuple[str, ...]) -> Timeline:
+    spans = []
+    first = 1
+    for label, run in groupby(step_labels):
+        length = len(list(run))
+        spans.append(Span(first, first + length - 1, action_names[label]))
+        first += length
+    return spans
 
 
 def answers(model: Model, data: Dataset, top: int | None, reject: float) -> dict[str, Any]:
-    """The JSON document. `reject` is the share of held-out training samples that would be called unknown."""
-    names, calibration, queries = model.about.class_names, model.calibration, data.unlabelled()
-    unknown = "unknown" if "unknown" not in names else "(unknown)"
+    """Return the JSON document of `nmf predict`: an entry for each sample, and scores if the samples have labels.
+
+    `top` is the number of likeliest classes to list. `reject` is the share of held-out training samples that would be
+    called unknown.
+    """
+    class_names = model.about.class_names
+    calibration = model.calibration
+    queries = data.unlabelled()
     with model.applying() as predictor:
         labels = predictor.predict(queries)
     if (reject or top) and not calibration:
         raise InputError("this model has no confidences, which --top and --reject need; make it again with nmf fit")
-    rejected = _blank(data) | (calibration.rejects(predictor, queries, reject) if calibration else False)
-    found: list[dict[str, Any]] = [
-        {"sample": name, "label": unknown if out else names[label], "confidence": None, "unknown": bool(out)}
-        for name, label, out in zip(data.sample_names, labels, rejected, strict=True)
-    ]
+    is_unknown = _is_blank_image(data)
     if calibration:
-        classes = calibration.classes
-        for entry, label, row in zip(found, labels, calibration(predictor.predict_proba(queries)), strict=True):
-            order = np.lexsort((-row, classes != label))[: top or 1]
-            best = [{"label": names[classes[i]], "confidence": float(row[i])} for i in order]
-            entry["confidence"] = 0.0 if entry["unknown"] else best[0]["confidence"]
-            entry |= {"top": [] if entry["unknown"] else best} if top else {}
-    for entry, spans in zip(found, timelines(predictor, queries, model.about.part_names) or (), strict=False):
-        entry["timeline"] = [{"first": first, "last": last, "action": action} for first, last, action in spans]
-    return {"predictions": found} | _scores(data, names, np.where(rejected, HIDDEN, labels))
+        is_unknown |= calibration.rejects(predictor, queries, reject)
+    answered = np.where(is_unknown, HIDDEN, labels)
+
+    entries = [_entry(name, label, class_names) for name, label in zip(data.sample_names, answered, strict=True)]
+    if calibration:
+        confidences = calibration(predictor.predict_proba(queries))
+        for entry, label, row in zip(entries, labels, confidences, strict=True):
+            ranking = _ranking(row, calibration.classes, label, class_names, top or 1)
+            entry["confidence"] = 0.0 if entry["unknown"] else ranking[0]["confidence"]
+            if top:
+                entry["top"] = [] if entry["unknown"] else ranking
+
+    sample_timelines = timelines(predictor, queries, model.about.part_names) or []
+    for entry, timeline in zip(entries, sample_timelines, strict=False):
+        entry["timeline"] = [span._asdict() for span in timeline]
+    return {"predictions": entries} | _scores(data, class_names, answered)
 
 
-def _scores(data: Dataset, names: tuple[str, ...], labels: Array) -> dict[str, Any]:
-    """The accuracy is over the samples of the model's own classes, where an answer of unknown is wrong."""
+def _is_blank_image(data: Dataset) -> Array:
+    """Return, for each sample, whether it is an image of one even shade."""
+    if not data.layout.shape:
+        return np.zeros(len(data), bool)
+    return np.asarray(np.ptp(data.samples, axis=1) == 0)
+
+
+def _entry(sample: str, label: int, class_names: tuple[str, ...]) -> dict[str, Any]:
+    """Return a sample's entry, as yet without a confidence. A label of HIDDEN means that the sample is unknown."""
+    is_unknown = bool(label == HIDDEN)
+    if not is_unknown:
+        name = class_names[label]
+    elif "unknown" in class_names:
+        name = "(unknown)"
+    else:
+        name = "unknown"
+    return {"sample": sample, "label": name, "confidence": None, "unknown": is_unknown}
+
+
+def _ranking(
+    confidences: Array, classes: Array, predicted: int, class_names: tuple[str, ...], count: int
+) -> list[dict[str, Any]]:
+    """Return `count` classes with their confidences: the predicted class, and then the likeliest others."""
+    order = np.lexsort((-confidences, classes != predicted))  # the last key sorts first
+    return [{"label": class_names[classes[i]], "confidence": float(confidences[i])} for i in order[:count]]
+
+
+def _scores(data: Dataset, class_names: tuple[str, ...], answered: Array) -> dict[str, Any]:
+    """Return the accuracy, and how many samples of classes that the model doesn't know were rejected.
+
+    The accuracy is over the samples of the model's classes, where an answer of unknown is wrong.
+    """
     if data.labels is None:
         return {}
-    truth = np.array([*(names.index(name) if name in names else HIDDEN for name in data.class_names), HIDDEN])[
-        data.labels
-    ]
-    scored, strangers = truth != HIDDEN, (truth == HIDDEN) & (data.labels != HIDDEN)
-    found: dict[str, Any] = {}
-    if scored.any():
-        found |= {"accuracy": 100 * float(np.mean(truth[scored] == labels[scored])), "scored": int(scored.sum())}
-    if strangers.any():
-        found |= {"strangers": int(strangers.sum()), "strangers_rejected": int(np.sum(labels[strangers] == HIDDEN))}
-    return found
+    truth = _in_model_classes(data.labels, data.class_names, class_names)
+    is_scored = truth != HIDDEN
+    is_stranger = (truth == HIDDEN) & (data.labels != HIDDEN)
+
+    scores: dict[str, Any] = {}
+    if is_scored.any():
+        scores["accuracy"] = 100 * float(np.mean(truth[is_scored] == answered[is_scored]))
+        scores["scored"] = int(is_scored.sum())
+    if is_stranger.any():
+        scores["strangers"] = int(is_stranger.sum())
+        scores["strangers_rejected"] = int(np.sum(answered[is_stranger] == HIDDEN))
+    return scores
+
+
+def _in_model_classes(labels: Array, names: tuple[str, ...], model_names: tuple[str, ...]) -> Array:
+    """Turn indices into `names` into indices into `model_names`. A class that the model lacks becomes HIDDEN."""
+    model_labels = np.full(len(names) + 1, HIDDEN)  # HIDDEN is −1, so a hidden label picks the extra last entry
+    for label, name in enumerate(names):
+        if name in model_names:
+            model_labels[label] = model_names.index(name)
+    return np.asarray(model_labels[labels])
