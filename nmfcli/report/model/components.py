@@ -16,49 +16,95 @@ from nmfcli.learners.units import kept_features
 from nmfcli.learners.variable import FeatureChoice
 from nmfcli.models.amounts import component_names, training_amounts
 from nmfcli.models.model import About, Model
-from nmfcli.options.fitting import scaling
+from nmfcli.options.fitting import Recipe, scaling
 from nmfcli.options.record import settings_text
 from nmfcli.pipelines.given_components import named_components
 from nmfcli.pipelines.matrix import MatrixModel
 
 Rows = list[list[object]]
 AMOUNT_FILES = ("amounts.csv", "profiles.csv")
+TINY = 1e-300  # keeps quotients and logarithms finite
 
 
 def scoring_of(about: About) -> dict[str, Any]:
-    """The settings that apply. Without labels nothing is classified, and only `transform`'s encoder is used."""
-    own = about.scoring.values() if about.class_names else {"encoder": about.transform or about.scoring.encoder}
-    return {name: value for name, value in own.items() if value is not None}
+    """Return the scoring options that apply to a model.
+
+    A model without labels classifies nothing, so only the encoder of `nmf transform` applies to it.
+    """
+    if about.class_names:
+        return _without_none(about.scoring.values())
+    return _without_none({"encoder": about.transform or about.scoring.encoder})
 
 
 def facts_of(about: About) -> dict[str, str]:
-    """How it was made, in words."""
-    recipe, summary, shape = about.recipe, about.summary, about.layout.shape
-    size = "{} × {} pixels".format(*shape) if shape else counted(about.layout.features, "feature")
-    options = recipe.values() | (recipe.solving.values() if recipe.solving else {}) | scoring_of(about)
-    shown = {name: value for name, value in options.items() if name not in ("rank", "normalize", "preprocess")}
-    if not shown.get("consensus"):
-        shown["consensus"] = None
-    ending = f"{counted(summary.iterations, 'iteration')}, {'converged' if summary.converged else 'stopped at the cap'}"
-    facts = {
-        "method": recipe.method + (f" at rank {recipe.rank}" if recipe.rank else "") + " (auto)" * recipe.auto_rank,
-        "data": f"{about.dataset}, {size if about.layout.features else 'video'}",
-        "classes": str(len(about.class_names) or ""),
-        "samples": "shifted to a least value of 0, " * recipe.shift + scaling(recipe.normalize, recipe.preprocess),
-        "settings": settings_text({k: v for k, v in (recipe.params | shown).items() if v is not None}),
-        "seed": "" if about.seed is None else str(about.seed),
-        "fit": "" if summary.relative_error is None else f"{ending}, relative error {summary.relative_error:.4f}",
-    }
-    return {name: text for name, text in facts.items() if text}
+    """Return how a model was made, as a line of text for each topic that applies."""
+    recipe = about.recipe
+    facts = {"method": _method_text(recipe), "data": f"{about.dataset}, {_sample_text(about.layout)}"}
+    if about.class_names:
+        facts["classes"] = str(len(about.class_names))
+    facts["samples"] = scaling(recipe.normalize, recipe.preprocess)
+    if recipe.shift:
+        facts["samples"] = f"shifted to a least value of 0, {facts['samples']}"
+    settings = _other_settings(about)
+    if settings:
+        facts["settings"] = settings_text(settings)
+    if about.seed is not None:
+        facts["seed"] = str(about.seed)
+
+    summary = about.summary
+    if summary.relative_error is not None:
+        iterations = counted(summary.iterations, "iteration")
+        ending = "converged" if summary.converged else "stopped at the cap"
+        facts["fit"] = f"{iterations}, {ending}, relative error {summary.relative_error:.4f}"
+    return facts
+
+
+def _method_text(recipe: Recipe) -> str:
+    text = recipe.method
+    if recipe.rank:
+        text += f" at rank {recipe.rank}"
+    if recipe.auto_rank:
+        text += " (auto)"
+    return text
+
+
+def _sample_text(layout: Layout) -> str:
+    if not layout.features:
+        return "video"
+    if layout.shape:
+        height, width = layout.shape
+        return f"{height} × {width} pixels"
+    return counted(layout.features, "feature")
+
+
+def _other_settings(about: About) -> dict[str, Any]:
+    """Return the parameters, and the options that apply and that no other line of `facts_of` shows."""
+    recipe = about.recipe
+    options = recipe.values()
+    if recipe.solving:
+        options |= recipe.solving.values()
+    options |= scoring_of(about)
+    for name in ("rank", "normalize", "preprocess"):
+        del options[name]
+    if not options.get("consensus"):
+        options["consensus"] = None
+    return _without_none(recipe.params | options)
+
+
+def _without_none(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def numbered(names: tuple[str, ...], count: int) -> list[str]:
-    return list(names) if len(names) == count else [str(i) for i in range(1, count + 1)]
+    """Return the names if there are `count` of them, and otherwise the numbers from 1 to `count`."""
+    if len(names) == count:
+        return list(names)
+    return [str(number) for number in range(1, count + 1)]
 
 
 @dataclass(frozen=True)
 class Nearest:
-    """For each of a model's components, the one of a file that is most like it."""
+    """For each of a model's components, the most similar one among a file's known components."""
 
     names: list[str]
     cosines: list[float]
@@ -66,23 +112,25 @@ class Nearest:
 
 @dataclass(frozen=True, eq=False)
 class Components:
+    """A model's two factors, with the names of its components, features and samples."""
+
     model: MatrixModel
     basis: Array  # rank × the features that the fit saw
     coefficients: Array  # samples × rank
     names: list[str]
-    all_features: list[str]
+    all_features: list[str]  # with those that a preprocessing step left out
     samples: list[str]
     nearest: Nearest | None = None
 
     @classmethod
     def of(cls, model: Model) -> "Components | None":
-        """Return None for a model that is not one factorization of its samples."""
+        """Return a model's components, or None if it is not one factorization of its samples."""
         matrix = model.predictor
         basis = getattr(matrix, "basis", None)
         codes = getattr(matrix, "coefficients", None)
         if basis is None or codes is None:
             return None
-        if not isinstance(matrix, MatrixModel):  # one of steps in time, which are here taken as its samples
+        if not isinstance(matrix, MatrixModel):  # a model of video or sequences, whose steps serve as the samples
             matrix = MatrixModel(None, basis, codes, matrix.frames.encoder)  # type: ignore[attr-defined]
         choices = [step for step in matrix.encoder.steps if isinstance(step, FeatureChoice)]
         feature_count = len(choices[0].is_kept) if choices else basis.shape[1]
@@ -90,16 +138,17 @@ class Components:
         samples = numbered(model.about.sample_names, len(codes))
         return cls(matrix, basis, codes, component_names(model, len(basis)), features, samples)
 
-    def compared_with(self, text: str, layout: Layout) -> "Components":
-        """Return them with each one's nearest in this file, by the cosine over the features that they lie over."""
+    def compared_with(self, file: str, layout: Layout) -> "Components":
+        """Return the components with each one's nearest in this file, by the cosine over the features they cover."""
         components = self.model.components
-        places = kept_features(self.model.units.front, layout.features)
-        if components.shape[1] != len(places):
+        covered = kept_features(self.model.units.front, layout.features)
+        if components.shape[1] != len(covered):
             raise InputError("this model's components don't lie over the data's features, so they can't be compared")
-        known, names = named_components(text, layout)
-        cosines = unit_rows(components) @ unit_rows(known[:, places]).T
-        nearest_names = [names[best] or str(best + 1) for best in cosines.argmax(axis=1)]
-        return replace(self, nearest=Nearest(nearest_names, np.minimum(cosines.max(axis=1), 1).tolist()))
+        known, known_names = named_components(file, layout)
+        cosines = unit_rows(components) @ unit_rows(known[:, covered]).T
+        nearest_names = [known_names[best] or str(best + 1) for best in cosines.argmax(axis=1)]
+        nearest_cosines = np.minimum(cosines.max(axis=1), 1)  # rounding can pass 1
+        return replace(self, nearest=Nearest(nearest_names, nearest_cosines.tolist()))
 
     @cached_property
     def features(self) -> list[str]:
@@ -112,38 +161,40 @@ class Components:
 
     @cached_property
     def sizes(self) -> Array:
-        """Samples × rank: the amounts, or where a model has none, their likes in the units of its fit."""
+        """Samples × rank: the amounts, or for a model that has none, the same measure in the units of its fit."""
         try:
             return training_amounts(self.model)
         except InputError:
             return amounts(self.coefficients, np.abs(self.model.components))
 
     @cached_property
-    def parts(self) -> Array:
-        """Rank × features: how much of each feature's fitted total each component gives."""
-        return np.asarray(np.abs(self.basis) * self.coefficients.sum(axis=0)[:, None])
-
-    @cached_property
     def shares(self) -> Array:
-        return shares(self.sizes.sum(axis=0)[None, :]).ravel()
+        """Each component's share of the fit's total."""
+        totals = self.sizes.sum(axis=0, keepdims=True)
+        return shares(totals).ravel()
 
     @cached_property
     def specificity(self) -> Array:
-        """A feature's part of a component, times the log of how much larger that is than its part of the whole fit.
+        """Rank × features: how typical each feature is of each component.
 
-        By weight alone, the features that every sample has would top every list.
+        It is the feature's share of the component, times the log of how much larger that is than its share of the
+        whole fit. By weight alone, the features that every sample has would top every list.
         """
-        own = self.parts / np.maximum(self.parts.sum(axis=1, keepdims=True), 1e-300)
-        overall = self.parts.sum(axis=0) / self.parts.sum()
-        return own if len(own) == 1 else np.asarray(own * np.log(np.maximum(own, 1e-300) / np.maximum(overall, 1e-300)))
+        contributions = np.abs(self.basis) * self.coefficients.sum(axis=0)[:, None]  # to each feature's fitted total
+        in_component = contributions / np.maximum(contributions.sum(axis=1, keepdims=True), TINY)
+        if len(contributions) == 1:
+            return np.asarray(in_component)
+        in_whole_fit = contributions.sum(axis=0) / contributions.sum()
+        ratios = np.maximum(in_component, TINY) / np.maximum(in_whole_fit, TINY)
+        return np.asarray(in_component * np.log(ratios))
 
     def top_features(self, component: int, count: int) -> Array:
-        order = np.argsort(-self.specificity[component], kind="stable")[:count]
-        return np.asarray(order[self.specificity[component, order] > 0])
+        """Return the indices of up to `count` features that are the most specific to this component."""
+        return _largest_positive(self.specificity[component], count)
 
     def top_samples(self, component: int, count: int) -> Array:
-        order = np.argsort(-self.coefficients[:, component], kind="stable")[:count]
-        return np.asarray(order[self.coefficients[order, component] > 0])
+        """Return the indices of up to `count` samples with the largest coefficients of this component."""
+        return _largest_positive(self.coefficients[:, component], count)
 
     def listed(self, count: int) -> list[dict[str, Any]]:
         """Return what `nmf inspect --json` says of each component."""
@@ -153,14 +204,15 @@ class Components:
             if self.model.stability is not None:
                 entry["stability"] = float(self.model.stability[i])
             if self.nearest:
-                entry |= {"match": self.nearest.names[i], "cosine": self.nearest.cosines[i]}
+                entry["match"] = self.nearest.names[i]
+                entry["cosine"] = self.nearest.cosines[i]
             entry["top"] = [self.features[j] for j in self.top_features(i, count)]
             entry["samples"] = [self.samples[j] for j in self.top_samples(i, count)]
             entries.append(entry)
         return entries
 
     def text_rows(self, top_features: int, top_samples: int) -> list[list[str]]:
-        """Return a header, and a row for each component that a sample has. With no `top_features` none are listed."""
+        """Return a header, and a row for each component that occurs in a sample. `top_features` may be 0."""
         columns: dict[str, Callable[[dict[str, Any]], str]] = {
             "component": lambda entry: self.label(entry["component"] - 1),
             "share": lambda entry: f"{entry['share']:.1%}",
@@ -174,13 +226,18 @@ class Components:
             columns["most specific features"] = lambda entry: ", ".join(entry["top"][:top_features])
         columns["top samples"] = lambda entry: ", ".join(entry["samples"][:top_samples])
         entries = [entry for entry in self.listed(max(top_features, top_samples)) if entry["share"]]
-        return [list(columns), *([text(entry) for text in columns.values()] for entry in entries)]
+        rows = [list(columns)]
+        for entry in entries:
+            rows.append([cell_of(entry) for cell_of in columns.values()])
+        return rows
 
     @property
     def absent_note(self) -> str:
         """The sentence on the components that `text_rows` leaves out, if there are any."""
         count = int(np.sum(self.shares == 0))
-        return f"No sample has any of the other {counted(count, 'component')}." if count else ""
+        if not count:
+            return ""
+        return f"No sample has any of the other {counted(count, 'component')}."
 
     def factor_tables(self) -> dict[str, Rows]:
         """Return the two factors with their names, by file name."""
@@ -197,5 +254,15 @@ class Components:
         }
 
 
-def _table(corner: str, rows: list[str], columns: list[str], values: Array) -> Rows:
-    return [[corner, *columns], *([name, *row] for name, row in zip(rows, values.tolist(), strict=True))]
+def _largest_positive(values: Array, count: int) -> Array:
+    """Return the indices of up to `count` positive values, the largest first."""
+    order = np.argsort(-values, kind="stable")[:count]
+    return np.asarray(order[values[order] > 0])
+
+
+def _table(corner: str, row_names: list[str], column_names: list[str], values: Array) -> Rows:
+    """Return the values with a header above them and a name before each row."""
+    rows: Rows = [[corner, *column_names]]
+    for name, row in zip(row_names, values.tolist(), strict=True):
+        rows.append([name, *row])
+    return rows

@@ -24,38 +24,60 @@ KEY = "nmf"
 def annotated_cells(inputs: Sequence[str], data: Dataset, values: Array, model: Model, facts: dict[str, Any]) -> Any:
     """Return an AnnData with the values in `obsm`, the model's components in `varm`, and the facts in `uns`.
 
-    One .h5ad input is kept whole. Its genes that the model lacks get 0 in each component.
+    A single .h5ad input is kept whole. Its genes that the model lacks get 0 in each component.
     """
-    cells = _whole_input(Path(inputs[0]).expanduser()) if len(inputs) == 1 else None
+    cells = None
+    if len(inputs) == 1:
+        cells = _read_whole(Path(inputs[0]).expanduser())
     if cells is None or cells.n_obs != len(data):
         cells = _from_samples(data)
     cells.obsm[f"X_{KEY}"] = values
     cells.uns[KEY] = facts
-    cells.varm.pop(KEY, None)
+    cells.varm.pop(KEY, None)  # left by an earlier run
+
     components = _components(model, facts["units"])
     if components is None or components.shape[1] != data.layout.features:
         return cells
     if data.layout.feature_names:
-        places = places_of(list(cells.var_names), data.layout.feature_names)
-        components = np.pad(components, ((0, 0), (0, 1)))[:, [-1 if place is None else place for place in places]]
+        components = _over_genes(components, data.layout.feature_names, list(cells.var_names))
     if components.shape[1] == cells.n_vars:
         cells.varm[KEY] = components.T
     return cells
 
 
 def _components(model: Model, units: str) -> Array | None:
-    """Return the basis that goes with codes, or the profiles that go with amounts and shares."""
+    """Return the basis that goes with codes, or the profiles that go with amounts and shares.
+
+    Features that a preprocessing step left out get 0.
+    """
     matrix = model.predictor
     if not isinstance(matrix, MatrixModel) or matrix.basis is None:
         return None
-    components = matrix.basis if units == "codes" else shares(matrix.components)
-    for step in reversed(matrix.encoder.steps if units == "codes" else matrix.units.front):
+    if units == "codes":
+        components = matrix.basis
+        steps = matrix.encoder.steps
+    else:
+        components = shares(matrix.components)
+        steps = matrix.units.front
+    for step in reversed(steps):
         if isinstance(step, FeatureChoice):
             components = step.padded(components)
     return components
 
 
-def _whole_input(path: Path) -> Any:
+def _over_genes(components: Array, feature_names: tuple[str, ...], genes: list[str]) -> Array:
+    """Return the components with a column for each gene, which is 0 for a gene that is not among their features."""
+    zero_column = components.shape[1]
+    padded = np.pad(components, ((0, 0), (0, 1)))
+    columns = []
+    for feature in places_of(genes, feature_names):
+        column = zero_column if feature is None else feature
+        columns.append(column)
+    return padded[:, columns]
+
+
+def _read_whole(path: Path) -> Any:
+    """Return the AnnData in this file, or None if it is no .h5ad file."""
     import anndata
 
     if not path.is_file() or inner_suffix(path) != ".h5ad":
@@ -65,6 +87,7 @@ def _whole_input(path: Path) -> Any:
 
 
 def _from_samples(data: Dataset) -> Any:
+    """Return a new AnnData of the samples, with their names and labels."""
     import anndata
     import pandas as pd
 
@@ -72,10 +95,12 @@ def _from_samples(data: Dataset) -> Any:
     if data.labels is not None:
         obs["label"] = pd.Categorical.from_codes(data.labels, pd.Index(data.class_names, dtype=object))
     features = data.layout.feature_names or [str(number) for number in range(1, data.layout.features + 1)]
-    return anndata.AnnData(data.samples, obs, pd.DataFrame(index=pd.Index(features, dtype=object)))
+    var = pd.DataFrame(index=pd.Index(features, dtype=object))
+    return anndata.AnnData(data.samples, obs, var)
 
 
 def write_cells(cells: Any, file: BinaryIO) -> None:
+    """Write an AnnData into an open file."""
     import anndata
 
     with tempfile.TemporaryDirectory() as folder:  # since AnnData writes only to a path

@@ -14,15 +14,16 @@ from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.outputs import Outputs, require_suffix
 from nmfcli.report.model.components import numbered
 
-SIDE = 128  # a picture is enlarged to at least this many pixels
-DIVIDER = 4  # pixels between an input and its reconstruction
-GAP = (230, 90, 60)  # the colour of a missing pixel
+MIN_SIDE = 128  # a picture is enlarged to at least this many pixels
+DIVIDER_WIDTH = 4  # pixels between an input and its reconstruction
+GAP_COLOUR = (230, 90, 60)  # of a missing pixel
 
 
 def destination(path: Path, layout: Layout, outputs: Outputs) -> Callable[[Dataset, Array], None]:
     """Add the path to `outputs`, and return the function that writes samples and their reconstructions there."""
     if layout.shape and (path.is_dir() or not path.suffix):
-        return partial(_write_pictures, outputs, path, outputs.add_series(path, "reconstructions"))
+        earlier_paths = outputs.add_series(path, "reconstructions")
+        return partial(_write_pictures, outputs, path, earlier_paths)
     require_suffix(path, "-o", (".csv", ".npy"))
     outputs.add(path)
     return partial(_write_matrix, outputs, path)
@@ -38,31 +39,46 @@ def _write_matrix(outputs: Outputs, path: Path, data: Dataset, values: Array) ->
     outputs.write(path, csv_text([header, *rows]))
 
 
-def _write_pictures(outputs: Outputs, folder: Path, earlier: list[Path], data: Dataset, values: Array) -> None:
-    """Write each input beside its reconstruction, under the sample's number and with its name in the file's title."""
+def _write_pictures(outputs: Outputs, folder: Path, earlier_paths: list[Path], data: Dataset, values: Array) -> None:
+    """Write each input beside its reconstruction, and remove any further pictures of an earlier run.
+
+    A file is named by its sample's number, and has the sample's name as its PNG title.
+    """
     from PIL import Image
     from PIL.PngImagePlugin import PngInfo
 
     paths = [folder / f"{number:06}.png" for number in range(1, len(data) + 1)]
-    for path, name, given, fitted in zip(paths, data.sample_names, dense(data.samples), values, strict=True):
-        note = PngInfo()
-        note.add_text("Software", PICTURE_PAIR)
-        note.add_text("Title", printable(name))
+    for path, name, sample, reconstruction in zip(paths, data.sample_names, dense(data.samples), values, strict=True):
+        metadata = PngInfo()
+        metadata.add_text("Software", PICTURE_PAIR)
+        metadata.add_text("Title", printable(name))
+        picture = Image.fromarray(_side_by_side(data, sample, reconstruction))
         with outputs.open(path) as file:
-            Image.fromarray(_pair(data, given, fitted)).save(file, "PNG", pnginfo=note)
-    outputs.remove(set(earlier) - set(paths))
+            picture.save(file, "PNG", pnginfo=metadata)
+    outputs.remove(set(earlier_paths) - set(paths))
 
 
-def _pair(data: Dataset, given: Array, fitted: Array) -> Array:
-    """Return the two images side by side: in grey, or in colour if pixels are missing."""
+def _side_by_side(data: Dataset, sample: Array, reconstruction: Array) -> Array:
+    """Return the two images in one 8-bit picture: in grey, or in colour if pixels are missing."""
     low, high = data.extremes
     black = min(low, 0)
-    white = 255 if 64 < high <= 255 else high or 1
-    pixels = data.layout.pixels
-    zoom = math.ceil(SIDE / max(pixels.shape))
-    left, right = (image[pixels].repeat(zoom, 0).repeat(zoom, 1) for image in (given, fitted))
-    pair = np.hstack([left, np.full((len(left), DIVIDER), white), right])
+    white = high or 1
+    if 64 < high <= 255:  # the data looks like 8-bit pixels
+        white = 255
+
+    left = _enlarged(sample, data.layout)
+    right = _enlarged(reconstruction, data.layout)
+    divider = np.full((len(left), DIVIDER_WIDTH), white)
+    pair = np.hstack([left, divider, right])
     picture = np.clip(255 * (np.nan_to_num(pair) - black) / (white - black), 0, 255).round()
-    if np.isnan(pair).any():
-        picture = np.where(np.isnan(pair)[..., None], GAP, picture[..., None])
+    is_missing = np.isnan(pair)
+    if is_missing.any():
+        picture = np.where(is_missing[..., None], GAP_COLOUR, picture[..., None])
     return np.asarray(picture, np.uint8)
+
+
+def _enlarged(sample: Array, layout: Layout) -> Array:
+    """Return the sample as an upright image, with each pixel repeated until the longer side reaches MIN_SIDE."""
+    image = sample[layout.pixels]
+    zoom = math.ceil(MIN_SIDE / max(image.shape))
+    return np.asarray(image.repeat(zoom, axis=0).repeat(zoom, axis=1))
