@@ -17,7 +17,7 @@ def require_own_units(matrix: MatrixModel) -> None:
         name = step_name(matrix.units.front[-1])
         raise InputError(
             f"this model's components add up only after the step {name}, so they have no amounts in the data's units; "
-            "use shares, which are of what that step gives, or fit without it"
+            "use --units shares, for shares of that step's output, or fit without the step"
         )
 
 

@@ -134,7 +134,7 @@ class Model:
             yield self.predictor
         n_clipped = sum(counts)
         if n_clipped:
-            log.warning("%s lay below the least that the model was fitted on, and got 0", counted(n_clipped, "value"))
+            log.warning("%s lay below the training set's minimum, and became 0", counted(n_clipped, "value"))
 
     def save(self, path: Path) -> None:
         with atomic(path) as file:

@@ -44,7 +44,7 @@ def _advice_from_values(data: Dataset, kl_option: str) -> str | None:
     if not values.size:
         return None
     if _are_raw_counts(values):
-        return f"{data.name} looks like raw counts, whose largest values rule least squares; try {kl_option}"
+        return f"{data.name} looks like raw counts, whose largest values dominate least squares; try {kl_option}"
 
     X = X.in_unit(X.peak())
     nonzero_counts = X.with_values(X.values != 0).feature_sums()
@@ -57,8 +57,8 @@ def _advice_from_values(data: Dataset, kl_option: str) -> str | None:
     if ratio < MIN_SIZE_RATIO:
         return None
     return (
-        f"the largest feature of {data.name} is {ratio:,.0f} times the median one, and will rule the fit; "
-        "if their units differ, try --preprocess scale"
+        f"the largest feature of {data.name} is {ratio:,.0f} times the median one, and will dominate the fit; "
+        "if the features' units differ, try --preprocess scale"
     )
 
 

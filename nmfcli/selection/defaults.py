@@ -133,7 +133,10 @@ def _choose_for_codes(reference: str, typed: Mapping[str, Any], data: Dataset, n
 
     is_corrupted = any(typed.get(name) not in (None, "none", 0) for name in ("corrupt", "occlude", "disguise"))
     if is_corrupted or typed.get("task", "classify") not in ("classify", "cluster"):
-        raise InputError(f"{reference} holds codes of the clean samples, so it can only classify or cluster those")
+        raise InputError(
+            f"{reference} holds codes of the clean samples, so it can only classify or cluster those samples; "
+            "use --task classify or cluster, without --corrupt, --occlude or --disguise"
+        )
     table = read_components(reference.removeprefix(CODES), len(data), data.sample_names, "samples")
     codes = np.ascontiguousarray(table.samples.T)
 
@@ -174,7 +177,7 @@ def _matrix_shape(request: _Request, mapping: Divided | None, blocks: str | None
 
     if COUNT.name in request.step_params:
         if data.kind != "matrices":
-            raise InputError(f"the step variable is for tables of counts, and {data.name} holds {data.kind}")
+            raise InputError(f"--preprocess variable is for tables of counts, and {data.name} holds {data.kind}")
         n_features = min(n_features, request.params[COUNT.name])
     return _Shape(n_rows, n_features)
 

@@ -89,7 +89,7 @@ def _image_view(images: Array) -> View:
     def draw(figure: Canvas) -> None:
         show_tiles(figure.subplots(), shown, columns)
 
-    caption = "Row by row, each scaled to its peak"
+    caption = "The basis vectors row by row, each scaled to its peak"
     if len(images) > count:
         caption += f"; the first {count} of {len(images)}"
     caption += "."
@@ -179,7 +179,7 @@ def _specific_features_view(components: Components, top: int) -> View:
         axes.set_ylim(n_bars - 0.5, -0.6)
         axes.tick_params(axis="x", labelsize=6)
 
-    caption = f"Each component's most specific features in that order, with their weights in it.{panels.note}"
+    caption = f"Each component's most specific features, the most specific first, with their weights.{panels.note}"
     height = 0.3 + (0.55 + 0.125 * n_bars) * panels.rows
     return View("Specific features", caption, height, partial(panels.draw, draw_bars))
 

@@ -27,9 +27,9 @@ MAX_CONSENSUS_MAPS = 20
 EXPLANATION = (
     "Held-out error: up to a tenth of the entries is hidden and the rest is fitted; this is the median over the "
     "starts, with the noise evened out over samples and features. The suggested rank is the last whose components "
-    "stand above the noise. The other three come from fits of all entries, and are 1 where all starts agree. "
-    "Cophenetic correlation and dispersion say how clearly the same samples share their largest component, and "
-    "stability is the mean cosine of matched basis vectors."
+    "stand above the noise. The other three measures come from fits of all entries, and are 1 where all starts "
+    "agree. Cophenetic correlation and dispersion say how clearly the same samples share their largest component, "
+    "and stability is the mean cosine of matched basis vectors."
 )
 SAME_STARTS = "With --init nndsvd all starts are nearly the same, so their agreement is not shown."
 
@@ -105,7 +105,7 @@ class Survey:
             return f"{suggestion} But no one rank is evident in these errors."
         return (
             f"{suggestion} But no one rank is evident: the errors from {near[0]} to {near[-1]} are much alike. "
-            "Choose among those by their stability, and by what their components mean."
+            "Choose among these ranks by their stability, and by what their components mean."
         )
 
     def lines(self) -> list[dict[str, Any]]:
