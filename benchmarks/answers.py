@@ -22,8 +22,8 @@ from benchmarks.truth import signatures
 from benchmarks.truth.scenes import scenes
 from nmfcli.cli.commands.fit import fit
 from nmfcli.core.arrays import Array
-from nmfcli.core.hashing import stream
-from nmfcli.core.threads import VARIABLES
+from nmfcli.core.hashing import random_stream
+from nmfcli.core.threads import THREAD_VARIABLES
 from nmfcli.data.dataset import Truth
 from nmfcli.data.known import planted
 from nmfcli.evaluation import recovery
@@ -64,7 +64,7 @@ def run_peer(name: str, counts: pd.DataFrame, argument: object) -> tuple[float, 
     with tempfile.TemporaryDirectory() as folder:
         counts.to_csv(Path(folder, "counts.txt"), sep="\t")
         script = Path(__file__).with_name("field_peers.py")
-        printed = call(PEER_PYTHON, "-I", script, name, folder, argument, **dict.fromkeys(VARIABLES, "1"))
+        printed = call(PEER_PYTHON, "-I", script, name, folder, argument, **dict.fromkeys(THREAD_VARIABLES, "1"))
         seconds = float(printed.split()[-1])
         return seconds, pd.read_csv(Path(folder, "result.txt"), sep="\t", index_col=0)
 
@@ -83,12 +83,12 @@ def _range_text(values: Sequence[float], digits: int = 2) -> str:
 
 
 def _cosine(true_basis: Array, basis: Array) -> float:
-    matching = recovery.matched(Truth(true_basis), basis, np.ones((1, len(basis))))
+    matching = recovery.match_components(Truth(true_basis), basis, np.ones((1, len(basis))))
     return 100 * recovery.cosine(matching)
 
 
 def _angle(true_basis: Array, basis: Array) -> float:
-    matching = recovery.matched(Truth(true_basis), basis, np.ones((1, len(basis))))
+    matching = recovery.match_components(Truth(true_basis), basis, np.ones((1, len(basis))))
     return 100 * recovery.angle(matching)
 
 
@@ -98,7 +98,7 @@ def refits() -> Iterator[list[object]]:
     path = signatures.located(signatures.CATALOGUE)
     setups = {"`--basis`": {}, "`--basis --encoder nnls`": {"encoder": "nnls"}}
     for mutations in (30_000, 3000, 300):
-        draw = signatures.tumours_of_catalogue(TUMOURS, mutations, stream("refit", mutations))
+        draw = signatures.tumours_of_catalogue(TUMOURS, mutations, random_stream("refit", mutations))
         counts = _frame(draw.samples, list(catalogue.columns))
         runs = []
         for title, options in setups.items():
@@ -174,7 +174,7 @@ def cells() -> Iterator[list[object]]:
     seconds = defaultdict(list)
     correlations = defaultdict(list)
     for seed in SEEDS:
-        draw = planted.draw(design, stream("cells", seed))
+        draw = planted.draw(design, random_stream("cells", seed))
         for run in _usage_runs(_frame(draw.samples, genes), design.rank):
             seconds[run.title].append(run.seconds)
             correlations[run.title].append(usage_correlations(draw.codes, run.amounts))

@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.common import load_dataset, load_samples, raw_file
 from nmfcli.core.arrays import Array, Matrix, unit_rows
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data import sources
 from nmfcli.data.known.planted import Design, draw
 from nmfcli.options.reading import ReadOptions
@@ -47,7 +47,7 @@ def text_table(file: str, separator: str, name_columns: int) -> Array:
 
 
 def planted(design: Design) -> Array:
-    return draw(design, stream("race", repr(design))).samples
+    return draw(design, random_stream("race", repr(design))).samples
 
 
 def patches(photograph: str) -> Array:

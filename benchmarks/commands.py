@@ -22,7 +22,7 @@ from benchmarks.common import (
     timed,
     timed_call,
 )
-from nmfcli.evaluation.protocols import design
+from nmfcli.evaluation.protocols import design_splits
 
 WITHOUT_COMPILED_SWEEP = (
     "import sys; sys.modules['nmfcli.solvers._sweep64'] = None; from nmfcli.cli.main import main; main()"
@@ -77,9 +77,9 @@ def _accuracy_of_script(folder: str, dtype: str, *init: str) -> float:
 def whole_command(out: Path) -> str:
     """Time `nmf eval` against scikit-learn, on the same splits, with the data prepared and no result stored."""
     data = load_dataset("orl")
-    plan = design(data, {})
+    plan = design_splits(data, {})
     with tempfile.TemporaryDirectory() as folder:
-        splits = [split.sides(data, plan.protocol) for split in plan.splits()]
+        splits = [split.indices(data, plan.protocol) for split in plan.splits()]
         for dtype in ("float64", "float32"):
             np.savez(f"{folder}/{dtype}.npz", X=data.samples.astype(dtype), y=data.labels, splits=splits)
         evaluate = partial(_accuracy_of_eval, folder)

@@ -9,8 +9,8 @@ from benchmarks.common import load_dataset, table
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation.protocols import random_splits
 from nmfcli.models.model import fit_model, with_calibration
-from nmfcli.models.predictions import answers
-from nmfcli.selection.defaults import choose
+from nmfcli.models.predictions import prediction_document
+from nmfcli.selection.defaults import choose_candidates
 
 # The method and its --preprocess.
 MODELS = (("nmf", "none"), ("dsnmf", "none"), ("drnmf", "none"), ("drnmf", "local"), ("raw", "none"))
@@ -28,10 +28,10 @@ def _predictions(faces: Dataset, method: str, preprocess: str) -> pd.DataFrame:
         is_stranger = np.isin(faces.labels, strangers)
         train = faces.take(train_rows[~is_stranger[train_rows]])
         test = faces.take(test_rows)
-        choice = choose(method, {"preprocess": preprocess}, {}, train, len(train))
+        choice = choose_candidates(method, {"preprocess": preprocess}, {}, train, len(train))
         model = with_calibration(fit_model(train, choice, seed), train)
-        default = pd.DataFrame(answers(model, test, None, 0)["predictions"])
-        strict = pd.DataFrame(answers(model, test, None, REJECT_SHARE)["predictions"])
+        default = pd.DataFrame(prediction_document(model, test, None, 0)["predictions"])
+        strict = pd.DataFrame(prediction_document(model, test, None, REJECT_SHARE)["predictions"])
         is_right = default.label == np.array(faces.class_names)[test.labels]
         frames.append(default.assign(is_right=is_right, is_stranger=is_stranger[test_rows], is_rejected=strict.unknown))
     return pd.concat(frames)

@@ -14,7 +14,7 @@ from benchmarks.cases import DEVELOPMENT, SET_ASIDE, Case
 from benchmarks.common import show, table, timed
 from benchmarks.solvers import METHOD_BY_NAME, SQUARED, random_start, squared_error, time_to
 from nmfcli.core.arrays import Matrix
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods.fitting import factorize
 from nmfcli.methods.guide import Guide
 from nmfcli.options.fitting import SolverOptions
@@ -50,7 +50,9 @@ def race(X: Matrix, rank: int, seed: int) -> Race:
     hals_seconds = time_to("nmf", X, start, target, SQUARED, "hals")
 
     guide = Guide(basis=start.basis, codes=start.codes)
-    default_fit = partial(factorize, METHOD_BY_NAME["nmf"], Training(X), rank, {}, SolverOptions(), stream(0), guide)
+    default_fit = partial(
+        factorize, METHOD_BY_NAME["nmf"], Training(X), rank, {}, SolverOptions(), random_stream(0), guide
+    )
     default_seconds, fit = timed(default_fit)
     return Race(
         peer_seconds,

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers
 from benchmarks.common import RUNS, load_dataset, load_samples, median_time, raw_file, table, timed, unit_samples
 from nmfcli.core.arrays import Array, Matrix, squared_row_norms, unit_rows
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods.fitting import Factorization, factorize, pose, settled, solve
 from nmfcli.methods.guide import Guide
 from nmfcli.methods.registry import METHODS
@@ -110,7 +110,7 @@ def our_fit(
     """Run a whole fit of the method `name`: scaling, graphs, exactly so many iterations, and the final checks."""
     solving = SolverOptions(solver, max_iter=iterations, tol=0, loss=loss)
     guide = Guide(basis=start.basis, codes=start.codes) if start else Guide()
-    return factorize(METHOD_BY_NAME[name], Training(X, labels), rank, {}, solving, stream(0), guide)
+    return factorize(METHOD_BY_NAME[name], Training(X, labels), rank, {}, solving, random_stream(0), guide)
 
 
 def time_to(name: str, X: Matrix, start: Start, target: float, criterion: Criterion, solver: str = "auto") -> float:
@@ -121,7 +121,7 @@ def time_to(name: str, X: Matrix, start: Start, target: float, criterion: Criter
     method = METHOD_BY_NAME[name]
     rank = len(start.basis)
     solving = settled(method, SolverOptions(solver, loss=criterion.loss))
-    problem, scale = pose(method, Training(X), rank, {}, solving, stream(0))
+    problem, scale = pose(method, Training(X), rank, {}, solving, random_stream(0))
     problem = replace(problem, given=(start.basis, start.codes.T / scale))
     iterates, _ = solve(method, problem, solving)
     steps = 0
@@ -296,7 +296,7 @@ def _against_rule(name: str, X: Array, labels: Array) -> str:
     fit = partial(our_fit, name, X, rank, labels=labels)
     rule_seconds, rule_fit = timed(partial(fit, 300, solver="mu"))
     rule_objective = rule_fit.summary.objective[-1]
-    default = factorize(method, Training(X, labels), rank, {}, SolverOptions(), stream(0)).summary
+    default = factorize(method, Training(X, labels), rank, {}, SolverOptions(), random_stream(0)).summary
 
     objectives = np.array(fit(120).summary.objective)
     reached = np.flatnonzero(objectives <= rule_objective + ROUNDING_SHARE * abs(rule_objective))

@@ -8,7 +8,7 @@ import scipy.io
 
 from benchmarks.common import raw_file, table
 from nmfcli.core.arrays import Array
-from nmfcli.pipelines.video.saliency import clean, detect, windows
+from nmfcli.pipelines.video.saliency import clean_mask, foreground_masks, windows
 from nmfcli.reading.containers import members
 from nmfcli.reading.media import videos
 from nmfcli.reading.media.opencv import opencv
@@ -25,10 +25,10 @@ def _masks_by_model(frames: Array) -> dict[str, Array]:
     mog2 = opencv().createBackgroundSubtractorMOG2(detectShadows=False)  # in grey, all darkness is shadow
     for frame in frames:
         mog2.apply(frame)
-    mog2_masks = np.array([clean(mog2.apply(frame) == 255) for frame in frames])
+    mog2_masks = np.array([clean_mask(mog2.apply(frame) == 255) for frame in frames])
     return {
         "lwnmf": np.concatenate([window.masks for window in windows(frames)]),
-        "per-pixel median": detect(frames.astype(np.float32), np.median(frames, axis=0).astype(np.float32)),
+        "per-pixel median": foreground_masks(frames.astype(np.float32), np.median(frames, axis=0).astype(np.float32)),
         "MOG2": mog2_masks,
     }
 

@@ -24,11 +24,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nmfcli.core import backend, devices
 from nmfcli.core.arrays import Matrix, unit_rows
 from nmfcli.core.backend import Array
-from nmfcli.core.blocks import by_blocks
+from nmfcli.core.blocks import apply_by_blocks
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.params import Param
-from nmfcli.core.threads import threads
+from nmfcli.core.threads import threads_for_fit
 from nmfcli.estimator_input import (
     attach_weights,
     checked_samples,
@@ -46,7 +46,7 @@ from nmfcli.methods import plugins, registry
 from nmfcli.methods.fitting import Summary, factorize, require_loss_defined, require_portable
 from nmfcli.methods.guide import Guide, guided_rank
 from nmfcli.methods.method import Declaration, Method
-from nmfcli.options.fitting import AUTO, CUSTOM, DEFAULT_RANK, INITS, SolverOptions, usual_rank
+from nmfcli.options.fitting import AUTO, CUSTOM, DEFAULT_RANK, INITS, SolverOptions, default_rank
 from nmfcli.solvers.coding import total_loss
 from nmfcli.solvers.matrices import DataMatrix
 from nmfcli.solvers.online import Online
@@ -133,7 +133,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             seeds = (self.random_state,)
         else:
             seeds = (check_random_state(self.random_state).randint(2**31 - 1),)
-        return stream("start", *map(int, seeds))
+        return random_stream("start", *map(int, seeds))
 
     def _solver_options(self) -> SolverOptions:
         INIT.parse(self.init)  # raises for an unknown start
@@ -280,8 +280,8 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         X = training.matrix
         rank = self._rank(guide, *X.shape)
         solving = self._solver_options()
-        work_on_cpu = X.entries * rank if backend.on_host(X.like) else 0
-        with threads(work_on_cpu):
+        work_on_cpu = X.entries * rank if backend.is_on_host(X.like) else 0
+        with threads_for_fit(work_on_cpu):
             fit = factorize(self.method, training, rank, self._method_params(), solving, self._rng(), guide)
             may_prune = guide.known is not None or self.encoder == "pruned"
             is_of_counts = may_prune and training.holds_counts
@@ -310,7 +310,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         requested: int | None = RANK.parse(self.n_components)
         if guide.count:
             return guided_rank(guide, requested, samples, features)
-        default = len(self.classes_) if self.method.rank == "classes" else usual_rank(samples, features)
+        default = len(self.classes_) if self.method.rank == "classes" else default_rank(samples, features)
         rank = requested or min(default, samples, features)
         if rank > min(samples, features):
             raise InputError(
@@ -344,7 +344,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         # The summary's error is relative to the weighted norm of the known entries.
         squares, unit = training.lengths
         if training.weights is not None or training.has_gaps:
-            squares = backend.widened(without_gaps(training.matrix.values)) ** 2
+            squares = backend.to_wide_dtype(without_gaps(training.matrix.values)) ** 2
             unit = 1
         if training.weights is not None:
             squares = squares * training.weights
@@ -374,7 +374,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             return backend.cast(codes, data.matrix.like.dtype)
 
         if data.weights is None:
-            return by_blocks(encode, data.samples)
+            return apply_by_blocks(encode, data.samples)
         return encode(data.samples)
 
     @available_if(lambda self: self.method.name == "nmf")  # type: ignore[untyped-decorator]
@@ -409,7 +409,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _online_rank(self, is_first: bool, samples: int, features: int) -> int:
         """Return the rank for a batch of this shape. The first batch settles it, and it may exceed the batch's size."""
         if is_first:
-            rank: int = RANK.parse(self.n_components) or usual_rank(samples, features)
+            rank: int = RANK.parse(self.n_components) or default_rank(samples, features)
         else:
             rank = self.n_components_
         if rank > features:
@@ -429,7 +429,7 @@ class Factorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         params = self.method.resolve(self._method_params())
         problem = Problem(training, scaled, rank, params, solving.init, self._rng())
         assert self.method.minimises
-        with threads(batch.entries * rank):
+        with threads_for_fit(batch.entries * rank):
             self._online = self._online.updated(self.method.minimises(problem))
         self._set_basis(Completion(unit_rows(self._online.basis), "frobenius"), batch)
 

@@ -13,8 +13,8 @@ from typing import BinaryIO
 
 from nmfcli.core import output_records
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import drafted, require_folder, walk
-from nmfcli.core.hashing import place_of
+from nmfcli.core.files import atomic_path, require_folder, walk_files
+from nmfcli.core.hashing import digest_path
 
 # The suffixes that name a file format, each with advice on the command that writes that format, if any does.
 FORMATS = {
@@ -54,10 +54,10 @@ class Outputs:
             raise InputError(
                 f"{path} is no ordinary file, but something like a device, a pipe or a loop of links; name a file"
             )
-        if place_of(path) in self.paths:
+        if digest_path(path) in self.paths:
             raise InputError(f"{path} is named for two outputs; give each its own name")
         require_folder(path.parent)
-        self.paths[place_of(path)] = path
+        self.paths[digest_path(path)] = path
 
     def add_series(self, folder: Path, kind: str) -> list[Path]:
         """Name a folder that gets numbered files, and return those of an earlier run."""
@@ -75,7 +75,7 @@ class Outputs:
             self.add(path)
         return earlier
 
-    def require(self, inputs: Iterable[str | Path] = (), sources: Collection[str] = ()) -> None:
+    def require_harmless(self, inputs: Iterable[str | Path] = (), sources: Collection[str] = ()) -> None:
         """Refuse any output that would destroy something.
 
         Args:
@@ -105,7 +105,7 @@ class Outputs:
         The file at `path` is checked again then, since the user may have saved one there while the command worked. The
         record comes before the move, so that another command never sees the file without it.
         """
-        with drafted(path) as draft:
+        with atomic_path(path) as draft:
             with draft.open("xb") as file:
                 yield file
             self._require_replaceable(path)
@@ -115,8 +115,8 @@ class Outputs:
     def write(self, path: Path, content: str | bytes) -> None:
         """Write a whole file. A page or a script gets a seal."""
         data = content.encode() if isinstance(content, str) else content
-        if path.suffix in output_records.COMMENTS:
-            data = output_records.sealed(data, path.suffix)
+        if path.suffix in output_records.COMMENT_FORMATS:
+            data = output_records.with_seal(data, path.suffix)
         with self.open(path) as file:
             file.write(data)
 
@@ -136,7 +136,7 @@ def _refuse_inputs(outputs: Iterable[Path], inputs: list[Path]) -> None:
     input_files = set(map(_identity, inputs))
     files_in_folders = set()
     for folder in filter(Path.is_dir, inputs):
-        files_in_folders |= {_identity(file) for file in walk(folder) if file.exists()}
+        files_in_folders |= {_identity(file) for file in walk_files(folder) if file.exists()}
     for path in outputs:
         identity = _identity(path)
         if identity in input_files or (identity in files_in_folders and _is_sample(path)):

@@ -13,7 +13,7 @@ from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.data.new_samples import in_form_of
 from nmfcli.models.amounts import component_names, in_units
 from nmfcli.models.model import Model, load_model
-from nmfcli.models.predictions import answers
+from nmfcli.models.predictions import prediction_document
 from nmfcli.options.reading import ReadOptions
 from nmfcli.solvers.coding import total_loss
 from nmfcli.solvers.matrices import as_matrix
@@ -104,7 +104,7 @@ class SavedModel:
 
     def predict(self, X: Any) -> Array:
         """Return the labels that `nmf predict` gives, as text."""
-        predictions = answers(self.model, self._read(X), top=None, reject=0)["predictions"]
+        predictions = prediction_document(self.model, self._read(X), top=None, reject=0)["predictions"]
         return np.array([prediction["label"] for prediction in predictions])
 
     def _read(self, X: Any) -> Dataset:

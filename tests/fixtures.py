@@ -9,9 +9,10 @@ import pytest
 from typer.main import get_command
 
 from nmfcli.cli import main
-from nmfcli.report.compose import compose, parts_of
-from nmfcli.report.filtering import selected
+from nmfcli.report.compose import compose
+from nmfcli.report.filtering import filter_and_rename
 from nmfcli.report.gather import gather
+from nmfcli.report.parts import parts_of
 from nmfcli.runner.experiment import parse
 from nmfcli.runner.local import run_jobs
 from nmfcli.runner.manifest import manifest_of
@@ -27,7 +28,7 @@ ACTIONS = ("hop", "sway", "swell")
 def command(tmp_path, monkeypatch):
     """Run a command with --json in this process and in an empty folder, and return its document."""
     monkeypatch.chdir(tmp_path)
-    main.register(main.NAMED)
+    main.register(main.COMMANDS_BY_NAME)
 
     def run(line):
         with contextlib.redirect_stdout(io.StringIO()) as printed:
@@ -54,7 +55,7 @@ class Study:
         return gather(self.folder).rows
 
     def report(self, only=()):
-        results = selected(gather(self.folder), only, [])
+        results = filter_and_rename(gather(self.folder), only, [])
         return compose(results, parts_of(results), with_data=False)
 
     def verdict(self, only=()):

@@ -1,4 +1,4 @@
-"""Runs the command in a process that is forked from one which has the large libraries loaded.
+"""Runs the command in a process that is forked from one which has the package and its large libraries loaded.
 
 Loading them anew would take most of each command's time, and the tests run thousands.
 """
@@ -12,10 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-LIBRARIES = """h5py jinja2 matplotlib.backends.backend_agg matplotlib.figure natsort pandas PIL.Image pydantic scipy.io
-scipy.optimize scipy.stats sklearn.cluster sklearn.datasets sklearn.linear_model sklearn.manifold typer yaml"""
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(LIBRARIES.split())
+CONTEXT.set_forkserver_preload(["tests.preloaded"])
 
 
 def command(words, folder, environment, outputs):
@@ -25,6 +23,9 @@ def command(words, folder, environment, outputs):
     for number, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
     sys.path.insert(0, str(folder))
+    if Path("nmfcli").is_dir():  # a test has put a changed copy of the package there
+        for name in [name for name in sys.modules if name.partition(".")[0] == "nmfcli"]:
+            del sys.modules[name]
     sys.argv = ["nmf", *words]
     try:
         runpy.run_module("nmfcli", run_name="__main__")

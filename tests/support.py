@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from nmfcli.data.dataset import Layout, build
-from nmfcli.evaluation.protocols import design
+from nmfcli.data.dataset import Layout, build_dataset
+from nmfcli.evaluation.protocols import design_splits
 from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.evaluation.tasks import Configuration, Task, evaluate
 
@@ -23,7 +23,7 @@ def blobs(classes=3, each=8, features=12, seed=0, noise=0.5):
 
 def pictures(classes=4, each=8, shape=(12, 10), noise=0.5, seed=0):
     X, y = blobs(classes, each, shape[0] * shape[1], seed, noise)
-    return replace(build(100 * X, y, layout=Layout(X.shape[1], shape)), name="toy", origin="toy")
+    return replace(build_dataset(100 * X, y, layout=Layout(X.shape[1], shape)), name="toy", origin="toy")
 
 
 def toy_file(folder, name="toy.npz", **options):
@@ -54,8 +54,8 @@ def save_images(folder, data):
 
 
 def tasks_of(data, method, params=None, **typed):
-    plan = design(data, {"repeats": 1} | typed)
-    choice = TASKS[plan.protocol.task].candidates(method, typed, params or {}, data, plan.samples)
+    plan = design_splits(data, {"repeats": 1} | typed)
+    choice = TASKS[plan.protocol.task].candidates(method, typed, params or {}, data, plan.min_training_size)
     return [Task(Configuration(data, choice, plan.protocol), split, True) for split in plan.splits()]
 
 

@@ -14,7 +14,7 @@ from sklearn.impute import KNNImputer
 from benchmarks.truth import gaps, outliers, ranks, signatures
 from benchmarks.truth.suite import drawn, title
 from nmfcli import NMF
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.threads import use_one_thread
 from nmfcli.data.known.planted import Design
 
@@ -61,7 +61,7 @@ def real_gaps(designs: Sequence[Design]) -> bool:
     truth = truth / truth.std(axis=0)
     errors, neighbour_errors = [], []
     for seed in SEEDS:
-        is_gap = stream("cancer", seed).random(truth.shape) < 0.3
+        is_gap = random_stream("cancer", seed).random(truth.shape) < 0.3
         samples = np.where(is_gap, np.nan, truth)
         errors.append(gaps.filling_error(samples, truth, 15, seed=seed))
         residual = KNNImputer().fit_transform(samples) - truth

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.truth.suite import drawn
 from nmfcli import NMF
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data.known.planted import Design
 
 
@@ -16,7 +16,7 @@ def clean_error(design: Design, loss: str | None, share: float) -> float:
     This share of the entries is first replaced by values that are spread evenly up to the largest one.
     """
     planted = drawn(design)
-    rng = stream("outliers", repr(design))
+    rng = random_stream("outliers", repr(design))
     is_outlier = rng.random(planted.samples.shape) < share
     samples = np.where(is_outlier, rng.uniform(0, planted.samples.max(), is_outlier.shape), planted.samples)
     with warnings.catch_warnings(action="ignore"):

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.data.dataset import build
+from nmfcli.data.dataset import build_dataset
 from nmfcli.data.known import planted
 from nmfcli.methods.method import Method
 from nmfcli.pipelines.catalogue import declaration
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from nmfcli.selection.rank_choice import RESTARTS, auto_rank
 
 SCALING_ROUNDS = 100
@@ -17,10 +17,10 @@ SCALING_ROUNDS = 100
 
 def suggestion(samples: Array, method: str = "nmf", restarts: int = RESTARTS) -> int:
     """Return what `nmf rank` suggests."""
-    data = replace(build(samples), name="planted")
+    data = replace(build_dataset(samples), name="planted")
     declared = declaration(method)
     assert isinstance(declared, Method)
-    return auto_rank(declared, choose(method, {}, {}, data, len(data)).recipe, data, (0,), restarts)
+    return auto_rank(declared, choose_candidates(method, {}, {}, data, len(data)).recipe, data, (0,), restarts)
 
 
 def variances(clean: Array, noise: str, level: float) -> Array:

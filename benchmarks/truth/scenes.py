@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import Unavailable
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data import sources
 from nmfcli.options.reading import ReadOptions
 
@@ -52,4 +52,4 @@ def scenes() -> Iterator[tuple[str, Array, Array]]:
         "5 materials, deep shade": (5, 2, 0.25),
     }
     for title, design in designs.items():
-        yield title, *scene(*design, stream("scene", title))
+        yield title, *scene(*design, random_stream("scene", title))

@@ -8,7 +8,7 @@ import pandas as pd
 from nmfcli.core import environment
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import Unavailable
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data.known import fetch, planted
 from nmfcli.learners.amounts import shares
 
@@ -48,7 +48,7 @@ def refit_errors(draw: planted.Draw, amounts: Array) -> tuple[float, float, floa
 def tumours(rank: int, seed: int) -> planted.Draw:
     """Draw this many of the signatures, and tumours that each have a few of them."""
     signatures = catalogue().to_numpy()
-    rng = stream("tumours", rank, seed)
+    rng = random_stream("tumours", rank, seed)
     basis = signatures[rng.choice(len(signatures), rank, replace=False)]
     codes = TYPICAL_TOTAL * planted.exposures(TUMOURS, rank, rng)
     return planted.Draw(rng.poisson(codes @ basis).astype(np.float64), basis, codes)

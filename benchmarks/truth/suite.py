@@ -1,6 +1,6 @@
 """The suite of planted problems. Defaults are chosen on DEVELOPMENT, and the docs report HELD_OUT."""
 
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data.known.planted import Design, Draw, draw
 
 DEVELOPMENT = (
@@ -59,7 +59,7 @@ HELD_OUT = (
 
 
 def drawn(design: Design, seed: int = 0) -> Draw:
-    return draw(design, stream("suite", repr(design), seed))
+    return draw(design, random_stream("suite", repr(design), seed))
 
 
 def title(design: Design) -> str:

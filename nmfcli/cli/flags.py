@@ -128,9 +128,9 @@ def _parameter_for(option: Option, is_repeatable: bool) -> inspect.Parameter:
         flags = [flag(name) for name in (option.name, *option.aliases)]
         completer = complete
 
-    help_text = option.described
-    if option.usual_text:
-        help_text += f" [default: {option.usual_text}]"
+    help_text = option.help_with_choices
+    if option.default_text:
+        help_text += f" [default: {option.default_text}]"
     typer_option = typer.Option(
         *flags,
         help=help_text,
@@ -148,7 +148,7 @@ def _as_in_experiment_file(option: Option, value: Any) -> Any:
         return _values_by_parameter(option, value)
     if not isinstance(value, list) or option.name in SlurmOptions.options():
         return value
-    value_may_hold_commas = Trait.WHOLE in option.traits and Trait.LIST not in option.traits
+    value_may_hold_commas = Trait.KEEPS_COMMAS in option.traits and Trait.LIST not in option.traits
     if len(value) > 1 and (value_may_hold_commas or option.name == "data"):
         return value
     return ",".join(value)
@@ -191,7 +191,7 @@ def available_device(typed: str | None) -> str:
     from nmfcli.core import devices
 
     name = DEVICE.parse(typed) or CPU
-    devices.names_of(name)
+    devices.expand_name(name)
     return str(name)
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
-from nmfcli.core.errors import InputError, unknown
-from nmfcli.options.fitting import GRID, SUBJECT, TUNE, Recipe, ScoringOptions, SolverOptions
+from nmfcli.core.errors import InputError, unknown_name_error
+from nmfcli.options.fitting import DATA_AND_SET, GRID, TUNE, Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
 from nmfcli.options.record import Option
@@ -14,7 +14,7 @@ from nmfcli.options.slurm import SlurmOptions
 
 HELP_WIDTH = 110  # characters
 TOPICS: dict[str, tuple[Option, ...]] = {
-    "Data and method": (*SUBJECT, *Recipe.options().values(), TUNE, GRID),
+    "Data and method": (*DATA_AND_SET, *Recipe.options().values(), TUNE, GRID),
     "Solver": tuple(SolverOptions.options().values()),
     "Codes and classifier": tuple(ScoringOptions.options().values()),
     "Protocol": PROTOCOL,
@@ -102,7 +102,7 @@ class CommandGroup(TyperGroup):
         name = args[0]
         is_completing = ctx.resilient_parsing
         if name not in self.commands and not name.startswith("-") and not is_completing:
-            raise unknown("command", name, self.commands)
+            raise unknown_name_error("command", name, self.commands)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:

@@ -30,7 +30,7 @@ from nmfcli.cli.commands import (
 )
 from nmfcli.cli.flags import CommandFunction, with_quiet
 from nmfcli.cli.help import HELP_WIDTH, Command, CommandGroup
-from nmfcli.core.errors import InputError, NmfError, near
+from nmfcli.core.errors import InputError, NmfError, close_matches
 
 EXIT_FAILED = 1  # the work failed
 EXIT_BAD_INPUT = 2  # the command line or an input is wrong
@@ -38,7 +38,7 @@ EXIT_SIGNAL_BASE = 128  # plus the number of the signal that stopped the command
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 GC_THRESHOLD = 100_000  # new objects between garbage collections. Imports make many objects, and little garbage
 
-NAMED: dict[str, CommandFunction] = {
+COMMANDS_BY_NAME: dict[str, CommandFunction] = {
     "prepare": prepare.prepare,
     "datasets": datasets.datasets,
     "methods": methods.methods,
@@ -95,10 +95,10 @@ def main() -> NoReturn:
         signal.signal(number, _raise_stopped)
     gc.set_threshold(GC_THRESHOLD)
     output.set_up()
-    if len(sys.argv) > 1 and sys.argv[1] in NAMED:
+    if len(sys.argv) > 1 and sys.argv[1] in COMMANDS_BY_NAME:
         register([sys.argv[1]])  # setting up the other commands would take a fiftieth of a second
     else:
-        register(NAMED)
+        register(COMMANDS_BY_NAME)
     sys.exit(_run_command())
 
 
@@ -106,7 +106,7 @@ def register(names: Iterable[str]) -> None:
     """Add the commands with these names to `app`."""
     for name in names:
         add_command = app.command(name, cls=Command)
-        add_command(with_quiet(NAMED[name]))
+        add_command(with_quiet(COMMANDS_BY_NAME[name]))
 
 
 def _raise_stopped(signal_number: int, frame: FrameType | None) -> NoReturn:
@@ -152,7 +152,7 @@ def _usage_error_text(error: Any) -> str:
     For an unknown option, Typer suggests even distant ones. Only a likely slip is kept.
     """
     if getattr(error, "possibilities", None):
-        error.possibilities = near(error.option_name, error.possibilities)
+        error.possibilities = close_matches(error.option_name, error.possibilities)
     context = getattr(error, "ctx", None)
     command = context.command_path if context else "nmf"
     return f"{error.format_message()}\nSee {command} --help."

@@ -27,16 +27,16 @@ def set_up() -> None:
     progress.log.setLevel(logging.INFO)
     progress.log.propagate = False
     if sys.stderr.isatty():
-        progress.show_with(_progress_bar)
+        progress.set_display(_progress_bar)
     else:
-        progress.show_with(_progress_lines)
+        progress.set_display(_progress_lines)
 
 
 def set_quiet(is_quiet: bool) -> None:
     """Turn off messages and progress if --quiet was typed."""
     if is_quiet:
         progress.log.setLevel(logging.WARNING)
-        progress.show_with(progress.silent)
+        progress.set_display(progress.silent_display)
 
 
 def discard(stream: TextIO) -> None:

@@ -10,7 +10,7 @@ import typer
 from nmfcli.cli import output
 from nmfcli.cli.flags import DEFAULT_RESULTS, TypedOptions
 from nmfcli.core.environment import allowed_cpus
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.core.text import counted
 from nmfcli.options.device import CPU, DEVICE
 from nmfcli.options.slurm import slurm_options
@@ -95,7 +95,7 @@ class Launcher:
         from nmfcli.runner.plan import parse_shard
 
         if self.backend not in BACKENDS:
-            raise unknown("backend", self.backend, BACKENDS)
+            raise unknown_name_error("backend", self.backend, BACKENDS)
         if self.backend == "slurm":
             if self.shard:
                 raise InputError("--backend slurm makes the shards itself; --array N sets their number")
@@ -115,11 +115,11 @@ class Launcher:
 
         On Slurm, each shard's `nmf run` gets the `shard_options` as flags.
         """
-        from nmfcli.pipelines.catalogue import require_device_taken
+        from nmfcli.pipelines.catalogue import require_device_supported
         from nmfcli.runner.manifest import manifest_of
 
         device = DEVICE.parse(self.device) or plan.experiment.device or CPU
-        require_device_taken((point.method for point in plan.experiment.points), device)
+        require_device_supported((point.method for point in plan.experiment.points), device)
         manifest = manifest_of(plan, ["nmf", *sys.argv[1:]], store.folder)
         if self.backend == "slurm":
             return self._run_on_slurm(plan, store, manifest, device, shard_options)
@@ -133,9 +133,9 @@ class Launcher:
         from nmfcli.runner.local import run_jobs
 
         jobs = self._jobs_of_shard(plan)
-        devices.names_of(device)  # raises if this machine lacks the device
+        devices.expand_name(device)  # raises if this machine lacks the device
         if manifest.name and not self.shard:
-            store.announce(manifest)
+            store.put_manifest_and_warn(manifest)
         else:
             store.put_manifest(manifest)
         workers = self.jobs
@@ -147,7 +147,7 @@ class Launcher:
     def _run_on_slurm(
         self, plan: "Plan", store: "Store", manifest: "Manifest", device: str, shard_options: dict[str, Any]
     ) -> FinishedRun | None:
-        from nmfcli.runner.slurm.submission import draft, submit, wait_for
+        from nmfcli.runner.slurm.submission import draft_submission, submit, wait_for
 
         if device not in (CPU, "cuda"):
             raise InputError(f"Slurm chooses each job's GPU, so use --device cuda, not {device}")
@@ -155,7 +155,7 @@ class Launcher:
             shard_options["device"] = device
         shard_options["jobs"] = self.jobs
         options = slurm_options(plan.experiment.slurm, self.typed_slurm_options)
-        submission = draft(plan, store, options, shard_options, self.dry_run)
+        submission = draft_submission(plan, store, options, shard_options, self.dry_run)
         if self.dry_run:
             self._print(submission.counts | {"script": submission.script}, submission.script)
             return None
@@ -168,19 +168,19 @@ class Launcher:
 
     def _jobs_of_shard(self, plan: "Plan") -> list["Job"]:
         """Return the jobs of the shard that --shard names, or all jobs without it."""
-        from nmfcli.runner.plan import parse_shard, shards
+        from nmfcli.runner.plan import divide_into_shards, parse_shard
 
         if not self.shard:
             return plan.jobs()
         index, count = parse_shard(self.shard)
-        return shards(plan.jobs(), count).get(index, [])
+        return divide_into_shards(plan.jobs(), count).get(index, [])
 
     def _print_task_counts(self, plan: "Plan", store: "Store") -> None:
-        from nmfcli.runner.plan import keys
+        from nmfcli.runner.plan import task_keys
 
-        task_keys = keys(self._jobs_of_shard(plan))
-        counts, _ = store.status(task_keys)
-        total = len(task_keys)
+        keys = task_keys(self._jobs_of_shard(plan))
+        counts, _ = store.status(keys)
+        total = len(keys)
         self._print({"total": total, **counts}, f"{counted(total, 'task')}, {counts['done']} done")
 
     def _print(self, document: object, text: str | None) -> None:

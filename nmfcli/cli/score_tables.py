@@ -4,6 +4,7 @@ from nmfcli.cli import output
 from nmfcli.core.text import printable
 from nmfcli.evaluation import protocols
 from nmfcli.report import wording
+from nmfcli.report.notes import failure_notes, fit_notes
 from nmfcli.report.rows import Row
 from nmfcli.runner.local import Tally
 
@@ -18,9 +19,9 @@ def print_run(rows: list[Row], tally: Tally, as_json: bool, with_tables: bool = 
         output.document({"results": [row.as_json() for row in rows], "tasks": tally.counts})
     elif with_tables:
         print_rows(rows)
-    for note in wording.fit_notes(rows):
+    for note in fit_notes(rows):
         output.message(note)
-    for note in wording.failure_notes(tally.causes):
+    for note in failure_notes(tally.causes):
         output.warning(note)
     output.message(f"tasks: {tally}")
 
@@ -28,7 +29,7 @@ def print_run(rows: list[Row], tally: Tally, as_json: bool, with_tables: bool = 
 def print_rows(rows: list[Row]) -> None:
     """Print a table of scores for each data set and protocol."""
     groups: dict[object, list[Row]] = {}
-    for row in wording.compared(rows):
+    for row in wording.with_differences(rows):
         groups.setdefault((row.config.origin, row.protocol), []).append(row)
     for group in groups.values():
         _print_heading(group)
@@ -68,7 +69,7 @@ def _print_table(rows: list[Row]) -> None:
 def _setting_cells(row: Row) -> dict[str, str]:
     """Return the cells that come before the scores, by the names of their columns."""
     config = row.config
-    encoder = config.encoder if row.encodes else None
+    encoder = config.encoder if row.encodes_new_samples else None
     classifier = f"{config.knn}-NN {config.distance}" if config.knn else config.classifier
     return {
         "method": wording.label(row, without=dict.fromkeys(SETTINGS_WITH_COLUMNS)),
@@ -88,5 +89,5 @@ def _print_tuned_settings(rows: list[Row]) -> None:
     for method, choice in choices.items():
         if choice:
             output.result(printable(f"{method} chose {choice}"))
-    if any(wording.EDGE in choice for choice in choices.values()):
+    if any(wording.EDGE_MARK in choice for choice in choices.values()):
         output.result(wording.EDGE_NOTE)

@@ -60,25 +60,25 @@ def unit_rows(matrix: Matrix) -> Matrix:
     if matrix.dtype != np.float32:
         matrix = matrix.astype(np.float64)
         values = stored_values(matrix)
-        values /= peak(matrix) or 1.0  # so that the squares neither overflow nor vanish
+        values /= max_abs(matrix) or 1.0  # so that the squares neither overflow nor vanish
     norms = np.sqrt(squared_row_norms(matrix))
     factors = 1 / np.where(norms > 0, norms, 1)
     return scale_rows(matrix, factors).astype(matrix.dtype, copy=False)
 
 
-def peak(matrix: Matrix) -> float:
+def max_abs(matrix: Matrix) -> float:
     """Return the largest absolute entry."""
     values = stored_values(matrix)
     return max(float(values.max(initial=0)), -float(values.min(initial=0)))
 
 
-def monotone(matrix: Array) -> Array:
+def is_monotone(matrix: Array) -> Array:
     """Return whether a vector, or each column of a matrix, rises at every step or falls at every step."""
     steps = np.diff(matrix, axis=0)
     return np.asarray((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
 
 
-def clipped(matrix: Matrix) -> tuple[Matrix, int]:
+def clip_negatives(matrix: Matrix) -> tuple[Matrix, int]:
     """Return the matrix with 0 for its negative values, and how many those were. The argument is not changed."""
     negative_count = int(np.count_nonzero(stored_values(matrix) < 0))
     if negative_count:
@@ -88,7 +88,7 @@ def clipped(matrix: Matrix) -> tuple[Matrix, int]:
     return matrix, negative_count
 
 
-def position(matrix: Matrix, index: int) -> tuple[int, int]:
+def entry_position(matrix: Matrix, index: int) -> tuple[int, int]:
     """Return the row and the column of the entry at this index of the flattened `stored_values`."""
     if is_sparse(matrix):
         row = int(np.searchsorted(matrix.indptr, index, "right")) - 1

@@ -26,13 +26,13 @@ def row_blocks(count: int, width: int, min_rows: int = 1, *, like: backend.Array
         min_rows: For work with a matrix product, which is slow on fewer rows than this.
         like: An array on the device that does the work.
     """
-    entries = BLOCK_ENTRIES if backend.on_host(like) else DEVICE_ENTRIES
+    entries = BLOCK_ENTRIES if backend.is_on_host(like) else DEVICE_ENTRIES
     return _slices(count, max(min_rows, entries // max(width, 1)))
 
 
 def cache_blocks(count: int, width: int, min_rows: int = 1, *, like: backend.Array = 0) -> list[slice]:
     """Cut rows as `row_blocks` does, but so that work with several passes over a block stays in the CPU's cache."""
-    entries = CACHE_ENTRIES if backend.on_host(like) else DEVICE_ENTRIES
+    entries = CACHE_ENTRIES if backend.is_on_host(like) else DEVICE_ENTRIES
     return _slices(count, max(min_rows, entries // max(width, 1)))
 
 
@@ -64,7 +64,7 @@ def is_large(matrix: Matrix) -> bool:
     return limits.is_large(bytes_per_entry * matrix.size)
 
 
-def by_blocks(function: Callable[[Matrix], Matrix], matrix: Matrix) -> Matrix:
+def apply_by_blocks(function: Callable[[Matrix], Matrix], matrix: Matrix) -> Matrix:
     """Return `function(matrix)`, block by block if the matrix is large. The function must treat each row by itself."""
     if not is_large(matrix):
         return function(matrix)
@@ -72,7 +72,7 @@ def by_blocks(function: Callable[[Matrix], Matrix], matrix: Matrix) -> Matrix:
     return _concatenate(results, len(matrix))
 
 
-def summed(function: Callable[[Matrix], Array], matrix: Matrix) -> backend.Array:
+def sum_by_blocks(function: Callable[[Matrix], Array], matrix: Matrix) -> backend.Array:
     """Return `function(matrix)`, block by block if the matrix is large. The function must be a sum over the rows."""
     parts = [matrix]
     if is_large(matrix):
@@ -80,7 +80,7 @@ def summed(function: Callable[[Matrix], Array], matrix: Matrix) -> backend.Array
     return sum(map(function, parts))
 
 
-def taken(matrix: Matrix, rows: Array) -> Matrix:
+def take_rows(matrix: Matrix, rows: Array) -> Matrix:
     """Return `matrix[rows]`, copied block by block if the matrix is large."""
     if not is_large(matrix) or not len(rows):
         return matrix[rows]
@@ -92,7 +92,7 @@ def contiguous(matrix: Array) -> Array:
     """Return the matrix aligned and in C order, as matrix products need it. It is copied only if necessary."""
     if matrix.flags.c_contiguous and matrix.flags.aligned:
         return matrix
-    copied: Array = by_blocks(lambda rows: rows.copy(), matrix)
+    copied: Array = apply_by_blocks(lambda rows: rows.copy(), matrix)
     return copied
 
 

@@ -25,7 +25,7 @@ class Device:
 
     @property
     def is_host(self) -> bool:
-        return backend.on_host(self.like)
+        return backend.is_on_host(self.like)
 
 
 HOST = Device("cpu", "cpu", np.zeros(0, np.float32))
@@ -41,7 +41,7 @@ def for_encoders() -> Device:
     return current() if backend.has_float64(current().like) else HOST
 
 
-def names_of(name: str) -> list[str]:
+def expand_name(name: str) -> list[str]:
     """Return the names of the devices that `name` stands for: for `cuda`, all the GPUs. Raise if there is none."""
     if name == HOST.name:
         return [name]
@@ -74,7 +74,7 @@ def find(name: str) -> Device:
     """Return the device of this name, or the first of those that it stands for."""
     if name == HOST.name:
         return HOST
-    name = names_of(name)[0]
+    name = expand_name(name)[0]
     import torch
 
     model = "mps" if name == "mps" else f"cuda ({torch.cuda.get_device_name(name)})"

@@ -34,7 +34,7 @@ def raw_dir() -> Path | None:
     return Path(folder).expanduser() if folder else None
 
 
-def offline() -> bool:
+def is_offline() -> bool:
     """Return whether NMF_OFFLINE forbids downloads."""
     return os.environ.get("NMF_OFFLINE", "").lower() not in ("", "0", "false", "no")
 

@@ -24,7 +24,7 @@ class FitError(NmfError, ArithmeticError):
     """A fit that diverged or collapsed, and must not be scored."""
 
 
-def near(name: str, known: Iterable[str]) -> list[str]:
+def close_matches(name: str, known: Iterable[str]) -> list[str]:
     """Return a list with the known name that a mistyped `name` most likely means, or an empty list.
 
     Case and leading dashes are ignored. It tries a swap of two neighbouring letters, then the most similar name, and
@@ -48,10 +48,10 @@ def near(name: str, known: Iterable[str]) -> list[str]:
     return []
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+def unknown_name_error(kind: str, name: object, known: Iterable[str]) -> InputError:
     """Return the error for a name that is not among `known`. It suggests the nearest name, or else lists them all."""
     names = list(known)
-    suggestions = near(str(name), names)
+    suggestions = close_matches(str(name), names)
     if suggestions:
         hint = f"Did you mean '{suggestions[0]}'?"
     else:

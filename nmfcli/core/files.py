@@ -22,9 +22,9 @@ from nmfcli.core.errors import InputError, NmfError
 from nmfcli.core.hashing import digest
 
 # nmf's pictures name one of these as the software that made them. That keeps them from being read as samples.
-FIGURE = "nmfcli figure"
-MASK = "nmfcli mask"
-PICTURE_PAIR = "nmfcli reconstruction"
+FIGURE_SOFTWARE = "nmfcli figure"
+MASK_SOFTWARE = "nmfcli mask"
+RECONSTRUCTION_SOFTWARE = "nmfcli reconstruction"
 
 # What reading a damaged or foreign `.npz` file may raise.
 DAMAGED_FILE_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
@@ -49,7 +49,7 @@ class NewerFormat(InputError):
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, and rename it to `path` at the end. Readers see the whole file or none."""
     if os.path.islink(path):
         path = Path(os.path.realpath(path))  # a link stays a link
@@ -66,9 +66,9 @@ def drafted(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that becomes `path` once it is whole."""
-    with drafted(path) as draft, draft.open("xb") as file:
+    with atomic_path(path) as draft, draft.open("xb") as file:
         yield file
 
 
@@ -84,13 +84,13 @@ def require_folder(path: Path) -> None:
 
 def write_text(path: Path, text: str) -> None:
     """Write the text atomically, in UTF-8."""
-    with atomic(path) as file:
+    with atomic_file(path) as file:
         file.write(text.encode())
 
 
 def write_arrays(path: Path, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """Write the `.npz` of `pack_arrays` atomically."""
-    with atomic(path) as file:
+    with atomic_file(path) as file:
         pack_arrays(file, kind, version, meta, arrays)
 
 
@@ -113,7 +113,7 @@ def _padding_field(offset: int, name: str) -> bytes:
     return ZIP_FIELD_HEADER.pack(PADDING_FIELD_ID, padding) + bytes(padding)
 
 
-def npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def read_npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     """Return an `.npy` file's shape, whether it is in Fortran order, and its dtype. Stop at the first value."""
     if np.lib.format.read_magic(file) == (1, 0):
         return np.lib.format.read_array_header_1_0(file)
@@ -128,7 +128,7 @@ def _read_member(archive: Any, name: str, file: BinaryIO) -> Array:
     file.seek(member.header_offset + ZIP_HEADER_BYTES - ZIP_LENGTHS.size)
     name_length, extra_length = ZIP_LENGTHS.unpack(file.read(ZIP_LENGTHS.size))
     file.seek(name_length + extra_length, os.SEEK_CUR)
-    shape, is_fortran_order, dtype = npy_header(file)
+    shape, is_fortran_order, dtype = read_npy_header(file)
     if dtype.hasobject:
         raise ValueError("pickled")
     order: Literal["C", "F"] = "F" if is_fortran_order else "C"
@@ -179,7 +179,7 @@ def safe_name(name: str) -> str:
     return f"{stem}-{digest(name)[:8]}"
 
 
-def walk(folder: Path) -> Iterator[Path]:
+def walk_files(folder: Path) -> Iterator[Path]:
     """Yield every file below `folder`. Links are followed, except those that lead back up and would make a loop."""
 
     def refuse(error: OSError) -> None:
@@ -192,7 +192,7 @@ def walk(folder: Path) -> Iterator[Path]:
             yield Path(parent, name)
 
 
-def unused_name(folder: Path, stem: str, suffix: str) -> Path:
+def timestamped_path(folder: Path, stem: str, suffix: str) -> Path:
     """Return a new path in `folder`. Its name has the time, and a random part for jobs that start in one second."""
     timestamp = time.strftime("%Y%m%d-%H%M%S")
     return folder / f"{safe_name(stem.lower())}-{timestamp}-{secrets.token_hex(3)}{suffix}"

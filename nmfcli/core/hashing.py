@@ -34,11 +34,11 @@ def digest_arrays(*arrays: Matrix | None) -> str:
     return state.hexdigest()[:DIGEST_LENGTH]
 
 
-def place_of(path: str | Path) -> str:
+def digest_path(path: str | Path) -> str:
     """Return a hash of where a file lies, which can be stored without giving the path away."""
     return digest(os.path.realpath(path))
 
 
-def stream(*parts: object) -> np.random.Generator:
+def random_stream(*parts: object) -> np.random.Generator:
     """Return the random generator that is seeded by these JSON values, such as ("split", seed, index)."""
     return np.random.default_rng(int(digest(*parts), 16))

@@ -29,7 +29,7 @@ class Account:
     paid: set[Cost] = field(default_factory=set)  # those whose time is already counted, as by computing them
 
     @property
-    def saved(self) -> float:
+    def saved_seconds(self) -> float:
         """The seconds that the code would have taken longer with an empty cache."""
         return sum(cost.seconds for cost in self.needed - self.paid)
 

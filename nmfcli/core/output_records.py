@@ -13,18 +13,18 @@ import zlib
 from pathlib import Path
 
 from nmfcli.core.environment import data_dir
-from nmfcli.core.hashing import digest, place_of
+from nmfcli.core.hashing import digest, digest_path
 from nmfcli.core.progress import log
 
 # The form of a comment, by the suffix of the file.
-COMMENTS = {".html": "<!-- {} -->", ".md": "<!-- {} -->", ".tex": "% {}", ".sh": "# {}", ".yaml": "# {}"}
+COMMENT_FORMATS = {".html": "<!-- {} -->", ".md": "<!-- {} -->", ".tex": "% {}", ".sh": "# {}", ".yaml": "# {}"}
 
 
 def _entry(command: str, path: Path, content: Path) -> Path:
     """Return the record's empty file for this command, this path, and the bytes in the file `content`."""
     with content.open("rb") as file:
         content_hash = hashlib.file_digest(file, "sha256").hexdigest()
-    name = digest(command, place_of(path), content_hash)
+    name = digest(command, digest_path(path), content_hash)
     return data_dir() / "written" / name[:2] / name
 
 
@@ -45,18 +45,18 @@ def record(command: str, path: Path, content: Path) -> bool:
     return True
 
 
-def sealed(content: bytes, suffix: str) -> bytes:
+def with_seal(content: bytes, suffix: str) -> bytes:
     """Return the text with a last line that shows later whether it was edited."""
-    seal = COMMENTS[suffix].format(f"Written by nmfcli, checksum {zlib.crc32(content):08x}")
+    seal = COMMENT_FORMATS[suffix].format(f"Written by nmfcli, checksum {zlib.crc32(content):08x}")
     return content + f"\n{seal}\n".encode()
 
 
 def _has_unbroken_seal(path: Path) -> bool:
-    if path.suffix not in COMMENTS:
+    if path.suffix not in COMMENT_FORMATS:
         return False
     content = path.read_bytes()
     above_seal = content.rsplit(b"\n", 2)[0]
-    return content == sealed(above_seal, path.suffix)
+    return content == with_seal(above_seal, path.suffix)
 
 
 def is_unchanged_output(command: str, path: Path) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Param:
     example: str = ""
     kind: type | None = None
     registry: str = ""  # module:NAME of a mapping whose keys are the choices; it is imported only to check a value
-    spell: Callable[[str], Any] | None = None  # parses text that no range or pattern describes into a standard form
+    parser: Callable[[str], Any] | None = None  # parses text that no range or pattern describes into a standard form
     version: int = 1  # of a penalty's weight: raise it when its meaning changes. Results at weight 0 stay valid
 
     @property
@@ -41,7 +41,7 @@ class Param:
     @property
     def allowed(self) -> str:
         """The values that it may take, in words."""
-        if self.spell:
+        if self.parser:
             return "text"
         if self.choices:
             return " or ".join(self.choices)
@@ -59,8 +59,8 @@ class Param:
         if value is None and self.default is None:
             return None
         text = str(value).strip()
-        if self.spell:
-            return self.spell(text)
+        if self.parser:
+            return self.parser(text)
         if self.type is bool:
             if text.lower() not in ("true", "false"):
                 raise self._refusal(value)
@@ -68,7 +68,7 @@ class Param:
         choices = pkgutil.resolve_name(self.registry) if self.registry else self.choices
         if choices:
             if text.lower() not in choices:
-                raise unknown(self.name, text, choices)
+                raise unknown_name_error(self.name, text, choices)
             return text.lower()
         if self.type is str:
             pattern = self.pattern or ".+"
@@ -96,7 +96,7 @@ class Param:
         return InputError(f"{self.name} must be {self.allowed}, not {value!r}")
 
 
-def pair(text: str, what: str) -> tuple[int, int]:
+def parse_pair(text: str, what: str) -> tuple[int, int]:
     """Return the two positive whole numbers in text such as 32x32. `what` names the setting in an error."""
     match = re.fullmatch(r"\s*([1-9]\d{0,8})\s*[xX×*]\s*([1-9]\d{0,8})\s*", text)
     if not match:
@@ -117,8 +117,8 @@ def _plain_value(text: str) -> Any:
     return text
 
 
-def open_param(name: str, default: Any = None) -> Param:
+def unchecked_param(name: str, default: Any = None) -> Param:
     """Return a parameter of someone else's code, which takes any plain value and is checked there."""
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise InputError(f"a parameter's name has only letters, digits and _, unlike {name!r}")
-    return Param(name, default, spell=_plain_value)
+    return Param(name, default, parser=_plain_value)

@@ -11,15 +11,15 @@ Display = Callable[[str, int], AbstractContextManager[Advance]]  # takes a loop'
 
 
 @contextmanager
-def silent(label: str, total: int) -> Iterator[Advance]:
+def silent_display(label: str, total: int) -> Iterator[Advance]:
     """Show no progress."""
     yield lambda: None
 
 
-_display: Display = silent
+_display: Display = silent_display
 
 
-def show_with(display: Display) -> None:
+def set_display(display: Display) -> None:
     """Make `track` report to this display from now on."""
     global _display
     _display = display
@@ -29,9 +29,9 @@ def show_with(display: Display) -> None:
 def track(label: str, total: int) -> Iterator[Advance]:
     """Yield a function to call after each of `total` steps. Only the outermost loop is shown."""
     display = _display
-    show_with(silent)
+    set_display(silent_display)
     try:
         with display(label, total) as advance:
             yield advance
     finally:
-        show_with(display)
+        set_display(display)

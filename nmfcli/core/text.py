@@ -27,15 +27,15 @@ def is_compressed(path: Path) -> bool:
     return path.suffix.lower() in COMPRESSIONS
 
 
-def inner_name(path: Path) -> str:
+def uncompressed_name(path: Path) -> str:
     """Return the file's name in lower case, without the suffix of its compression."""
     name = path.stem if is_compressed(path) else path.name
     return name.lower()
 
 
-def inner_suffix(path: Path) -> str:
+def format_suffix(path: Path) -> str:
     """Return the suffix that tells the file's format: .csv for both data.CSV and data.csv.gz."""
-    return Path(inner_name(path)).suffix
+    return Path(uncompressed_name(path)).suffix
 
 
 def read_bytes(path: Path, max_bytes: int | None = None) -> bytes:
@@ -66,7 +66,7 @@ def _decompress(path: Path, max_bytes: int | None) -> bytes:
         return content.getvalue()
 
 
-def opened(path: Path) -> BinaryIO:
+def open_binary(path: Path) -> BinaryIO:
     """Open the file for reading. A compressed one is expanded in memory."""
     if is_compressed(path):
         return io.BytesIO(read_bytes(path))
@@ -115,7 +115,7 @@ def _read_or_map(path: Path) -> Any:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def some(names: Sequence[object], max_count: int = 5) -> str:
+def abbreviated_list(names: Sequence[object], max_count: int = 5) -> str:
     """Return the first names, joined by commas. An ellipsis stands for any others."""
     shown = [str(name) for name in names[:max_count]]
     if len(names) > max_count:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from nmfcli.core.environment import allowed_cpus
 
-VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 MIN_THREADED_SIZE = 1e9  # samples × features × rank: a smaller fit gets one thread
 PROBE_SECONDS = 0.05  # how long matrix products run to find out whether CPUs are idle
 PROBE_MATRIX_SIDE = 512
@@ -29,13 +29,13 @@ R = TypeVar("R")
 def use_one_thread() -> int:
     """Limit the libraries to one thread, also those loaded later. Return how many the environment had allowed."""
     requested_counts = []
-    for name in VARIABLES:
+    for name in THREAD_VARIABLES:
         value = os.environ.get(name, "")
         if value.isdigit() and int(value) > 0:
             requested_counts.append(int(value))
-    is_already_limited = requested_counts == [1] * len(VARIABLES)
+    is_already_limited = requested_counts == [1] * len(THREAD_VARIABLES)
     if not is_already_limited:
-        os.environ.update(dict.fromkeys(VARIABLES, "1"))
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
         if "numpy" in sys.modules:
             _controller().limit(limits=1)
     return min([allowed_cpus(), *requested_counts])
@@ -54,7 +54,7 @@ def _cached_controller(module_count: int) -> Any:
 
 
 @contextmanager
-def threads(size: float, max_count: int | None = None, exactly: int | None = None) -> Iterator[None]:
+def threads_for_fit(size: float, max_count: int | None = None, exactly: int | None = None) -> Iterator[None]:
     """Set the number of threads for a fit: one, or for a large fit as many as really get a CPU each.
 
     Args:
@@ -103,13 +103,13 @@ def _measure_cpus(thread_count: int) -> float:
     return (time.process_time() - cpu_start) / wall_seconds
 
 
-def shares(count: int) -> list[slice]:
+def thread_slices(count: int) -> list[slice]:
     """Cut `range(count)` into one slice for each of the current fit's threads."""
     step = max(1, math.ceil(count / _CURRENT_COUNT.get()))
     return [slice(first, min(first + step, count)) for first in range(0, count, step)]
 
 
-def in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def map_in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Return `work` of each item, computed by the current fit's threads. That pays if `work` releases the GIL."""
     thread_count = min(_CURRENT_COUNT.get(), len(items))
     if thread_count < 2:

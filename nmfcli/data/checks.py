@@ -7,7 +7,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, dense, is_sparse
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.labels import HIDDEN
 from nmfcli.reading.checks.features import NARROW, require_real_features
@@ -39,7 +39,7 @@ def require_scorable(data: Dataset) -> None:
     require_real_features(data)
 
 
-def ungrouped(data: Dataset) -> list[str]:
+def possible_group_columns(data: Dataset) -> list[str]:
     """Return the columns that may say which samples share a subject, where the user has said nothing of groups."""
     if data.groups is not None or data.independent or data.labels is None:
         return []
@@ -91,7 +91,7 @@ def require_grouped(data: Dataset, sides: list[tuple[Array, Array]] | None) -> N
 
     `sides` holds the training and test indices of fixed splits, or is None for random splits.
     """
-    for name in ungrouped(data):
+    for name in possible_group_columns(data):
         codes, values = data.columns[name]
         if sides is None:
             shared = np.flatnonzero(np.bincount(codes[codes != HIDDEN]) > 1)
@@ -106,7 +106,7 @@ def require_grouped(data: Dataset, sides: list[tuple[Array, Array]] | None) -> N
             )
 
 
-def originals(data: Dataset) -> Array | None:
+def first_identical_samples(data: Dataset) -> Array | None:
     """Return, for each sample, the index of the first sample that is identical to it.
 
     Return None unless there are many more copies than chance would make.
@@ -122,7 +122,7 @@ def _find_originals(data: Dataset) -> Array | None:
     copies: float = _count_repeats(firsts)
     if _are_many(copies, len(data)) and 0 < data.layout.features <= NARROW:
         # With few features of few values, samples often coincide. Shuffling each feature separately shows how often.
-        shuffled = stream("check").permuted(dense(data.samples), axis=0)
+        shuffled = random_stream("check").permuted(dense(data.samples), axis=0)
         copies -= CHANCE_MARGIN * _count_repeats(_first_identical(shuffled))
     return firsts if _are_many(copies, len(data)) else None
 

@@ -60,7 +60,7 @@ def _with_uncertainty(data: Dataset, text: str, options: ReadOptions) -> Dataset
     if is_invalid.any():
         raise InputError(
             f"{text} has {counted(int(is_invalid.sum()), 'value')} of 0, below 0 or missing; the first is for "
-            f"{data.place(is_invalid)}. Each known value needs a standard deviation above 0"
+            f"{data.describe_position(is_invalid)}. Each known value needs a standard deviation above 0"
         )
     deviations[is_gap] = np.nan
     notes = (*data.notes, "weighed by its uncertainties")

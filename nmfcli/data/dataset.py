@@ -9,21 +9,18 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, position, stored_values
-from nmfcli.core.blocks import are_counts, by_blocks, taken
+from nmfcli.core.arrays import Array, Matrix, entry_position, has_gaps, is_sparse, stored_values
+from nmfcli.core.blocks import apply_by_blocks, are_counts, take_rows
 from nmfcli.core.environment import data_dir
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.memo import Memo
 from nmfcli.core.serialization import stored
 from nmfcli.core.text import counted
-from nmfcli.data.kind_defaults import KIND_DEFAULTS as KIND_DEFAULTS  # MOVED
-from nmfcli.data.labels import HIDDEN as HIDDEN  # MOVED
-from nmfcli.data.labels import Values
-from nmfcli.data.labels import categories as categories  # MOVED
-from nmfcli.data.labels import spelt as spelt  # MOVED
+from nmfcli.data.kind_defaults import KIND_DEFAULTS
+from nmfcli.data.labels import HIDDEN, Values, categories
 
-GIVEN = "given"  # the name of the split, for data that came divided into a training set and a test set
+GIVEN_SPLIT = "given"  # the name of the split, for data that came divided into a training set and a test set
 
 
 @stored("clip")
@@ -215,7 +212,7 @@ class Dataset(Memo):
             truth=truth,
             scene=None,
             uncertainty=_optional_rows(self.uncertainty, rows),
-            samples=taken(self.samples, rows),
+            samples=take_rows(self.samples, rows),
             labels=_optional_rows(self.labels, rows),
             groups=_optional_rows(self.groups, rows),
             sample_names=sample_names,
@@ -258,8 +255,8 @@ class Dataset(Memo):
             parts.append(counted(len(self.truth.basis), "true component"))
         if self.scene is not None:
             parts.append(f"the pixels of a scene of {self.scene.shape[0]} × {self.scene.shape[1]}")
-        if GIVEN in self.splits:
-            train, test = self.splits[GIVEN]
+        if GIVEN_SPLIT in self.splits:
+            train, test = self.splits[GIVEN_SPLIT]
             parts.append(f"divided into {len(train):,} for training and {len(test):,} for testing")
         summary = f"{self.title}: {', '.join(parts)}"
         return "; ".join([summary, *self.notes])
@@ -286,14 +283,14 @@ class Dataset(Memo):
     def unlabelled(self) -> "Dataset":
         return replace(self, labels=None)
 
-    def hiding(self, where: Array) -> "Dataset":
+    def with_hidden_labels(self, where: Array) -> "Dataset":
         """Return the data without the labels of the samples for which `where` is true."""
         assert self.labels is not None
         return replace(self, labels=np.where(where, HIDDEN, self.labels))
 
-    def place(self, where: Array) -> str:
+    def describe_position(self, where: Array) -> str:
         """Return, in words, the row and column of the first stored value for which `where` is true."""
-        row, column = position(self.samples, int(np.argmax(where)))
+        row, column = entry_position(self.samples, int(np.argmax(where)))
         sample = f" ({self.sample_names[row]!r})" if self.sample_names else ""
         feature = f" ({self.layout.feature_names[column]!r})" if self.layout.feature_names else ""
         return f"row {row + 1}{sample}, column {column + 1}{feature} of the samples"
@@ -301,11 +298,11 @@ class Dataset(Memo):
     def require_non_negative(self, method: str) -> None:
         if self.extremes[0] >= 0:
             return
-        is_negative = by_blocks(lambda block: block < 0, stored_values(self.samples))
+        is_negative = apply_by_blocks(lambda block: block < 0, stored_values(self.samples))
         negatives = counted(int(np.count_nonzero(is_negative)), "negative value")
         raise InputError(
             f"{method} needs non-negative data, but {self.name} has {negatives}, down to {self.extremes[0]:g}; "
-            f"the first is in {self.place(is_negative)}.\n"
+            f"the first is in {self.describe_position(is_negative)}.\n"
             "Use --negatives clip or --negatives shift, or --method semi-nmf, which takes signed data."
         )
 
@@ -324,13 +321,13 @@ class Videos(Dataset):
     kind = "video"
 
     @property
-    def masks(self) -> bool:
+    def has_masks(self) -> bool:
         """Whether the clips are silhouettes."""
         return self.clips[0].mask
 
     @property
     def defaults(self) -> dict[str, Any]:
-        if self.masks:
+        if self.has_masks:
             return super().defaults | {"saliency": None, "fps": None}
         return super().defaults
 
@@ -346,7 +343,7 @@ class Videos(Dataset):
         return replace(super().take(rows), clips=tuple(self.clips[i] for i in rows))
 
     def _describe_samples(self, noun: str = "clip") -> str:
-        if self.masks:
+        if self.has_masks:
             noun = f"mask {noun}"
         return counted(len(self), noun)
 
@@ -368,20 +365,22 @@ class Sequences(Dataset):
     def with_rows(self, rows: Dataset) -> Dataset:
         return replace(self, steps=replace(rows, notes=()), notes=(*self.notes, *rows.notes))
 
-    def cut(self, values: Array) -> list[Array]:
+    def split_by_sequence(self, values: Array) -> list[Array]:
         """Split an array with an entry for each step into one array for each sequence."""
         return np.split(values, np.cumsum(self.lengths)[:-1])
 
     @property
     def digests(self) -> list[str]:
-        return self.once("digests", lambda: [digest_arrays(sequence) for sequence in self.cut(self.steps.samples)])
+        return self.once(
+            "digests", lambda: [digest_arrays(sequence) for sequence in self.split_by_sequence(self.steps.samples)]
+        )
 
     @cached_property
     def digest(self) -> str:
         return digest(self.steps.digest, digest_arrays(self.lengths, self.labels, self.groups), self.group_names)
 
     def take(self, rows: Array) -> Self:
-        step_indices = self.cut(np.arange(len(self.steps)))
+        step_indices = self.split_by_sequence(np.arange(len(self.steps)))
         chosen = [step_indices[i] for i in rows]
         no_steps = np.zeros(0, int)  # so that `rows` may be empty
         steps = self.steps.take(np.concatenate([no_steps, *chosen]))
@@ -390,11 +389,11 @@ class Sequences(Dataset):
     def unlabelled(self) -> Dataset:
         return replace(self, labels=None, steps=self.steps.unlabelled())
 
-    def hiding(self, where: Array) -> Dataset:
+    def with_hidden_labels(self, where: Array) -> Dataset:
         steps = self.steps
         if steps.labels is not None:
-            steps = steps.hiding(np.repeat(where, self.lengths))
-        return super().hiding(where).with_rows(steps)
+            steps = steps.with_hidden_labels(np.repeat(where, self.lengths))
+        return super().with_hidden_labels(where).with_rows(steps)
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"steps": len(self.steps), "parts": len(self.steps.class_names)}
@@ -406,14 +405,14 @@ class Sequences(Dataset):
         return text
 
 
-def dataset(name: str, samples: Matrix, layout: Layout, clips: tuple[Clip, ...] = (), **fields: Any) -> Dataset:
+def make_dataset(name: str, samples: Matrix, layout: Layout, clips: tuple[Clip, ...] = (), **fields: Any) -> Dataset:
     """Return `Videos` if there are clips, or else a plain `Dataset`."""
     if clips:
         return Videos(name, samples, layout, clips=clips, **fields)
     return Dataset(name, samples, layout, **fields)
 
 
-def build(
+def build_dataset(
     samples: Matrix,
     labels: Values | None = None,
     groups: Values | None = None,
@@ -427,4 +426,4 @@ def build(
         fields["groups"], fields["group_names"] = categories(groups)
     if layout is None:
         layout = Layout(samples.shape[1])
-    return dataset("", samples, layout, **fields)
+    return make_dataset("", samples, layout, **fields)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from nmfcli.core.arrays import Matrix, clipped, dense, is_sparse
-from nmfcli.core.blocks import by_blocks
+from nmfcli.core.arrays import Matrix, clip_negatives, dense, is_sparse
+from nmfcli.core.blocks import apply_by_blocks
 from nmfcli.core.errors import InputError
-from nmfcli.core.params import pair
+from nmfcli.core.params import parse_pair
 from nmfcli.core.text import counted
 from nmfcli.data import unknown_values
 from nmfcli.data.dataset import Dataset, scene_of
@@ -31,7 +31,7 @@ def finished(data: Dataset, options: ReadOptions) -> Dataset:
 
 
 def _with_scene(data: Dataset, text: str) -> Dataset:
-    height, width = pair(text, "scene")
+    height, width = parse_pair(text, "scene")
     if height * width != len(data):
         raise InputError(f"--scene {text} needs {counted(height * width, 'sample')}, but {data.name} has {len(data):,}")
     return replace(data, scene=scene_of((height, width), data.layout.by_columns))
@@ -51,11 +51,11 @@ def _without_negatives(data: Dataset, treatment: str) -> Dataset:
     layout = replace(data.layout, reading=data.layout.reading | {"negatives": treatment})
     data = replace(data, layout=layout)
     if treatment == "clip":
-        return clip_negatives(data)
+        return without_negatives(data)
     return replace(data, notes=(*data.notes, "shifted in each fit"))
 
 
-def clip_negatives(data: Dataset, shift: float = 0) -> Dataset:
+def without_negatives(data: Dataset, shift: float = 0) -> Dataset:
     """Return the data with `shift` added, and then with 0 for each value that is still negative."""
     negative_count = 0
 
@@ -63,11 +63,11 @@ def clip_negatives(data: Dataset, shift: float = 0) -> Dataset:
         nonlocal negative_count
         if shift:
             rows = dense(rows) + shift
-        rows, count = clipped(rows)
+        rows, count = clip_negatives(rows)
         negative_count += count
         return rows
 
-    samples = by_blocks(clip_block, data.samples)
+    samples = apply_by_blocks(clip_block, data.samples)
     notes = data.notes
     if negative_count:
         notes = (*notes, f"set {counted(negative_count, 'negative value')} to 0")

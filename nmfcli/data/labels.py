@@ -15,7 +15,7 @@ HIDDEN = -1  # the code of a sample that has no label, or whose label a fit may 
 Values = Sequence[Any] | Array  # a column of a file: text, numbers or both
 
 
-def spelt(values: Values) -> list[str]:
+def as_strings(values: Values) -> list[str]:
     """Return the values as text. A whole number has no decimal point, and NaN and None are blank."""
     # A float32 stays one, since as a Python float 0.1 would be written 0.10000000149.
     if isinstance(values, np.ndarray) and values.dtype != np.float32:
@@ -46,7 +46,7 @@ def categories(values: Values, rename: Callable[[str], str] = str) -> tuple[Arra
     from natsort import natsorted
 
     distinct, inverse = _distinct(values)
-    texts = [rename(_normalized(text)) for text in spelt(distinct)]
+    texts = [rename(_normalized(text)) for text in as_strings(distinct)]
     names = tuple(natsorted(sorted(set(texts) - {""})))
     code_of = {name: code for code, name in enumerate(names)}
     distinct_codes = np.array([code_of.get(text, HIDDEN) for text in texts], np.int64)

@@ -14,8 +14,8 @@ from nmfcli.core.arrays import dense
 from nmfcli.core.errors import InputError
 from nmfcli.core.progress import log
 from nmfcli.data import companion_files, sources, unknown_values
-from nmfcli.data.dataset import Clip, Dataset, Layout, Sequences, Videos, dataset
-from nmfcli.data.finishing import clip_negatives
+from nmfcli.data.dataset import Clip, Dataset, Layout, Sequences, Videos, make_dataset
+from nmfcli.data.finishing import without_negatives
 from nmfcli.data.known import KNOWN
 from nmfcli.data.labels import categories
 from nmfcli.options.reading import ReadOptions
@@ -86,7 +86,7 @@ def _joined(name: str, parts: list[Dataset], tables: list[Dataset], like: Layout
         inputs += part.inputs
         if isinstance(part, Videos):
             clips += part.clips
-    data = dataset(name, samples, like, clips=tuple(clips))
+    data = make_dataset(name, samples, like, clips=tuple(clips))
 
     part_lengths = [part.lengths for part in parts if isinstance(part, Sequences)]
     if part_lengths:
@@ -177,7 +177,7 @@ def _with_values_treated(data: Dataset, like: Layout, options: ReadOptions) -> D
         data = unknown_values.without_zeros(data)
     if "shift" in like.reading:  # format 1 added the shift to the data set itself
         shift = like.reading["shift"] - data.layout.reading.get("shift", 0)
-        data = clip_negatives(data, shift)
+        data = without_negatives(data, shift)
     if "clip" in (options.negatives, like.reading.get("negatives")):
-        data = clip_negatives(data)
+        data = without_negatives(data)
     return data

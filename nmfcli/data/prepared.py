@@ -8,10 +8,10 @@ from pathlib import Path
 from nmfcli.core.arrays import Array
 from nmfcli.core.environment import data_dir
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import NewerFormat, read_arrays, safe_name, walk, write_arrays, write_text
+from nmfcli.core.files import NewerFormat, read_arrays, safe_name, walk_files, write_arrays, write_text
 from nmfcli.core.progress import log
 from nmfcli.core.serialization import Fields, flatten, restore
-from nmfcli.data.dataset import Dataset, dataset
+from nmfcli.data.dataset import Dataset, make_dataset
 
 FORMAT = 5  # the version of the files that are written
 KIND = "prepared data set"  # what such a file says that it is
@@ -42,7 +42,7 @@ def set_latest(path: Path) -> None:
 
 def _from_format_1(kind: str, fields: Fields) -> Dataset | None:
     """Return today's type for a data set of format 1, which had one type for all kinds of samples."""
-    return dataset(**fields) if kind == "dataset" else None
+    return make_dataset(**fields) if kind == "dataset" else None
 
 
 def read(path: Path) -> Dataset:
@@ -85,7 +85,7 @@ def is_stale(data: Dataset, stored: Path) -> bool:
     stored_at = stored.stat().st_mtime_ns
     if not source.is_dir():
         return source.stat().st_ctime_ns > stored_at
-    files = [file for file in walk(source) if not file.name.startswith(".") and file.exists()]
+    files = [file for file in walk_files(source) if not file.name.startswith(".") and file.exists()]
     newer_files = [file for file in files if file.stat().st_ctime_ns > stored_at]
     if any(is_sample(file) or os.path.abspath(file) in data.inputs for file in newer_files):
         return True
@@ -100,7 +100,7 @@ def is_stale(data: Dataset, stored: Path) -> bool:
     return any(map(may_hold_data, newer_files)) or not any(map(may_hold_data, files))
 
 
-def readable() -> Iterator[Dataset]:
+def readable_sets() -> Iterator[Dataset]:
     """Yield every stored set, and log a warning for each file that can't be read."""
     for path in sorted((data_dir() / "prepared").glob("*/*.npz")):
         try:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nmfcli.core.errors import InputError, Unavailable, unknown
+from nmfcli.core.errors import InputError, Unavailable, unknown_name_error
 from nmfcli.core.progress import log
 from nmfcli.data import prepared
 from nmfcli.data.dataset import Dataset
@@ -34,7 +34,7 @@ def find(text: str, options: ReadOptions) -> Dataset:
     return _load_path(text, options)
 
 
-def at_hand(text: str, options: ReadOptions) -> bool:
+def is_ready(text: str, options: ReadOptions) -> bool:
     """Tell whether `find` would have nothing to download or prepare."""
     return text not in KNOWN or text in PLANTED or _known_set_path(text, options).exists()
 
@@ -51,12 +51,12 @@ def _load_path(text: str, options: ReadOptions) -> Dataset:
     if not os.path.exists(path):
         if path.suffix or len(path.parts) > 1:
             raise Unavailable(f"no such file or folder: {text}")
-        prepared_names = [data.name for data in prepared.readable()]
-        raise unknown("data set", text, [*KNOWN, *prepared_names])
+        prepared_names = [data.name for data in prepared.readable_sets()]
+        raise unknown_name_error("data set", text, [*KNOWN, *prepared_names])
     data = _read_path(path, options)
     full_path = Path(os.path.abspath(path))
     name = full_path.name if full_path.is_dir() else full_path.stem
-    settings = {option: value for option, value in options.given.items() if option != "skip_damaged"}
+    settings = {option: value for option, value in options.specified.items() if option != "skip_damaged"}
     return replace(data, name=name, origin=_origin(str(full_path), settings))
 
 
@@ -103,10 +103,10 @@ def _load_named(text: str, options: ReadOptions) -> Dataset:
 
 def _adjustments(name: str, options: ReadOptions) -> dict[str, Any]:
     """Return the options that change a named set after it is loaded. Raise for an option that only suits a file."""
-    adjusting_options = (*options.values(Trait.ADJUSTS), *FINISHING_OPTIONS)
+    adjusting_options = (*options.values(Trait.ADJUSTS_PREPARED), *FINISHING_OPTIONS)
     loading_options = KNOWN_SET_OPTIONS if name in KNOWN else PREPARED_SET_OPTIONS
     adjustments = {}
-    for option, value in options.given.items():
+    for option, value in options.specified.items():
         if option == "missing" and value == "ignore":  # a prepared set does that anyway with any gap that it has
             continue
         if option in adjusting_options or (option == "shape" and value == "none"):
@@ -229,7 +229,7 @@ def prepare(name: str, source: Path | None, options: ReadOptions, force: bool = 
 
 def _require_only_reader_options(name: str, options: ReadOptions) -> None:
     """Raise for an option that would store something else under a known set's name."""
-    for option, value in options.given.items():
+    for option, value in options.specified.items():
         if option not in KNOWN_SET_OPTIONS or value == "none":
             raise InputError(
                 f"{flag(option)} would change what {name} means for every later command. Give it to nmf fit or nmf "
@@ -272,7 +272,8 @@ def _prepare_known(name: str, source: Path | None, options: ReadOptions, allow_p
         raise InputError(f"no such file or folder: {source}")
     data = _read_known(name, source, options)
     if "partial" in data.variant and not allow_partial:
-        raise Unavailable(f"only a part of {data.title} is here; get the rest, or accept it with: nmf prepare {name}")
+        title = replace(data, name=name).title
+        raise Unavailable(f"only a part of {title} is here; get the rest, or accept it with: nmf prepare {name}")
 
     source_path = os.path.abspath(source) if source else ""
     data = replace(data, name=name, origin=name, source=source_path)
@@ -288,7 +289,7 @@ def _prepare_known(name: str, source: Path | None, options: ReadOptions, allow_p
 
 def _prepare_user_set(name: str, source: Path | None, options: ReadOptions) -> Dataset:
     if source is None:
-        raise InputError(f"{unknown('data set', name, KNOWN)}\nFor your own data, add --from PATH.")
+        raise InputError(f"{unknown_name_error('data set', name, KNOWN)}\nFor your own data, add --from PATH.")
     is_path = source.exists()
     if not is_path and not is_name(str(source)):
         raise InputError(f"no such file or folder: {source}")

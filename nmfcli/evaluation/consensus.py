@@ -10,9 +10,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import squareform
 
 from nmfcli.core.arrays import Array, unit_rows
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 
-MOST_SAMPLES = 2000  # in a consensus matrix, which has an entry for each pair of samples
+MAX_CONSENSUS_SAMPLES = 2000  # in a consensus matrix, which has an entry for each pair of samples
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class Agreement:
     stability: float
 
 
-def agreement(fits: Sequence[tuple[Array, Array]]) -> Agreement:
+def measure_agreement(fits: Sequence[tuple[Array, Array]]) -> Agreement:
     """Measure how well several starts agree.
 
     `fits` has each start's basis (rank × features) and coefficients (samples × rank), with the best start first.
     """
     clusters = np.array([_largest_components(basis, coefficients) for basis, coefficients in fits])
-    shuffled_samples = stream("consensus").permutation(clusters.shape[1])
-    samples = np.sort(shuffled_samples[:MOST_SAMPLES])
+    shuffled_samples = random_stream("consensus").permutation(clusters.shape[1])
+    samples = np.sort(shuffled_samples[:MAX_CONSENSUS_SAMPLES])
 
     indicators = np.eye(clusters.max() + 1, dtype=np.float32)
     memberships = indicators[clusters[:, samples].T].reshape(len(samples), -1)  # samples × (starts · clusters)

@@ -15,7 +15,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, is_sparse, stored_values
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.options.protocol import ProtocolOptions, percent
 from nmfcli.solvers.weights.gaps import hidden
@@ -71,7 +71,7 @@ DISGUISES = {
 }
 
 
-def of(protocol: ProtocolOptions) -> list[Corruption]:
+def corruptions_of(protocol: ProtocolOptions) -> list[Corruption]:
     """Return the protocol's corruptions of test images, in the order in which they are applied."""
     corruptions = []
     disguise = DISGUISES[protocol.disguise]
@@ -85,13 +85,13 @@ def of(protocol: ProtocolOptions) -> list[Corruption]:
 
 def describe(protocol: ProtocolOptions) -> str:
     """Return the protocol's corruptions in words, such as "30% occluded, eyes covered"."""
-    return ", ".join(corruption.wording for corruption in reversed(of(protocol)))
+    return ", ".join(corruption.wording for corruption in reversed(corruptions_of(protocol)))
 
 
-def queries(data: Dataset, rows: Array, protocol: ProtocolOptions) -> Dataset:
+def corrupted_queries(data: Dataset, rows: Array, protocol: ProtocolOptions) -> Dataset:
     """Return the samples at `rows` as a model is tested on them: corrupted, in the data's units, and with no labels."""
     clean = data.take(rows).unlabelled()
-    corruptions = of(protocol)
+    corruptions = corruptions_of(protocol)
     if not corruptions:
         return clean
     pixels = data.layout.pixels
@@ -99,7 +99,7 @@ def queries(data: Dataset, rows: Array, protocol: ProtocolOptions) -> Dataset:
     black = min(lowest, 0)
     samples = clean.samples.copy()
     for sample, row in zip(samples, rows, strict=True):
-        rng = stream("occlusion", protocol.seed, int(row))
+        rng = random_stream("occlusion", protocol.seed, int(row))
         image = (sample[pixels] - black) / (white - black)
         before = image.copy()
         for corruption in corruptions:
@@ -186,14 +186,14 @@ def damaged(data: Dataset, train: Array, protocol: ProtocolOptions, seed: tuple[
     _, size = protocol.damage
     values = stored_values(data.samples[train])
     value_range = ValueRange(float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=0)))
-    samples = damage.apply(data, size, value_range, stream("corrupt", *seed))
+    samples = damage.apply(data, size, value_range, random_stream("corrupt", *seed))
     return replace(data, samples=samples.astype(data.samples.dtype, copy=False))
 
 
 def require_applicable(data: Dataset, protocol: ProtocolOptions) -> None:
     """Raise if the protocol's corruptions or its damage can't be applied to this kind of data."""
     damage = damage_of(protocol)
-    needs_images = bool(of(protocol)) or (damage is not None and damage.needs_images)
+    needs_images = bool(corruptions_of(protocol)) or (damage is not None and damage.needs_images)
     if needs_images and not data.layout.shape:
         raise InputError(
             f"occlusions and blocks need images, and {data.name} has none; if its samples are flattened images, give "

@@ -21,9 +21,9 @@ class Metric:
     # It returns the score as a fraction. It is a `Score`, or for --task recover a function of a `recovery.Match`.
     function: Callable[..., float]
     sign: int = 1  # −1 where lower is better
-    tabled: bool = True  # whether it gets tables, besides a field in the JSON and CSV output
-    charted: bool = True  # whether its tables get curves and diagrams
-    of_parts: bool = False  # whether it scores the steps of sequences, and so needs labelled steps
+    has_tables: bool = True  # whether it gets tables, besides a field in the JSON and CSV output
+    has_charts: bool = True  # whether its tables get curves and diagrams
+    scores_parts: bool = False  # whether it scores the steps of sequences, and so needs labelled steps
     needs_true_codes: bool = False
 
     def __call__(self, *outcome: Array | recovery.Match) -> float:
@@ -36,7 +36,11 @@ METRICS: dict[str, Metric] = {}
 
 
 def metric(
-    title: str, tasks: Sequence[str] = ("classify", "cluster"), tabled: bool = True, sign: int = 1, charted: bool = True
+    title: str,
+    tasks: Sequence[str] = ("classify", "cluster"),
+    has_tables: bool = True,
+    sign: int = 1,
+    has_charts: bool = True,
 ) -> Callable[[Score], Score]:
     """Return a decorator that registers a function as a metric, under the function's name.
 
@@ -45,7 +49,7 @@ def metric(
     """
 
     def register(score: Score) -> Score:
-        METRICS[score.__name__] = Metric(title, tasks, score, sign=sign, tabled=tabled, charted=charted)
+        METRICS[score.__name__] = Metric(title, tasks, score, sign=sign, has_tables=has_tables, has_charts=has_charts)
         return score
 
     return register
@@ -55,7 +59,7 @@ def metrics_of(task: str, parts: bool = False, codes: bool = False) -> dict[str,
     """Return the task's metrics by name, given whether the data has labelled `parts` and true `codes`."""
     metrics = {}
     for name, metric in METRICS.items():
-        lacks_parts = metric.of_parts and not parts
+        lacks_parts = metric.scores_parts and not parts
         lacks_codes = metric.needs_true_codes and not codes
         if task in metric.tasks and not lacks_parts and not lacks_codes:
             metrics[name] = metric
@@ -72,10 +76,10 @@ def accuracy(truth: Array, predicted: Array) -> float:
     return float(np.mean(truth == predicted))
 
 
-METRICS["part_accuracy"] = Metric("accuracy of parts", ["classify"], accuracy, charted=False, of_parts=True)
+METRICS["part_accuracy"] = Metric("accuracy of parts", ["classify"], accuracy, has_charts=False, scores_parts=True)
 
 
-@metric("balanced accuracy", tabled=False)
+@metric("balanced accuracy", has_tables=False)
 def balanced_accuracy(truth: Array, predicted: Array) -> float:
     """Return the mean recall of the classes that occur in `truth`."""
     class_sizes = np.bincount(truth)
@@ -91,21 +95,21 @@ def nmi(truth: Array, predicted: Array) -> float:
     return float(normalized_mutual_info_score(truth, predicted, average_method="max"))
 
 
-@metric("ARI", tasks=["cluster"], charted=False)
+@metric("ARI", tasks=["cluster"], has_charts=False)
 def ari(truth: Array, predicted: Array) -> float:
     from sklearn.metrics import adjusted_rand_score
 
     return float(adjusted_rand_score(truth, predicted))
 
 
-@metric("purity", tasks=["cluster"], charted=False)
+@metric("purity", tasks=["cluster"], has_charts=False)
 def purity(truth: Array, predicted: Array) -> float:
     """Return the share of samples that belong to the commonest class of their cluster."""
     majority_sizes = [np.bincount(truth[predicted == cluster]).max() for cluster in np.unique(predicted)]
     return float(sum(majority_sizes) / len(truth))
 
 
-@metric("F-score", tasks=["cluster"], charted=False)
+@metric("F-score", tasks=["cluster"], has_charts=False)
 def f_score(truth: Array, predicted: Array) -> float:
     """Return the harmonic mean of precision and recall, over the pairs of samples that share a cluster or a class."""
     from sklearn.metrics import pair_confusion_matrix
@@ -123,7 +127,7 @@ def error(squared_lengths: Array, squared_errors: Array) -> float:
 
 
 METRICS["cosine"] = Metric("cosine", ["recover"], recovery.cosine)
-METRICS["angle"] = Metric("spectral angle", ["recover"], recovery.angle, sign=-1, charted=False)
+METRICS["angle"] = Metric("spectral angle", ["recover"], recovery.angle, sign=-1, has_charts=False)
 METRICS["misassigned"] = Metric(
-    "misassigned share", ["recover"], recovery.misassigned, sign=-1, charted=False, needs_true_codes=True
+    "misassigned share", ["recover"], recovery.misassigned, sign=-1, has_charts=False, needs_true_codes=True
 )

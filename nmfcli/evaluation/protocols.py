@@ -9,14 +9,15 @@ import numpy as np
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import counted
 from nmfcli.data import checks
-from nmfcli.data.dataset import HIDDEN, Dataset, build
+from nmfcli.data.dataset import Dataset, build_dataset
+from nmfcli.data.labels import HIDDEN
 from nmfcli.evaluation import corruptions
-from nmfcli.evaluation.splitters import DEFAULT_REPEATS, SPLITTERS, Design, Sides
+from nmfcli.evaluation.splitters import DEFAULT_REPEATS, SPLITTERS, Design, SplitIndices
 from nmfcli.evaluation.task_kinds import TASKS
-from nmfcli.options.protocol import VALIDATION, ProtocolOptions
+from nmfcli.options.protocol import DEFAULT_VALIDATION_SHARE, ProtocolOptions
 
 
-def design(data: Dataset, typed: Mapping[str, Any]) -> Design:
+def design_splits(data: Dataset, typed: Mapping[str, Any]) -> Design:
     """Return the splits of the data that the options ask for. Raise if the options can't work on this data.
 
     `typed` holds the parsed options that the user gave.
@@ -38,7 +39,7 @@ def _resolved_protocol(data: Dataset, typed: Mapping[str, Any]) -> ProtocolOptio
     """Return the checked protocol, with its splitter and with the defaults that depend on other options."""
     protocol = ProtocolOptions.of(typed)
     if protocol.task == "cluster" and typed.get("tune"):
-        protocol = replace(protocol, validation=protocol.validation or VALIDATION)
+        protocol = replace(protocol, validation=protocol.validation or DEFAULT_VALIDATION_SHARE)
     if protocol.validation and protocol.task != "cluster":
         raise InputError("--validation is for --task cluster; in other tasks, --tune uses the training set")
 
@@ -66,10 +67,10 @@ def _for_class_subsets(data: Dataset, split_design: Design, class_count: int) ->
         raise InputError("--classes draws anew in each repeat, so it needs --split random or --task cluster")
     if class_count > len(data.class_names):
         raise InputError(f"--classes {class_count} is more than the {len(data.class_names)} classes of {data.name}")
-    train, _ = split_design.base_splits[0].sides(data, protocol)
+    train, _ = split_design.base_splits[0].indices(data, protocol)
     labels = data.labels[train]
     class_sizes = np.sort(np.bincount(labels[labels != HIDDEN]))
-    return replace(split_design, samples=int(class_sizes[:class_count].sum()))
+    return replace(split_design, min_training_size=int(class_sizes[:class_count].sum()))
 
 
 def describe(protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:
@@ -78,7 +79,7 @@ def describe(protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = 
     return ", ".join(phrase for phrase in phrases if phrase)
 
 
-def random_splits(y: Any, repeats: int = DEFAULT_REPEATS, train: float = 0.5, seed: int = 0) -> list[Sides]:
+def random_splits(y: Any, repeats: int = DEFAULT_REPEATS, train: float = 0.5, seed: int = 0) -> list[SplitIndices]:
     """The splits that `nmf eval` uses, as pairs of training and test indices; scikit-learn takes them as `cv`.
 
     Args:
@@ -88,7 +89,7 @@ def random_splits(y: Any, repeats: int = DEFAULT_REPEATS, train: float = 0.5, se
         seed: As `--seed`.
     """
     # These samples have no features, so they must not be taken for copies of each other.
-    labels_only = build(np.zeros((len(y), 0)), np.asarray(y))
+    labels_only = build_dataset(np.zeros((len(y), 0)), np.asarray(y))
     data = replace(labels_only, name="y", duplicates_apart=True)
-    split_design = design(data, {"repeats": repeats, "train": train, "seed": int(seed)})
-    return [split.sides(data, split_design.protocol) for split in split_design.splits()]
+    split_design = design_splits(data, {"repeats": repeats, "train": train, "seed": int(seed)})
+    return [split.indices(data, split_design.protocol) for split in split_design.splits()]

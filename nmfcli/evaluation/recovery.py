@@ -47,7 +47,7 @@ def components_of(model: MatrixModel, data: Dataset) -> tuple[Array, Array]:
     return basis, model.coefficients / peaks
 
 
-def matched(truth: Truth, basis: Array, codes: Array) -> Match:
+def match_components(truth: Truth, basis: Array, codes: Array) -> Match:
     """Pair the found components with the true ones, so that the sum of the pairs' cosines is largest."""
     from scipy.optimize import linear_sum_assignment
 

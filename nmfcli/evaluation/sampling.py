@@ -3,12 +3,13 @@
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.data.dataset import Dataset
+from nmfcli.data.labels import HIDDEN
 
 ROUNDING_SLACK = 1e-9  # so that 0.29 of 100 samples, which is 28.999… in floating point, rounds down to 29
 
 
-def of_each_class(labels: Array, amount: float, rng: np.random.Generator, spare: int = 0) -> Array:
+def draw_from_each_class(labels: Array, amount: float, rng: np.random.Generator, spare: int = 0) -> Array:
     """Return a mask of a random draw from each class. All samples that have no label are in the mask too.
 
     An `amount` of type int is a count of each class, and a float is a share. A share rounds down and leaves `spare`
@@ -41,7 +42,7 @@ def _quotas(class_sizes: Array, amount: float, spare: int) -> Array:
     return np.asarray(np.maximum(quotas, 1), int)
 
 
-def of_some_classes(data: Dataset, count: int, rng: np.random.Generator) -> Array:
+def draw_classes(data: Dataset, count: int, rng: np.random.Generator) -> Array:
     """Return a mask of the samples of `count` random classes."""
     assert data.labels is not None
     classes = rng.permutation(len(data.class_names))[:count]
@@ -56,5 +57,5 @@ def hide_labels(train: Dataset, share: float, rng: np.random.Generator) -> Datas
     assert train.labels is not None
     if share == 1:
         return train
-    keeps_label = of_each_class(train.labels, share, rng)
-    return train.hiding(~keeps_label)
+    keeps_label = draw_from_each_class(train.labels, share, rng)
+    return train.with_hidden_labels(~keeps_label)

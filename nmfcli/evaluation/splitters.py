@@ -12,21 +12,25 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.errors import InputError, unknown
-from nmfcli.core.hashing import digest_arrays, stream
-from nmfcli.core.text import counted, some
+from nmfcli.core.errors import InputError, unknown_name_error
+from nmfcli.core.hashing import digest_arrays, random_stream
+from nmfcli.core.text import abbreviated_list, counted
 from nmfcli.data import checks
-from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset
+from nmfcli.data.dataset import GIVEN_SPLIT, Dataset
+from nmfcli.data.labels import HIDDEN
 from nmfcli.evaluation import statistics
-from nmfcli.evaluation.sampling import of_each_class
+from nmfcli.evaluation.sampling import draw_from_each_class
 from nmfcli.options.protocol import ProtocolOptions
 
 DEFAULT_REPEATS = 20
 DEFAULT_TRAIN_SHARE = 0.5  # of each class, in random splits
 # By the value of --split: why no test class is ever trained on, if that happens.
-NO_SHARED_CLASS_CAUSES = {"groups": "each class lies in one group", GIVEN: "the training and test sets share no class"}
+NO_SHARED_CLASS_CAUSES = {
+    "groups": "each class lies in one group",
+    GIVEN_SPLIT: "the training and test sets share no class",
+}
 
-Sides = tuple[Array, Array]  # the indices of the training samples, and those of the test samples
+SplitIndices = tuple[Array, Array]  # the indices of the training samples, and those of the test samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +38,13 @@ class Split:
     """One split. Its indices are drawn only when they are needed, from its `place` and the protocol alone."""
 
     # JSON values that name the split in task hashes and random streams: the repeat, then any group or content hash.
-    place: tuple[object, ...]
+    identifier: tuple[object, ...]
     group: int | None = None  # the group that is left out
-    fixed_sides: Sides | None = None  # the indices, where they are given and not drawn
+    fixed_sides: SplitIndices | None = None  # the indices, where they are given and not drawn
     content_hash: str = ""  # of `fixed_sides`, where those come from a file
     originals: Array | None = None  # where many samples are copies: for each sample, the first one that is identical
 
-    def sides(self, data: Dataset, protocol: ProtocolOptions) -> Sides:
+    def indices(self, data: Dataset, protocol: ProtocolOptions) -> SplitIndices:
         """Return the training and the test indices.
 
         A sample with no label may be trained on, but is never tested. Nor is a copy of a training sample.
@@ -49,7 +53,7 @@ class Split:
         if isinstance(splitter, Unscored):
             return np.arange(len(data)), np.arange(len(data))
         assert data.labels is not None
-        rng = stream("split", protocol.seed, *self.place)
+        rng = random_stream("split", protocol.seed, *self.identifier)
         train, test = splitter.draw(self, data, data.labels, protocol.train, rng)
         is_tested = data.labels[test] != HIDDEN
         if self.originals is not None:
@@ -64,7 +68,7 @@ class Design:
     protocol: ProtocolOptions
     base_splits: list[Split]  # the splits that each repeat goes through, with no repeat in their `place` yet
     repeats: int
-    samples: int  # the size of the smallest training set
+    min_training_size: int  # the size of the smallest training set
     notes: tuple[str, ...] = ()  # for the user, on samples that are never tested or that stay together
     shares: dict[str, float] = field(default_factory=dict)  # what --train and --labelled come to in whole samples
 
@@ -81,7 +85,7 @@ class Design:
         splits = []
         for repeat in range(self.repeats):
             for split in self.base_splits:
-                splits.append(replace(split, place=(repeat, *split.place)))
+                splits.append(replace(split, identifier=(repeat, *split.identifier)))
         return splits
 
 
@@ -92,7 +96,7 @@ class Splitter(ABC):
     spread = "mean ± standard deviation over splits"  # what a table's "a ± b" means
     test: statistics.Test = statistics.CORRECTED_T
     units = "splits"  # what its repeats are called
-    pooled = False  # whether a score is taken over the test samples of all splits together
+    is_pooled = False  # whether a score is taken over the test samples of all splits together
 
     def describe(self, protocol: ProtocolOptions, shares: Sequence[Mapping[str, float]] = ()) -> str:
         """Return the way of splitting in words, followed by the protocol's options."""
@@ -114,7 +118,9 @@ class Splitter(ABC):
     def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         """Return the splits of one repeat, and the number of repeats, given the values of --split and --repeats."""
 
-    def draw(self, split: Split, data: Dataset, labels: Array, amount: float | None, rng: np.random.Generator) -> Sides:
+    def draw(
+        self, split: Split, data: Dataset, labels: Array, amount: float | None, rng: np.random.Generator
+    ) -> SplitIndices:
         """Return a split's training and test indices. `amount` is the value of --train."""
         if split.fixed_sides is not None:
             train, test = split.fixed_sides
@@ -123,13 +129,13 @@ class Splitter(ABC):
             train = rows[data.groups != split.group]
             test = rows[data.groups == split.group]
         if amount:
-            train = train[of_each_class(labels[train], amount, rng)]
+            train = train[draw_from_each_class(labels[train], amount, rng)]
         return train, test
 
     def check(self, data: Dataset, protocol: ProtocolOptions, splits: list[Split]) -> tuple[str, ...]:
         """Raise if the splits can't be scored. Otherwise, return notes on them for the user."""
         assert data.labels is not None
-        full_sides = [split.sides(data, replace(protocol, train=None)) for split in splits]
+        full_sides = [split.indices(data, replace(protocol, train=None)) for split in splits]
         if not any(len(test) for _, test in full_sides):
             raise InputError(
                 f"{data.name} has nothing to test: each test sample lacks a label or is a training sample too"
@@ -146,7 +152,7 @@ class Splitter(ABC):
     def design(self, data: Dataset, protocol: ProtocolOptions, repeats: int | None) -> Design:
         """Return the checked splits of the data. A split with nothing to test is left out."""
         splits, repeats = self.base_splits(data, protocol.split or "", repeats)
-        originals = checks.originals(data)
+        originals = checks.first_identical_samples(data)
         if originals is not None:
             splits = [_keeping_copies_together(split, originals) for split in splits]
         notes = self.check(data, protocol, splits)
@@ -154,7 +160,7 @@ class Splitter(ABC):
         tested_splits = []
         training_sizes = []
         for split in splits:
-            train, test = split.sides(data, protocol)
+            train, test = split.indices(data, protocol)
             training_sizes.append(len(train))
             if len(test):
                 tested_splits.append(split)
@@ -165,14 +171,14 @@ class Splitter(ABC):
         """Return the shares that --train and --labelled come to on this split, after rounding to whole samples."""
         assert data.labels is not None
         available_labels = data.labels
-        if split.fixed_sides is not None or self.pooled:  # then --train draws from the split's training set only
-            full_train, _ = split.sides(data, replace(protocol, train=None))
+        if split.fixed_sides is not None or self.is_pooled:  # then --train draws from the split's training set only
+            full_train, _ = split.indices(data, replace(protocol, train=None))
             available_labels = data.labels[full_train]
-        train, _ = split.sides(data, protocol)
+        train, _ = split.indices(data, protocol)
         training_labels = _without_hidden(data.labels[train])
         if not len(training_labels):
             return {}
-        keeps_label = of_each_class(training_labels, protocol.labelled, stream("shares"))
+        keeps_label = draw_from_each_class(training_labels, protocol.labelled, random_stream("shares"))
         train_share = len(training_labels) / len(_without_hidden(available_labels))
         return {"train": train_share, "labelled": float(keeps_label.mean())}
 
@@ -188,15 +194,17 @@ class RandomSplits(Splitter):
 
     def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         checks.require_grouped(data, None)
-        return [Split(place=())], repeats or DEFAULT_REPEATS
+        return [Split(identifier=())], repeats or DEFAULT_REPEATS
 
-    def draw(self, split: Split, data: Dataset, labels: Array, amount: float | None, rng: np.random.Generator) -> Sides:
+    def draw(
+        self, split: Split, data: Dataset, labels: Array, amount: float | None, rng: np.random.Generator
+    ) -> SplitIndices:
         assert amount
         if split.originals is None:
-            is_training = of_each_class(labels, amount, rng, spare=1)
+            is_training = draw_from_each_class(labels, amount, rng, spare=1)
         else:  # only the originals are drawn, and each copy goes where its original goes
             originals, original_of_sample = np.unique(split.originals, return_inverse=True)
-            is_training = of_each_class(labels[originals], amount, rng, spare=1)[original_of_sample]
+            is_training = draw_from_each_class(labels[originals], amount, rng, spare=1)[original_of_sample]
         rows = np.arange(len(data))
         return rows[is_training], rows[~is_training]
 
@@ -206,7 +214,7 @@ class RandomSplits(Splitter):
         notes = _notes_on_copies(split, "a sample and its copies are all trained on or all tested")
         single_classes = np.flatnonzero(_is_single_sample_class(data, split))
         if len(single_classes):
-            names = some([repr(data.class_names[index]) for index in single_classes])
+            names = abbreviated_list([repr(data.class_names[index]) for index in single_classes])
             notes += (f"a class with one sample is trained on, and never tested: {names}",)
         return notes
 
@@ -223,7 +231,7 @@ class LeaveOneGroupOut(Splitter):
         count = len(data.group_names)
         if count < 2:
             raise InputError(f"group splits need two groups or more, and {data.name} has {count}; see --groups")
-        splits = [Split(place=(group,), group=group) for group in range(count)]
+        splits = [Split(identifier=(group,), group=group) for group in range(count)]
         return splits, repeats or 1
 
 
@@ -275,7 +283,7 @@ class AllSamples(Splitter):
 
     def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         rows = np.arange(len(data))
-        return [Split(place=(), fixed_sides=(rows, rows))], repeats or DEFAULT_REPEATS
+        return [Split(identifier=(), fixed_sides=(rows, rows))], repeats or DEFAULT_REPEATS
 
     def design(self, data: Dataset, protocol: ProtocolOptions, repeats: int | None) -> Design:
         splits, repeats = self.base_splits(data, "", repeats)
@@ -336,10 +344,10 @@ def with_splitter(data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
 def _default_split(data: Dataset) -> str:
     """Return the value of --split where none is given. Raise if the data's division and its groups disagree."""
     if data.groups is None:
-        return GIVEN if GIVEN in data.splits else "random"
-    if GIVEN not in data.splits:
+        return GIVEN_SPLIT if GIVEN_SPLIT in data.splits else "random"
+    if GIVEN_SPLIT not in data.splits:
         return "groups"
-    train, test = data.splits[GIVEN]
+    train, test = data.splits[GIVEN_SPLIT]
     shared_groups = np.intersect1d(data.groups[train], data.groups[test])
     if len(shared_groups):
         group = data.group_names[shared_groups[0]]
@@ -347,20 +355,20 @@ def _default_split(data: Dataset) -> str:
             f"{data.name} comes divided, but group {group!r} is in both the training and the test set; use --split "
             "groups to keep each group together, or --split given to keep the division"
         )
-    return GIVEN
+    return GIVEN_SPLIT
 
 
-def _fixed_splits(data: Dataset, series: list[Sides]) -> list[Split]:
+def _fixed_splits(data: Dataset, series: list[SplitIndices]) -> list[Split]:
     """Return a split for each pair of indices. It is known by its content, so that moving its file changes no hash."""
     checks.require_grouped(data, series)
     splits = []
     for sides in series:
         content_hash = digest_arrays(*sides)
-        splits.append(Split(place=(content_hash,), fixed_sides=sides, content_hash=content_hash))
+        splits.append(Split(identifier=(content_hash,), fixed_sides=sides, content_hash=content_hash))
     return splits
 
 
-def _find_stored_splits(data: Dataset, name: str) -> list[Sides]:
+def _find_stored_splits(data: Dataset, name: str) -> list[SplitIndices]:
     """Return the data set's series of splits of this name, or else the splits in the file or folder at this path."""
     series = [sides for key, sides in data.splits.items() if key.startswith(f"{name}/")]
     if series:
@@ -372,10 +380,10 @@ def _find_stored_splits(data: Dataset, name: str) -> list[Sides]:
         raise InputError(f"no such file or folder of splits: {name}")
     keys = [key for key in (*SPLITTERS, *data.splits) if key not in IMPLIED_SPLITTERS]
     known_names = dict.fromkeys(key.split("/")[0] for key in keys)
-    raise unknown(f"split of {data.name}", name, known_names)
+    raise unknown_name_error(f"split of {data.name}", name, known_names)
 
 
-def _read_split_files(name: str, sample_count: int) -> list[Sides]:
+def _read_split_files(name: str, sample_count: int) -> list[SplitIndices]:
     from nmfcli.reading.cells.stored_splits import read_split
     from nmfcli.reading.containers import members
 
@@ -391,7 +399,7 @@ def _read_split_files(name: str, sample_count: int) -> list[Sides]:
 
 
 def _keeping_copies_together(split: Split, originals: Array) -> Split:
-    return replace(split, place=(*split.place, "duplicates together"), originals=originals)
+    return replace(split, identifier=(*split.identifier, "duplicates together"), originals=originals)
 
 
 def _distinct_samples(data: Dataset, split: Split) -> Array:

@@ -12,10 +12,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.evaluation.results import Result
 
-LEVEL = 0.05  # of significance
+SIGNIFICANCE_LEVEL = 0.05  # of significance
 NORMAL_QUANTILE = 1.96  # for a two-sided interval at that level
 RESAMPLES = 10_000  # random draws, where a test can't go through all cases
 MAX_EXACT_DIFFERENCES = 32  # up to here, the sign-flip test lists the 2¹⁶ sums of each half
@@ -85,7 +85,7 @@ def corrected_t_test(differences: Array, test_over_train: float) -> float:
     return _t_p_value(differences.mean(), corrected_error(differences, test_over_train), len(differences))
 
 
-def corrected_interval(values: Array, test_over_train: float) -> float:
+def corrected_half_width(values: Array, test_over_train: float) -> float:
     """Return half the width of the 95% interval of a mean over overlapping splits."""
     return _t_quantile(len(values)) * corrected_error(values, test_over_train)
 
@@ -106,7 +106,7 @@ def _t_p_value(mean: float, standard_error: float, count: int) -> float:
 def _t_quantile(count: int) -> float:
     from scipy import special
 
-    return float(special.stdtrit(count - 1, 1 - LEVEL / 2))
+    return float(special.stdtrit(count - 1, 1 - SIGNIFICANCE_LEVEL / 2))
 
 
 class CorrectedTTest(Test):
@@ -117,7 +117,7 @@ class CorrectedTTest(Test):
 
     def interval(self, first: Scores, second: Scores) -> Interval:
         differences = _differences(first, second)
-        half_width = corrected_interval(differences, size_ratio(first))
+        half_width = corrected_half_width(differences, size_ratio(first))
         return float(differences.mean() - half_width), float(differences.mean() + half_width)
 
 
@@ -236,7 +236,7 @@ def _sorted_signed_sums(values: Array) -> Array:
 
 
 def _estimated_sign_flip(differences: Array, threshold: float) -> float:
-    rng = stream("sign flips")
+    rng = random_stream("sign flips")
     extreme_count = 0
     for _ in range(RESAMPLES):
         signs = rng.choice((-1, 1), len(differences))
@@ -255,15 +255,15 @@ def sign_flip_interval(gains: Array, sizes: Array) -> Interval | None:
     sizes = sizes[sizes > 0]
     group_count = len(gains)
     smallest_p_value = 2 ** (1 - group_count)
-    if smallest_p_value >= LEVEL:
+    if smallest_p_value >= SIGNIFICANCE_LEVEL:
         return None
     # Each row is a subset, with 1 for the groups in it.
     if group_count <= MAX_EXACT_GROUPS:
         subsets = (np.arange(1, 2**group_count)[:, None] >> np.arange(group_count)) & 1
     else:
-        subsets = stream("subsets").integers(2, size=(RESAMPLES, group_count))
+        subsets = random_stream("subsets").integers(2, size=(RESAMPLES, group_count))
     means = np.sort(subsets @ gains / np.maximum(subsets @ sizes, 1))
-    tail_count = math.ceil(LEVEL / 2 * (len(means) + 1)) - 2
+    tail_count = math.ceil(SIGNIFICANCE_LEVEL / 2 * (len(means) + 1)) - 2
     return float(means[tail_count]), float(means[-1 - tail_count])
 
 
@@ -321,7 +321,7 @@ OVER_TESTED_GROUPS = SignFlipTest(
 )
 
 
-def suitable(usual: Test, first: Scores, second: Scores) -> Test:
+def suitable_test(usual: Test, first: Scores, second: Scores) -> Test:
     """Return the test for these two configurations: the splitter's `usual` one, unless there is only one split.
 
     One split is tested over its samples. If those are in groups it is tested over the groups, since the errors within a
@@ -364,7 +364,7 @@ def friedman(table: Array) -> float:
 
     The usual χ² form is off with few data sets, so this shuffles the ranks within each data set.
     """
-    shuffled_tables = stream("friedman").permuted(np.tile(table, (RESAMPLES, 1, 1)), axis=2)
+    shuffled_tables = random_stream("friedman").permuted(np.tile(table, (RESAMPLES, 1, 1)), axis=2)
     is_as_extreme = _squared_rank_sums(shuffled_tables) >= _squared_rank_sums(table) - TIE_TOLERANCE
     return float((1 + np.sum(is_as_extreme)) / (1 + RESAMPLES))
 
@@ -378,5 +378,5 @@ def critical_difference(sets: int, methods: int) -> float:
     """Return Nemenyi's critical difference between two mean ranks, for these numbers of data sets and methods."""
     from scipy.stats import studentized_range
 
-    quantile = studentized_range.ppf(1 - LEVEL, methods, np.inf)
+    quantile = studentized_range.ppf(1 - SIGNIFICANCE_LEVEL, methods, np.inf)
     return float(quantile * np.sqrt(methods * (methods + 1) / (12 * sets)))

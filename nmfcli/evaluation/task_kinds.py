@@ -10,12 +10,13 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, Matrix, dense
 from nmfcli.core.errors import FitError, InputError
-from nmfcli.core.hashing import stream
-from nmfcli.data.dataset import HIDDEN, Dataset, Sequences
+from nmfcli.core.hashing import random_stream
+from nmfcli.data.dataset import Dataset, Sequences
+from nmfcli.data.labels import HIDDEN
 from nmfcli.evaluation import corruptions, recovery, splitters
 from nmfcli.evaluation.metrics import metrics_of, nmi
 from nmfcli.evaluation.sampling import hide_labels
-from nmfcli.evaluation.splitters import Sides
+from nmfcli.evaluation.splitters import SplitIndices
 from nmfcli.learners.clusters import kmeans
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import AUTO, INITS, Recipe, ScoringOptions
@@ -24,23 +25,25 @@ from nmfcli.options.record import flag
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.base import Fitted, Pipeline, Predictor, Seed
 from nmfcli.pipelines.catalogue import declaration
-from nmfcli.pipelines.maps import steps_in
+from nmfcli.pipelines.maps import map_steps_in
 from nmfcli.pipelines.matrix import MatrixModel
-from nmfcli.pipelines.video.clips import ClipModel, parts_of
-from nmfcli.selection.defaults import Candidates, choose, require_rank_choice
+from nmfcli.pipelines.video.clips import ClipModel, step_labels_of
+from nmfcli.selection.candidates import Candidates
+from nmfcli.selection.defaults import choose_candidates
 from nmfcli.selection.held_out import HeldOut
-from nmfcli.selection.tuning import tuned
+from nmfcli.selection.requirements import require_rank_choosable
+from nmfcli.selection.tuning import best_settings
 
 RECONSTRUCTION_BYTES_PER_ENTRY = 32  # room for four dense copies of the data in float64
 
 Choice = tuple[Recipe, ScoringOptions]  # how to fit, and how to score the fit
 
 
-class Staged(NamedTuple):
+class SplitData(NamedTuple):
     """A data set as one split divides it."""
 
     data: Dataset  # all samples, after --corrupt
-    seen: Dataset  # the training set, as the fit gets it
+    training_set: Dataset  # the training set, as the fit gets it
     train: Array  # the indices of the training samples
     test: Array  # the indices of the samples that are scored
     validation: Array  # in clustering: the indices of the samples whose labels tuning sees
@@ -70,7 +73,7 @@ class TaskKind(ABC):
 
     usual_methods: tuple[str, ...]  # the default of --method
     needs_labels = True
-    encodes = False  # whether it scores samples that the fit has not seen
+    scores_new_samples = False  # whether it scores samples that the fit has not seen
     keeps_every_model = False  # otherwise only the first split's model is saved
 
     @abstractmethod
@@ -87,12 +90,14 @@ class TaskKind(ABC):
         """
 
     @abstractmethod
-    def divide(self, data: Dataset, sides: Sides, protocol: ProtocolOptions, seed: Seed) -> tuple[Dataset, Array]:
+    def divide(
+        self, data: Dataset, sides: SplitIndices, protocol: ProtocolOptions, seed: Seed
+    ) -> tuple[Dataset, Array]:
         """Return the training set as the fit may see it, and the indices of the samples that are scored."""
 
-    def tune(self, candidates: Candidates, stage: Staged, protocol: ProtocolOptions, seed: Seed) -> Choice:
+    def tune(self, candidates: Candidates, stage: SplitData, protocol: ProtocolOptions, seed: Seed) -> Choice:
         """Return the candidate to use on this split."""
-        return tuned(candidates, stage.seen, seed)
+        return best_settings(candidates, stage.training_set, seed)
 
     @abstractmethod
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
@@ -115,16 +120,18 @@ class Classify(TaskKind):
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
-        return choose(method, typed, params, data, samples)
+        return choose_candidates(method, typed, params, data, samples)
 
-    def divide(self, data: Dataset, sides: Sides, protocol: ProtocolOptions, seed: Seed) -> tuple[Dataset, Array]:
+    def divide(
+        self, data: Dataset, sides: SplitIndices, protocol: ProtocolOptions, seed: Seed
+    ) -> tuple[Dataset, Array]:
         train, test = sides
         training_set = data.training_part(train, test)
-        return hide_labels(training_set, protocol.labelled, stream("labelled", *seed)), test
+        return hide_labels(training_set, protocol.labelled, random_stream("labelled", *seed)), test
 
     def outcome(self, trial: Trial) -> tuple[Array, Array]:
         assert trial.data.labels is not None
-        queries = corruptions.queries(trial.data, trial.test, trial.protocol)
+        queries = corruptions.corrupted_queries(trial.data, trial.test, trial.protocol)
         return trial.data.labels[trial.test], trial.predictor().predict(queries)
 
 
@@ -133,7 +140,7 @@ def parts_outcome(trial: Trial) -> dict[str, list[int]]:
 
     The class of a step is called its part. A part that the model lacks counts as wrong.
     """
-    if trial.protocol.task != "classify" or parts_of(trial.data) is None:
+    if trial.protocol.task != "classify" or step_labels_of(trial.data) is None:
         return {}
     test_set = trial.data.take(trial.test)
     assert isinstance(test_set, Sequences)
@@ -220,31 +227,35 @@ class Cluster(OnAllSamples):
 
         default_params = {param.name: defaults[param.name] for param in declared.params if param.name in defaults}
         default_rank = typed.get("classes") or len(data.class_names)
-        candidates = choose(method, {**defaults, **options}, params, data, samples, default_rank, default_params)
+        candidates = choose_candidates(
+            method, {**defaults, **options}, params, data, samples, default_rank, default_params
+        )
         no_scoring = ScoringOptions(encoder=None, classifier=None, knn=None, distance=None)
         return replace(candidates, scorings=(no_scoring,), defaults={**candidates.defaults, **defaults})
 
-    def divide(self, data: Dataset, sides: Sides, protocol: ProtocolOptions, seed: Seed) -> tuple[Dataset, Array]:
+    def divide(
+        self, data: Dataset, sides: SplitIndices, protocol: ProtocolOptions, seed: Seed
+    ) -> tuple[Dataset, Array]:
         train, test = sides
         training_set = data.take(train) if protocol.classes else data
         if protocol.labelled == 1:  # in clustering, this default means that the fit sees no label
             return training_set.unlabelled(), test
-        training_set = hide_labels(training_set, protocol.labelled, stream("labelled", *seed))
+        training_set = hide_labels(training_set, protocol.labelled, random_stream("labelled", *seed))
         # A sample whose label the fit may see is not scored.
         unlabelled = train[training_set.labels == HIDDEN]
         return training_set, np.intersect1d(test, unlabelled)
 
-    def tune(self, candidates: Candidates, stage: Staged, protocol: ProtocolOptions, seed: Seed) -> Choice:
+    def tune(self, candidates: Candidates, stage: SplitData, protocol: ProtocolOptions, seed: Seed) -> Choice:
         """Return the candidate whose clusters have the highest NMI on the validation samples."""
         if len(candidates.recipes) == 1:
-            return tuned(replace(candidates, tune=False), stage.seen, seed)
+            return best_settings(replace(candidates, tune=False), stage.training_set, seed)
         assert stage.data.labels is not None
         validation_labels = stage.data.labels[stage.validation]
         validation_rows = np.searchsorted(stage.train, stage.validation)  # within the training set
 
         def validation_nmi(recipe: Recipe) -> float:
             try:
-                codes = catalogue.fit(recipe, stage.seen, seed).codes()
+                codes = catalogue.fit(recipe, stage.training_set, seed).codes()
             except FitError:
                 return -np.inf
             clusters = _cluster_codes(codes, stage.data, protocol, seed)
@@ -271,7 +282,7 @@ class Cluster(OnAllSamples):
 def _cluster_codes(codes: Matrix, data: Dataset, protocol: ProtocolOptions, seed: Seed) -> Array:
     """Return each code's cluster under k-means, with as many clusters as there are classes."""
     cluster_count = protocol.classes or len(data.class_names)
-    return kmeans(codes, cluster_count, stream("k-means", *seed))
+    return kmeans(codes, cluster_count, random_stream("k-means", *seed))
 
 
 class OnOneFactorization(OnAllSamples):
@@ -294,7 +305,7 @@ class OnOneFactorization(OnAllSamples):
             raise InputError(f"--task {task} needs one factorization of a matrix, not {declared.name} on {data.kind}")
         self.require_scorable(typed, data)
 
-        candidates = choose(method, typed, params, data, samples, rank=self.default_rank(data))
+        candidates = choose_candidates(method, typed, params, data, samples, rank=self.default_rank(data))
         encoder: str | None
         if "encoder" in self.scoring_options and candidates.scorings[0].encoder == "pruned":
             encoder = "pruned"
@@ -312,7 +323,9 @@ class OnOneFactorization(OnAllSamples):
         """Return the task's default rank, or None to take the usual one."""
         return None
 
-    def divide(self, data: Dataset, sides: Sides, protocol: ProtocolOptions, seed: Seed) -> tuple[Dataset, Array]:
+    def divide(
+        self, data: Dataset, sides: SplitIndices, protocol: ProtocolOptions, seed: Seed
+    ) -> tuple[Dataset, Array]:
         _, test = sides
         return data, test
 
@@ -331,7 +344,7 @@ class Reconstruct(OnOneFactorization):
     usual_methods = ("raw", "pca", "nmf")
 
     def require_scorable(self, typed: Mapping[str, Any], data: Dataset) -> None:
-        map_steps = steps_in(typed.get("preprocess"))
+        map_steps = map_steps_in(typed.get("preprocess"))
         if map_steps:
             raise InputError(f"the step {map_steps[0].name} can't be undone, so nothing can be reconstructed")
         step_names = _step_names(typed)
@@ -367,7 +380,7 @@ class Rank(OnOneFactorization):
     def candidates(
         self, method: str, typed: Mapping[str, Any], params: Mapping[str, Any], data: Dataset, samples: int
     ) -> Candidates:
-        require_rank_choice(declaration(method), data)
+        require_rank_choosable(declaration(method), data)
         starts_from_file = typed.get("init", "random") not in INITS
         if typed.get("basis") or starts_from_file or typed.get("consensus"):
             raise InputError("a rank is chosen from plain starts, with no --basis, --consensus or --init FILE")
@@ -404,7 +417,7 @@ class Recover(OnOneFactorization):
             raise InputError(
                 f"{declared.name} has no components to score; use a control that has, such as kmeans, purest or ica"
             )
-        map_steps = steps_in(typed.get("preprocess"))
+        map_steps = map_steps_in(typed.get("preprocess"))
         if map_steps:
             raise InputError(f"the step {map_steps[0].name} can't be undone, so its components can't be compared")
         step_names = _step_names(typed)
@@ -430,7 +443,7 @@ class Recover(OnOneFactorization):
         assert data.truth
         model = cast(MatrixModel, trial.predictor())
         basis, codes = recovery.components_of(model, data)
-        match = recovery.matched(data.truth, basis, codes)
+        match = recovery.match_components(data.truth, basis, codes)
         metrics = metrics_of("recover", codes=data.truth.codes is not None)
         return {name: metric(match) for name, metric in metrics.items()}
 

@@ -12,25 +12,26 @@ from typing import Any
 
 import numpy as np
 
-from nmfcli.core.hashing import digest, stream
+from nmfcli.core.hashing import digest, random_stream
 from nmfcli.core.memo import accounting
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.known import planted
 from nmfcli.evaluation.corruptions import damaged
 from nmfcli.evaluation.metrics import METRICS
 from nmfcli.evaluation.results import Result
-from nmfcli.evaluation.sampling import of_each_class, of_some_classes
+from nmfcli.evaluation.sampling import draw_classes, draw_from_each_class
 from nmfcli.evaluation.splitters import Split
-from nmfcli.evaluation.task_kinds import TASKS, Staged, Trial, parts_outcome
+from nmfcli.evaluation.task_kinds import TASKS, SplitData, Trial, parts_outcome
 from nmfcli.learners.steps import counting_clipped
 from nmfcli.methods.fitting import Summary
-from nmfcli.models.model import Model, about
+from nmfcli.models.model import Model, describe_fit
 from nmfcli.options.fitting import ScoringOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import ALWAYS_HASHED, Trait
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.base import Predictor
-from nmfcli.selection.defaults import Candidates, with_codes
+from nmfcli.selection.candidates import Candidates
+from nmfcli.selection.defaults import with_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Configuration:
         Paths are left out, so that moving a file changes no hash. The file's content is in the candidates' version.
         """
         candidates = self.candidates
-        blank_paths = dict.fromkeys(catalogue.paths(candidates.recipe.method, candidates.recipe.preprocess))
+        blank_paths = dict.fromkeys(catalogue.path_param_names(candidates.recipe.method, candidates.recipe.preprocess))
         recipes = []
         for recipe in candidates.recipes:
             without_paths = replace(recipe, params=recipe.params | blank_paths).without_files()
@@ -84,7 +85,7 @@ class Configuration:
 
         An option that is left out of a hash at its default comes with its name, since its position can't identify it.
         """
-        query_options = self.protocol.options(Trait.QUERY)
+        query_options = self.protocol.options(Trait.TEST_ONLY)
         hashed: list[object] = []
         for name, value in self.protocol.hashed().items():
             is_query_option = name in query_options
@@ -108,30 +109,30 @@ class Task:
     @cached_property
     def key(self) -> str:
         """The hash under which the task's result is stored."""
-        return digest(self.config.key, self.split.place)
+        return digest(self.config.key, self.split.identifier)
 
     @property
     def model_key(self) -> str:
         """The hash under which the task's model is stored."""
         if TASKS[self.config.protocol.task].keeps_every_model:
             return self.key
-        return digest(self.config.model_key, self.split.place)
+        return digest(self.config.model_key, self.split.identifier)
 
 
 @lru_cache(maxsize=1)
-def staged(data: Dataset, protocol: ProtocolOptions, split: Split) -> Staged:
+def prepare_split(data: Dataset, protocol: ProtocolOptions, split: Split) -> SplitData:
     """Return the data as this split damages and divides it.
 
     The last answer is kept. The next job is often another rank or method on the same split, and can then reuse what was
     built on the training set, such as its graph.
     """
-    seed = (protocol.seed, *split.place)
-    train, test = split.sides(data, protocol)
+    seed = (protocol.seed, *split.identifier)
+    train, test = split.indices(data, protocol)
     if protocol.kind == "draws":
         assert data.truth
         data = planted.redrawn(data, data.truth.design, seed)
     if protocol.classes:
-        is_in_subset = of_some_classes(data, protocol.classes, stream("classes", *seed))
+        is_in_subset = draw_classes(data, protocol.classes, random_stream("classes", *seed))
         train = train[is_in_subset[train]]
         test = test[is_in_subset[test]]
     data = damaged(data, train, protocol, seed)
@@ -143,8 +144,10 @@ def staged(data: Dataset, protocol: ProtocolOptions, split: Split) -> Staged:
     is_validation = np.zeros(len(test), bool)
     if protocol.validation:
         assert data.labels is not None
-        is_validation = of_each_class(data.labels[test], protocol.validation, stream("validation", *seed), spare=1)
-    return Staged(data, training_set, train, test=test[~is_validation], validation=test[is_validation])
+        is_validation = draw_from_each_class(
+            data.labels[test], protocol.validation, random_stream("validation", *seed), spare=1
+        )
+    return SplitData(data, training_set, train, test=test[~is_validation], validation=test[is_validation])
 
 
 def evaluate(job: Sequence[Task]) -> Iterator[tuple[Result, Model | None]]:
@@ -165,14 +168,14 @@ class _SharedFit:
         self.data = config.input_data
         self.task_kind = TASKS[config.protocol.task]
         self.is_tuned = config.candidates.tune
-        self.seed = (config.protocol.seed, *split.place)
-        self.stage = staged(self.data, config.protocol.without(Trait.QUERY), split)
+        self.seed = (config.protocol.seed, *split.identifier)
+        self.stage = prepare_split(self.data, config.protocol.without(Trait.TEST_ONLY), split)
 
         began = time.perf_counter()
         with accounting() as account:
             recipe, scoring = self.task_kind.tune(config.candidates, self.stage, config.protocol, self.seed)
-            self.fitted = catalogue.fit(recipe, self.stage.seen, self.seed)
-        self._fit_seconds = time.perf_counter() - began + account.saved
+            self.fitted = catalogue.fit(recipe, self.stage.training_set, self.seed)
+        self._fit_seconds = time.perf_counter() - began + account.saved_seconds
         self._fit_account = account
         self.recipe = recipe
         self.tuned_scoring = scoring
@@ -204,7 +207,7 @@ class _SharedFit:
             **part_fields,
             **vars(self._summary(scoring)),
             task=task.key,
-            trained=len(self.stage.seen),
+            trained=len(self.stage.training_set),
             tested=len(test),
             group=task.split.group,
             clipped=sum(clipped_counts),
@@ -222,7 +225,9 @@ class _SharedFit:
         if not is_wanted or not catalogue.can_be_saved(self.recipe):
             return None
         scoring = self._scoring(task)
-        return Model(self._predictor(scoring), about(self.stage.seen, self.recipe, scoring, self.fitted.summary))
+        return Model(
+            self._predictor(scoring), describe_fit(self.stage.training_set, self.recipe, scoring, self.fitted.summary)
+        )
 
     def _scoring(self, task: Task) -> ScoringOptions:
         if self.is_tuned:
@@ -235,7 +240,7 @@ class _SharedFit:
             began = time.perf_counter()
             with accounting(self._fit_account) as account:
                 self._predictors[scoring] = self.fitted.predictor(scoring)
-            self._predictor_seconds[scoring] = time.perf_counter() - began + account.saved
+            self._predictor_seconds[scoring] = time.perf_counter() - began + account.saved_seconds
         return self._predictors[scoring]
 
     def _summary(self, scoring: ScoringOptions) -> Summary:
@@ -263,4 +268,4 @@ def _part_scores(part_fields: dict[str, list[int]]) -> dict[str, float]:
         return {}
     truth = np.array(part_fields["part_truth"])
     predicted = np.array(part_fields["part_predictions"])
-    return {name: metric(truth, predicted) for name, metric in METRICS.items() if metric.of_parts}
+    return {name: metric(truth, predicted) for name, metric in METRICS.items() if metric.scores_parts}

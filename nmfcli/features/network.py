@@ -77,9 +77,9 @@ def _from_hub(name: str) -> Path:
         is_preprocessor_known = try_to_load_from_cache(name, PREPROCESSOR_FILE) is not None
         if isinstance(config, str):
             folder = Path(config).parent
-            if _has_config_and_weights(folder) and (is_preprocessor_known or environment.offline()):
+            if _has_config_and_weights(folder) and (is_preprocessor_known or environment.is_offline()):
                 return folder
-        if not environment.offline():
+        if not environment.is_offline():
             log.info("downloading %s from Hugging Face", name)
             folder = Path(snapshot_download(name, allow_patterns=FILES_TO_DOWNLOAD))
             with suppress(EntryNotFoundError):  # so that the cache learns if there is none

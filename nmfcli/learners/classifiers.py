@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from nmfcli.core import backend, devices
-from nmfcli.core.arrays import Array, Matrix, is_sparse, peak, squared_row_norms
+from nmfcli.core.arrays import Array, Matrix, is_sparse, max_abs, squared_row_norms
 from nmfcli.core.serialization import stored
 from nmfcli.solvers.neighbours import SAME_PLACE, distance_blocks, nearest, rounded
 from nmfcli.solvers.placing import placed
@@ -104,7 +104,7 @@ class Neighbours:
             xp = backend.namespace(block)
             least = xp.stack([xp.mean(_least(block[:, part], self.k), axis=1) for part in class_columns], axis=1)
             if self.distance != "cosine":
-                least /= backend.or_one(xp.mean(block, axis=1, keepdims=True))
+                least /= backend.positive_or_one(xp.mean(block, axis=1, keepdims=True))
             scores[rows] = 1 - backend.to_host(least)
         return scores
 
@@ -152,7 +152,7 @@ def logistic(codes: Matrix, labels: Array) -> Logistic:
     length = codes.shape[1]
     if len(classes) == 1:
         return Logistic(np.zeros((length, 1)), np.zeros(1), classes)
-    unit = peak(codes) or 1.0
+    unit = max_abs(codes) or 1.0
     codes = codes.astype(np.float64) / unit
     mean = np.zeros(length)
     if not is_sparse(codes):

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, narrow_indices, peak
+from nmfcli.core.arrays import Array, Matrix, max_abs, narrow_indices
 
 KMEANS_RESTARTS = 20  # as in the papers' clustering protocol
 
@@ -14,7 +14,7 @@ def kmeans(codes: Matrix, clusters: int, rng: np.random.Generator, restarts: int
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    codes = narrow_indices(codes / (peak(codes) or 1))
+    codes = narrow_indices(codes / (max_abs(codes) or 1))
     model = KMeans(clusters, n_init=restarts, random_state=int(rng.integers(2**31)))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct codes than clusters
         return np.asarray(model.fit_predict(codes))

@@ -37,8 +37,8 @@ class Completion(Coder):
     def _with_peaks_of_one(self, X: DataMatrix, weights: Array | None) -> Array:
         """Return the weights, or else the features' typical ones, such that each sample's surest value counts fully."""
         if weights is None:
-            weights = X.by_feature(backend.moved(self.feature_weights, X.like))
-        return weights / backend.or_one(namespace(weights).max(weights, axis=1, keepdims=True))
+            weights = X.by_feature(backend.to_device_of(self.feature_weights, X.like))
+        return weights / backend.positive_or_one(namespace(weights).max(weights, axis=1, keepdims=True))
 
     def __call__(self, samples: Matrix, weights: Array | None = None) -> Matrix:
         X = as_matrix(samples)
@@ -47,7 +47,7 @@ class Completion(Coder):
             weights = self._with_peaks_of_one(X, weights)
         if weights is None and not self.robustness and not X.has_gaps():
             return samples
-        values = backend.widened(X.values)
+        values = backend.to_wide_dtype(X.values)
         codes, sample_scales = self.encode(samples, weights)
         fitted = X.fitted(backend.beside(self.basis, values), codes.T)
         residual = values - fitted

@@ -45,7 +45,7 @@ class Affine:
 
     def __call__(self, samples: Matrix) -> Array:
         X = as_matrix(samples)
-        return X.times(backend.moved(self.weights, X.like)) + backend.moved(self.offset, X.like)
+        return X.times(backend.to_device_of(self.weights, X.like)) + backend.to_device_of(self.offset, X.like)
 
 
 @stored("nnls")

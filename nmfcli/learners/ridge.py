@@ -81,7 +81,7 @@ def ridge(training: Training, targets: Array) -> Ridge:
     targets = (targets - centre) / size
 
     loads = data.axes.T @ targets
-    strengths = backend.moved(STRENGTHS * (float(xp.sum(data.squares)) / count or 1), targets)
+    strengths = backend.to_device_of(STRENGTHS * (float(xp.sum(data.squares)) / count or 1), targets)
     shrinkages = data.squares / (data.squares + strengths[:, None])  # strengths × directions
     leverages = 1 / count + shrinkages @ (data.axes**2).T  # strengths × samples
     freedoms = backend.at_least(1 - leverages, FLOOR)
@@ -107,6 +107,6 @@ def labelled_ridge(training: Training, targets: Array) -> Ridge:
     X = training.matrix
     known = np.flatnonzero(training.labels >= 0)
     fit = ridge(Training(X.rows(known).raw), to_host(targets)[known])
-    held_out = to_host(X.times(backend.moved(fit.weights, X.like))) + fit.offset
+    held_out = to_host(X.times(backend.to_device_of(fit.weights, X.like))) + fit.offset
     held_out[known] = fit.held_out
     return Ridge(fit.weights, fit.offset, held_out)

@@ -13,17 +13,17 @@ from nmfcli.core import backend, devices
 from nmfcli.core.arrays import (
     Array,
     Matrix,
-    clipped,
+    clip_negatives,
     dense,
     has_gaps,
-    peak,
+    max_abs,
     scale_rows,
     squared_row_norms,
     stored_values,
     unit_rows,
 )
-from nmfcli.core.blocks import by_blocks, summed
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.blocks import apply_by_blocks, sum_by_blocks
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Layout
@@ -61,16 +61,16 @@ class SampleScaling:
 
         def norms(rows: Matrix) -> Array:
             if self.power == 2 and rows.dtype == np.float32 and not has_gaps(rows):  # the usual case, in one pass
-                return np.asarray(backend.or_one(np.sqrt(squared_row_norms(rows))))
+                return np.asarray(backend.positive_or_one(np.sqrt(squared_row_norms(rows))))
             X = as_matrix(rows)
             features = X.shape[1]
             known = np.abs(np.nan_to_num(X.values), dtype=np.float64)
-            unit = peak(known) or 1
+            unit = max_abs(known) or 1
             sums = X.with_values((known / unit) ** self.power).sample_sums()
             known_counts = features - X.with_values(np.isnan(X.values)).sample_sums()
             return np.where(sums > 0, unit * (sums * features / np.maximum(known_counts, 1)) ** (1 / self.power), 1)
 
-        return np.asarray(by_blocks(norms, samples))
+        return np.asarray(apply_by_blocks(norms, samples))
 
 
 @stored("unit-length")
@@ -102,7 +102,7 @@ class Shift:
     def __call__(self, samples: Matrix) -> Matrix:
         if self.amount:
             samples = dense(samples) + self.amount
-        samples, count = clipped(samples)
+        samples, count = clip_negatives(samples)
         _CLIPPED.get([]).append(count)
         return samples
 
@@ -148,7 +148,7 @@ def _feature_totals(samples: Matrix, measures: Callable[[Array], tuple[Array, ..
         pairs = zip(measures(X.values), at_zero, strict=True)
         return np.array([X.with_values(values - zero).feature_sums() + X.shape[0] * zero for values, zero in pairs])
 
-    return np.asarray(summed(totals, samples))
+    return np.asarray(sum_by_blocks(totals, samples))
 
 
 def fit_tfidf(samples: Matrix) -> FeatureWeights:
@@ -201,7 +201,7 @@ def fit_view(training: Training, name: str) -> FeatureChoice:
     """Keep one view alone: that of this name, or else the first."""
     views = _views(training)
     if name not in (*views, VIEW.default):
-        raise unknown("view", name, views)
+        raise unknown_name_error("view", name, views)
     is_kept = np.zeros(training.samples.shape[1], bool)
     is_kept[views.get(name) or next(iter(views.values()))] = True
     return FeatureChoice(is_kept)
@@ -261,7 +261,7 @@ class Preprocessed:
 
     def __call__(self, samples: Matrix, weights: Array | None = None) -> Matrix:
         """Return the codes. A method's completion heeds the `weights` of the samples' entries."""
-        return by_blocks(self._whole, samples) if weights is None else self._whole(samples, weights)
+        return apply_by_blocks(self._whole, samples) if weights is None else self._whole(samples, weights)
 
     def _whole(self, samples: Matrix, weights: Array | None = None) -> Matrix:
         """Run the steps on the host, and from a method's completion on, on the current device."""
@@ -269,7 +269,7 @@ class Preprocessed:
             if isinstance(step, Completion):
                 like = devices.for_encoders().like
                 samples = placed(samples, like)
-                weights = None if weights is None else backend.moved(weights, like)
+                weights = None if weights is None else backend.to_device_of(weights, like)
                 if isinstance(self.encoder, OwnFit):
                     return backend.to_host(self.encoder(samples, weights))
                 samples = step(samples, weights)
@@ -314,7 +314,7 @@ def _after(step: Step, training: Training) -> Training:
     if layout and isinstance(step, FeatureChoice):
         places = np.flatnonzero(step.is_kept).tolist()
         layout = Layout(len(places), views=layout.views_among(places))
-    return replace(training, samples=by_blocks(step, training.samples), layout=layout)
+    return replace(training, samples=apply_by_blocks(step, training.samples), layout=layout)
 
 
 def fit_steps(recipe: Recipe, training: Training) -> tuple[tuple[Step, ...], Training]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
-from nmfcli.core.blocks import by_blocks
+from nmfcli.core.blocks import apply_by_blocks
 from nmfcli.learners.steps import FeatureWeights, SampleScaling, Step
 from nmfcli.learners.variable import FeatureChoice
 from nmfcli.solvers.coding import encode
@@ -44,7 +44,7 @@ class Units:
 
     def after_front(self, samples: Matrix) -> Matrix:
         for step in self.front:
-            samples = by_blocks(step, samples)
+            samples = apply_by_blocks(step, samples)
         return samples
 
     def sample_scales(self, samples: Matrix) -> Array:
@@ -54,7 +54,7 @@ class Units:
         *others, normalizer = self.linear
         assert isinstance(normalizer, SampleScaling)
         for step in others:
-            samples = by_blocks(step, samples)
+            samples = apply_by_blocks(step, samples)
         return normalizer.scales(samples)[:, None]
 
     def for_fit(self, components: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, has_gaps, is_sparse, stored_values
-from nmfcli.core.blocks import summed
+from nmfcli.core.blocks import sum_by_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
@@ -47,7 +47,7 @@ def fano_factors(samples: Matrix, means: Array) -> Array:
         # At a zero the square is the expected value itself. Those add up to the feature's total, which is added below.
         return np.asarray(X.with_values(squares - expected).feature_sums())
 
-    return np.asarray(summed(sums, samples) / count + means)
+    return np.asarray(sum_by_blocks(sums, samples) / count + means)
 
 
 def fit_variable(samples: Matrix, count: int = COUNT.default) -> FeatureChoice:

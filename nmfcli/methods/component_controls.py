@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core import limits
-from nmfcli.core.arrays import Array, Matrix, dense, peak, scale_rows, squared_row_norms, stored_values, unit_rows
-from nmfcli.core.hashing import stream
+from nmfcli.core.arrays import Array, Matrix, dense, max_abs, scale_rows, squared_row_norms, stored_values, unit_rows
+from nmfcli.core.hashing import random_stream
 from nmfcli.learners.clusters import kmeans
 from nmfcli.learners.encoders import NonNegative
 from nmfcli.methods.method import Control
@@ -25,7 +25,7 @@ def _encoder(basis: Array) -> NonNegative:
 
 def cluster_centres(training: Training, rank: int, params: Mapping[str, Any]) -> NonNegative:
     """Cluster the samples by their directions, and take each cluster's mean."""
-    clusters = kmeans(unit_rows(training.samples), rank, stream("centres"))
+    clusters = kmeans(unit_rows(training.samples), rank, random_stream("centres"))
     members = (clusters == np.arange(rank)[:, None]).astype(np.float64)
     return _encoder(training.matrix.widened().mix(members))
 
@@ -49,7 +49,7 @@ def purest_samples(training: Training, rank: int, params: Mapping[str, Any]) -> 
     Samples are scaled to one sum, so that a large mixture is not taken for pure. One below the median sum is scaled
     only as far as that is, since it is mostly noise that would make it stand out.
     """
-    samples = training.samples.astype(np.float64) / (peak(training.samples) or 1)
+    samples = training.samples.astype(np.float64) / (max_abs(training.samples) or 1)
     sums = as_matrix(abs(samples)).sample_sums()
     scaled = scale_rows(samples, 1 / np.maximum(sums, np.median(sums[sums > 0])))
     return _encoder(dense(samples[purest_rows(scaled, rank)]))
@@ -65,7 +65,7 @@ def independent_components(training: Training, rank: int, params: Mapping[str, A
 
     count, width = training.samples.shape
     limits.require_memory(ICA_BYTES_PER_ENTRY * count * width, "ica, which makes the samples dense,")
-    samples = dense(training.samples).astype(np.float64) / (peak(training.samples) or 1)
+    samples = dense(training.samples).astype(np.float64) / (max_abs(training.samples) or 1)
     samples -= samples.mean(axis=0)
     basis = np.zeros((rank, width))
     independent = min(rank, int(np.linalg.matrix_rank(samples)))  # FastICA divides by each direction's variance

@@ -17,7 +17,7 @@ from nmfcli.solvers.problem import Iterate, Problem, Solver
 
 def merged_samples(X: DataMatrix, merging: Matrix) -> DataMatrix:
     """Return merging·X, for a SciPy matrix `merging`."""
-    if backend.on_host(X.like):
+    if backend.is_on_host(X.like):
         return as_matrix(merging @ X.raw)
     return Dense(matrix_beside(merging, X.like).project(X.dense().T).T)
 
@@ -34,7 +34,7 @@ def solve(solver: Solver, problem: Problem) -> Iterator[Iterate]:
     merging = csr_array((backend.to_host(shares), (code_index, everyone)))
     merged = problem.of(merged_samples(problem.matrix, merging), min(problem.rank, len(sizes)))
     within_classes = max(float(problem.squared_norm - merged.squared_norm), 0)
-    code_index = backend.moved(code_index, shares)
+    code_index = backend.to_device_of(code_index, shares)
     for fit in solver(merged):
         H = backend.namespace(shares).take(fit.coefficients, code_index, axis=1) * shares
         yield Iterate(fit.basis, H, (fit.objective + within_classes,), steps=fit.steps)

@@ -46,7 +46,7 @@ def starting_factors(problem: Problem) -> tuple[Array, Array, Array]:
     F = problem.beside(problem.rng.random((count, problem.shape[0])) / count)
     F += problem.classes.member.T
     basis = A @ Z
-    A *= backend.narrowed(inner(problem.project(basis), F) / inner(basis @ basis.T, F @ F.T), A)
+    A *= backend.scalar_like(inner(problem.project(basis), F) / inner(basis @ basis.T, F @ F.T), A)
     return Z, A, F
 
 

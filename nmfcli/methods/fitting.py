@@ -224,8 +224,8 @@ def _is_past_float32(summary: Summary, solving: SolverOptions) -> bool:
 
 
 def _has_room_for_float64(X: DataMatrix) -> bool:
-    if backend.on_host(X.like):
-        return limits.fits(FLOAT64_BYTES_PER_ENTRY * X.entries)
+    if backend.is_on_host(X.like):
+        return limits.fits_in_memory(FLOAT64_BYTES_PER_ENTRY * X.entries)
     return backend.has_float64(X.like)
 
 
@@ -293,7 +293,7 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
         is_pruned = solved.shrinkage is not None and len(outcome.last.terms) == 2
         diagnostics.require_sound(solved.matrix, W, H, 1 if is_pruned or guide.known_count else problem.rank)
 
-    is_known = backend.moved(np.arange(W.shape[0]) < guide.known_count, W)
+    is_known = backend.to_device_of(np.arange(W.shape[0]) < guide.known_count, W)
     is_live = diagnostics.live_components(W, H) | is_known | method.sums_to_one
     W, H = _tidied(method, problem, W, H, is_live)
     dead = int(namespace(W).count_nonzero(~is_live))
@@ -306,10 +306,10 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
         coefficient_sparseness=diagnostics.sparseness(H.T),
         dead_components=dead,
     )
-    codes = backend.widened(backend.copy(H.T))
+    codes = backend.to_wide_dtype(backend.copy(H.T))
     basis = W
     if method.units_in_basis:
-        basis = backend.widened(W) * scale
+        basis = backend.to_wide_dtype(W) * scale
     else:
         codes *= scale
     completion = _completion(problem, backend.to_host(basis), reweighting, scale)
@@ -324,7 +324,9 @@ def _at_given_scale(fit: Factorization, known: Array) -> Factorization:
     """Return the fit with its known components exactly as they were given, and with their coefficients to match."""
     basis = fit.completion.basis.astype(np.float64)
     factors = np.ones(len(basis))
-    factors[: len(known)] = backend.or_one(known.max(axis=1)) / backend.or_one(basis[: len(known)].max(axis=1))
+    factors[: len(known)] = backend.positive_or_one(known.max(axis=1)) / backend.positive_or_one(
+        basis[: len(known)].max(axis=1)
+    )
     basis[: len(known)] = known
     ridge = None if fit.completion.ridge is None else fit.completion.ridge * factors**2
     codes = fit.coefficients / backend.beside(factors, fit.coefficients)
@@ -336,7 +338,7 @@ def _tidied(method: Method, problem: Problem, W: Array, H: Array, is_live: Array
     """Return the factors with exact zeros for dead components and empty samples, and at their final scale."""
     live = backend.cast(is_live, W.dtype)[:, None]
     W = W * live
-    lengths = backend.or_one(backend.row_lengths(W)) if method.unit_basis else 1.0
+    lengths = backend.positive_or_one(backend.row_lengths(W)) if method.unit_basis else 1.0
     H = H * (live * lengths)
     squares, _ = problem.training.lengths
     H *= backend.cast(squares > 0, H.dtype)

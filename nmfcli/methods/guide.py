@@ -79,9 +79,9 @@ def row_units(method: Method, rows: Array, scale: float) -> Array:
     """Return, as a column, what divides each basis vector to give it the size that the method's solvers work with."""
     if method.units_in_basis:
         return np.full((len(rows), 1), scale)
-    peaks = backend.or_one(np.abs(rows).max(axis=1, keepdims=True))
+    peaks = backend.positive_or_one(np.abs(rows).max(axis=1, keepdims=True))
     sizes = backend.row_sums(rows / peaks) if method.loss == "kl" else backend.row_lengths(rows / peaks)
-    return np.asarray(peaks * backend.or_one(sizes))
+    return np.asarray(peaks * backend.positive_or_one(sizes))
 
 
 def with_known(problem: Problem, method: Method, guide: Guide, scale: float) -> Problem:

@@ -21,7 +21,7 @@ from nmfcli.solvers.starts import concept_start
 def low_rank(H: Array, cut: float) -> tuple[Array, Scalar]:
     """Return H with its singular values lowered by `cut`, and the sum of what is left of them."""
     xp = namespace(H)
-    exact = backend.widened(H)
+    exact = backend.to_wide_dtype(H)
     squares, axes = eigen(exact @ exact.T)
     values = xp.sqrt(at_least(squares, TINY))
     lowered = at_least(values - cut, 0.0)

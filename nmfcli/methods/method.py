@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from nmfcli.core.errors import unknown
-from nmfcli.core.params import Param, open_param
+from nmfcli.core.errors import unknown_name_error
+from nmfcli.core.params import Param, unchecked_param
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.encoders import Encoder
 from nmfcli.options.fitting import ENCODERS
@@ -75,8 +75,8 @@ class Declaration:
             if param.name == name:
                 return param
         if self.takes_any_param:
-            return open_param(name)
-        raise unknown(f"parameter of {self.name}", name, (param.name for param in self.params))
+            return unchecked_param(name)
+        raise unknown_name_error(f"parameter of {self.name}", name, (param.name for param in self.params))
 
     def facts(self) -> dict[str, Any]:
         """Return what `nmf methods` shows, as plain values."""

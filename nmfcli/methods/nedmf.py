@@ -15,7 +15,7 @@ from nmfcli.solvers.problem import Problem
 def class_statistics(problem: Problem) -> tuple[Array, Array, Array]:
     """Return each class's size, its mean sample, and the sum of its samples' squared lengths, on the host."""
     X = problem.matrix.widened()
-    member = backend.widened(problem.classes.member)
+    member = backend.to_wide_dtype(problem.classes.member)
     sizes = backend.to_host(problem.classes.sizes).astype(np.float64)
     means = backend.to_host(X.mix(member.T)) / sizes[:, None]
     return sizes, means, backend.to_host(X.squared_lengths() @ member)

@@ -18,7 +18,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     def at_best_scale(W: Array) -> Iterate:
         H = problem.project(W)
         gram = W @ W.T
-        scale = backend.narrowed((inner(H, H) / inner(gram @ H, H)) ** 0.5, W)
+        scale = backend.scalar_like((inner(H, H) / inner(gram @ H, H)) ** 0.5, W)
         H = scale * H
         gram = scale**2 * gram
         return Iterate(scale * W, H, (squared_error(problem, H, H, gram),), kept=(gram,))

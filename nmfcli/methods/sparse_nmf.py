@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nmfcli.core import backend
-from nmfcli.core.backend import Array, at_least, namespace, or_one
+from nmfcli.core.backend import Array, at_least, namespace, positive_or_one
 from nmfcli.core.params import Param
 from nmfcli.methods.method import Method
 from nmfcli.solvers import diagnostics
@@ -28,13 +28,13 @@ def direction(target: Array, sparseness: float) -> Array:
     It is `target` less a threshold, cut at 0. For each number of entries left, the threshold has a closed form.
     """
     xp = namespace(target)
-    target = backend.widened(target)
+    target = backend.to_wide_dtype(target)
     size = target.shape[0]
     if size == 1:
         return xp.ones_like(target)
     wanted_sum = size**0.5 * (1 - sparseness) + sparseness
     counts = xp.arange(1, size + 1, dtype=target.dtype, device=target.device)
-    target = target / or_one(backend.scalar(xp.max(abs(target)))) - TIE_BREAK * counts
+    target = target / positive_or_one(backend.as_scalar(xp.max(abs(target)))) - TIE_BREAK * counts
     target -= xp.max(target)
 
     descending = -xp.sort(-target, stable=False)
@@ -46,7 +46,7 @@ def direction(target: Array, sparseness: float) -> Array:
     is_consistent[:-1] &= thresholds[:-1] >= descending[1:]  # the next entry is cut
     first = xp.argmax(backend.cast(is_consistent, xp.int8), keepdims=True)
     vector = at_least(target - thresholds[first], 0.0)
-    return vector / or_one(backend.scalar(vector @ vector) ** 0.5)
+    return vector / positive_or_one(backend.as_scalar(vector @ vector) ** 0.5)
 
 
 def sparse_step(F: Array, quadratic: Quadratic, sparseness: float) -> Array:
@@ -57,13 +57,13 @@ def sparse_step(F: Array, quadratic: Quadratic, sparseness: float) -> Array:
     F = backend.copy(F)
     curvatures = backend.diagonal(quadratic.gram)
     is_determined = curvatures > SHORTEST**2
-    curvatures = or_one(curvatures)
+    curvatures = positive_or_one(curvatures)
     for k in range(F.shape[0]):
         row = F[k, :]
         target = (quadratic.cross[k, :] - quadratic.gram[k, :] @ F) / curvatures[k] + row
         unit = backend.cast(direction(target, sparseness), F.dtype)
         length = xp.maximum(unit @ target, MIN_LENGTH_SHARE * (row @ row) ** 0.5)
-        F[k, :] = backend.chosen(is_determined[k], length * unit, row)
+        F[k, :] = backend.select(is_determined[k], length * unit, row)
     return F
 
 

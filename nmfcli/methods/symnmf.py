@@ -28,7 +28,7 @@ def spectral_start(problem: Problem) -> backend.Array:
     _, first_samples, index = np.unique(clusters, return_index=True, return_inverse=True)
     clusters = np.argsort(np.argsort(first_samples))[index]
     H = np.eye(rank)[:, clusters] + START_NOISE * problem.rng.random((rank, len(clusters)))
-    return backend.moved(unit_rows(H), problem.like)
+    return backend.to_device_of(unit_rows(H), problem.like)
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:

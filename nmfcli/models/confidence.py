@@ -12,9 +12,10 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.errors import FitError, InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.serialization import stored
-from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.data.dataset import Dataset
+from nmfcli.data.labels import HIDDEN
 from nmfcli.learners.classifiers import Neighbours, softmax
 from nmfcli.learners.encoders import Identity
 from nmfcli.learners.steps import Preprocessed
@@ -22,7 +23,7 @@ from nmfcli.models.novelty import Appearance, Resemblance, fit_appearance, fit_r
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.base import Predictor, Seed
-from nmfcli.pipelines.matrix import MatrixModel, classifier_for
+from nmfcli.pipelines.matrix import MatrixModel, train_classifier
 from nmfcli.selection.tuning import validation_folds
 
 FOLDS = 10  # with fewer, the folds' smaller training sets would make the confidences too modest
@@ -82,7 +83,7 @@ class _Outcome(NamedTuple):
     distances: Array  # of each sample from the fold's training samples
 
 
-def calibrated(
+def fit_calibration(
     predictor: Predictor, recipe: Recipe, scoring: ScoringOptions, train: Dataset, seed: Seed
 ) -> Calibration | None:
     """Return the calibration of a predictor that was fitted on `train`.
@@ -147,14 +148,14 @@ def _folds_of_codes(codes: Matrix, scoring: ScoringOptions, train: Dataset, seed
     coded = replace(train, samples=codes, uncertainty=None)
     for training_rows, held_out_rows in _fold_rows(train, seed):
         fold_train = coded.take(training_rows)
-        classifier = classifier_for(fold_train.samples, fold_train.labels, scoring)
+        classifier = train_classifier(fold_train.samples, fold_train.labels, scoring)
         predictor = MatrixModel(classifier, basis=None, coefficients=None, encoder=Preprocessed((), Identity()))
         yield _Fold(predictor, fold_train, coded.take(held_out_rows))
 
 
 def _fold_rows(train: Dataset, seed: Seed) -> Iterator[tuple[Array, Array]]:
     """Yield each fold's training rows and held-out rows, thinned out if they are many."""
-    for training_rows, held_out_rows in validation_folds(train, FOLDS, stream("calibration", *seed)):
+    for training_rows, held_out_rows in validation_folds(train, FOLDS, random_stream("calibration", *seed)):
         kept_training = subsample(len(training_rows), MAX_FOLD_TRAINING)
         kept_held_out = subsample(len(held_out_rows), MAX_FOLD_HELD_OUT)
         yield training_rows[kept_training], held_out_rows[kept_held_out]

@@ -12,24 +12,24 @@ import numpy as np
 from nmfcli import __version__
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import atomic, pack_arrays, read_arrays
-from nmfcli.core.hashing import place_of
+from nmfcli.core.files import atomic_file, pack_arrays, read_arrays
+from nmfcli.core.hashing import digest_path
 from nmfcli.core.progress import log
 from nmfcli.core.serialization import flatten, restore, stored
 from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset, Layout, Sequences, Videos
 from nmfcli.learners.steps import counting_clipped
 from nmfcli.methods.fitting import Summary, require_loss_defined
-from nmfcli.models.confidence import Calibration, calibrated
+from nmfcli.models.confidence import Calibration, fit_calibration
 from nmfcli.models.migrations import MIGRATIONS
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import catalogue
 from nmfcli.pipelines.base import Predictor
-from nmfcli.pipelines.maps import fitted_layout
+from nmfcli.pipelines.maps import basis_layout
 from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.selection.candidates import Candidates
-from nmfcli.selection.tuning import tuned
+from nmfcli.selection.tuning import best_settings
 
 FORMAT = 5  # of the model files that this version writes
 
@@ -48,14 +48,14 @@ class About:
     signed: bool  # whether it takes negative values
     masks: bool  # whether its clips were silhouettes
     sample_names: tuple[str, ...] = ()  # of the rows of its coefficients
-    inputs: tuple[str, ...] = ()  # `place_of` each file that its data was read from
+    inputs: tuple[str, ...] = ()  # `digest_path` each file that its data was read from
     seed: int | None = None
     transform: str | None = None  # the encoder of `nmf transform`, if that is not the classifier's
     part_names: tuple[str, ...] = ()  # the classes of a sequence's steps
     scene: Array | None = None  # the data's `Dataset.scene`
 
 
-def about(data: Dataset, recipe: Recipe, scoring: ScoringOptions, summary: Summary) -> About:
+def describe_fit(data: Dataset, recipe: Recipe, scoring: ScoringOptions, summary: Summary) -> About:
     """Return the description of a fit of this data. It names files without their folders."""
     part_names = data.rows.class_names if isinstance(data, Sequences) else ()
     return About(
@@ -66,9 +66,9 @@ def about(data: Dataset, recipe: Recipe, scoring: ScoringOptions, summary: Summa
         scoring=scoring,
         summary=summary,
         signed=catalogue.takes_negatives(recipe),
-        masks=isinstance(data, Videos) and data.masks,
+        masks=isinstance(data, Videos) and data.has_masks,
         sample_names=data.sample_names,
-        inputs=tuple(place_of(path) for path in data.inputs),
+        inputs=tuple(digest_path(path) for path in data.inputs),
         part_names=part_names,
         scene=data.scene,
     )
@@ -99,7 +99,7 @@ class Model:
         matrix = self.factorization("change its encoder")
         if name == "regression":
             raise InputError("the regression encoder is learnt from the training samples; give it to nmf fit")
-        predictor = matrix.with_encoder(name, fitted_layout(matrix, self.about.layout))
+        predictor = matrix.with_encoder(name, basis_layout(matrix, self.about.layout))
         scoring = replace(self.about.scoring, encoder=name)
         return Model(predictor, replace(self.about, scoring=scoring))
 
@@ -112,12 +112,12 @@ class Model:
     def checked(self, data: Dataset) -> Dataset:
         """Return the new samples unchanged, or raise if the model can't take them."""
         recipe = self.about.recipe
-        if isinstance(data, Videos) and data.masks != self.about.masks:
+        if isinstance(data, Videos) and data.has_masks != self.about.masks:
             raise InputError(
-                f"the model was fitted on {_clip_kind(self.about.masks)}, so it can't take {_clip_kind(data.masks)}"
+                f"the model was fitted on {_clip_kind(self.about.masks)}, so it can't take {_clip_kind(data.has_masks)}"
             )
 
-        is_on_maps = fitted_layout(self.predictor, self.about.layout).channels > 1
+        is_on_maps = basis_layout(self.predictor, self.about.layout).channels > 1
         takes_gaps = not is_on_maps and isinstance(self.predictor, MatrixModel) and self.predictor.takes_gaps
         if data.rows.has_gaps and not takes_gaps:
             raise InputError("this model can't leave out missing values; fill them in, or use --missing zero")
@@ -137,7 +137,7 @@ class Model:
             log.warning("%s lay below the training set's minimum, and became 0", counted(n_clipped, "value"))
 
     def save(self, path: Path) -> None:
-        with atomic(path) as file:
+        with atomic_file(path) as file:
             self.write(file)
 
     def write(self, file: BinaryIO) -> None:
@@ -165,8 +165,8 @@ def fit_model(data: Dataset, candidates: Candidates, seed: int, any_encoder: boo
     """
     if not catalogue.can_be_saved(candidates.recipe):
         raise InputError(f"a model of {candidates.recipe.method} can't be saved; it is for nmf eval and nmf run")
-    catalogue.warm(candidates.recipe, data)
-    recipe, scoring = tuned(candidates, data, (seed,))
+    catalogue.fill_feature_cache(candidates.recipe, data)
+    recipe, scoring = best_settings(candidates, data, (seed,))
 
     method = catalogue.declaration(recipe.method)
     prefers_nnls = any_encoder and method.plain_encoder == "nnls" and scoring.encoder != "pruned"
@@ -176,7 +176,7 @@ def fit_model(data: Dataset, candidates: Candidates, seed: int, any_encoder: boo
     predictor = fitted.predictor(scoring)
 
     transform = "nnls" if prefers_nnls and isinstance(predictor, MatrixModel) else None
-    description = about(data, recipe, scoring, fitted.summary)
+    description = describe_fit(data, recipe, scoring, fitted.summary)
     return Model(predictor, replace(description, seed=seed, transform=transform))
 
 
@@ -184,7 +184,7 @@ def with_calibration(model: Model, data: Dataset) -> Model:
     """Return the model with confidences, if it has classes. `data` must be the samples that it was fitted on."""
     if data.labels is None:
         return model
-    calibration = calibrated(model.predictor, model.about.recipe, model.about.scoring, data, (model.about.seed,))
+    calibration = fit_calibration(model.predictor, model.about.recipe, model.about.scoring, data, (model.about.seed,))
     return replace(model, calibration=calibration)
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.classifiers import Neighbours
 from nmfcli.options.fitting import ScoringOptions
 from nmfcli.pipelines.base import Predictor
-from nmfcli.pipelines.blocks import Familiarity, crop, familiarity, lit_regions
+from nmfcli.pipelines.blocks import Familiarity, crop, fit_familiarity, non_black_regions
 from nmfcli.solvers.neighbours import distance_blocks
 
 MAX_GALLERY_SAMPLES = 4000  # that are encoded for a model whose classifier keeps no codes
@@ -26,7 +26,7 @@ ODDEST_QUANTILE = 0.99  # of the held-out images' unfamiliarity
 
 def subsample(count: int, limit: int) -> Array:
     """Return up to `limit` random indices below `count`, in rising order. They are the same at every call."""
-    return np.sort(stream("calibration").permutation(count)[:limit])
+    return np.sort(random_stream("calibration").permutation(count)[:limit])
 
 
 @stored("resemblance")
@@ -89,15 +89,15 @@ def fit_appearance(train: Dataset) -> Appearance | None:
     if len(train) < IMAGES_PER_HELD_OUT or train.has_gaps:
         return None
 
-    rows = stream("appearance").permutation(len(train))[:MAX_APPEARANCE_IMAGES]
+    rows = random_stream("appearance").permutation(len(train))[:MAX_APPEARANCE_IMAGES]
     n_held_out = len(rows) // IMAGES_PER_HELD_OUT
     images = train.take(rows[n_held_out:])
     held_out = train.take(rows[:n_held_out])
     if not images.samples.any():
         return None
 
-    regions = tuple(lit_regions(images, APPEARANCE_BLOCKS))
-    weights = tuple(familiarity(crop(images, region).samples) for region in regions)
+    regions = tuple(non_black_regions(images, APPEARANCE_BLOCKS))
+    weights = tuple(fit_familiarity(crop(images, region).samples) for region in regions)
     appearance = Appearance(regions, weights, oddest=1)
     oddest = float(np.quantile(appearance(held_out), ODDEST_QUANTILE))
     return replace(appearance, oddest=max(1, oddest))

@@ -7,7 +7,8 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.data.dataset import Dataset
+from nmfcli.data.labels import HIDDEN
 from nmfcli.models.model import Model
 from nmfcli.pipelines.base import Predictor
 
@@ -47,7 +48,7 @@ def _timeline(step_labels: Array, action_names: tuple[str, ...]) -> Timeline:
     return spans
 
 
-def answers(model: Model, data: Dataset, top: int | None, reject: float) -> dict[str, Any]:
+def prediction_document(model: Model, data: Dataset, top: int | None, reject: float) -> dict[str, Any]:
     """Return the JSON document of `nmf predict`: an entry for each sample, and scores if the samples have labels.
 
     `top` is the number of likeliest classes to list. `reject` is the share of held-out training samples that would be

@@ -21,8 +21,8 @@ DEVICE = Option(
     None,
     "The device that fits models, encodes samples and searches for neighbours. A GPU needs PyTorch.",
     kind=str,
-    spell=device_name,
+    parser=device_name,
     metavar="cpu|cuda|cuda:N|mps",
     usual=CPU,
-    traits=Trait.UNHASHED | Trait.WHOLE,
+    traits=Trait.UNHASHED | Trait.KEEPS_COMMAS,
 )

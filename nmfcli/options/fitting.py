@@ -10,7 +10,7 @@ from nmfcli.core.serialization import stored
 from nmfcli.options.losses import LOSS_REGISTRY, loss_name
 from nmfcli.options.record import Option, Record, Trait, option
 
-DEFAULT_RANK = 36  # for data that is large enough; see `usual_rank`
+DEFAULT_RANK = 36  # for data that is large enough; see `default_rank`
 MAX_SMALL_TABLE_RANK = 8  # up to here, the default rank is half of full rank and not a quarter
 MIN_DEFAULT_RANK = 2
 AUTO = "auto"  # the value of --rank that asks for the rank that `nmf rank` suggests
@@ -23,7 +23,7 @@ STEP_REGISTRY = "nmfcli.pipelines.maps:ALL_STEPS"  # imported only to check a na
 SCALING_WORDS = {"l2": "scaled to length 1", "l1": "scaled to a sum of 1", "none": "not scaled"}
 
 
-def usual_rank(samples: int, features: int, images: bool = False) -> int:
+def default_rank(samples: int, features: int, images: bool = False) -> int:
     """Return the default rank for data of this shape: a quarter of full rank, and at most DEFAULT_RANK.
 
     Near full rank, a factorization only copies the features or the samples. There are two exceptions. A small table
@@ -37,7 +37,7 @@ def usual_rank(samples: int, features: int, images: bool = False) -> int:
     return min(DEFAULT_RANK, max(quarter_rank, small_table_rank, lowest_rank))
 
 
-def scaling(normalize: str, preprocess: str | None = None) -> str:
+def scaling_description(normalize: str, preprocess: str | None = None) -> str:
     """Return words for what is done to the samples before a fit, such as "through log1p, then scaled to length 1"."""
     scaled = SCALING_WORDS.get(normalize, f"scaled by {normalize}")
     if not preprocess:
@@ -84,15 +84,15 @@ class SolverOptions(Record):
         "random",
         "random|nndsvd|FILE",
         "How to initialize the factors: at random, by NNDSVD, or from the components in a file.",
-        Trait.PATH | Trait.WHOLE,
-        spell=_parse_init,
+        Trait.PATH | Trait.KEEPS_COMMAS,
+        parser=_parse_init,
     )
     max_iter: int = option(300, "N", "The maximum number of iterations.", low=1, high=1e7)
     tol: float = option(
         1e-4,
         "X",
         "Stop when the objective's relative change per iteration falls below this. 0 always runs to --max-iter.",
-        Trait.WHOLE,
+        Trait.KEEPS_COMMAS,
         high=1,
         usual="0.0001; 0.003 for video and sequences",
     )
@@ -108,7 +108,7 @@ class SolverOptions(Record):
         "How the fit's error is measured: squared error (frobenius), Kullback-Leibler (kl), Itakura-Saito "
         "(is), a β-divergence with any β from −1 to 3, or a loss that resists outliers.",
         suggests=LOSS_REGISTRY,
-        spell=loss_name,
+        parser=loss_name,
         usual="depends on the method",
     )
     restarts: int = option(
@@ -134,7 +134,7 @@ class Recipe(Record):
         None,
         "R|auto",
         "The number of components. auto takes the rank that nmf rank would suggest.",
-        spell=_parse_rank,
+        parser=_parse_rank,
         usual=f"{DEFAULT_RANK}, less for small data; 192 for video and sequences",
     )
     params: dict[str, Any] = field(default_factory=dict)
@@ -170,7 +170,7 @@ class Recipe(Record):
         None,
         "STEP+STEP",
         "Preprocessing steps, joined by +, such as log1p+scale. They come before --normalize.",
-        spell=_parse_steps,
+        parser=_parse_steps,
         suggests=STEP_REGISTRY,
     )
     auto_rank: bool = False  # set by --rank auto. Each fit then chooses `rank` for itself
@@ -178,7 +178,7 @@ class Recipe(Record):
         None,
         "FILE",
         "A file of known components, which the fit holds fixed. A larger --rank adds free components.",
-        Trait.PATH | Trait.WHOLE | Trait.UNHASHED,  # the file's content is hashed, not its path
+        Trait.PATH | Trait.KEEPS_COMMAS | Trait.UNHASHED,  # the file's content is hashed, not its path
     )
     # The components that were read from the files of --basis and --init. They are never stored.
     guide: Any = field(default=None, compare=False, repr=False)
@@ -252,7 +252,7 @@ FITTING = (
     *ScoringOptions.options().values(),
 )
 # --data and --set are apart from FITTING, since an experiment file gives them by its structure and not as plain keys.
-SUBJECT = (
+DATA_AND_SET = (
     Option(
         "data",
         "digits",

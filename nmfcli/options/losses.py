@@ -3,7 +3,7 @@
 import pkgutil
 import re
 
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 
 BETAS = {"frobenius": 2.0, "kl": 1.0, "is": 0.0}  # the β-divergences that have a name
 LOSS_REGISTRY = "nmfcli.solvers.losses:LOSS_NAMES"  # imported only to check a name, so help needs no NumPy
@@ -17,7 +17,7 @@ def loss_name(text: str) -> str:
     if name != "beta":
         names = pkgutil.resolve_name(LOSS_REGISTRY)
         if beta_text or name not in names:
-            raise unknown("loss", text, names)
+            raise unknown_name_error("loss", text, names)
         return name
     if not re.fullmatch(r"-?\d*\.?\d+", beta_text) or not MIN_BETA <= float(beta_text) <= MAX_BETA:
         raise InputError(f"a β-divergence needs a β from −1 to 3, as in beta:0.5, not {text!r}")

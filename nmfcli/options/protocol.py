@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from nmfcli.core.params import Param
 from nmfcli.options.record import Option, Record, Trait, option, settings_text
 
-VALIDATION = 0.2  # the share of each class that clustering sets aside for --tune, by default
+DEFAULT_VALIDATION_SHARE = 0.2  # the share of each class that clustering sets aside for --tune, by default
 MAX_ROUNDING_ERROR = 0.1  # relative to a requested share. A report states the actual share if it is further off
 DAMAGE_REGISTRY = "nmfcli.evaluation.corruptions:DAMAGES"  # imported only to check a name, so help needs no NumPy
 
@@ -15,7 +15,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
 
 
-def is_off(real: float, typed: object) -> bool:
+def is_far_from_typed(real: float, typed: object) -> bool:
     """Return whether rounding to whole samples has moved the `real` share far from the `typed` one.
 
     A typed value that is a count, and not a share, is never off.
@@ -75,7 +75,7 @@ class ProtocolOptions(Record):
         "How to divide the samples into a training set and a test set: random; groups, to leave out one "
         "group at a time; given, for the division that came with the data; a split that the data set names; "
         "or a file or folder of stored splits.",
-        Trait.WHOLE | Trait.PATH | Trait.UNHASHED,  # the splits themselves are hashed, not their path
+        Trait.KEEPS_COMMAS | Trait.PATH | Trait.UNHASHED,  # the splits themselves are hashed, not their path
         usual="given or groups, if any; else random",
     )
     train: float | int | None = option(
@@ -109,7 +109,7 @@ class ProtocolOptions(Record):
         "these samples. They are not scored.",
         high=1,
         open_high=True,
-        usual=f"{VALIDATION} with --tune; else 0",
+        usual=f"{DEFAULT_VALIDATION_SHARE} with --tune; else 0",
         caption=_validation_caption,
     )
     classes: int | None = option(
@@ -122,13 +122,18 @@ class ProtocolOptions(Record):
         caption=_classes_caption,
     )
     occlude: float = option(
-        0.0, "SHARE", "Cover this share of each test image with a square of noise.", Trait.QUERY, high=1, open_high=True
+        0.0,
+        "SHARE",
+        "Cover this share of each test image with a square of noise.",
+        Trait.TEST_ONLY,
+        high=1,
+        open_high=True,
     )
     disguise: str = option(
         "none",
         "NAME",
         "Cover a part of each test image: eyes adds a dark band, and mouth a texture over the lower half.",
-        Trait.QUERY,
+        Trait.TEST_ONLY,
         registry="nmfcli.evaluation.corruptions:DISGUISES",
     )
     corrupt: str = option(
@@ -137,7 +142,7 @@ class ProtocolOptions(Record):
         "Damage the training and test samples, as in missing:0.3. SIZE is a share: of the entries, of the "
         "image's area for block, or of the peak value for gaussian.",
         suggests=DAMAGE_REGISTRY,
-        spell=_parse_corruption,
+        parser=_parse_corruption,
         caption=_corruption_caption,
     )
 
@@ -153,7 +158,7 @@ class ProtocolOptions(Record):
         The task, the split and the damage to test images are left out: the splitter and the corruptions word those.
         `shares` has, for each data set, the shares that resulted from rounding the typed ones to whole samples.
         """
-        worded_elsewhere = ("task", "split", *self.options(Trait.QUERY))
+        worded_elsewhere = ("task", "split", *self.options(Trait.TEST_ONLY))
         names = [name for name in self.options() if name != "seed"]
         captions = []
         for name in [*names, "seed"]:
@@ -169,7 +174,7 @@ class ProtocolOptions(Record):
 
 def _with_real_shares(caption: str, name: str, typed_share: float, real_shares: list[float]) -> str:
     """Return an option's caption with the range of the real shares in place of the typed share, if any is far off."""
-    if not any(is_off(share, typed_share) for share in real_shares):
+    if not any(is_far_from_typed(share, typed_share) for share in real_shares):
         return caption
     lowest = f"{100 * min(real_shares):.3g}%"
     highest = f"{100 * max(real_shares):.3g}%"

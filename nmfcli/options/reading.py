@@ -7,17 +7,19 @@ from typing import Any
 
 from nmfcli.core import limits
 from nmfcli.core.errors import InputError
-from nmfcli.core.params import pair
+from nmfcli.core.params import parse_pair
 from nmfcli.options.record import Record, Trait, option
 
 DEFAULT_SIZE = "32x32"
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 
 # Traits that several options share.
-CHOOSES_COLUMN = Trait.ADJUSTS | Trait.WHOLE  # a prepared set keeps its file's columns, so the choice works there too
+CHOOSES_COLUMN = (
+    Trait.ADJUSTS_PREPARED | Trait.KEEPS_COMMAS
+)  # a prepared set keeps its file's columns, so the choice works there too
 CHOOSES_COLUMNS = CHOOSES_COLUMN | Trait.LIST
-TREATS_LABELS = Trait.ADJUSTS | Trait.TRAINING_ONLY
-COMPANION_FILE = Trait.WHOLE | Trait.PATH  # a file that goes with the data
+TREATS_LABELS = Trait.ADJUSTS_PREPARED | Trait.TRAINING_ONLY
+COMPANION_FILE = Trait.KEEPS_COMMAS | Trait.PATH  # a file that goes with the data
 TRUTH_FILE = COMPANION_FILE | Trait.TRAINING_ONLY | Trait.SCORING_ONLY
 
 
@@ -74,14 +76,14 @@ class ReadOptions(Record):
         None,
         "COLUMN|none",
         "If the rows are steps in time: the column that says which sequence each row belongs to.",
-        Trait.WHOLE,
+        Trait.KEEPS_COMMAS,
         usual="sequence",
     )
     parts: str | None = option(
         None,
         "COLUMN|none",
         "In sequences, the column that names the simple action at each step.",
-        Trait.WHOLE,
+        Trait.KEEPS_COMMAS,
         usual="part",
     )
     negatives: str | None = option(
@@ -89,7 +91,7 @@ class ReadOptions(Record):
         "",
         "What to do with negative values: clip sets them to 0, and shift adds the constant that lifts the "
         "smallest training value to 0.",
-        Trait.ADJUSTS,
+        Trait.ADJUSTS_PREPARED,
         choices=("clip", "shift"),
     )
     skip_damaged: bool = option(False, "", "Leave out images and videos that cannot be decoded.")
@@ -118,7 +120,7 @@ class ReadOptions(Record):
         "NAME",
         "Which part of a file to read: an array, such as X or the cell X:2 of a .mat file; several arrays, "
         "as views of the same samples; a sheet of a workbook; or the feature types of a 10x matrix.",
-        Trait.REMEMBERED | Trait.WHOLE,
+        Trait.REMEMBERED | Trait.KEEPS_COMMAS,
     )
     feature_names: str | None = option(
         None,
@@ -225,7 +227,7 @@ class ReadOptions(Record):
             object.__setattr__(self, name, value)  # the dataclass is frozen
 
     @property
-    def given(self) -> dict[str, Any]:
+    def specified(self) -> dict[str, Any]:
         """The options that are set, by name."""
         return {name: value for name, value in self.values().items() if value}
 
@@ -236,7 +238,7 @@ class ReadOptions(Record):
     def image_size(self, default: str = DEFAULT_SIZE) -> tuple[int, int] | None:
         """Return the height and the width to resize images to, or None if images keep their size."""
         size = self.size or default
-        return None if size == "native" else pair(size, "size")
+        return None if size == "native" else parse_pair(size, "size")
 
     def row_range(self) -> tuple[int, int | None]:
         """Return the first and the last row of the file that may hold the table, counted from 1.
@@ -244,14 +246,14 @@ class ReadOptions(Record):
         The last is None if the table goes on to the end of the file.
         """
         starts, _, last_text = (self.rows or "1-").partition("-")
-        first = int(items(starts)[0])
+        first = int(comma_items(starts)[0])
         last = int(last_text) if last_text else None
         return first, last
 
     def skipped_rows(self) -> range:
         """Return the rows between the header and the rest, such as row 2 under --rows 1,3-."""
         starts, _, _ = (self.rows or "1-").partition("-")
-        start_rows = [int(row) for row in items(starts)]
+        start_rows = [int(row) for row in comma_items(starts)]
         return range(start_rows[0] + 1, start_rows[-1])
 
 
@@ -261,9 +263,9 @@ def _parse_shape(text: str | None, name: str, keyword: str | None = None) -> str
         return None
     if text.lower() == keyword:
         return keyword
-    height, width = pair(text, name)
-    if height * width > limits.IMAGE_PIXELS:
-        raise InputError(f"{name} {text} is past the limit of {limits.IMAGE_PIXELS:,} pixels")
+    height, width = parse_pair(text, name)
+    if height * width > limits.MAX_IMAGE_PIXELS:
+        raise InputError(f"{name} {text} is past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels")
     return f"{height}x{width}"
 
 
@@ -285,7 +287,7 @@ def _parse_encoding(text: str | None) -> str | None:
         raise InputError(f"unknown encoding {text!r}; give one such as cp1251, gbk or shift_jis") from None
 
 
-def items(text: str | None) -> list[str]:
+def comma_items(text: str | None) -> list[str]:
     """Return the items of a comma-separated list, without the spaces around them and without empty ones."""
     if not text:
         return []

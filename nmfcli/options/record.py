@@ -19,11 +19,11 @@ class Trait(Flag):
 
     NONE = 0
     UNHASHED = auto()  # it changes no task's result, or only through something else that is hashed
-    QUERY = auto()  # it changes only the test samples, so one fit serves all its values
-    WHOLE = auto()  # a comma is part of its value, and does not separate values to compare
+    TEST_ONLY = auto()  # it changes only the test samples, so one fit serves all its values
+    KEEPS_COMMAS = auto()  # a comma is part of its value, and does not separate values to compare
     LIST = auto()  # its one value is a list, and the flag may be repeated
     PATH = auto()  # it may name a file. In an experiment file, the path is relative to that file
-    ADJUSTS = auto()  # it can change a data set that is already prepared
+    ADJUSTS_PREPARED = auto()  # it can change a data set that is already prepared
     REMEMBERED = auto()  # a model keeps it, to read new samples in the same way
     TRAINING_ONLY = auto()  # it means nothing for new samples
     SCORING_ONLY = auto()  # it serves only to score a fit, so only `eval`, `run` and `prepare` take it
@@ -77,14 +77,14 @@ class Option(Param):
         return self.metavar or "N"
 
     @property
-    def described(self) -> str:
+    def help_with_choices(self) -> str:
         """The help text, followed by the known values if the placeholder does not list them."""
         if self.known_values and "|" not in self.placeholder:
             return f"{self.help} Choose from {', '.join(self.known_values)}."
         return self.help
 
     @property
-    def usual_text(self) -> str:
+    def default_text(self) -> str:
         """The default as help shows it, or "" if there is none to show."""
         if self.usual:
             return self.usual

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.options.record import Record, Trait, option
 
 ONE_LINE = r"[^\x00-\x1f]+"  # any text without control characters
@@ -102,7 +102,7 @@ def _by_option_name(section: Mapping[str, Any]) -> dict[str, Any]:
             option_names[key] = name
     for key in section:
         if key not in option_names:
-            raise unknown("slurm key", key, option_names)
+            raise unknown_name_error("slurm key", key, option_names)
     return {option_names[key]: value for key, value in section.items() if value is not None}
 
 

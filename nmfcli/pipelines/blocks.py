@@ -7,7 +7,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, squared_row_norms, unit_rows
 from nmfcli.core.errors import InputError
-from nmfcli.core.params import pair
+from nmfcli.core.params import parse_pair
 from nmfcli.core.progress import track
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Layout
@@ -15,7 +15,7 @@ from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.base import Fit, Fitted, Predictor, Seed, joint_summary
 from nmfcli.solvers.spectrum import top_singular
 
-WHOLE = "+whole"  # after a tiling such as 2x2, it adds the whole image as one more block
+WHOLE_IMAGE_SUFFIX = "+whole"  # after a tiling such as 2x2, it adds the whole image as one more block
 MAX_AXES = 8  # the number of leading directions by which a block's familiarity is judged
 MIN_TYPICAL_RESIDUAL = 1e-4  # since a residual is divided by the typical one
 
@@ -25,7 +25,7 @@ def regions(layout: Layout, tiling: str) -> list[Array]:
 
     The blocks' sizes differ by a pixel at most.
     """
-    rows, columns = pair(tiling.removesuffix(WHOLE), "blocks")
+    rows, columns = parse_pair(tiling.removesuffix(WHOLE_IMAGE_SUFFIX), "blocks")
     if layout.shape is None:
         raise InputError("--blocks needs images; give a matrix's image shape with --shape, such as --shape 42x30")
     height, width = layout.shape
@@ -36,7 +36,7 @@ def regions(layout: Layout, tiling: str) -> list[Array]:
     row_spans = np.array_split(np.arange(height), rows)
     column_spans = np.array_split(np.arange(width), columns)
     blocks = [pixels[np.ix_(row_span, column_span)] for row_span, column_span in product(row_spans, column_spans)]
-    if tiling.endswith(WHOLE) and len(blocks) > 1:
+    if tiling.endswith(WHOLE_IMAGE_SUFFIX) and len(blocks) > 1:
         blocks.append(pixels)
     return blocks
 
@@ -52,7 +52,7 @@ def crop(data: Dataset, region: Array) -> Dataset:
     return data.once(("crop", region.shape, first_feature), cropped)
 
 
-def lit_regions(train: Dataset, tiling: str) -> list[Array]:
+def non_black_regions(train: Dataset, tiling: str) -> list[Array]:
     """Return the tiling's blocks, without those that are black in every training image and so have nothing to fit."""
     non_black = [region for region in regions(train.layout, tiling) if crop(train, region).samples.any()]
     if not non_black:
@@ -85,7 +85,7 @@ def _squared_residuals(samples: Array, axes: Array) -> Array:
     return squared_row_norms(samples - samples @ axes.T @ axes)
 
 
-def familiarity(samples: Array) -> Familiarity:
+def fit_familiarity(samples: Array) -> Familiarity:
     """Fit a block's `Familiarity` to its training samples."""
     axis_count = max(1, min(MAX_AXES, min(samples.shape) // 4))
     _, _, axes = top_singular(unit_rows(samples), axis_count)
@@ -121,7 +121,7 @@ class BlockModel:
 def fit_blocks(fit: Fit, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     """Fit one model with `fit` to each of the recipe's blocks."""
     assert recipe.blocks
-    block_regions = tuple(lit_regions(train, recipe.blocks))
+    block_regions = tuple(non_black_regions(train, recipe.blocks))
     block_recipe = replace(recipe, blocks=None)
     fits = []
     with track("fitting blocks", len(block_regions)) as advance:
@@ -129,7 +129,7 @@ def fit_blocks(fit: Fit, recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
             fits.append(fit(block_recipe, crop(train, region), (*seed, "block", i)))
             advance()
     classes = known_classes(train)
-    weights = tuple(familiarity(crop(train, region).samples) for region in block_regions)
+    weights = tuple(fit_familiarity(crop(train, region).samples) for region in block_regions)
 
     def predictor(scoring: ScoringOptions) -> BlockModel:
         models = tuple(fitted.predictor(scoring) for fitted in fits)

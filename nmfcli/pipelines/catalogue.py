@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.core.progress import log
 from nmfcli.data.dataset import Dataset, Sequences, Videos
 from nmfcli.methods import controls, plugins, registry
@@ -38,10 +38,10 @@ CONTROLS = Declaration(
     source="docs/comparing.md lists them.",
     encoders=(),
 )
-CODES = "codes:"  # `--method codes:FILE` names a file of codes that were computed elsewhere
+CODES_PREFIX = "codes:"  # `--method codes:FILE` names a file of codes that were computed elsewhere
 
 
-def everything() -> tuple[Declaration, ...]:
+def all_methods() -> tuple[Declaration, ...]:
     """Return the built-in methods and controls, and the methods of installed plug-ins."""
     return BUILT_IN + tuple(plugin.method for plugin in plugins.installed())
 
@@ -53,8 +53,8 @@ def declaration(reference: str) -> Declaration:
     """
     if reference.lower() == CONTROLS.name:
         return CONTROLS
-    if reference.startswith(CODES):
-        return _method_for_codes(_name_of_codes(reference.removeprefix(CODES)))
+    if reference.startswith(CODES_PREFIX):
+        return _method_for_codes(_name_of_codes(reference.removeprefix(CODES_PREFIX)))
     if plugins.is_file(reference):
         path = Path(os.path.abspath(os.path.expanduser(reference)))
         return _register(plugins.from_file(path))
@@ -73,7 +73,7 @@ def _name_of_codes(text: str) -> str:
 @cache
 def _method_for_codes(name: str) -> Control:
     """Return a method that takes samples as they are. A task gives it the file's codes in place of the samples."""
-    return replace(controls.RAW, name=CODES + name, title="Codes that were computed elsewhere")
+    return replace(controls.RAW, name=CODES_PREFIX + name, title="Codes that were computed elsewhere")
 
 
 def _has_name(method: Declaration, name: str) -> bool:
@@ -97,7 +97,7 @@ def _find_plugin(reference: str) -> plugins.Plugin:
     for plugin in plugins.installed():
         if _has_name(plugin.method, reference):
             return plugin
-    raise unknown("method", reference, (method.name for method in everything()))
+    raise unknown_name_error("method", reference, (method.name for method in all_methods()))
 
 
 def _register(plugin: plugins.Plugin) -> Declaration:
@@ -119,7 +119,7 @@ def _name_clash(plugin: plugins.Plugin, other: str) -> InputError:
 def is_control(method: Declaration) -> bool:
     """Return whether this is a built-in control. An outside transformer or a file of codes is not, despite its type."""
     if isinstance(method, Control):
-        return not method.is_outside and not method.name.startswith(CODES)
+        return not method.is_outside and not method.name.startswith(CODES_PREFIX)
     return method in (network_methods.CONTROL, CONTROLS)
 
 
@@ -132,7 +132,7 @@ def can_be_saved(recipe: Recipe) -> bool:
     return not isinstance(method, Control) or is_control(method)
 
 
-def require_device_taken(references: Iterable[str], device: str) -> None:
+def require_device_supported(references: Iterable[str], device: str) -> None:
     """Raise if one of these methods can't run on the device. Log those that leave a part of their work to the CPU."""
     if device == CPU:
         return
@@ -151,7 +151,7 @@ def map_step(recipe: Recipe) -> maps.DividedRecipe | None:
     """Return the recipe divided at its map step, or None if neither --preprocess nor the method has such a step."""
     method = declaration(recipe.method)
     implied_step = method.maps if isinstance(method, Pipeline) else None
-    return maps.divided(recipe, implied_step)
+    return maps.divide_at_map_step(recipe, implied_step)
 
 
 def takes_negatives(recipe: Recipe) -> bool:
@@ -159,14 +159,14 @@ def takes_negatives(recipe: Recipe) -> bool:
     return declaration(recipe.method).signed or map_step(recipe) is not None
 
 
-def paths(method: str, preprocess: str | None) -> list[str]:
+def path_param_names(method: str, preprocess: str | None) -> list[str]:
     """Return the names of the parameters that may name a file or folder."""
     declared = declaration(method)
     names: list[str] = []
-    map_steps = maps.steps_in(preprocess)
+    map_steps = maps.map_steps_in(preprocess)
     if isinstance(declared, Pipeline):
         names += declared.paths
-        map_steps += maps.steps_in(declared.maps)
+        map_steps += maps.map_steps_in(declared.maps)
     if maps.NETWORK in map_steps:
         names.append(maps.NETWORK.name)
     return names
@@ -205,7 +205,7 @@ def warmers(recipe: Recipe, data: Dataset) -> list[Warmer]:
     return functions
 
 
-def warm(recipe: Recipe, data: Dataset) -> None:
+def fill_feature_cache(recipe: Recipe, data: Dataset) -> None:
     """Compute, once and with all CPUs, the features that are kept on disk."""
     for warmer in warmers(recipe, data):
         warmer(recipe, data)

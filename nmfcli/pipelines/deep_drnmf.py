@@ -11,7 +11,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, unit_rows
 from nmfcli.core.errors import InputError
-from nmfcli.core.params import Param, pair
+from nmfcli.core.params import Param, parse_pair
 from nmfcli.core.progress import track
 from nmfcli.core.serialization import stored
 from nmfcli.core.text import counted
@@ -24,8 +24,15 @@ from nmfcli.methods.fitting import Summary
 from nmfcli.methods.method import widths, widths_param
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.base import Fitted, Pipeline, Seed, joint_summary
-from nmfcli.pipelines.blocks import WHOLE, Familiarity, crop, familiarity, known_classes, lit_regions
-from nmfcli.pipelines.matrix import Classifying, classifier_for, training_of
+from nmfcli.pipelines.blocks import (
+    WHOLE_IMAGE_SUFFIX,
+    Familiarity,
+    crop,
+    fit_familiarity,
+    known_classes,
+    non_black_regions,
+)
+from nmfcli.pipelines.matrix import Classifying, train_classifier, training_of
 from nmfcli.pipelines.representation import represent
 from nmfcli.solvers.training import Training
 
@@ -84,12 +91,12 @@ def _first_layer_regions(train: Dataset, grid: str) -> list[Array]:
     """Return the grid's blocks and the whole image. Small images get fewer blocks, and other samples get none."""
     if not train.layout.shape:
         return []
-    rows, columns = pair(grid, "grid")
+    rows, columns = parse_pair(grid, "grid")
     height, width = train.layout.shape
     min_side = 1 if train.layout.channels > 1 else MIN_BLOCK_PIXELS
     rows = max(1, min(rows, height // min_side))
     columns = max(1, min(columns, width // min_side))
-    return lit_regions(train, f"{rows}x{columns}{WHOLE}")
+    return non_black_regions(train, f"{rows}x{columns}{WHOLE_IMAGE_SUFFIX}")
 
 
 def _layer_recipes(recipe: Recipe, train: Dataset) -> list[Recipe]:
@@ -130,7 +137,7 @@ def _fit_layers(recipe: Recipe, train: Dataset, seed: Seed) -> tuple[StackModel,
     blocks = _cut_into_blocks(train, regions)
     familiarities: tuple[Familiarity, ...] = ()
     if len(blocks) > 1:
-        familiarities = tuple(familiarity(block.samples) for block in blocks)
+        familiarities = tuple(fit_familiarity(block.samples) for block in blocks)
 
     inputs = [training_of(block) for block in blocks]
     layers = []
@@ -158,7 +165,7 @@ def fit_stack(recipe: Recipe, train: Dataset, seed: Seed) -> Fitted:
     training_codes = model.encode(train)
 
     def predictor(scoring: ScoringOptions) -> StackModel:
-        return replace(model, classifier=classifier_for(training_codes, train.labels, scoring))
+        return replace(model, classifier=train_classifier(training_codes, train.labels, scoring))
 
     return Fitted(summary, predictor, lambda: training_codes)
 

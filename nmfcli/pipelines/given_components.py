@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.learners.units import Units
 from nmfcli.methods.guide import Guide, require_components, require_guidable
@@ -11,7 +11,7 @@ from nmfcli.methods.method import Declaration
 from nmfcli.options.fitting import INITS, Recipe
 
 
-def named_components(text: str, layout: Layout) -> tuple[Array, tuple[str, ...]]:
+def read_named_components(text: str, layout: Layout) -> tuple[Array, tuple[str, ...]]:
     """Return a file's components over the layout's features, and their names, which are empty if it has none."""
     from nmfcli.data.companion_files import read_components
 
@@ -22,7 +22,7 @@ def named_components(text: str, layout: Layout) -> tuple[Array, tuple[str, ...]]
     return table.samples, names
 
 
-def guide_of(method: Declaration, basis_file: str | None, init: str, data: Dataset) -> Guide | None:
+def read_guide(method: Declaration, basis_file: str | None, init: str, data: Dataset) -> Guide | None:
     """Return the components in the files of --basis and --init, or None if there are none.
 
     `init` may be a file, or the name of a start.
@@ -31,7 +31,7 @@ def guide_of(method: Declaration, basis_file: str | None, init: str, data: Datas
 
     is_init_file = init not in INITS
     if is_init_file and not located(init):
-        raise unknown("init or file", init, INITS)
+        raise unknown_name_error("init or file", init, INITS)
     guide = Guide()
     if basis_file:
         require_guidable(method, "--basis")
@@ -50,12 +50,12 @@ def _checked_components(file: str, data: Dataset) -> tuple[Array, tuple[str, ...
     """Return a file's components and their names. Raise unless they can be a basis of this data."""
     if not data.layout.features:
         raise InputError(f"given components are for matrices and images, not for {data.kind}")
-    rows, names = data.once(("components", file), lambda: named_components(file, data.layout))
+    rows, names = data.once(("components", file), lambda: read_named_components(file, data.layout))
     require_components(rows, file)
     return rows, names
 
 
-def require_guide_taken(recipe: Recipe, has_maps: bool) -> None:
+def require_guide_allowed(recipe: Recipe, has_maps: bool) -> None:
     """Raise if the recipe changes the samples so that the given components would no longer mean what they do."""
     if recipe.blocks or has_maps:
         raise InputError(

@@ -99,7 +99,7 @@ def _step_names(preprocess: str | None) -> list[str]:
     return preprocess.split("+")
 
 
-def steps_in(preprocess: str | None) -> list[MapStep]:
+def map_steps_in(preprocess: str | None) -> list[MapStep]:
     """Return the map steps in a value of --preprocess."""
     return [MAPS[name] for name in _step_names(preprocess) if name in MAPS]
 
@@ -197,14 +197,14 @@ class DividedRecipe:
         limits.require_memory(size, f"the {self.step.name} features of {data.name}")
         return layout
 
-    def front(self, train: Dataset) -> MapModel:
+    def fit_up_to_maps(self, train: Dataset) -> MapModel:
         """Fit the steps before the mapper, and return a model that goes as far as the maps."""
         steps, _ = fit_steps(self.before, training_of(train))
         return MapModel(steps, self.mapper)
 
     def fit(self, fit: Fit, train: Dataset, seed: Seed) -> Fitted:
         """Fit the method to the training images' maps with `fit`. The models that result take images."""
-        front = self.front(train)
+        front = self.fit_up_to_maps(train)
         maps = front.maps(train)
         fitted = fit(self.after, maps, seed)
         image_layout = replace(train.layout, feature_names=(), reading={})
@@ -220,7 +220,7 @@ class DividedRecipe:
         return replace(fitted, predictor=predictor, reconstruction=None)
 
 
-def divided(recipe: Recipe, implied: str | None = None) -> DividedRecipe | None:
+def divide_at_map_step(recipe: Recipe, implied: str | None = None) -> DividedRecipe | None:
     """Return the recipe divided at its map step, or None if it has none.
 
     `implied` names a map step that the method is built on. That step's parameters are then among the method's, and
@@ -252,7 +252,7 @@ def divided(recipe: Recipe, implied: str | None = None) -> DividedRecipe | None:
     )
 
 
-def fitted_layout(predictor: Predictor, layout: Layout) -> Layout:
+def basis_layout(predictor: Predictor, layout: Layout) -> Layout:
     """Return the layout of a `MatrixModel`'s basis vectors: that of its maps if it has a map step, or else `layout`."""
     if isinstance(predictor, MatrixModel):
         for step in predictor.encoder.steps:

@@ -18,8 +18,7 @@ from nmfcli.methods.guide import NO_GUIDE, Guide
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.base import Fitted, FrontEnd, Seed
-from nmfcli.pipelines.representation import represent as represent  # MOVED
-from nmfcli.pipelines.representation import stored_image_shape
+from nmfcli.pipelines.representation import represent, stored_image_shape
 from nmfcli.solvers.training import Training
 from nmfcli.solvers.weights.gaps import weighted_loss, weights_of
 
@@ -43,7 +42,7 @@ def training_of(data: Dataset) -> Training:
     return data.once("training", make)
 
 
-def classifier_for(codes: Matrix, labels: Array | None, scoring: ScoringOptions) -> Classifier | None:
+def train_classifier(codes: Matrix, labels: Array | None, scoring: ScoringOptions) -> Classifier | None:
     """Train the classifier that `scoring` names on the labelled samples' codes. Return None if there are no labels."""
     if labels is None:
         return None
@@ -169,7 +168,7 @@ def fit_matrix(method: Method | Control, recipe: Recipe, train: Dataset, seed: S
         classifier = None
         if scoring.classifier and train.labels is not None:
             codes = representation.encoded_training(scoring.encoder, train.layout)
-            classifier = classifier_for(codes, train.labels, scoring)
+            classifier = train_classifier(codes, train.labels, scoring)
         coefficients = representation.coefficients
         if scoring.encoder == "pruned":
             coefficients = representation.encoded_training(scoring.encoder, train.layout)

@@ -9,8 +9,8 @@ import numpy as np
 
 from nmfcli.core import backend, devices
 from nmfcli.core.arrays import Array, Matrix, dense
-from nmfcli.core.blocks import by_blocks
-from nmfcli.core.hashing import stream
+from nmfcli.core.blocks import apply_by_blocks
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.memo import Memo
 from nmfcli.data.dataset import Layout
 from nmfcli.learners.completion import Completion, MeanFill
@@ -92,7 +92,7 @@ class Representation(Memo):
             if isinstance(encoder, OwnFit):
                 with_gaps = self.fit_input.on(devices.for_encoders())
                 return Preprocessed(self.steps[-1:], encoder)(with_gaps.samples, with_gaps.weights)
-            return as_matrix(by_blocks(encoder, self.training.samples)).to_host()
+            return as_matrix(apply_by_blocks(encoder, self.training.samples)).to_host()
 
         return self.once(("encoded training", name), encode)
 
@@ -134,7 +134,9 @@ def represent(
         return _fit_control(method, steps, preprocessed, rank, params, seed)
 
     solving = recipe.solving or SolverOptions()
-    fit = factorize(method, preprocessed.on(devices.current()), rank, params, solving, stream("start", *seed), guide)
+    fit = factorize(
+        method, preprocessed.on(devices.current()), rank, params, solving, random_stream("start", *seed), guide
+    )
     is_of_counts = not units.front and training.holds_counts
     completion = replace(fit.completion, is_of_counts=is_of_counts)
     return Representation(
@@ -165,7 +167,7 @@ def _fit_control(
     completed = training.completed()
     params = control.resolve(params)
     if control.is_outside:
-        params["random_state"] = int(stream("start", *seed).integers(2**31 - 1))
+        params["random_state"] = int(random_stream("start", *seed).integers(2**31 - 1))
     encoder = control.fit(completed, rank, params)
     summary = Summary(seconds=time.perf_counter() - began)
     return Representation(control, (*steps, fill_gaps), completed, summary, control_encoder=encoder)

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from nmfcli.core.arrays import Array, is_sparse
-from nmfcli.data.dataset import spelt
+from nmfcli.data.labels import as_strings
 from nmfcli.reading import words
 from nmfcli.reading.patterns import SAMPLED_ROWS, come_in_runs, is_counter, is_numbering, most, spread, whole
 from nmfcli.reading.table import Table
@@ -49,7 +49,7 @@ class Column:
 
     @property
     def texts(self) -> list[str]:
-        return list(self.values.tolist()) if self.text and self.place is not None else spelt(self.values)
+        return list(self.values.tolist()) if self.text and self.place is not None else as_strings(self.values)
 
     @cached_property
     def filled(self) -> Array:

@@ -17,8 +17,8 @@ from natsort import natsorted
 
 from nmfcli.core import limits
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import walk
-from nmfcli.core.text import is_compressed, opened
+from nmfcli.core.files import walk_files
+from nmfcli.core.text import is_compressed, open_binary
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, LZMAError, EOFError, NotImplementedError)
@@ -74,7 +74,7 @@ def members(path: Path, zipped: bool = False) -> Iterator[list[Member]]:
         return natsorted(sorted(found, key=lambda member: member.name), key=lambda member: member.name.parts)
 
     if path.is_dir():
-        yield ordered(_file(file, file.relative_to(path).as_posix()) for file in walk(path))
+        yield ordered(_file(file, file.relative_to(path).as_posix()) for file in walk_files(path))
     elif not (zipped or is_container(path)):
         yield [lone_file(path)]
     else:
@@ -86,7 +86,7 @@ def members(path: Path, zipped: bool = False) -> Iterator[list[Member]]:
 
 
 def _expanded(path: Path) -> Path | IO[bytes]:
-    return opened(path) if is_compressed(path) else path
+    return open_binary(path) if is_compressed(path) else path
 
 
 def _entries(archive: Any) -> Iterator[tuple[str, int, Callable[[], IO[bytes]]]]:
@@ -105,8 +105,8 @@ def _checked(path: Path, entries: Iterator[tuple[str, int, Callable[[], IO[bytes
         if name.is_absolute() or ".." in name.parts:
             raise InputError(f"{path} has a member that points outside the archive: {text!r}")
         limits.require_expansion(path, total)
-        if position >= limits.ARCHIVE_MEMBERS:
-            raise InputError(f"{path} has more than the limit of {limits.ARCHIVE_MEMBERS:,} members")
+        if position >= limits.MAX_ARCHIVE_MEMBERS:
+            raise InputError(f"{path} has more than the limit of {limits.MAX_ARCHIVE_MEMBERS:,} members")
         yield Member(name, opener, position=position, size=size)
 
 

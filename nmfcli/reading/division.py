@@ -8,7 +8,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Matrix, dense, is_sparse
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import spelt
+from nmfcli.data.labels import as_strings
 from nmfcli.reading.matching import aligned, places_of
 from nmfcli.reading.table import Table
 
@@ -69,5 +69,5 @@ def _together(parts: Sequence[Table], columns: list[Any]) -> Any:
     for part, column in zip(parts, columns, strict=True):
         if isinstance(column, InputError):
             return column
-        cells += [""] * len(part) if column is None else spelt(column)
+        cells += [""] * len(part) if column is None else as_strings(column)
     return np.array(cells, object)

@@ -12,8 +12,9 @@ import numpy as np
 
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import stored_kind
-from nmfcli.core.text import inner_name, some
-from nmfcli.data.dataset import Layout, spelt
+from nmfcli.core.text import abbreviated_list, uncompressed_name
+from nmfcli.data.dataset import Layout
+from nmfcli.data.labels import as_strings
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.cells import tenx
 from nmfcli.reading.cells.registry import read_file, require_applicable
@@ -85,7 +86,7 @@ def _parts(source: Path, files: list[Path], options: ReadOptions, like: Layout |
         return [_Part(_read_from(table, files), {}) for table in read_file(files[0], options, like)]
     archives = [file.name for file in files if is_container(file)]
     if archives:
-        raise InputError(f"{source} holds archives ({some(archives)}); unpack them, or name one")
+        raise InputError(f"{source} holds archives ({abbreviated_list(archives)}); unpack them, or name one")
     by_side = _by_side(source, files)
     if divides(set(by_side)):
         sides = [side for side in (TRAIN, VALIDATION, TEST) if side in by_side]
@@ -93,7 +94,9 @@ def _parts(source: Path, files: list[Path], options: ReadOptions, like: Layout |
         sides = [""] if set(by_side) == {""} else []
     parts = [_part(by_side[side], side, options, like) for side in sides]
     if not parts or None in parts:
-        advice = f"; name one of its files, such as {some([file.name for file in files], 3)}" if files else ""
+        advice = (
+            f"; name one of its files, such as {abbreviated_list([file.name for file in files], 3)}" if files else ""
+        )
         raise InputError(f"{source} holds no images, no videos and no single data set{advice}")
     return [part for part in parts if part]
 
@@ -106,7 +109,7 @@ def _by_side(source: Path, files: list[Path]) -> dict[str, dict[str, Path]]:
     """Sort the files by the side that their names or folders state, and name them without it."""
     by_side: dict[str, dict[str, Path]] = {}
     for file in files:
-        side, rest = side_of(DATA_SUFFIX.sub("", inner_name(file)))
+        side, rest = side_of(DATA_SUFFIX.sub("", uncompressed_name(file)))
         if file.suffix == ".t":  # libsvm's a1a and a1a.t
             side = TEST
         elif file.with_name(f"{file.name}.t") in files:
@@ -157,7 +160,7 @@ def _laid_out(parts: list[_Part], options: ReadOptions, labels: Listing | None, 
 
 def _with_list(table: Table, name: str, listing: Listing) -> Table:
     """Add the list as a column beside the matrix. If it names its samples, it must have the table's order."""
-    if any(names[-len(table) :] != spelt(table.cells(0)) for names in listing.others.values()):
+    if any(names[-len(table) :] != as_strings(table.cells(0)) for names in listing.others.values()):
         raise InputError(
             f"{listing.path} is not in its data's order; name {table.source} as the data, and it as --{listing.role}"
         )

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.params import pair
-from nmfcli.data.dataset import Dataset, Layout, dataset
+from nmfcli.core.params import parse_pair
+from nmfcli.data.dataset import Dataset, Layout, make_dataset
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading import load
 from nmfcli.reading.checks.values import feature_matrix
@@ -56,7 +56,7 @@ def read_path(path: Path, like: Layout, options: ReadOptions, labelled: bool) ->
         raise InputError(f"the model was not fitted on images, so it can't take {path}")
     # A matrix holds images at the model's size, or at the size that the model's own matrix had.
     typed_shape = like.reading.get("shape") or "none"
-    first_shape = None if typed_shape == "none" else pair(typed_shape, "shape")
+    first_shape = None if typed_shape == "none" else parse_pair(typed_shape, "shape")
     widths = [like.features, math.prod(first_shape)] if first_shape else [like.features]
     data = _samples(table, like, widths, options, labels, labelled)
     data = replace(data, layout=replace(data.layout, feature_names=shared_names))
@@ -105,7 +105,7 @@ def _samples(
         places = roles.features()
     layout = load.shaped(Layout(len(places), table.shape, table.matlab), table, options)
     samples, notes = feature_matrix(table, places, roles.kept, options.missing)
-    data = dataset(
+    data = make_dataset(
         table.source,
         samples,
         layout,

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nmfcli.core.errors import InputError, unknown
-from nmfcli.core.text import inner_suffix, read_text
-from nmfcli.data.dataset import spelt
+from nmfcli.core.errors import InputError, unknown_name_error
+from nmfcli.core.text import format_suffix, read_text
+from nmfcli.data.labels import as_strings
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading import words
 from nmfcli.reading.cells import array_files, delimited, registry, workbook
@@ -40,7 +40,7 @@ class Listing:
         """Return it with exactly `count` entries, if need be without its header or with its blank lines."""
         if self.array is not None:
             try:
-                values = spelt(as_column(self.array, count))
+                values = as_strings(as_column(self.array, count))
             except InputError:
                 return None
             return Listing(self.path, self.role, values, headed=True).fitting(count)
@@ -90,7 +90,7 @@ def read_feature_names(options: ReadOptions) -> Listing | None:
 def read_list(path: Path, column: str, role: str, options: ReadOptions) -> Listing:
     if array_files.knows(path):
         return _from_array(path, column, role)
-    if inner_suffix(path) == ".cls":
+    if format_suffix(path) == ".cls":
         return _from_cls(path, role, options)
     options = options.only("encoding")
     records, line_count = _records(path, role, options)
@@ -151,7 +151,7 @@ def _from_columns(path: Path, typed: str, role: str, columns: list[list[str]]) -
     headings = [column[0] if column[0] not in column[1:] else "?" for column in columns]
     named = _named_columns(headings, typed, role)
     if typed and not named and typed not in map(str, range(1, len(columns) + 1)):
-        raise unknown(f"column of {path}", typed, [column[0] for column in columns])
+        raise unknown_name_error(f"column of {path}", typed, [column[0] for column in columns])
     has_names_heading = is_named(headings[0], words.ID, words.POSSIBLE_ID, words.NAMELESS)
     headed = bool(named) or (has_names_heading and len(columns) > 1)
     body = [column[1:] for column in columns] if headed else columns
@@ -189,7 +189,7 @@ def _from_one_hot(path: Path, role: str, columns: list[list[str]], example: str)
     for rows in (cells, cells[1:]):
         classes = one_hot(rows.astype(int)) if set(rows.ravel()) == {"0", "1"} else None
         if classes is not None:
-            return Listing(path, role, spelt(classes), headed=True)
+            return Listing(path, role, as_strings(classes), headed=True)
     raise InputError(
         f"{path} has several columns, and none alone is named {role.removesuffix('s')}; choose one, as in "
         f"--{role} {path}:{example}"

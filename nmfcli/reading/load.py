@@ -10,8 +10,9 @@ import numpy as np
 
 from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
-from nmfcli.core.params import pair
-from nmfcli.data.dataset import Dataset, Layout, categories, dataset
+from nmfcli.core.params import parse_pair
+from nmfcli.data.dataset import Dataset, Layout, make_dataset
+from nmfcli.data.labels import categories
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Trait
 from nmfcli.reading import folders, views
@@ -105,7 +106,7 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
     columns = {column.reference: categories(column.values) for column in assignment.unused}
     if assignment.timing:
         columns |= assignment.timing.columns
-    data = dataset(
+    data = make_dataset(
         table.source,
         samples,
         shaped(layout, table, options),
@@ -161,7 +162,7 @@ def shaped(layout: Layout, table: Table, options: ReadOptions) -> Layout:
     if not layout.features or options.shape == "none":
         return replace(layout, shape=None)
     if options.shape:
-        shape = pair(options.shape, "shape")
+        shape = parse_pair(options.shape, "shape")
         if math.prod(shape) != layout.features or is_sparse(table.values):
             raise InputError(
                 f"--shape {options.shape} needs dense samples of {math.prod(shape):,} values, "

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nmfcli.core.arrays import is_sparse
-from nmfcli.options.reading import items
+from nmfcli.options.reading import comma_items
 from nmfcli.reading.table import Table
 from nmfcli.reading.words import key
 
@@ -62,7 +62,7 @@ def typed_columns(table: Table, text: str | None) -> tuple[list[int], list[str]]
     finder = _Finder(table)
     columns: list[int] = []
     strays = []
-    remaining = items(text)
+    remaining = comma_items(text)
     while remaining:
         item = finder.first_item(remaining)
         remaining = remaining[item.count(",") + 1 :]
@@ -97,7 +97,7 @@ class _Finder:
     def first_item(self, parts: list[str]) -> str:
         """Return the first item of a list that was cut at its commas. A column's name may hold commas itself."""
         for name in sorted(self.with_commas, key=len, reverse=True):
-            pieces = items(name)
+            pieces = comma_items(name)
             if pieces and [key(part) for part in parts[: len(pieces)]] == pieces:
                 return name
         return parts[0]

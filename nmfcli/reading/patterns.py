@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, monotone
+from nmfcli.core.arrays import Array, is_monotone
 
 # A pattern is looked for in about this many rows, spread over the table.
 SAMPLED_ROWS = 2000
@@ -52,7 +52,7 @@ def ordered(values: Array) -> Array:
     """Tell for each column whether it rises or falls throughout, for long enough to be no accident."""
     if len(values) < MIN_ORDERED_RUN:
         return np.zeros(values.shape[1:], bool)
-    return monotone(values)
+    return is_monotone(values)
 
 
 def is_counter(values: Array) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, dense, is_sparse
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import Clip, spelt
+from nmfcli.data.dataset import Clip
+from nmfcli.data.labels import as_strings
 from nmfcli.reading.patterns import most
 from nmfcli.reading.words import NO_NUMBER
 
@@ -79,7 +80,7 @@ class Table:
         cells = self.text[column].copy()
         plain = np.flatnonzero(~np.isnan(numbers))
         plain = plain[cells[plain] == ""]
-        cells[plain] = spelt(numbers[plain])
+        cells[plain] = as_strings(numbers[plain])
         return cells
 
     def words(self, column: int, rows: slice = slice(None)) -> Array:
@@ -159,7 +160,7 @@ def as_column(value: Any, count: int | None = None) -> Array:
         raise InputError(f"labels and groups need one value a sample, not an array of shape {array.shape}")
     if numeric:
         return array.ravel()
-    return np.array(spelt([_unwrapped(cell) for cell in array.ravel().tolist()]), object)
+    return np.array(as_strings([_unwrapped(cell) for cell in array.ravel().tolist()]), object)
 
 
 def _unwrapped(cell: Any) -> Any:

@@ -7,9 +7,9 @@ import numpy as np
 
 from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import inner_suffix
+from nmfcli.core.text import format_suffix
 from nmfcli.data.dataset import Layout
-from nmfcli.options.reading import ReadOptions, items
+from nmfcli.options.reading import ReadOptions, comma_items
 from nmfcli.reading.cells.array_files import variables
 from nmfcli.reading.table import Table
 
@@ -18,7 +18,7 @@ EVERY_VIEW = ":all"
 
 def view_names(path: Path, options: ReadOptions, like: Layout | None) -> list[str]:
     """Return the arrays that --variable lists, or that a model's own data had. Return none unless there are several."""
-    if inner_suffix(path) not in (".mat", ".npz"):
+    if format_suffix(path) not in (".mat", ".npz"):
         return []
     remembered = [name for name, _ in like.views] if like and not options.variable else []
     typed = options.variable or ""
@@ -28,7 +28,7 @@ def view_names(path: Path, options: ReadOptions, like: Layout | None) -> list[st
     if remembered:
         return remembered if all(name in arrays for name in remembered) else []
     names = []
-    for item in items(typed):
+    for item in comma_items(typed):
         cells = [name for name in arrays if name.startswith(item.removesuffix("all"))]
         names += cells if item.endswith(EVERY_VIEW) and cells else [item]
     if len(set(names)) < len(names):

@@ -31,12 +31,12 @@ class Axis:
     heading: Callable[[ProtocolOptions], str]  # of a protocol's column in a table
     position: Callable[[ProtocolOptions], Position | None]  # None for a protocol that lies on no curve
 
-    def rest(self, protocol: ProtocolOptions) -> ProtocolOptions:
+    def with_default_options(self, protocol: ProtocolOptions) -> ProtocolOptions:
         """Return the protocol with this axis' options at their defaults, which is the same all along the axis."""
         defaults = {name: getattr(DEFAULT_PROTOCOL, name) for name in self.options}
         return replace(protocol, **defaults)
 
-    def order(self, protocol: ProtocolOptions) -> tuple[str, float, str]:
+    def sort_key(self, protocol: ProtocolOptions) -> tuple[str, float, str]:
         """Return the key that sorts protocols along this axis."""
         position = self.position(protocol) or AFTER_ALL_CURVES
         return position.axis_title, position.x, self.heading(protocol)
@@ -66,7 +66,7 @@ def _occlusion_heading(protocol: ProtocolOptions) -> str:
 
 def _occlusion_position(protocol: ProtocolOptions) -> Position | None:
     """Return the occluded share, or None if the test images are also corrupted in another way, as by a disguise."""
-    applied = corruptions.of(protocol)
+    applied = corruptions.corruptions_of(protocol)
     if not applied:
         return UNDAMAGED
     if protocol.occlude and len(applied) == 1:
@@ -118,7 +118,7 @@ def _damage_position(protocol: ProtocolOptions) -> Position:
     return Position(f"{kind} (%)", 100 * size) if size else UNDAMAGED
 
 
-OCCLUSION = Axis(tuple(DEFAULT_PROTOCOL.options(Trait.QUERY)), _occlusion_heading, _occlusion_position)
+OCCLUSION = Axis(tuple(DEFAULT_PROTOCOL.options(Trait.TEST_ONLY)), _occlusion_heading, _occlusion_position)
 AXES = (
     OCCLUSION,
     Axis(("train",), _training_heading, _training_position),

@@ -11,7 +11,6 @@ from nmfcli.evaluation.metrics import METRICS
 from nmfcli.report.document import Document, Picture, Section, Table, file_stem
 from nmfcli.report.gather import Results
 from nmfcli.report.parts import Part
-from nmfcli.report.parts import parts_of as parts_of  # MOVED
 from nmfcli.report.provenance import provenance_section
 from nmfcli.report.rows import Row, grouped
 from nmfcli.report.tables import published, verdict
@@ -21,7 +20,7 @@ from nmfcli.report.tables.quoted import place_quotes
 from nmfcli.runner.manifest import Manifest
 
 if TYPE_CHECKING:
-    from nmfcli.report.figures.charts import Chart
+    from nmfcli.report.figures.plotting import Chart
 
 T = TypeVar("T")
 
@@ -127,8 +126,8 @@ def _pictures(part: Part, showcases: list[list[Row]], with_data: bool) -> list[P
     """Draw the part's pictures. `showcases` has the rows of each data set whose models and errors it shows."""
     from nmfcli.report.figures import charts, critical_difference, of_models, of_samples, recovery, sensitivity
 
-    charted_tables = [table for table in part.tables if METRICS[table.metric].charted]
-    charted_rankings = [ranking for ranking in part.rankings if METRICS[ranking.metric].charted]
+    charted_tables = [table for table in part.tables if METRICS[table.metric].has_charts]
+    charted_rankings = [ranking for ranking in part.rankings if METRICS[ranking.metric].has_charts]
     rows_by_dataset = grouped(part.rows, lambda row: row.config.origin).values()
     # These are generators, so a chart past the limit is never drawn.
     charts_by_kind = {

@@ -57,7 +57,7 @@ def _first_standings(parts: list[Part]) -> dict[tuple[str, str, int], Standing]:
 def scores_csv(results: Results) -> str:
     """Return the text of scores.csv, which has a line for each configuration, metric and finished split."""
     lines: list[list[object]] = [list(SCORES_HEADER)]
-    for number, row in enumerate(wording.compared(results.rows), 1):
+    for number, row in enumerate(wording.with_differences(results.rows), 1):
         about_row = [number, row.config.dataset, row.config.method, row.config.rank, wording.label(row), row.metric]
         finished_splits = [split for split, result in enumerate(row.results) if result is not None]
         for split, score, result in zip(finished_splits, row.scores, row.done, strict=True):

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.pipelines.catalogue import BUILT_IN
 from nmfcli.report.gather import Results
 from nmfcli.report.rows import Row
 
 
-def selected(results: Results, only: Sequence[str], renames: Sequence[str]) -> Results:
+def filter_and_rename(results: Results, only: Sequence[str], renames: Sequence[str]) -> Results:
     """Return the results with only the methods in `only`, if it names any, and with the new names in `renames`.
 
     The methods come in the order of `only`. Without it, the renamed methods come first.
@@ -54,7 +54,7 @@ def _find_method(text: str, methods: list[str]) -> str:
     for method in BUILT_IN:
         if text.lower() in method.aliases and method.name in methods:
             return method.name
-    raise unknown("method in these results,", text, methods)
+    raise unknown_name_error("method in these results,", text, methods)
 
 
 def _parse_renames(renames: Sequence[str], methods: list[str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from nmfcli.report.notes import failure_notes, fit_notes
 from nmfcli.report.rows import Row, rows_of
 from nmfcli.runner.manifest import Manifest
 from nmfcli.runner.store import Store
-from nmfcli.runner.superseding import current
+from nmfcli.runner.superseding import current_runs
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Results:
 def runs_in(folder: Path) -> tuple[Store, list[Manifest], Iterable[str]]:
     """Return the folder's store, its current runs, and the keys of the tasks that those runs supersede."""
     store = Store(folder)
-    runs, superseded = current(store.manifests())
+    runs, superseded = current_runs(store.manifests())
     if not runs:
         raise InputError(f"there are no results in {folder}; run nmf eval or nmf run first, or name their folder")
     return store, runs, superseded

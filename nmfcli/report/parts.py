@@ -32,7 +32,7 @@ def parts_of(results: Results) -> list[Part]:
         rows += _borrowed_controls(rows, results.rows)
         if not rows:
             continue
-        rows = wording.compared(rows)
+        rows = wording.with_differences(rows)
         tables = score_tables(rows)
         latest_run = runs[-1]
         quotes = read_quotes(latest_run.quoted)
@@ -62,7 +62,7 @@ def runs_by_experiment(runs: list[Manifest]) -> dict[str, list[Manifest]]:
 def _first_run_of_experiment(run: Manifest, runs: list[Manifest]) -> int:
     """Return the index of the first of `runs` that ran the same experiment as `run`. For an `nmf eval` it is 0."""
     for index, other in enumerate(runs):
-        if other.is_of(run):
+        if other.is_same_experiment(run):
             return index
     return 0
 

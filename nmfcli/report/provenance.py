@@ -1,6 +1,6 @@
 """The report's last section: the data, the settings and the software behind its scores."""
 
-from nmfcli.data.dataset import KIND_DEFAULTS
+from nmfcli.data.kind_defaults import KIND_DEFAULTS
 from nmfcli.options.record import settings_text
 from nmfcli.report import settings, wording
 from nmfcli.report.document import PROVENANCE, Entry, Section, Table

@@ -15,12 +15,12 @@ import yaml
 from nmfcli.core.hashing import digest
 from nmfcli.core.text import printable
 from nmfcli.options.record import Trait
-from nmfcli.pipelines.catalogue import CODES
+from nmfcli.pipelines.catalogue import CODES_PREFIX
 from nmfcli.report.document import file_stem
 from nmfcli.report.gather import Results
 from nmfcli.report.parts import configurations_of, runs_by_experiment
 from nmfcli.report.provenance import versions
-from nmfcli.runner.experiment import OPTIONS
+from nmfcli.runner.layers import OPTIONS
 from nmfcli.runner.manifest import ListedConfiguration, Manifest
 
 FOLDER = "reproduce"
@@ -59,8 +59,8 @@ class PortablePaths:
 
     def of_method(self, reference: str) -> str:
         """Return a value of --method that works within the folder."""
-        if reference.startswith(CODES):
-            return CODES + self.of_input(reference.removeprefix(CODES))
+        if reference.startswith(CODES_PREFIX):
+            return CODES_PREFIX + self.of_input(reference.removeprefix(CODES_PREFIX))
         if reference in self.method_sources:
             return self._copy_method(reference)
         return self.of_input(reference)

@@ -17,7 +17,7 @@ from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.methods.fitting import Summary
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.record import flag
-from nmfcli.pipelines.catalogue import BUILT_IN, CODES
+from nmfcli.pipelines.catalogue import BUILT_IN, CODES_PREFIX
 from nmfcli.runner.manifest import ListedConfiguration, ListedData, Manifest
 from nmfcli.runner.store import Store
 
@@ -43,7 +43,7 @@ class Row:
     store: Store = field(repr=False)
 
     # How it differs from the rows beside it. `wording.compared` fills these in.
-    varied: frozenset[str] = frozenset()  # the settings that any row of its method changes from their defaults
+    varied_settings: frozenset[str] = frozenset()  # the settings that any row of its method changes from their defaults
     distinguishing: frozenset[str] = frozenset()  # the settings that tell it from a row whose label would be the same
     is_grid_cell: bool = False  # its method has rows that differ only in parameters, and it is not the default one
 
@@ -61,18 +61,18 @@ class Row:
         return [result for result in self.results if result is not None]
 
     @property
-    def complete(self) -> bool:
+    def is_complete(self) -> bool:
         return len(self.done) == len(self.results)
 
     @property
-    def is_own(self) -> bool:
+    def is_user_method(self) -> bool:
         """Whether its method is the user's, and not a built-in one."""
         return all(method.name != self.config.method for method in BUILT_IN)
 
     @property
     def is_unchecked(self) -> bool:
         """Whether its codes were made elsewhere, perhaps from the test samples."""
-        return self.config.method.startswith(CODES)
+        return self.config.method.startswith(CODES_PREFIX)
 
     @property
     def data_and_protocol(self) -> tuple[str, ProtocolOptions]:
@@ -93,9 +93,9 @@ class Row:
         return self.splitter.test_under(self.protocol)
 
     @property
-    def encodes(self) -> bool:
+    def encodes_new_samples(self) -> bool:
         """Whether its task scores samples that the fit has not seen."""
-        return TASKS[self.protocol.task].encodes
+        return TASKS[self.protocol.task].scores_new_samples
 
     @property
     def metric_title(self) -> str:
@@ -124,7 +124,7 @@ class Row:
         """The mean score of the finished splits or, if the splitter pools them, the score of all their samples."""
         if not self.done:
             return None
-        if self.splitter.pooled:
+        if self.splitter.is_pooled:
             return self._score_of_predictions(self.details())
         return float(np.mean(self.scores))
 
@@ -152,7 +152,7 @@ class Row:
             result = self.store.get(brief.task, details=True)
             if result is None:
                 continue
-            if METRICS[self.metric].of_parts:
+            if METRICS[self.metric].scores_parts:
                 result = result.of_parts()
             detailed.append(result)
         return detailed
@@ -162,7 +162,7 @@ class Row:
         """The means, over the finished tasks, of the metrics that get no rows and of all that a fit records."""
         means: dict[str, float | None] = {}
         for name, metric in METRICS.items():
-            if metric.tabled:
+            if metric.has_tables:
                 continue
             if self.protocol.task in metric.tasks:
                 means[name] = replace(self, metric=name).mean
@@ -236,7 +236,9 @@ def rows_of(runs: list[Manifest], store: Store) -> list[Row]:
         results = [store.get(key) for key in config.tasks]
         titled_data = replace(data, title=titles[config.origin])
         metrics = metrics_of(config.protocol.task, bool(data.parts), data.true_codes)
-        rows += [Row(config, titled_data, name, results, store) for name, metric in metrics.items() if metric.tabled]
+        rows += [
+            Row(config, titled_data, name, results, store) for name, metric in metrics.items() if metric.has_tables
+        ]
     return rows
 
 

@@ -6,7 +6,7 @@ A setting is a parameter of the method, such as `lam`, or an option of the fit o
 import os
 from typing import Any
 
-from nmfcli.data.dataset import KIND_DEFAULTS
+from nmfcli.data.kind_defaults import KIND_DEFAULTS
 from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.record import as_text
 from nmfcli.report.rows import Row, grouped
@@ -55,7 +55,7 @@ def tuned_settings(row: Row) -> list[str]:
 def departures(row: Row) -> dict[str, Any]:
     """Return the settings in which a row differs from its method's defaults."""
     defaults = default_options(row.data.kind) | row.config.defaults
-    if not row.encodes:
+    if not row.encodes_new_samples:
         defaults["encoder"] = row.config.encoder  # no encoder is used, so none is worth naming
     elif defaults["encoder"] == "pinv":
         defaults["encoder"] = KIND_DEFAULTS[row.data.kind].get("encoder", "pinv")  # some kinds of data replace pinv

@@ -51,7 +51,7 @@ class Target:
             if len(matching) != 1:
                 problem = f"these settings match {len(matching)} rows, but must match exactly one"
                 return False, f"MISSED {settings_text(wanted)}: {problem}"
-            if not matching[0].complete:
+            if not matching[0].is_complete:
                 return False, f"MISSED {settings_text(wanted)}: the row with these settings is not finished"
             means.append(matching[0].mean or 0.0)
 

@@ -5,23 +5,20 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from nmfcli.options.fitting import scaling
+from nmfcli.options.fitting import scaling_description
 from nmfcli.options.record import as_text, settings_text
 from nmfcli.report import settings
-from nmfcli.report.notes import failure_notes as failure_notes  # MOVED
-from nmfcli.report.notes import fit_notes as fit_notes  # MOVED
 from nmfcli.report.rows import Row, grouped
-from nmfcli.report.settings import departures as departures  # MOVED
 from nmfcli.runner.manifest import TUNED
 
-EDGE = "*"  # marks a value that tuning chose at the edge of its grid
-EDGE_NOTE = f"{EDGE}: the least or the greatest value that was tried, so a wider grid may do better."
+EDGE_MARK = "*"  # marks a value that tuning chose at the edge of its grid
+EDGE_NOTE = f"{EDGE_MARK}: the least or the greatest value that was tried, so a wider grid may do better."
 # If a method's rows vary this many settings or fewer, as a grid's do, each label shows them all, even at their
 # defaults. An ablation varies more, and its labels would grow too long.
 MAX_VARIED_SETTINGS_SHOWN = 2
 
 
-def compared(rows: list[Row]) -> list[Row]:
+def with_differences(rows: list[Row]) -> list[Row]:
     """Return copies of the rows that record how each differs from the others, which its label then shows."""
     varied: dict[Row, frozenset[str]] = {}
     for method_rows in grouped(rows, lambda row: (row.config.method, row.protocol.task)).values():
@@ -30,7 +27,9 @@ def compared(rows: list[Row]) -> list[Row]:
             changed_names.update(settings.departures(row))
         varied |= dict.fromkeys(method_rows, frozenset(changed_names))
     cells = settings.grid_cells(rows)
-    rows = [replace(row, varied=varied[row], is_grid_cell=row in cells, distinguishing=frozenset()) for row in rows]
+    rows = [
+        replace(row, varied_settings=varied[row], is_grid_cell=row in cells, distinguishing=frozenset()) for row in rows
+    ]
 
     # Some rows may still have the same label, as when one method was tuned on two grids.
     distinguishing: dict[Row, frozenset[str]] = {}
@@ -58,8 +57,8 @@ def label(row: Row, without: Collection[str] = ()) -> str:
 def _label_settings(row: Row) -> dict[str, Any]:
     """Return the settings that tell a row from its method's defaults and from the method's other rows."""
     names = set(settings.departures(row))
-    if len(row.varied) <= MAX_VARIED_SETTINGS_SHOWN:
-        names |= row.varied
+    if len(row.varied_settings) <= MAX_VARIED_SETTINGS_SHOWN:
+        names |= row.varied_settings
     shown = {}
     for name, value in settings.brief_settings(row).items():
         if value is None:
@@ -97,9 +96,9 @@ def scaling_text(rows: list[Row]) -> str:
     used = {(row.config.normalize, row.config.preprocess) for row in rows}
     if len(used) == 1:
         normalize, preprocess = used.pop()
-        return f"samples {scaling(normalize, preprocess)}"
+        return f"samples {scaling_description(normalize, preprocess)}"
     defaults = {row.data.title: settings.default_options(row.data.kind)["normalize"] for row in rows}
-    texts = [f"samples of {title} {scaling(normalize)}" for title, normalize in defaults.items()]
+    texts = [f"samples of {title} {scaling_description(normalize)}" for title, normalize in defaults.items()]
     return "; ".join(dict.fromkeys(texts)) + ", unless a name says otherwise"
 
 
@@ -111,7 +110,7 @@ def score_text(row: Row) -> str:
         text = f"{row.mean:.2f}"
     else:
         text = f"{row.mean:.2f} ± {row.std:.2f}"
-    if not row.complete:
+    if not row.is_complete:
         text += f" (incomplete: {len(row.done)}/{len(row.results)})"
     return text
 
@@ -141,7 +140,7 @@ def _frequencies_text(chosen_values: list[Any], tried_values: list[Any]) -> str:
     edges = [min(numbers), max(numbers)] if numbers else []
     texts = []
     for value, count in Counter(chosen_values).most_common():
-        mark = EDGE if value in edges else ""
+        mark = EDGE_MARK if value in edges else ""
         texts.append(f"{as_text(value)}{mark} ×{count}")
     return ", ".join(texts)
 

@@ -30,7 +30,7 @@ def write_report(
     for name in FIXED_NAMES:
         if Path(name).suffix.removeprefix(".") in kinds:
             outputs.add(folder / name)
-    outputs.require()
+    outputs.require_harmless()
 
     files = _report_files(results, kinds, with_data)
     stale = set(reproduce.earlier_files(folder)) - {folder / name for name in files}
@@ -38,7 +38,7 @@ def write_report(
     for name in files:
         if name not in FIXED_NAMES:
             outputs.add(folder / name)
-    outputs.require()
+    outputs.require_harmless()
 
     for name, content in files.items():
         outputs.write(folder / name, content)

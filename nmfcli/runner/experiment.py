@@ -19,7 +19,6 @@ from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.options.device import DEVICE
 from nmfcli.pipelines import maps
 from nmfcli.pipelines.catalogue import declaration
-from nmfcli.runner.layers import OPTIONS as OPTIONS  # MOVED
 from nmfcli.runner.layers import Axes, Entry, Layer, read_entries, read_layer
 from nmfcli.runner.parameters import applicable_params, params_of_method, parse_params
 from nmfcli.runner.paths import resolve_method, resolve_source
@@ -73,7 +72,7 @@ class Experiment:
 
 
 @contextmanager
-def blaming(where: object) -> Iterator[None]:
+def error_prefix(where: object) -> Iterator[None]:
     """Put `where` in front of the message of any InputError that is raised inside, unless `where` is None or empty."""
     try:
         yield
@@ -86,7 +85,7 @@ def blaming(where: object) -> Iterator[None]:
 def read_experiment(path: Path, repeats: int | None = None) -> Experiment:
     """Return the experiment in this file. `repeats` overrides the file's number, as `with_repeats` describes."""
     document = read_yaml(path)
-    with blaming(path):
+    with error_prefix(path):
         return with_repeats(parse(document, path), repeats)
 
 
@@ -145,8 +144,8 @@ def _read_text_value(document: Mapping[str, Any], key: str) -> str | None:
 
 def require_grid(tasks: int) -> None:
     """Raise if an experiment with this many tasks is too large."""
-    if tasks > limits.GRID_TASKS:
-        raise InputError(f"the grid has {tasks:,} tasks or more; the limit is {limits.GRID_TASKS:,}")
+    if tasks > limits.MAX_GRID_TASKS:
+        raise InputError(f"the grid has {tasks:,} tasks or more; the limit is {limits.MAX_GRID_TASKS:,}")
 
 
 class _Pairing(NamedTuple):
@@ -190,7 +189,7 @@ class _Grid:
     def _blaming_key(self, key: str) -> AbstractContextManager[None]:
         """Name this key of the file in an error. The options of a command have no such keys."""
         where = key if self.is_from_file else None
-        return blaming(where)
+        return error_prefix(where)
 
     def _default_methods(self) -> list[str]:
         """Return the usual methods of the experiment's task. Of several tasks, the last one in TASKS decides."""

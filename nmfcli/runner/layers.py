@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.options.fitting import FITTING, GRID
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
@@ -59,7 +59,7 @@ def read_layer(mapping: Mapping[str, Any], other_keys: tuple[str, ...], folder: 
         elif key in OPTIONS:
             options[key] = _read_axis(OPTIONS[key], value, folder)
         else:
-            raise unknown("key", typed_key, [*other_keys, *PARAMETER_KEYS, *OPTIONS])
+            raise unknown_name_error("key", typed_key, [*other_keys, *PARAMETER_KEYS, *OPTIONS])
     return Layer(options, params=parameters["set"], grid=parameters["grid"])
 
 
@@ -85,7 +85,7 @@ def read_entries(value: Any, key: str, folder: Path) -> list[Entry]:
 
 def _read_axis(option: Option, value: Any, folder: Path) -> list[Any]:
     """Return an option's parsed values, each once. None among them stands for the option's default."""
-    items = _as_list(value) if Trait.WHOLE in option.traits else _split_at_commas(value)
+    items = _as_list(value) if Trait.KEEPS_COMMAS in option.traits else _split_at_commas(value)
     if Trait.LIST in option.traits:
         items = _joined_lists(items)
     if option.name == "train" and any(str(item).rstrip("0") == "1." for item in items):

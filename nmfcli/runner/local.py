@@ -24,7 +24,7 @@ from nmfcli.evaluation.tasks import Configuration, Task, evaluate
 from nmfcli.methods import plugins
 from nmfcli.options.device import CPU
 from nmfcli.pipelines import catalogue
-from nmfcli.runner.plan import Job, keys
+from nmfcli.runner.plan import Job, task_keys
 from nmfcli.runner.provenance import provenance
 from nmfcli.runner.store import Failure, Store
 from nmfcli.runner.workers import WorkerDeath, run_all
@@ -57,15 +57,15 @@ def run_jobs(jobs: list[Job], store: Store, workers: int | None, debug: bool = F
     By default there is a worker for each CPU, or for each GPU that `device` names. With `debug`, the tasks run in this
     process, and the first failure stops them.
     """
-    device_names = devices.names_of(device)
+    device_names = devices.expand_name(device)
     if device != CPU:
         _warn_of_other_devices(jobs, store, device)
     if not workers:
         workers = allowed_cpus() if device == CPU else len(device_names)
 
     pending_jobs = unfinished(jobs, store)
-    pending_count = len(keys(pending_jobs))
-    tally = Tally(cached=len(keys(jobs)) - pending_count)
+    pending_count = len(task_keys(pending_jobs))
+    tally = Tally(cached=len(task_keys(jobs)) - pending_count)
     if not pending_jobs:
         return tally
     _cache_features(pending_jobs)
@@ -96,7 +96,7 @@ def _warn_of_other_devices(jobs: list[Job], store: Store, device: str) -> None:
     """Say how many tasks won't be computed on the GPU that was asked for, because they were finished elsewhere."""
     kind, _, _ = device.partition(":")
     count = 0
-    for key in keys(jobs):
+    for key in task_keys(jobs):
         result = store.get(key)
         if result and not result.provenance.get("device", CPU).startswith(kind):
             count += 1
@@ -114,14 +114,16 @@ def _cache_features(jobs: list[Job]) -> None:
     for config, tasks in tasks_by_config.items():
         data = config.data
         recipe = config.candidates.recipe
-        catalogue.warm(recipe, data)
-        if catalogue.warmers(recipe, data) and corruptions.of(config.protocol):  # covered images have other features
+        catalogue.fill_feature_cache(recipe, data)
+        if catalogue.warmers(recipe, data) and corruptions.corruptions_of(
+            config.protocol
+        ):  # covered images have other features
             test_rows = []
             for task in tasks:
-                _, test = task.split.sides(data, config.protocol)
+                _, test = task.split.indices(data, config.protocol)
                 test_rows.append(test)
-            queries = corruptions.queries(data, np.unique(np.concatenate(test_rows)), config.protocol)
-            catalogue.warm(recipe, queries)
+            queries = corruptions.corrupted_queries(data, np.unique(np.concatenate(test_rows)), config.protocol)
+            catalogue.fill_feature_cache(recipe, queries)
 
 
 def _run_in_workers(jobs: list[Job], store: Store, workers: int, device_names: list[str]) -> Tally:

@@ -122,7 +122,7 @@ class Manifest:
     # By a method's file: the bytes of that file and of the files that it calls, as Latin-1 text.
     sources: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def is_of(self, other: "Manifest") -> bool:
+    def is_same_experiment(self, other: "Manifest") -> bool:
         """Return whether both are runs of one experiment: one name, and one file or the very same configurations."""
         if self.name is None or self.name != other.name:
             return False
@@ -202,7 +202,7 @@ def _listed_data(planned: Planned) -> ListedData:
         classes=data.class_names,
         clips=clips,
         source=planned.point.data,
-        reading=ReadOptions.of(planned.point.typed).given,
+        reading=ReadOptions.of(planned.point.typed).specified,
         parts=parts,
         true_codes=data.truth is not None and data.truth.codes is not None,
         traits=DataTraits.of(data),
@@ -277,7 +277,7 @@ def _eval_command(planned: Planned) -> str:
     point = planned.point
     method_flag = "--control" if point.typed.get("control") else "--method"
     words = ["nmf", "eval", "--data", point.data, method_flag, point.method]
-    left_out = {"control", "data_hash", *planned.config.candidates.unused(point.typed)}
+    left_out = {"control", "data_hash", *planned.config.candidates.unused_options(point.typed)}
     for name, value in point.typed.items():
         if name not in left_out:
             words += _option_words(name, value)

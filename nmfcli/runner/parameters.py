@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.pipelines import catalogue, maps
 from nmfcli.pipelines.catalogue import declaration
 from nmfcli.runner.layers import Axes
@@ -24,7 +24,7 @@ def params_of_method(method: str, params: Axes, methods: list[str], may_share: b
         prefix, _, name = key.rpartition(".")
         step_params = maps.params_in(prefix)
         if step_params:
-            raise unknown("parameter", key, step_params)
+            raise unknown_name_error("parameter", key, step_params)
         if prefix:
             owner = declaration(prefix).name
             if owner not in methods:
@@ -50,7 +50,7 @@ def _owners(name: str, methods: list[str], may_share: bool) -> list[str]:
         owners += [method for method in param_names if declaration(method).takes_any_param and method not in owners]
     if not owners:
         known_names = sorted(set().union(*param_names.values()))
-        raise unknown(f"parameter of {' or '.join(param_names)}", name, known_names)
+        raise unknown_name_error(f"parameter of {' or '.join(param_names)}", name, known_names)
     if len(owners) > 1 and not may_share:
         raise InputError(f"{' and '.join(owners)} each have a parameter {name}; say whose, as in {owners[0]}.{name}")
     return owners
@@ -64,7 +64,7 @@ def parse_params(method: str, params: Axes, folder: Path) -> Axes:
     for name, texts in params.items():
         values = [declared_params[name].parse(text) for text in texts]
         parsed[name] = list(dict.fromkeys(values))
-    for name in set(catalogue.paths(method, maps.NETWORK.name)) & set(parsed):
+    for name in set(catalogue.path_param_names(method, maps.NETWORK.name)) & set(parsed):
         parsed[name] = [resolve_source(text, folder) for text in parsed[name]]
     return parsed
 

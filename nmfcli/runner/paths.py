@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from nmfcli.data import sources
-from nmfcli.data.dataset import GIVEN
+from nmfcli.data.dataset import GIVEN_SPLIT
 from nmfcli.evaluation.splitters import selectable_splitters
 from nmfcli.methods import plugins
 from nmfcli.methods.outside.transformer import is_class_name
 from nmfcli.options.fitting import INITS
-from nmfcli.pipelines.catalogue import CODES, declaration
+from nmfcli.pipelines.catalogue import CODES_PREFIX, declaration
 
 
 def resolve_path(text: str, folder: Path) -> str:
@@ -36,7 +36,7 @@ def resolve_option(key: str, text: str, folder: Path) -> str:
     """
     if key == "init" and text in INITS:
         return text
-    if text in ("none", GIVEN, *selectable_splitters()):
+    if text in ("none", GIVEN_SPLIT, *selectable_splitters()):
         return text
     resolved = resolve_path(text, folder)
     file, _, column = text.rpartition(":")
@@ -51,8 +51,8 @@ def resolve_option(key: str, text: str, folder: Path) -> str:
 
 def resolve_method(name: str, folder: Path) -> str:
     """Return what finds a method in any process: its name, its class, or the absolute path of its file."""
-    if name.startswith(CODES):
-        return CODES + resolve_option("codes", name.removeprefix(CODES), folder)
+    if name.startswith(CODES_PREFIX):
+        return CODES_PREFIX + resolve_option("codes", name.removeprefix(CODES_PREFIX), folder)
     if plugins.is_file(name):
         return os.path.abspath(folder / os.path.expanduser(name))
     if is_class_name(name):

@@ -19,11 +19,12 @@ from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.core.hashing import digest, digest_arrays
 from nmfcli.core.progress import log
 from nmfcli.data import sources
-from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.data.dataset import Dataset
+from nmfcli.data.labels import HIDDEN
 from nmfcli.evaluation import protocols
 from nmfcli.evaluation.controls import DataTraits, standard_controls
 from nmfcli.evaluation.corruptions import damage_of
-from nmfcli.evaluation.sampling import of_each_class
+from nmfcli.evaluation.sampling import draw_from_each_class
 from nmfcli.evaluation.splitters import Design, Split
 from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.evaluation.tasks import Configuration, Task
@@ -31,9 +32,10 @@ from nmfcli.methods import plugins
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.catalogue import CONTROLS
-from nmfcli.runner.experiment import Experiment, Point, blaming, require_grid
+from nmfcli.runner.experiment import Experiment, Point, error_prefix, require_grid
 from nmfcli.selection.advice import advice
-from nmfcli.selection.defaults import Candidates, require_gaps_taken, require_used
+from nmfcli.selection.candidates import Candidates, check_options_used
+from nmfcli.selection.requirements import require_gaps_supported
 from nmfcli.selection.tuning import FOLDS
 
 # Guesses for the cost of a job. A pass goes over the data once.
@@ -82,7 +84,7 @@ class Plan:
         tasks_by_fit: dict[tuple[object, ...], dict[str, Task]] = {}
         for planned in self.configurations:
             for task in planned.tasks:
-                tasks_by_key = tasks_by_fit.setdefault((task.config.fit_key, task.split.place), {})
+                tasks_by_key = tasks_by_fit.setdefault((task.config.fit_key, task.split.identifier), {})
                 tasks_by_key.setdefault(task.key, task)
         jobs = [list(tasks_by_key.values()) for tasks_by_key in tasks_by_fit.values()]
 
@@ -101,9 +103,9 @@ def make_plan(
     sets that the caller has already read.
     """
     planner = _Planner(skip_unavailable, loaded or {})
-    with blaming(experiment.path):
+    with error_prefix(experiment.path):
         planner.add_all(experiment.points)
-        require_used(planner.typed_and_resolved)
+        check_options_used(planner.typed_and_resolved)
 
     for hint in planner.hints.values():
         if hint:
@@ -141,7 +143,9 @@ class _Planner:
                     waiting.extendleft(reversed(_control_points(point, data, design.protocol)))
                     continue
                 task_kind = TASKS[design.protocol.task]
-                candidates = task_kind.candidates(point.method, point.typed, point.params, data, design.samples)
+                candidates = task_kind.candidates(
+                    point.method, point.typed, point.params, data, design.min_training_size
+                )
             except Unavailable as error:
                 if not self._skip_unavailable:
                     raise
@@ -166,7 +170,7 @@ class _Planner:
     def _design(self, point: Point, data: Dataset) -> Design:
         key = (data, ProtocolOptions.of(point.typed), point.typed.get("repeats"), point.typed.get("tune"))
         if key not in self._designs:
-            self._designs[key] = protocols.design(data, point.typed)
+            self._designs[key] = protocols.design_splits(data, point.typed)
         return self._designs[key]
 
     def _skip(self, error: Unavailable) -> None:
@@ -214,7 +218,7 @@ def _require_runnable(planned: Planned) -> None:
         raise InputError(f"{planned.point.data}, or a file that goes with it, is not what this experiment was run on")
     damage = damage_of(config.protocol)
     if damage and damage.makes_gaps:
-        require_gaps_taken(config.candidates.recipe)
+        require_gaps_supported(config.candidates.recipe)
 
 
 def _require_tunable(config: Configuration, design: Design) -> None:
@@ -224,10 +228,12 @@ def _require_tunable(config: Configuration, design: Design) -> None:
     if not config.candidates.tune or data.groups is not None or protocol.task == "cluster":
         return
     assert data.labels is not None
-    train, _ = design.base_splits[0].sides(data, protocol)
+    train, _ = design.base_splits[0].indices(data, protocol)
     labels = data.labels[train]
     labels = labels[labels != HIDDEN]
-    keeps_label = of_each_class(labels, protocol.labelled, np.random.default_rng(0))  # any draw has the same counts
+    keeps_label = draw_from_each_class(
+        labels, protocol.labelled, np.random.default_rng(0)
+    )  # any draw has the same counts
     if np.bincount(labels[keeps_label]).max() < 2:
         raise InputError("--tune needs a class with two labelled training samples or more; raise --train or --labelled")
 
@@ -266,14 +272,14 @@ def _with_tasks(configurations: Iterable[Planned]) -> list[Planned]:
         config = planned.config
         tasks = []
         for index, split in enumerate(planned.design.splits()):
-            identity = (config.data, config.protocol.kind, config.protocol.train, split.place)
+            identity = (config.data, config.protocol.kind, config.protocol.train, split.identifier)
             shared_split = shared_splits.setdefault(identity, split)
             tasks.append(Task(config, shared_split, is_first=index == 0))
         with_tasks.append(replace(planned, tasks=tasks))
     return with_tasks
 
 
-def keys(jobs: Iterable[Job]) -> list[str]:
+def task_keys(jobs: Iterable[Job]) -> list[str]:
     """Return the hashes of all the jobs' tasks."""
     hashes = []
     for job in jobs:
@@ -281,7 +287,7 @@ def keys(jobs: Iterable[Job]) -> list[str]:
     return hashes
 
 
-def cost(job: Job) -> float:
+def estimated_cost(job: Job) -> float:
     """Return a rough count of a job's operations.
 
     It needn't be close: the repeats of a configuration all cost the same, and so are dealt out evenly to the shards.
@@ -310,7 +316,7 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def shards(jobs: list[Job], count: int) -> dict[int, list[Job]]:
+def divide_into_shards(jobs: list[Job], count: int) -> dict[int, list[Job]]:
     """Divide the jobs into at most `count` shards of about equal cost. Within a shard, they keep their order.
 
     The costliest job goes first, each to the shard that has the least so far. Which tasks are finished plays no part,
@@ -318,14 +324,14 @@ def shards(jobs: list[Job], count: int) -> dict[int, list[Job]]:
     """
 
     def costliest_first(job: Job) -> tuple[float, str, str]:
-        return -cost(job), job[0].config.fit_key, digest(job[0].split.place)
+        return -estimated_cost(job), job[0].config.fit_key, digest(job[0].split.identifier)
 
     indices = range(min(count, len(jobs)))
     loads = [(0.0, index) for index in indices]  # a heap, with the least loaded shard on top
     shard_of_job = {}
     for job in sorted(jobs, key=costliest_first):
         load, index = loads[0]
-        heapq.heapreplace(loads, (load + cost(job), index))
+        heapq.heapreplace(loads, (load + estimated_cost(job), index))
         shard_of_job[id(job)] = index
 
     jobs_by_shard: dict[int, list[Job]] = {index: [] for index in indices}

@@ -25,7 +25,7 @@ from nmfcli.core.text import counted
 from nmfcli.core.validation import validated
 from nmfcli.evaluation.results import DETAILS, Result
 from nmfcli.runner.manifest import Manifest
-from nmfcli.runner.superseding import current
+from nmfcli.runner.superseding import current_runs
 
 FORMAT = 1  # the version of the store's files
 CHECKSUM_KEY = "crc32"
@@ -158,12 +158,12 @@ class Store:
         path = self.folder / "runs" / f"{name}-{content_hash[:12]}.json"
         write_text(path, json.dumps({"format": FORMAT, **stored}))
 
-    def announce(self, manifest: Manifest) -> None:
+    def put_manifest_and_warn(self, manifest: Manifest) -> None:
         """Store a manifest, and warn if it supersedes finished results, which reports will then leave out."""
         earlier_runs = self.manifests()
         self.put_manifest(manifest)
-        _, superseded_now = current([*earlier_runs, manifest])
-        _, superseded_before = current(earlier_runs)
+        _, superseded_now = current_runs([*earlier_runs, manifest])
+        _, superseded_before = current_runs(earlier_runs)
         count = sum(self.get(key) is not None for key in superseded_now - superseded_before)
         if count:
             source = "an earlier version of this experiment, its data or its methods"

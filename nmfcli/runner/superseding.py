@@ -14,7 +14,7 @@ class Version(NamedTuple):
     hashes: list[str]
 
 
-def current(manifests: list[Manifest]) -> tuple[list[Manifest], set[str]]:
+def current_runs(manifests: list[Manifest]) -> tuple[list[Manifest], set[str]]:
     """Return the runs that still count, and the hashes of the tasks that no longer do.
 
     `manifests` must be oldest first. Each run that is returned has only its configurations that still count.
@@ -40,7 +40,7 @@ def _is_replaced(run: Manifest, later_runs: list[Manifest]) -> bool:
     if not run.name:
         return False
     for later_run in reversed(later_runs):
-        if later_run.is_of(run):
+        if later_run.is_same_experiment(run):
             return run.version is None or later_run.version != run.version
     return False
 

@@ -179,7 +179,7 @@ def _serve(pipe: Connection, work: Work, slot: int, shared_items: SharedItems) -
     _unblock_stop_signals()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
-    progress.show_with(progress.silent)
+    progress.set_display(progress.silent_display)
     progress.log.handlers.clear()
     use_one_thread()
     if isinstance(shared_items, Path):

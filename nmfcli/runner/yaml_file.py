@@ -21,8 +21,8 @@ def read_yaml(path: Path) -> Any:
     """Return the file's content, or None if it is empty. Raise InputError if it is invalid or too large."""
     import yaml
 
-    if path.is_file() and path.stat().st_size > limits.YAML_BYTES:
-        raise InputError(f"{path} is past the limit of {limits.YAML_BYTES // 1024:,} KiB for an experiment file")
+    if path.is_file() and path.stat().st_size > limits.MAX_YAML_BYTES:
+        raise InputError(f"{path} is past the limit of {limits.MAX_YAML_BYTES // 1024:,} KiB for an experiment file")
     try:
         root = yaml.compose(read_text(path), yaml.SafeLoader)
         if root is None:
@@ -48,8 +48,8 @@ def _plain_values(root: "yaml.Node", path: Path) -> Any:
     def convert(node: yaml.Node) -> Any:
         nonlocal node_count
         node_count += 1
-        if node_count > limits.YAML_NODES:
-            raise InputError(f"{path} expands past the limit of {limits.YAML_NODES:,} values")
+        if node_count > limits.MAX_YAML_NODES:
+            raise InputError(f"{path} expands past the limit of {limits.MAX_YAML_NODES:,} values")
         if isinstance(node, yaml.SequenceNode):
             return [convert(item) for item in node.value]
         if not isinstance(node, yaml.MappingNode):

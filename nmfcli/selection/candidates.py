@@ -37,7 +37,7 @@ class Candidates:
         """The default recipe."""
         return self.recipes[0]
 
-    def unused(self, typed: Mapping[str, Any]) -> list[str]:
+    def unused_options(self, typed: Mapping[str, Any]) -> list[str]:
         """Return the typed options that this method, classifier or kind of data has no use for."""
         recipe = self.recipe
         values = recipe.values() | self.scorings[0].values()
@@ -61,7 +61,7 @@ class Candidates:
             raise InputError(f"{plugin.file} was edited during the run; run the command again")
 
 
-def require_used(chosen: Sequence[tuple[Mapping[str, Any], Candidates]]) -> None:
+def check_options_used(chosen: Sequence[tuple[Mapping[str, Any], Candidates]]) -> None:
     """Warn of each typed option that no configuration uses, or raise if the classifier rules the option out.
 
     `chosen` holds each configuration's typed options and candidates.
@@ -69,7 +69,7 @@ def require_used(chosen: Sequence[tuple[Mapping[str, Any], Candidates]]) -> None
     used_names: set[str] = set()
     ignored_by = {}  # for each option, the last configuration that has no use for it
     for typed, candidates in chosen:
-        unused_names = candidates.unused(typed)
+        unused_names = candidates.unused_options(typed)
         used_names.update(name for name in typed if name not in unused_names)
         for name in unused_names:
             ignored_by[name] = (typed, candidates)

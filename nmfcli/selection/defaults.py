@@ -11,7 +11,7 @@ from nmfcli.core import limits
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest_arrays
-from nmfcli.core.params import Param, pair
+from nmfcli.core.params import Param, parse_pair
 from nmfcli.core.text import counted
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.learners.variable import COUNT
@@ -19,18 +19,15 @@ from nmfcli.methods import plugins
 from nmfcli.methods.fitting import NUMERICS, settled
 from nmfcli.methods.guide import Guide, guided_rank
 from nmfcli.methods.method import Declaration, Method
-from nmfcli.options.fitting import AUTO, CONSENSUS_RESTARTS, Recipe, ScoringOptions, SolverOptions, usual_rank
+from nmfcli.options.fitting import AUTO, CONSENSUS_RESTARTS, Recipe, ScoringOptions, SolverOptions, default_rank
 from nmfcli.pipelines.base import Pipeline
-from nmfcli.pipelines.blocks import WHOLE, regions
-from nmfcli.pipelines.catalogue import CODES, CONTROLS, FRONT_ENDS, declaration, map_step
-from nmfcli.pipelines.given_components import guide_of
-from nmfcli.pipelines.maps import Divided, params_in
+from nmfcli.pipelines.blocks import WHOLE_IMAGE_SUFFIX, regions
+from nmfcli.pipelines.catalogue import CODES_PREFIX, CONTROLS, FRONT_ENDS, declaration, map_step
+from nmfcli.pipelines.given_components import read_guide
+from nmfcli.pipelines.maps import DividedRecipe, params_in
 from nmfcli.selection import requirements
-from nmfcli.selection.candidates import Candidates as Candidates  # MOVED
-from nmfcli.selection.candidates import require_used as require_used  # MOVED
+from nmfcli.selection.candidates import Candidates
 from nmfcli.selection.grids import settings_to_try
-from nmfcli.selection.requirements import require_gaps_taken as require_gaps_taken  # MOVED
-from nmfcli.selection.requirements import require_rank_choice as require_rank_choice  # MOVED
 from nmfcli.selection.scorings import scorings_to_try, usual_encoder
 
 BYTES_PER_FACTOR_ENTRY = 28  # of a fit's memory, for the factors and the solver's copies of them
@@ -85,7 +82,7 @@ class _Request:
         return values
 
 
-def choose(
+def choose_candidates(
     reference: str,
     typed: Mapping[str, Any],
     params: Mapping[str, Any],
@@ -103,7 +100,7 @@ def choose(
     method = declaration(reference)
     if method is CONTROLS:
         raise InputError("--method controls stands for several methods, so it is for nmf eval and nmf run")
-    if reference.startswith(CODES):
+    if reference.startswith(CODES_PREFIX):
         return _choose_for_codes(reference, typed, data, samples)
 
     requirements.require_suitable_data(method, data)
@@ -137,12 +134,12 @@ def _choose_for_codes(reference: str, typed: Mapping[str, Any], data: Dataset, n
             f"{reference} holds codes of the clean samples, so it can only classify or cluster those samples; "
             "use --task classify or cluster, without --corrupt, --occlude or --disguise"
         )
-    table = read_components(reference.removeprefix(CODES), len(data), data.sample_names, "samples")
+    table = read_components(reference.removeprefix(CODES_PREFIX), len(data), data.sample_names, "samples")
     codes = np.ascontiguousarray(table.samples.T)
 
     applicable = ("task", "tune", *ScoringOptions.options())
     options = {name: value for name, value in typed.items() if name in applicable}
-    raw = choose("raw", options, {}, with_codes(data, codes), n_samples)
+    raw = choose_candidates("raw", options, {}, with_codes(data, codes), n_samples)
     method_name = declaration(reference).name
     recipe = replace(raw.recipe, method=method_name)
     version = (NUMERICS, digest_arrays(codes))
@@ -160,12 +157,12 @@ def _parse_blocks(text: str | None) -> str | None:
     """Return the value of --blocks in its standard spelling, or None for whole samples."""
     if text is None or text.lower() == "none":
         return None
-    rows, columns = pair(text.removesuffix(WHOLE), "blocks")
-    suffix = WHOLE if text.endswith(WHOLE) else ""
+    rows, columns = parse_pair(text.removesuffix(WHOLE_IMAGE_SUFFIX), "blocks")
+    suffix = WHOLE_IMAGE_SUFFIX if text.endswith(WHOLE_IMAGE_SUFFIX) else ""
     return f"{rows}x{columns}{suffix}"
 
 
-def _matrix_shape(request: _Request, mapping: Divided | None, blocks: str | None) -> _Shape:
+def _matrix_shape(request: _Request, mapping: DividedRecipe | None, blocks: str | None) -> _Shape:
     """Return the shape of the smallest matrix that is factorized, after any maps, blocks and choice of features."""
     data = request.data
     n_rows, n_features = FRONT_ENDS[type(data)].shape(request.n_samples, data)
@@ -192,7 +189,7 @@ def _default_recipe(request: _Request, blocks: str | None, shape: _Shape) -> Rec
     solving = SolverOptions.of({**_solver_defaults(request), "restarts": restarts, **typed})
     guide = None
     if requirements.is_factorization(method):
-        guide = guide_of(method, typed.get("basis"), solving.init, data)
+        guide = read_guide(method, typed.get("basis"), solving.init, data)
 
     is_rank_auto = typed.get("rank") == AUTO and method.rank != "none"
     if is_rank_auto:
@@ -200,7 +197,7 @@ def _default_recipe(request: _Request, blocks: str | None, shape: _Shape) -> Rec
             raise InputError("--rank auto can't go with --basis, --consensus or a file to start from; give a rank")
         if blocks:
             raise InputError("--rank auto is for whole samples; give --blocks a rank")
-        requirements.require_rank_choice(method, data)
+        requirements.require_rank_choosable(method, data)
         rank = None
     else:
         rank = _fixed_rank(request, guide, shape)
@@ -269,7 +266,7 @@ def _default_rank(request: _Request, shape: _Shape) -> int:
     rank = request.task_rank
     if request.method.rank == "classes" and data.labels is not None:
         rank = request.typed.get("classes") or len(data.class_names)
-    return rank or data.defaults.get("rank") or usual_rank(shape.samples, shape.features, data.kind == "images")
+    return rank or data.defaults.get("rank") or default_rank(shape.samples, shape.features, data.kind == "images")
 
 
 def _recipes_to_try(request: _Request, default: Recipe, shape: _Shape) -> tuple[Recipe, ...]:
@@ -313,7 +310,7 @@ def _replaced_defaults(request: _Request, guide: Guide | None) -> dict[str, Any]
 
 
 def _version(
-    request: _Request, default: Recipe, recipes: Sequence[Recipe], mapping: Divided | None
+    request: _Request, default: Recipe, recipes: Sequence[Recipe], mapping: DividedRecipe | None
 ) -> tuple[object, ...]:
     """Return the versions and digests of all that the results depend on, besides the options and the data.
 

@@ -20,8 +20,8 @@ def settings_to_try(method: Declaration, grid: Grid, defaults: Mapping[str, Any]
     if not grid:
         return [{}, *method.grid]
     axes = [_default_first(values, defaults.get(name)) for name, values in grid.items()]
-    if math.prod(map(len, axes)) > limits.GRID_TASKS:
-        raise InputError(f"--grid has more than {limits.GRID_TASKS:,} settings")
+    if math.prod(map(len, axes)) > limits.MAX_GRID_TASKS:
+        raise InputError(f"--grid has more than {limits.MAX_GRID_TASKS:,} settings")
     return [dict(zip(grid, values, strict=True)) for values in product(*axes)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from nmfcli.core import backend, devices
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.memo import Memo
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.steps import fit_steps
@@ -17,8 +17,9 @@ from nmfcli.methods import nmf
 from nmfcli.methods.method import Method
 from nmfcli.options.fitting import Recipe
 from nmfcli.pipelines.base import Seed
-from nmfcli.pipelines.maps import divided
-from nmfcli.pipelines.matrix import represent, training_of
+from nmfcli.pipelines.maps import divide_at_map_step
+from nmfcli.pipelines.matrix import training_of
+from nmfcli.pipelines.representation import represent
 from nmfcli.solvers.losses import Divergence, loss_named
 from nmfcli.solvers.matrices import sparse_at
 from nmfcli.solvers.training import Training
@@ -39,10 +40,10 @@ class HeldOut:
     """
 
     def __init__(self, recipe: Recipe, data: Dataset, seed: Seed) -> None:
-        mapping = divided(recipe)
+        mapping = divide_at_map_step(recipe)
         if mapping:
             recipe = mapping.after
-            data = mapping.front(data).maps(data)
+            data = mapping.fit_up_to_maps(data).maps(data)
         _, training = fit_steps(recipe, training_of(data))
         self._recipe = recipe
         self._seed = seed
@@ -60,7 +61,7 @@ class HeldOut:
             method = nmf.METHOD
             solving = replace(recipe.solving, loss=None, solver="auto")
             recipe = replace(recipe, params={}, solving=solving)
-        fit = represent(method, recipe, self._entries.rest(), self._seed, preprocess=False)
+        fit = represent(method, recipe, self._entries.visible_entries(), self._seed, preprocess=False)
         assert fit.basis is not None and fit.coefficients is not None
         return self._entries.errors_of_fit(fit.basis, fit.coefficients)
 
@@ -80,13 +81,13 @@ class HiddenEntries(Memo):
         count = max(MIN_HIDDEN, HIDDEN_PER_GAIN / _noise_share(training))
         share = min(MAX_HIDDEN_SHARE, count / math.prod(X.shape))
         self._training = training
-        self._places = gaps.random_places(X.shape, share, stream("held-out", *seed))
+        self._places = gaps.random_places(X.shape, share, random_stream("held-out", *seed))
         rows, columns = np.divmod(self._places, X.shape[1])
         values = training.samples[rows, columns].astype(np.float64).ravel()
         is_known = ~np.isnan(values)
         self._truth = sparse_at(self._places[is_known], values[is_known], X.shape)
 
-    def rest(self) -> Training:
+    def visible_entries(self) -> Training:
         """Return the samples without these entries, on the current device."""
         device = devices.current()
 
@@ -110,7 +111,7 @@ class HiddenEntries(Memo):
         known_counts = _known_counts(training)
         sums = known_counts * training.once("means of known", lambda: gaps.feature_means(training.samples))
         hidden_counts = self._truth.with_values(np.ones(self._truth.entries)).feature_sums()
-        means = (sums - self._truth.feature_sums()) / backend.or_one(known_counts - hidden_counts)
+        means = (sums - self._truth.feature_sums()) / backend.positive_or_one(known_counts - hidden_counts)
         return self._scored(self._truth.by_feature(means))
 
     @cached_property
@@ -122,14 +123,14 @@ class HiddenEntries(Memo):
             by_sample, by_feature = _noise_sizes(self._training)
             return truth.by_sample(by_sample) * truth.by_feature(by_feature)
         all_weights = self._training.matrix.with_values(weights).raw
-        return backend.or_one(all_weights[truth.entry_rows, truth.raw.indices].astype(np.float64)) ** -0.5
+        return backend.positive_or_one(all_weights[truth.entry_rows, truth.raw.indices].astype(np.float64)) ** -0.5
 
     def _evened(self, on_device: Training) -> Matrix:
         """Return the samples in units of their noise."""
 
         def divided_by_noise() -> Matrix:
             X = on_device.matrix
-            by_sample, by_feature = (backend.moved(sizes, X.like) for sizes in _noise_sizes(self._training))
+            by_sample, by_feature = (backend.to_device_of(sizes, X.like) for sizes in _noise_sizes(self._training))
             values = X.values / X.by_sample(by_sample) / X.by_feature(by_feature)
             return X.with_values(backend.cast(values, X.like.dtype)).raw
 

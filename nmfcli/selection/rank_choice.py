@@ -67,7 +67,7 @@ def _is_as_good(costs: Array, best_costs: Array) -> bool:
     return bool(median <= 2 * standard_error)
 
 
-def suggested(errors: Errors, noise_share: float) -> int:
+def suggested_rank(errors: Errors, noise_share: float) -> int:
     """Return the smallest rank that can't be told from the best, once each component has paid its price.
 
     Medians keep a start in a poor minimum from deciding.
@@ -80,9 +80,9 @@ def suggested(errors: Errors, noise_share: float) -> int:
     return min(good_ranks, default=best)
 
 
-def choice(errors: Errors, errors_of_means: Sequence[float], noise_share: float) -> Choice:
+def assess_ranks(errors: Errors, errors_of_means: Sequence[float], noise_share: float) -> Choice:
     """Return the suggested rank, and what the errors say of it. The features' means count as rank 0."""
-    rank = suggested(errors, noise_share)
+    rank = suggested_rank(errors, noise_share)
     price = PRICE_SHARE * noise_share
     difficulty = _difficulty(errors)
     all_errors = {0: errors_of_means, **errors}
@@ -103,14 +103,14 @@ def choice(errors: Errors, errors_of_means: Sequence[float], noise_share: float)
     return Choice(rank, is_clear, has_structure, near_best)
 
 
-def search(measure: Callable[[list[int]], Errors], limit: int, noise_share: float) -> Errors:
+def search_ranks(measure: Callable[[list[int]], Errors], limit: int, noise_share: float) -> Errors:
     """Return the errors of the usual ranks up to `limit`, going on only while more components may help."""
     errors: dict[int, Sequence[float]] = {}
     for rank_range in RANK_RANGES:
         ranks = [rank for rank in rank_range if rank <= limit]
         if ranks:
             errors |= measure(ranks)
-        if not errors or suggested(errors, noise_share) < rank_range[-2]:
+        if not errors or suggested_rank(errors, noise_share) < rank_range[-2]:
             break
     return errors
 
@@ -136,8 +136,8 @@ def auto_rank(method: Method, recipe: Recipe, data: Dataset, seed: Seed, restart
         return errors
 
     noise_share = HeldOut(recipe, data, seed).noise_share
-    errors = search(measure, rank_limit(data), noise_share)
-    return suggested(errors, noise_share)
+    errors = search_ranks(measure, rank_limit(data), noise_share)
+    return suggested_rank(errors, noise_share)
 
 
 def rank_limit(data: Dataset) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nmfcli.core.arrays import is_sparse
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.steps import VIEW
 from nmfcli.methods.fitting import require_gaps_allowed, require_loss_defined, require_uncertainty_allowed
@@ -12,8 +12,8 @@ from nmfcli.methods.method import Control, Declaration, Method
 from nmfcli.options.fitting import Recipe
 from nmfcli.pipelines.base import Pipeline
 from nmfcli.pipelines.catalogue import declaration, is_control, map_step
-from nmfcli.pipelines.given_components import require_guide_taken
-from nmfcli.pipelines.maps import Divided
+from nmfcli.pipelines.given_components import require_guide_allowed
+from nmfcli.pipelines.maps import DividedRecipe
 
 
 def is_factorization(method: Declaration) -> bool:
@@ -43,7 +43,7 @@ def require_possible_task(method: Declaration, typed: Mapping[str, Any], data: D
         raise InputError(f"--tune needs labels, and {data.name} has none")
 
 
-def require_rank_choice(method: Declaration, data: Dataset) -> None:
+def require_rank_choosable(method: Declaration, data: Dataset) -> None:
     """Raise unless held-out entries can choose this method's rank on this data."""
     if isinstance(method, Method) and method.takes_gaps and method.rank == "fixed" and data.layout.features:
         return
@@ -60,24 +60,24 @@ def require_compatible_params(method: Declaration, recipe: Recipe, n_features: i
         method.check(recipe.params, solver, n_features)
 
 
-def require_fittable(method: Declaration, recipe: Recipe, data: Dataset, mapping: Divided | None) -> None:
+def require_fittable(method: Declaration, recipe: Recipe, data: Dataset, mapping: DividedRecipe | None) -> None:
     """Raise if the recipe can't be fitted to this data. `mapping` is the recipe's map step, if it has one."""
     if recipe.guide:
-        require_guide_taken(recipe, has_maps=mapping is not None)
+        require_guide_allowed(recipe, has_maps=mapping is not None)
     if data.uncertainty is not None and is_factorization(method):
         _require_uncertainty_supported(method, recipe)
     if recipe.solving and not mapping:
         require_loss_defined(recipe.solving.loss, data.rows.samples)
     _require_data_for_steps(recipe, data)
     if data.rows.has_gaps:
-        require_gaps_taken(recipe)
+        require_gaps_supported(recipe)
 
     steps_on_samples = mapping.before.preprocess if mapping else recipe.preprocess
     if "log1p" in (steps_on_samples or "") and not recipe.shift:
         data.rows.require_non_negative("log1p")
 
 
-def require_gaps_taken(recipe: Recipe) -> None:
+def require_gaps_supported(recipe: Recipe) -> None:
     """Raise unless the recipe fills in missing values first, or can leave them out of the fit."""
     if recipe.blocks:
         raise InputError("--blocks can't leave out missing values; fit whole samples, or use --missing zero")
@@ -108,4 +108,4 @@ def _require_data_for_steps(recipe: Recipe, data: Dataset) -> None:
             raise InputError(f"the step {name} needs several views, and {data.name} has none; see --variable")
     view = recipe.params.get(VIEW.name, VIEW.default)
     if view != VIEW.default and view not in data.layout.view_columns:
-        raise unknown("view", view, data.layout.view_columns)
+        raise unknown_name_error("view", view, data.layout.view_columns)

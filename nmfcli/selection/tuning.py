@@ -6,7 +6,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import FitError, InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.progress import track
 from nmfcli.data import checks
 from nmfcli.data.dataset import Dataset
@@ -21,7 +21,7 @@ from nmfcli.selection.rank_choice import auto_rank
 FOLDS = 3
 
 
-def tuned(candidates: Candidates, train: Dataset, seed: Seed) -> tuple[Recipe, ScoringOptions]:
+def best_settings(candidates: Candidates, train: Dataset, seed: Seed) -> tuple[Recipe, ScoringOptions]:
     """Return the recipe and the scoring that classify the most validation samples correctly.
 
     Ties go to the earlier candidate, and so to the default. Under --rank auto the rank is chosen first.
@@ -40,7 +40,7 @@ def tuned(candidates: Candidates, train: Dataset, seed: Seed) -> tuple[Recipe, S
 def validation_folds(train: Dataset, count: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
     """Return up to `count` pairs of training and validation rows, which keep a group or a sample's copies together."""
     assert train.labels is not None
-    groups = checks.originals(train) if train.groups is None else train.groups
+    groups = checks.first_identical_samples(train) if train.groups is None else train.groups
     return folds(train.labels, groups, count, rng)
 
 
@@ -56,7 +56,7 @@ def _with_chosen_rank(candidates: Candidates, train: Dataset, seed: Seed) -> Can
 def _cross_validate(candidates: Candidates, train: Dataset, seed: Seed) -> Array:
     """Return recipes × scorings: the number of validation samples that each gets right, or −∞ if a fit failed."""
     assert train.labels is not None
-    splits = validation_folds(train, FOLDS, stream("folds", *seed))
+    splits = validation_folds(train, FOLDS, random_stream("folds", *seed))
     if not splits:
         raise InputError("--tune needs a class with two labelled training samples or more")
 

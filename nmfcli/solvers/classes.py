@@ -30,7 +30,7 @@ class Classes:
         self.member = backend.beside(member, like)  # samples × classes, 0 or 1
         self.sizes = backend.beside(member.sum(axis=0), like)
         self.known = backend.beside(is_known, like)  # for each sample, 0 or 1
-        self._index = backend.moved(index, like)
+        self._index = backend.to_device_of(index, like)
 
     def means(self, values: Array) -> Array:
         """Return the mean column of each class."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
-from nmfcli.core.backend import Array, at_least, namespace, or_one
+from nmfcli.core.backend import Array, at_least, namespace, positive_or_one
 from nmfcli.core.blocks import CACHE_ENTRIES, cache_blocks, row_blocks
 from nmfcli.solvers import nnls, pruning
 from nmfcli.solvers.epsilons import ALMOST_ZERO, FLOOR, TINY
@@ -71,7 +71,7 @@ class Coder:
         X = as_matrix(samples)
         basis = _beside(self.basis, X)
         # Known components keep their own lengths, which may differ by more than the solvers' rounding allows.
-        lengths = 1.0 if self.sums_to_one else or_one(backend.row_lengths(basis))[:, 0]
+        lengths = 1.0 if self.sums_to_one else positive_or_one(backend.row_lengths(basis))[:, 0]
         ridge = None if self.ridge is None else _beside(self.ridge, X) / lengths**2
         coder = replace(self, basis=(basis.T / lengths).T, ridge=ridge)
         codes, scales = coder._of_samples(X, weights, prune)
@@ -90,7 +90,7 @@ class Coder:
         zeros_are_plain = not (isinstance(loss, Divergence) or prune) and self.feature_weights is None
         if self.robustness and not self.robustness.trusts_zeros:
             zeros_are_plain = False
-        cut = _condensed_blocks if X.is_sparse and backend.on_host(X.like) and zeros_are_plain else _dense_blocks
+        cut = _condensed_blocks if X.is_sparse and backend.is_on_host(X.like) and zeros_are_plain else _dense_blocks
         results = [self._of_block(block, is_weighed, prune) for block in cut(X, weights, self.basis)]
         codes, scales = zip(*results, strict=True)
         xp = namespace(self.basis)
@@ -133,7 +133,7 @@ def total_loss(X: DataMatrix, weights: Array | None, codes: Array, coder: Coder)
     total = 0.0
     first = 0
     for values, block_weights, basis, _ in _dense_blocks(X, weights, _beside(coder.basis, X)):
-        fitted = backend.widened(codes[first : first + values.shape[0], :]) @ basis
+        fitted = backend.to_wide_dtype(codes[first : first + values.shape[0], :]) @ basis
         first += values.shape[0]
         if isinstance(loss, Divergence):
             losses = loss.value(xp.where(block_weights > 0, values, 1.0), at_least(fitted, ALMOST_ZERO))
@@ -147,7 +147,7 @@ def total_loss(X: DataMatrix, weights: Array | None, codes: Array, coder: Coder)
 
 def _beside(array: Array | None, X: DataMatrix) -> Array:
     """Return the array in float64 on X's device, or None."""
-    return None if array is None else backend.widened(backend.moved(array, X.like))
+    return None if array is None else backend.to_wide_dtype(backend.to_device_of(array, X.like))
 
 
 class _Block(NamedTuple):
@@ -168,7 +168,7 @@ def weighted_blocks(X: DataMatrix, basis: Array) -> list[slice]:
 def _known(X: DataMatrix, weights: Array | None) -> tuple[DataMatrix, DataMatrix]:
     """Return X with 0 in its gaps, and what each entry's weight lacks of 1."""
     xp = namespace(X.like)
-    lacking = backend.widened(xp.zeros_like(X.values)) if weights is None else 1 - backend.widened(weights)
+    lacking = backend.to_wide_dtype(xp.zeros_like(X.values)) if weights is None else 1 - backend.to_wide_dtype(weights)
     return X.with_values(without_gaps(X.values)), X.with_values(xp.where(xp.isnan(X.values), 1.0, lacking))
 
 
@@ -176,7 +176,7 @@ def _dense_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Iterato
     """Yield blocks of samples as dense values and weights, each with the basis."""
     known, lacking = _known(X, weights)
     for rows in weighted_blocks(X, basis):
-        yield _Block(backend.widened(known.rows(rows).dense()), 1 - lacking.rows(rows).dense(), basis)
+        yield _Block(backend.to_wide_dtype(known.rows(rows).dense()), 1 - lacking.rows(rows).dense(), basis)
 
 
 def _condensed_blocks(X: DataMatrix, weights: Array | None, basis: Array) -> Iterator[_Block]:
@@ -207,25 +207,25 @@ def _accelerated(codes: Array, ratio: Callable[[Array], Array], steps: int) -> A
         previous = codes
         codes = ahead * ratio(ahead) + TINY
         momentum = min(step / (step + MOMENTUM_DELAY), MAX_MOMENTUM)
-        ahead = codes * backend.clipped(codes / previous, 1 / MAX_STEP_RATIO, MAX_STEP_RATIO) ** momentum
+        ahead = codes * backend.clip_in_place(codes / previous, 1 / MAX_STEP_RATIO, MAX_STEP_RATIO) ** momentum
     return namespace(codes).where(codes > ALMOST_ZERO, codes, 0.0)
 
 
 def _under_divergence(X: Array, weights: Array, basis: Array, loss: Divergence, ridge: Array | None) -> Array:
     """Return the codes. A sample with gaps has the `ridge`, times its sum to the power β − 2, as in the fit."""
     xp = namespace(X)
-    peaks = or_one(xp.max(X, axis=1, keepdims=True))
+    peaks = positive_or_one(xp.max(X, axis=1, keepdims=True))
     codes = nnls.weighted(X, weights, basis) / peaks
     X = X / peaks
     ridges = xp.zeros_like(codes)
     if ridge is not None:
         known_shares = xp.mean(backend.cast(weights > 0, X.dtype), axis=1, keepdims=True)
-        sums = or_one(backend.row_sums(X) / or_one(known_shares))
+        sums = positive_or_one(backend.row_sums(X) / positive_or_one(known_shares))
         ridges = xp.where(known_shares < 1, ridge * sums ** (loss.beta - 2), ridges)
 
     def ratio(rows: slice, codes: Array) -> Array:
         pull, push = loss.split(X[rows, :], codes @ basis + TINY, weights[rows, :])
-        return (pull @ basis.T / or_one(push @ basis.T + ridges[rows, :] * codes)) ** loss.exponent
+        return (pull @ basis.T / positive_or_one(push @ basis.T + ridges[rows, :] * codes)) ** loss.exponent
 
     for rows in cache_blocks(X.shape[0], STEP_ARRAYS * X.shape[1], MIN_STEP_ROWS, like=X):
         codes[rows, :] = _accelerated(codes[rows, :], partial(ratio, rows), BETA_STEPS)
@@ -236,7 +236,7 @@ def _under_noise(weights: Array, fitted: Array, loss: Loss) -> Array:
     """Return the weights under which a squared error is like the loss near this fit, up to a factor for each sample."""
     if not isinstance(loss, Divergence):
         return weights
-    means = or_one(namespace(fitted).mean(fitted, axis=1, keepdims=True))
+    means = positive_or_one(namespace(fitted).mean(fitted, axis=1, keepdims=True))
     return weights * (fitted / means + MIN_FIT_SHARE) ** (loss.beta - 2)
 
 
@@ -251,7 +251,7 @@ def _on_simplex(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss
 def _pruned(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss) -> Array:
     """Return the codes of the components that stand above the noise, of the kind that this loss assumes."""
     xp = namespace(X)
-    units = or_one(xp.mean(xp.abs(X), axis=1, keepdims=True))
+    units = positive_or_one(xp.mean(xp.abs(X), axis=1, keepdims=True))
     X = X / units
     codes = codes / units
     for _ in range(DIVERGENCE_ROUNDS if isinstance(loss, Divergence) else 1):
@@ -267,7 +267,7 @@ def _pruned(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss) ->
     if isinstance(loss, Divergence):  # the multiplicative rule keeps zeros, and under KL gives the sample's own total
         for _ in range(KL_STEPS):
             pull, push = loss.split(X, codes @ basis + TINY, weights)
-            codes = codes * (pull @ basis.T / or_one(push @ basis.T)) ** loss.exponent
+            codes = codes * (pull @ basis.T / positive_or_one(push @ basis.T)) ** loss.exponent
     return codes * units
 
 
@@ -275,11 +275,11 @@ def kullback_leibler(samples: Matrix, basis: Array) -> Array:
     """Return the codes of whole samples under KL, whose steps need only the entries that are stored."""
     X = as_matrix(samples)
     xp = namespace(basis)
-    basis = backend.widened(basis)
-    basis_sums = or_one(xp.sum(basis, axis=1))
-    units = or_one(X.sample_sums())[:, None]
+    basis = backend.to_wide_dtype(basis)
+    basis_sums = positive_or_one(xp.sum(basis, axis=1))
+    units = positive_or_one(X.sample_sums())[:, None]
     codes = nnls.least_squares(X, basis) / units
-    if X.is_sparse and backend.on_host(X.like):
+    if X.is_sparse and backend.is_on_host(X.like):
         return _sparse_kullback_leibler(X.raw, units, basis, basis_sums, codes) * units
 
     by_feature = backend.copy(basis.T)
@@ -287,7 +287,7 @@ def kullback_leibler(samples: Matrix, basis: Array) -> Array:
     def ratio(part: DataMatrix, codes: Array) -> Array:
         fitted = part.fitted(basis, codes.T)
         fitted += TINY
-        ratios = backend.into(fitted, xp.divide, part.values, fitted)
+        ratios = backend.call_into(fitted, xp.divide, part.values, fitted)
         return part.with_values(ratios).times(by_feature) / basis_sums
 
     for rows, _ in X.blocks(STEP_ARRAYS, MIN_STEP_ROWS):
@@ -369,7 +369,7 @@ def robust(samples: Matrix, basis: Array, shape: tuple[int, int] | None) -> Arra
     """
     X = as_matrix(samples)
     xp = namespace(X.like)
-    basis = backend.widened(backend.moved(basis, X.like))
+    basis = backend.to_wide_dtype(backend.to_device_of(basis, X.like))
 
     def weigh(residual: Array) -> Array:
         squares = backend.cast(residual, xp.float32) ** 2
@@ -380,8 +380,8 @@ def robust(samples: Matrix, basis: Array, shape: tuple[int, int] | None) -> Arra
 
     codes = nnls.least_squares(X, basis)
     for rows in weighted_blocks(X, basis):
-        values = backend.widened(X.rows(rows).dense())
-        peaks = or_one(xp.max(xp.abs(values), axis=1, keepdims=True))
+        values = backend.to_wide_dtype(X.rows(rows).dense())
+        peaks = positive_or_one(xp.max(xp.abs(values), axis=1, keepdims=True))
         codes[rows, :] = peaks * _reweighted(values / peaks, basis, codes[rows, :] / peaks, weigh, OCCLUSION_ROUNDS)
     return codes
 

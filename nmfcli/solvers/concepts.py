@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from nmfcli.core.backend import Array, at_least, clipped, namespace, row_lengths, row_products
+from nmfcli.core.backend import Array, at_least, clip_in_place, namespace, row_lengths, row_products
 from nmfcli.solvers.epsilons import FLOOR, SHORTEST, TINY
 from nmfcli.solvers.extrapolation import Extrapolator, descend
 from nmfcli.solvers.frobenius import squared_error
@@ -46,7 +46,7 @@ def concept_step(A: Array, pull: Array, push: Array, extrapolator: Extrapolator)
     weights = push / (xp.max(push, axis=1, keepdims=True) + TINY) + FLOOR
     sizes = row_products(weights, stepped)[:, None]
     change -= row_products(weights * stepped, change)[:, None] / sizes
-    stretched = stepped * xp.exp(clipped(STRETCH * change, -MAX_STRETCH, MAX_STRETCH))
+    stretched = stepped * xp.exp(clip_in_place(STRETCH * change, -MAX_STRETCH, MAX_STRETCH))
     stretched *= sizes / row_products(weights, stretched)[:, None]
     return extrapolator.geometric("A", floored(stretched))
 

@@ -55,7 +55,7 @@ class NonNegative(Scalable):
     """F ≥ 0, and nothing else."""
 
     def project(self, F: Array) -> Array:
-        return backend.raised(F, 0.0)
+        return backend.at_least_in_place(F, 0.0)
 
     def lower(self, F: Array, quadratic: Quadratic, sweeps: int) -> Array:
         return sweep(F, quadratic, sweeps)
@@ -68,7 +68,7 @@ class UnitLength(Scalable):
     """Each row has length 1."""
 
     def project(self, F: Array) -> Array:
-        F = backend.raised(F, 0.0)
+        F = backend.at_least_in_place(F, 0.0)
         F /= backend.at_least(row_lengths(F), SHORTEST)
         return F
 
@@ -80,7 +80,7 @@ class UnitLength(Scalable):
         return pull + F * row_sums(F * push), push + F * row_sums(F * pull)
 
     def rescale(self, F: Array) -> Array:
-        return backend.raised(F / row_lengths(F), FLOOR)
+        return backend.at_least_in_place(F / row_lengths(F), FLOOR)
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class SumToOne(Scalable):
         counts = xp.arange(1, vectors.shape[1] + 1, dtype=F.dtype, device=F.device)
         thresholds = (xp.cumulative_sum(descending, axis=1) - 1) / counts
         threshold = xp.max(thresholds, axis=1)
-        return backend.raised(F - xp.expand_dims(threshold, axis=self.axis), 0.0)
+        return backend.at_least_in_place(F - xp.expand_dims(threshold, axis=self.axis), 0.0)
 
     def curvature(self, gram: Array) -> Array:
         """Leave out what all components have in common, since a column that keeps its sum can't move along that."""
@@ -113,7 +113,7 @@ class SumToOne(Scalable):
 
     def rescale(self, F: Array) -> Array:
         F /= self._sums(F) + TINY
-        return backend.raised(F, FLOOR)
+        return backend.at_least_in_place(F, FLOOR)
 
     def _sums(self, F: Array) -> Array:
         return namespace(F).sum(F, axis=self.axis, keepdims=True)

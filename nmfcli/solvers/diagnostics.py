@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nmfcli.core import backend
-from nmfcli.core.backend import Array, inner, namespace, widened
+from nmfcli.core.backend import Array, inner, namespace, to_wide_dtype
 from nmfcli.core.blocks import row_blocks
 from nmfcli.core.errors import FitError
 from nmfcli.core.text import counted
@@ -25,8 +25,8 @@ def relative_error(X: DataMatrix, W: Array, H: Array, weights: Array | None = No
     """Return ‖X − HᵀW‖ / ‖X‖, under the `weights` at X's entries."""
     size = backend.total(X.squared_lengths())
     if X.is_sparse:
-        exact_basis = widened(W)
-        exact_codes = widened(H)
+        exact_basis = to_wide_dtype(W)
+        exact_codes = to_wide_dtype(H)
         projected = X.widened().project(exact_basis)
         error = size + inner(exact_basis @ exact_basis.T @ exact_codes - 2 * projected, exact_codes)
     else:
@@ -35,9 +35,9 @@ def relative_error(X: DataMatrix, W: Array, H: Array, weights: Array | None = No
             residual = X.rows(rows).values - H[:, rows].T @ W
             error = error + backend.total(Dense(residual).squared_lengths())
     if weights is not None:
-        values = widened(X.values)
-        lacking = 1 - widened(weights)
-        error = error - backend.total(lacking * (values - widened(X.fitted(W, H))) ** 2)
+        values = to_wide_dtype(X.values)
+        lacking = 1 - to_wide_dtype(weights)
+        error = error - backend.total(lacking * (values - to_wide_dtype(X.fitted(W, H))) ** 2)
         size = size - backend.total(lacking * values**2)
     return math.sqrt(max(float(error), 0) / float(size))
 
@@ -46,7 +46,7 @@ def sparseness(rows: Array) -> float:
     """Return Hoyer's measure, averaged over the rows that are not zero: 0 for equal entries, 1 for a single one."""
     xp = namespace(rows)
     sizes = xp.abs(rows)
-    sizes /= backend.or_one(xp.max(sizes))
+    sizes /= backend.positive_or_one(xp.max(sizes))
     lengths = backend.row_lengths(sizes)
     is_used = lengths > 0
     root = math.sqrt(rows.shape[1])
@@ -93,7 +93,7 @@ def _are_enough(directions: int, wanted: int) -> bool:
 def _strengths(F: Array, is_live: Array) -> Array:
     """Return the singular values of the factor's live rows at length 1, as shares of the largest."""
     rank, width = F.shape
-    parts = (widened(F[:, columns]) for columns in row_blocks(width, rank, like=F))
+    parts = (to_wide_dtype(F[:, columns]) for columns in row_blocks(width, rank, like=F))
     gram = backend.to_host(sum(part @ part.T for part in parts))[np.ix_(is_live, is_live)]
     lengths = np.sqrt(gram.diagonal())
     squares = np.linalg.eigvalsh(gram / np.outer(lengths, lengths))

@@ -85,5 +85,5 @@ def _narrowed(W: Array, H: Array, rank: int) -> Factors:
         merging[nearest] += cosines[weakest, nearest] * merging[weakest]
         is_kept[weakest] = False
         cosines[:, weakest] = 0
-    kept_rows = backend.moved(np.flatnonzero(is_kept), W)
+    kept_rows = backend.to_device_of(np.flatnonzero(is_kept), W)
     return namespace(W).take(W, kept_rows, axis=0), backend.beside(merging[is_kept], H) @ H

@@ -91,10 +91,10 @@ class Extrapolator:
             return new
         xp = namespace(new)
         change = new / old
-        change = backend.into(change, xp.log, change)
-        change = backend.clipped(change, -MAX_LOG_CHANGE, MAX_LOG_CHANGE)
+        change = backend.call_into(change, xp.log, change)
+        change = backend.clip_in_place(change, -MAX_LOG_CHANGE, MAX_LOG_CHANGE)
         change *= self.size
-        ahead = backend.into(change, xp.exp, change)
+        ahead = backend.call_into(change, xp.exp, change)
         ahead *= new
         return floored(ahead)
 

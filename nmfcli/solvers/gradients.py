@@ -58,13 +58,13 @@ class KLGradients:
         xp = namespace(W)
         pull = xp.zeros_like(W)
         push = row_sums(H)
-        divergence = backend.total(backend.widened(row_sums(W)) * backend.widened(push)) - self._total
+        divergence = backend.total(backend.to_wide_dtype(row_sums(W)) * backend.to_wide_dtype(push)) - self._total
         for block in self._blocks:
             codes = H[:, block.rows]
             fitted = block.X.fitted(W, codes)
             if block.lacking is not None:
                 divergence = divergence - _sum_of_products(block.lacking, fitted)
-            ratio = backend.into(fitted, xp.divide, block.X.values, fitted)
+            ratio = backend.call_into(fitted, xp.divide, block.X.values, fitted)
             divergence = divergence + _sum_of_products(block.weighted, xp.log(ratio))
             pull += _filled_ratio(block, ratio).mix(codes)
         return pull, push, at_least(divergence, 0.0)
@@ -74,7 +74,7 @@ class KLGradients:
         pull = xp.empty_like(H)
         for block in self._blocks:
             fitted = block.X.fitted(W, H[:, block.rows])
-            ratio = backend.into(fitted, xp.divide, block.X.values, fitted)
+            ratio = backend.call_into(fitted, xp.divide, block.X.values, fitted)
             pull[:, block.rows] = _filled_ratio(block, ratio).project(W)
         return pull, row_sums(W)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, peak, squared_row_norms
+from nmfcli.core.arrays import Array, Matrix, dense, max_abs, squared_row_norms
 from nmfcli.solvers.epsilons import FLOOR
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
 from nmfcli.solvers.neighbours import nearest
@@ -73,7 +73,7 @@ def self_tuned_graph(X: Matrix, k: int) -> Matrix:
     count = X.shape[0]
     near = nearest(X, X, min(k, count - 1), others=True) if count > 1 else np.zeros((1, 1), int)
     samples = as_matrix(X).to_host()
-    samples = samples.astype(np.float64) / (peak(samples) or 1)
+    samples = samples.astype(np.float64) / (max_abs(samples) or 1)
     squares = np.column_stack([squared_row_norms(samples - samples[column]) for column in near.T])
     scales = np.sqrt(np.maximum(squares[:, -1], FLOOR))
     weights = np.exp(-np.minimum(squares / scales[:, None] / scales[near], MAX_DECAY))
@@ -100,7 +100,7 @@ def coded_graph(X: Matrix, labels: Array) -> Matrix:
 
 def _coding_weights(rows: Matrix, near: Array) -> Array:
     """Return the weights with which each row's neighbours add up to it most closely."""
-    rows = rows.astype(np.float64) / (peak(rows) or 1.0)
+    rows = rows.astype(np.float64) / (max_abs(rows) or 1.0)
     whole_gram = dense(rows @ rows.T) if len(near) <= MAX_WHOLE_GRAM else None
     weights = np.empty(near.shape)
     for i, others in enumerate(near):

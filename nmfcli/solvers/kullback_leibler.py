@@ -142,11 +142,11 @@ def _shrunk_rows(counts: Array, curvatures: Array, W: Array) -> Array:
     curvatures = curvatures / size
     products = 4 * curvatures * counts
     tolerance = SUM_ROUNDINGS * float(xp.finfo(W.dtype).eps)
-    for _ in range(MAX_NEWTON_STEPS if backend.on_host(W) else DEVICE_NEWTON_STEPS):
+    for _ in range(MAX_NEWTON_STEPS if backend.is_on_host(W) else DEVICE_NEWTON_STEPS):
         root = xp.sqrt(multipliers**2 + products) + TINY
         rows = 2 * counts / (root + xp.abs(multipliers)) + at_least(-multipliers, 0.0) / (curvatures + TINY)
         excess = row_sums(rows) - 1
-        if backend.on_host(W) and abs(excess).max() < tolerance:
+        if backend.is_on_host(W) and abs(excess).max() < tolerance:
             break
         multipliers = multipliers + excess / (row_sums(rows / root) + TINY)
     return rows

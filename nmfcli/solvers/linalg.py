@@ -13,13 +13,13 @@ EMPTY_ROW_SHARE = 1e-6  # of the mean squared length: what a row of zeros counts
 
 def unit_rows(rows: Array) -> Array:
     """Return the rows at length 1. A row of zeros stays as it is."""
-    return rows / backend.or_one(backend.row_lengths(rows))
+    return rows / backend.positive_or_one(backend.row_lengths(rows))
 
 
 def whitener(rows: Array) -> Array:
     """Return the matrix that makes these rows orthonormal. A direction that rounding has drowned stays short."""
     xp = namespace(rows)
-    gram = backend.widened(rows @ rows.T)
+    gram = backend.to_wide_dtype(rows @ rows.T)
     squares = backend.diagonal(gram)
     rounding = GRAM_ROUNDINGS * float(xp.finfo(rows.dtype).eps)
     damping = rounding * (squares + EMPTY_ROW_SHARE * xp.mean(squares)) + TINY
@@ -42,10 +42,10 @@ def pseudo_inverse(rows: Array, singular: float = SINGULAR) -> Array:
     It leaves out directions whose squared singular value is below `singular` times the largest, or is rounding noise.
     """
     xp = namespace(rows)
-    exact = backend.widened(rows)
+    exact = backend.to_wide_dtype(rows)
     squares, axes = eigen(exact @ exact.T)
     noise_share = max(singular, rows.shape[0] * float(xp.finfo(exact.dtype).eps))
-    inverses = xp.where(squares > noise_share * xp.max(squares), 1 / backend.or_one(squares), 0.0)
+    inverses = xp.where(squares > noise_share * xp.max(squares), 1 / backend.positive_or_one(squares), 0.0)
     return backend.cast((axes * inverses) @ axes.T @ exact, rows.dtype)
 
 

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TypeVar
 
-from nmfcli.core.backend import Array, at_least, at_most, namespace, or_one
+from nmfcli.core.backend import Array, at_least, at_most, namespace, positive_or_one
 
 
 class Loss:
@@ -55,7 +55,7 @@ class Divergence(Loss):
         """Return the divergence at each entry."""
         beta = self.beta
         if beta == 1:
-            return X * namespace(X).log(or_one(X / Y)) - X + Y
+            return X * namespace(X).log(positive_or_one(X / Y)) - X + Y
         if beta == 0:
             ratio = X / Y
             return ratio - 1 - namespace(X).log(ratio)

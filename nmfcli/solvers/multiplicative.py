@@ -14,7 +14,7 @@ from nmfcli.solvers.problem import Factors, Iterate
 
 def floored(F: Array) -> Array:
     """Return F with no entry below the floor. F may be overwritten."""
-    return backend.raised(F, FLOOR)
+    return backend.at_least_in_place(F, FLOOR)
 
 
 def added(first: Part, second: Part, pairs: Iterable[tuple[Part, Part]]) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ MAX_SCANS = 32  # for more neighbours than this, sorting is quicker than finding
 def _at_length_one(X: DataMatrix) -> DataMatrix:
     X = X.in_unit(X.peak() or 1.0)
     lengths = namespace(X.like).sqrt(X.squared_lengths())
-    return X.with_values(X.values / X.by_sample(backend.or_one(lengths)))
+    return X.with_values(X.values / X.by_sample(backend.positive_or_one(lengths)))
 
 
 def _require_memory(queries: DataMatrix, gallery: DataMatrix) -> None:
@@ -65,7 +65,7 @@ def _manhattan_blocks(queries: DataMatrix, gallery: DataMatrix) -> Iterator[tupl
     gallery = gallery.in_unit(unit)
     for rows in row_blocks(queries.shape[0], gallery.shape[0], MIN_QUERIES, like=gallery.like):
         some = queries.rows(rows).in_unit(unit)
-        if backend.on_host(gallery.like):
+        if backend.is_on_host(gallery.like):
             from sklearn.metrics.pairwise import manhattan_distances
 
             yield rows, manhattan_distances(narrow_indices(some.raw), narrow_indices(gallery.raw))
@@ -76,7 +76,7 @@ def _manhattan_blocks(queries: DataMatrix, gallery: DataMatrix) -> Iterator[tupl
 
 def rounded(distances: Array) -> Array:
     """Return the distances in float32, in which those that differ by rounding alone are equal. They are overwritten."""
-    return backend.cast(backend.raised(distances, SAME_PLACE), namespace(distances).float32)
+    return backend.cast(backend.at_least_in_place(distances, SAME_PLACE), namespace(distances).float32)
 
 
 def nearest(queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean", others: bool = False) -> Array:
@@ -98,7 +98,7 @@ def nearest(queries: Matrix, gallery: Matrix, k: int, distance: str = "euclidean
     for rows, exact in distance_blocks(queries, gallery, distance):
         block = rounded(exact)
         if others:
-            block = backend.set_in_rows(block, backend.moved(undecided[rows], block), math.inf)
+            block = backend.set_in_rows(block, backend.to_device_of(undecided[rows], block), math.inf)
         neighbours[undecided[rows]] = backend.to_host(_least(block, k))
     return neighbours
 
@@ -107,7 +107,7 @@ def _can_be_screened(queries: DataMatrix, gallery: DataMatrix, k: int, distance:
     """A GPU is quick in float64 as it is, and a few queries don't repay a copy of the gallery."""
     is_dense = not (queries.is_sparse or gallery.is_sparse)
     is_worthwhile = queries.shape[0] >= MIN_QUERIES and k < min(MAX_SCANS, gallery.shape[0] - 1)
-    return is_dense and is_worthwhile and distance != "manhattan" and backend.on_host(gallery.like)
+    return is_dense and is_worthwhile and distance != "manhattan" and backend.is_on_host(gallery.like)
 
 
 def _screened(queries: DataMatrix, gallery: DataMatrix, k: int, distance: str, others: bool) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
-from nmfcli.core.backend import Array, namespace, or_one
+from nmfcli.core.backend import Array, namespace, positive_or_one
 from nmfcli.core.blocks import cache_blocks
 from nmfcli.solvers.epsilons import SINGULAR
 from nmfcli.solvers.matrices import as_matrix
@@ -20,19 +20,19 @@ GRAM_MARGIN = 2e-6  # added to a diagonal that was summed in float32, which keep
 
 def least_squares(samples: Matrix, basis: Array, ridge: Array | None = None) -> Array:
     """Return the codes, samples × rank, with the least squared error plus Σ ridge·code²."""
-    basis = backend.widened(basis)
+    basis = backend.to_wide_dtype(basis)
     return solve_gram(_with_ridge(basis @ basis.T, ridge), as_matrix(samples).times(basis.T))
 
 
 def _with_ridge(grams: Array, ridge: Array | None) -> Array:
-    return grams if ridge is None else backend.added_to_diagonal(grams, ridge)
+    return grams if ridge is None else backend.add_to_diagonal(grams, ridge)
 
 
 def weighted(X: Array, weights: Array, basis: Array, ridge: Array | None = None) -> Array:
     """Return what `least_squares` does, under a weight for each entry of dense X. The ridge may differ by sample."""
     cross = (X * weights) @ basis.T
     mean_weights = namespace(X).mean(weights, axis=1, keepdims=True)
-    guess = solve_gram(basis @ basis.T, cross / or_one(mean_weights))
+    guess = solve_gram(basis @ basis.T, cross / positive_or_one(mean_weights))
     return solve_gram(_with_ridge(weighted_grams(weights, basis), ridge), cross, guess)
 
 
@@ -45,7 +45,9 @@ def on_simplex(X: Array, weights: Array, basis: Array, codes: Array, ridge: Arra
     xp = namespace(X)
     grams = _with_ridge(weighted_grams(weights, basis), ridge)
     cross = (X * weights) @ basis.T
-    constant = backend.row_sums(X * weights * X) + or_one(xp.mean(backend.diagonal(grams), axis=1, keepdims=True))
+    constant = backend.row_sums(X * weights * X) + positive_or_one(
+        xp.mean(backend.diagonal(grams), axis=1, keepdims=True)
+    )
     grams = grams - cross[:, :, None] - cross[:, None, :] + constant[:, :, None]
     codes = solve_gram(grams, constant * xp.ones_like(cross), codes)
     return codes / backend.row_sums(codes)
@@ -57,9 +59,11 @@ def reweighted(residual: Array, weights: Array, basis: Array, codes: Array, ridg
     Float32 serves for the Gram matrices here, since their rounding spoils only a small share of the change.
     """
     xp = namespace(basis)
-    unit = or_one(xp.max(xp.abs(basis)))
-    grams = backend.widened(weighted_grams(backend.cast(weights, xp.float32), backend.cast(basis / unit, xp.float32)))
-    grams = backend.added_to_diagonal(grams, GRAM_MARGIN * backend.diagonal(grams))
+    unit = positive_or_one(xp.max(xp.abs(basis)))
+    grams = backend.to_wide_dtype(
+        weighted_grams(backend.cast(weights, xp.float32), backend.cast(basis / unit, xp.float32))
+    )
+    grams = backend.add_to_diagonal(grams, GRAM_MARGIN * backend.diagonal(grams))
     cross = _times_grams(codes, grams) + (residual * weights) @ (basis.T / unit**2)
     return solve_gram(_with_ridge(grams, None if ridge is None else ridge / unit**2), cross, codes)
 
@@ -89,11 +93,11 @@ def solve_gram(gram: Array, cross: Array, guess: Array | None = None) -> Array:
     xp = namespace(cross)
     count, rank = cross.shape
     # The ridge makes the systems solvable where basis rows repeat or are zero.
-    ridge = SINGULAR * or_one(xp.mean(backend.diagonal(gram), axis=-1, keepdims=True))
-    gram = backend.added_to_diagonal(backend.copy(gram) if gram.ndim == 2 else gram, ridge)
+    ridge = SINGULAR * positive_or_one(xp.mean(backend.diagonal(gram), axis=-1, keepdims=True))
+    gram = backend.add_to_diagonal(backend.copy(gram) if gram.ndim == 2 else gram, ridge)
     codes = backend.zeros((count, rank), cross)
     for rows in cache_blocks(count, 2 * rank, like=cross):
-        peaks = or_one(xp.max(xp.abs(cross[rows, :]), axis=1, keepdims=True))
+        peaks = positive_or_one(xp.max(xp.abs(cross[rows, :]), axis=1, keepdims=True))
         targets = cross[rows, :] / peaks
         is_free = _guessed_support(gram, targets) if guess is None else guess[rows, :] > 0
         codes[rows, :] = _pivoted(_grams_of(gram, rows), targets, is_free) * peaks

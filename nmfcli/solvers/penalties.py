@@ -173,7 +173,7 @@ class LogDeterminant(Sweepable):
 
     def value(self, F: Array) -> Scalar:
         _, logarithm = namespace(F).linalg.slogdet(self._gram(F) / self.delta)
-        return self.weight * backend.scalar(logarithm)
+        return self.weight * backend.as_scalar(logarithm)
 
     def split(self, F: Array) -> tuple[Part, Part]:
         tangent = self._tangent(F)
@@ -183,7 +183,7 @@ class LogDeterminant(Sweepable):
         quadratic.gram = quadratic.gram + self._tangent(F)
 
     def _gram(self, F: Array) -> Array:
-        exact = backend.widened(F)
+        exact = backend.to_wide_dtype(F)
         return exact @ exact.T + self.delta * backend.identity(F.shape[0], exact)
 
     def _tangent(self, F: Array) -> Array:
@@ -225,7 +225,7 @@ class ColumnL21(Smooth):
         """Return the curvature at a short column. It is no bound for a shorter one, so the step must be checked."""
         typical_length = (inner(F, F) / F.shape[1]) ** 0.5
         curvature = self.weight / 2 / at_least(self.SHORT_SHARE * typical_length, SHORTEST)
-        return backend.narrowed(curvature, F)
+        return backend.scalar_like(curvature, F)
 
 
 class GraphLaplacian(Smooth):
@@ -327,7 +327,7 @@ class Within(Smooth):
         return pull, F * self._sample_weights
 
     def curvature(self, F: Array) -> Part:
-        return backend.scalar(namespace(F).max(self.weights))
+        return backend.as_scalar(namespace(F).max(self.weights))
 
     def slope(self, F: Array) -> tuple[Part, Part]:
         pull, _ = self.split(F)

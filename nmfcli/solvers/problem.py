@@ -82,7 +82,7 @@ class Problem:
         """Return WWᵀ or HHᵀ as a least-squares step should take it. With gaps, that includes their penalty."""
         if not self.shrinkage or self.shrinkage.damping is None:
             return gram
-        return backend.added_to_diagonal(backend.copy(gram), self.shrinkage.damping * backend.diagonal(gram))
+        return backend.add_to_diagonal(backend.copy(gram), self.shrinkage.damping * backend.diagonal(gram))
 
     def beside(self, array: Array) -> Array:
         """Return a NumPy array in the factors' dtype, on their device."""

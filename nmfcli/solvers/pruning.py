@@ -5,7 +5,7 @@ significant one is dropped, and the others are fitted again, until each that is 
 """
 
 from nmfcli.core import backend
-from nmfcli.core.backend import Array, namespace, or_one, row_sums
+from nmfcli.core.backend import Array, namespace, positive_or_one, row_sums
 from nmfcli.solvers import nnls
 from nmfcli.solvers.epsilons import SINGULAR
 
@@ -22,12 +22,12 @@ def dispersions(X: Array, weights: Array, fitted: Array, codes: Array, power: fl
     xp = namespace(X)
     is_known = backend.cast(weights > 0, X.dtype)
     known_counts = row_sums(is_known)
-    sizes = or_one(fitted + row_sums(fitted * is_known) / or_one(known_counts))
+    sizes = positive_or_one(fitted + row_sums(fitted * is_known) / positive_or_one(known_counts))
     squares = row_sums(weights * (X - fitted) ** 2 / sizes**power)
     expected = row_sums(is_known * backend.at_least(fitted / sizes, SINGULAR) ** power)
     used_counts = xp.sum(backend.cast(codes > 0, X.dtype), axis=1, keepdims=True)
     freedom = backend.at_least(known_counts - used_counts, 1.0)
-    return squares / or_one(expected) * known_counts / freedom
+    return squares / positive_or_one(expected) * known_counts / freedom
 
 
 def pruned(grams: Array, cross: Array, codes: Array, dispersions: Array) -> Array:
@@ -77,5 +77,5 @@ def _eliminated(grams: Array, cross: Array, codes: Array, dispersions: Array) ->
 def _restricted(grams: Array, is_used: Array) -> Array:
     """Return invertible Gram matrices, in which the components that are not used overlap with no other."""
     used = backend.cast(is_used, grams.dtype)
-    diagonals = or_one(backend.diagonal(grams))
-    return backend.added_to_diagonal(grams * used[:, :, None] * used[:, None, :], (1 - used + SINGULAR) * diagonals)
+    diagonals = positive_or_one(backend.diagonal(grams))
+    return backend.add_to_diagonal(grams * used[:, :, None] * used[:, None, :], (1 - used + SINGULAR) * diagonals)

@@ -39,8 +39,8 @@ class DataScatter(JointPenalty):
     def __init__(self, problem: Problem, beta: float) -> None:
         self._problem = problem
         self.classes = problem.classes
-        sizes = backend.widened(self.classes.sizes)
-        means = backend.widened(problem.mix(self.classes.member.T / self.classes.sizes[:, None]))
+        sizes = backend.to_wide_dtype(self.classes.sizes)
+        means = backend.to_wide_dtype(problem.mix(self.classes.member.T / self.classes.sizes[:, None]))
         roots = namespace(sizes).sqrt(sizes)[:, None]
         self._weighted_means = roots * means
         self._between_rows = roots * (means - sizes @ means / self.classes.labelled)  # S_B is their Gram matrix
@@ -92,15 +92,15 @@ class DataScatter(JointPenalty):
 
 def _top_eigenvalue(rows: Array) -> float:
     """Return the largest eigenvalue of the rows' Gram matrix."""
-    exact = backend.widened(rows)
+    exact = backend.to_wide_dtype(rows)
     return float(np.linalg.eigvalsh(backend.to_host(exact @ exact.T))[-1])
 
 
 def require_dense_scatter(features: int) -> None:
-    if features > limits.DENSE_SCATTER_FEATURES:
+    if features > limits.MAX_DENSE_SCATTER_FEATURES:
         raise InputError(
             f"the multiplicative rule stores features × features scatter matrices, so its limit is "
-            f"{limits.DENSE_SCATTER_FEATURES:,} features, not {features:,}; use --solver hals"
+            f"{limits.MAX_DENSE_SCATTER_FEATURES:,} features, not {features:,}; use --solver hals"
         )
     limits.require_memory(SCATTER_BYTES_PER_ENTRY * features**2, "the multiplicative rule's scatter matrices")
 

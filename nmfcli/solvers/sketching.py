@@ -76,7 +76,7 @@ def _while_cheap_steps_pay(descent: Descent, is_fresh: bool) -> Iterator[Iterate
 def _has_room(problem: Problem) -> bool:
     entry_bytes = namespace(problem.like).finfo(problem.like.dtype).bits // 8
     size = MEMORY_FACTOR * entry_bytes * problem.rank * sum(problem.shape)
-    return not backend.on_host(problem.like) or limits.fits(size)
+    return not backend.is_on_host(problem.like) or limits.fits_in_memory(size)
 
 
 def _iteration(

@@ -21,7 +21,7 @@ def sketch(X: DataMatrix, width: int, rounds: int = 1) -> LowRank:
     shape = (min(width, *X.shape), X.shape[0])
     is_single = X.like.dtype == namespace(X.like).float32
     mixtures = np.random.default_rng(0).random(shape, np.float32 if is_single else np.float64) - 0.5
-    V = X.mix(backend.moved(mixtures, X.like))
+    V = X.mix(backend.to_device_of(mixtures, X.like))
     del mixtures
     for _ in range(rounds):
         U = X.project(whitener(V) @ V)
@@ -43,12 +43,12 @@ def shared_sketch(problem: Problem) -> LowRank:
 def _triplets(X: LowRank, count: int) -> tuple[Array, Array, Array]:
     """Return a sketch's leading singular triplets in float64: U (count × samples), the values, and V."""
     xp = namespace(X.left)
-    left = backend.widened(X.left)
+    left = backend.to_wide_dtype(X.left)
     squares, rotation = eigen(left @ left.T)
     count = min(count, squares.shape[0])
     values = xp.sqrt(backend.at_least(xp.flip(squares)[:count], 0.0))
     rotation = xp.flip(rotation.T, axis=0)[:count, :]
-    return rotation @ left / backend.or_one(values)[:, None], values, rotation @ backend.widened(X.right)
+    return rotation @ left / backend.positive_or_one(values)[:, None], values, rotation @ backend.to_wide_dtype(X.right)
 
 
 def top_singular(X: Matrix, count: int) -> tuple[Array, Array, Array]:
@@ -59,7 +59,7 @@ def top_singular(X: Matrix, count: int) -> tuple[Array, Array, Array]:
 def centred_squares(X: DataMatrix, count: int) -> Array:
     """Return the leading squared singular values of X less its mean sample, in descending order."""
     xp = namespace(X.like)
-    left = backend.widened(sketch(X, count + OVERSAMPLING, rounds=2).left)
+    left = backend.to_wide_dtype(sketch(X, count + OVERSAMPLING, rounds=2).left)
     left = left - xp.mean(left, axis=1, keepdims=True)
     squares, _ = eigen(left @ left.T)
     return xp.flip(squares)[: min(count, squares.shape[0])]

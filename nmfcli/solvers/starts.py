@@ -47,7 +47,7 @@ def start(problem: Problem, fitted: bool = True) -> Factors:
     H = problem.beside(H)
     if fitted:
         overlap = backend.at_least(abs(inner(problem.project(W), H)), MIN_OVERLAP)
-        H *= backend.narrowed(overlap / inner(W @ W.T, H @ H.T), H)
+        H *= backend.scalar_like(overlap / inner(W @ W.T, H @ H.T), H)
     return W, H
 
 
@@ -111,11 +111,11 @@ def simplex_start(problem: Problem) -> Factors:
 def _farthest(X: DataMatrix, points: Array) -> int:
     """Return the sample that is farthest from the plane through these rows."""
     origin = points[:1, :]
-    distances = X.squared_lengths(exact=False) - 2 * backend.widened(X.project(origin)[0, :])
+    distances = X.squared_lengths(exact=False) - 2 * backend.to_wide_dtype(X.project(origin)[0, :])
     if points.shape[0] > 1:
         edges = points[1:, :] - origin
         axes = whitener(edges) @ edges
-        along_plane = backend.widened(X.project(axes) - axes @ origin.T)
+        along_plane = backend.to_wide_dtype(X.project(axes) - axes @ origin.T)
         distances = distances - namespace(origin).sum(along_plane**2, axis=0)
     return int(namespace(origin).argmax(distances))
 
@@ -188,6 +188,6 @@ def _concept_codes(problem: Problem, A: Array, H: Array) -> Array:
     basis = problem.mix(A)
     projected = problem.project(basis)
     gram = basis @ basis.T
-    H = H * backend.narrowed(inner(projected, H) / inner(gram, H @ H.T), H)
+    H = H * backend.scalar_like(inner(projected, H) / inner(gram, H @ H.T), H)
     best = sweep(H, Quadratic(gram, projected), CONVERGED_SWEEPS)
     return (1 - RANDOM_SHARE) * best + RANDOM_SHARE * H

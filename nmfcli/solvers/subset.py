@@ -35,7 +35,9 @@ def from_subset(objective: Frobenius, solver: Callable[[Frobenius], Iterator[Ite
     count = int(np.clip(SAMPLE_SHARE * samples, MIN_SAMPLES * problem.rank, MAX_SAMPLES * problem.rank))
     if objective.has_penalties or objective.constraints or problem.changing or count >= samples:
         return None
-    if backend.on_host(problem.like) and not limits.fits(BYTES_PER_ENTRY * problem.matrix.entries * count / samples):
+    if backend.is_on_host(problem.like) and not limits.fits_in_memory(
+        BYTES_PER_ENTRY * problem.matrix.entries * count / samples
+    ):
         return None
     subset_work = work.exact_step(problem, problem.rank, count / samples).work
     whole_work = work.exact_step(problem, problem.rank).work
@@ -62,7 +64,7 @@ def _subset(problem: Problem, count: int) -> Problem:
     subset = problem.of(X.with_values(X.values * X.by_sample(scales)), problem.rank)
     if problem.given:
         W, H = problem.given
-        subset.given = W, problem.beside(namespace(H).take(H, backend.moved(rows, H), axis=1)) * scales
+        subset.given = W, problem.beside(namespace(H).take(H, backend.to_device_of(rows, H), axis=1)) * scales
     return subset
 
 

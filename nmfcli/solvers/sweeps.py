@@ -15,7 +15,7 @@ import numpy as np
 
 from nmfcli.core import backend
 from nmfcli.core.backend import Array, Scalar, namespace
-from nmfcli.core.threads import in_threads, shares
+from nmfcli.core.threads import map_in_threads, thread_slices
 from nmfcli.solvers.epsilons import SHORTEST, TINY
 
 COMPILED = importlib.util.find_spec("nmfcli.solvers._sweep64") is not None
@@ -86,7 +86,7 @@ def _has_triton() -> bool:
 
 def kind_of_sweep(like: Array) -> str:
     """Return the name of the form that serves this device."""
-    if backend.on_host(like):
+    if backend.is_on_host(like):
         return "compiled" if COMPILED else "numpy"
     return "triton" if backend.is_tensor(like) and like.is_cuda and _has_triton() else "portable"
 
@@ -96,7 +96,7 @@ def _shrinks_little(F: Array, quadratic: Quadratic) -> bool:
 
     If one is near, the bound takes it towards 0 over several steps, where the exact sweep takes one.
     """
-    if not backend.on_host(F):
+    if not backend.is_on_host(F):
         return True
     least_pull = backend.row_lengths(F).min() * quadratic.gram.diagonal().min()
     return bool(quadratic.shrink < MAX_SHRINK_SHARE * least_pull)
@@ -122,8 +122,8 @@ def _sweep_independent(F: Array, gram: Array, cross: Array, sweeps: int) -> Arra
     mixing = xp.where(is_determined, (identity - 1) * gram * inverses, identity)
     rows = list(zip(*map(backend.rows_of, (F, mixing, cross * inverses)), strict=True))
 
-    multiply = backend.writing(xp.matmul, F)
-    maximum = backend.writing(xp.maximum, F)
+    multiply = backend.with_out_argument(xp.matmul, F)
+    maximum = backend.with_out_argument(xp.maximum, F)
     target = backend.zeros(width, F)
     zero = backend.zeros(width, F)
     for row, weights, offset in rows * sweeps:
@@ -141,21 +141,21 @@ def _sweep_coupled(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> A
     mixing = (backend.identity(rank, F) - 1) * quadratic.gram
     zero = backend.zeros(width, F)
     rows = list(zip(*map(backend.rows_of, (F, mixing, quadratic.cross, curvatures)), strict=True))
-    multiply = backend.writing(xp.matmul, F)
-    maximum = backend.writing(xp.maximum, F)
+    multiply = backend.with_out_argument(xp.matmul, F)
+    maximum = backend.with_out_argument(xp.maximum, F)
     target = backend.zeros(width, F)
     for row, weights, offset, curvature in rows * sweeps:
         multiply(weights, F, out=target)
         target += offset
         maximum(target, zero, out=target)
-        length = backend.scalar(target @ target) ** 0.5 + TINY
+        length = backend.as_scalar(target @ target) ** 0.5 + TINY
         if unit:
             is_determined = length**2 > TINY
             target /= length
         else:
             is_determined = curvature > SHORTEST**2
             target *= backend.at_least(length - quadratic.shrink, 0.0) / length / (curvature + TINY)
-        row[...] = backend.chosen(is_determined, target, row)
+        row[...] = backend.select(is_determined, target, row)
     return F
 
 
@@ -170,7 +170,7 @@ def _sweep_stacked(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> A
             slope = backend.row_products(quadratic.gram[:, k, :], columns) - quadratic.cross[k, :]
             pull = backend.at_least(curvatures[k, :] * row - slope, 0.0)
             if unit:
-                columns[:, k] = backend.chosen(xp.any(pull > 0), _unit_row(pull, curvatures[k, :]), row)
+                columns[:, k] = backend.select(xp.any(pull > 0), _unit_row(pull, curvatures[k, :]), row)
             else:
                 columns[:, k] = pull / curvatures[k, :]
     return backend.copy(columns.T)
@@ -180,8 +180,8 @@ def _unit_row(pull: Array, curvatures: Array) -> Array:
     """Return pull / (curvatures + μ) for the μ that gives it length 1. Newton's method finds μ from below."""
     xp = namespace(pull)
     dtype = pull.dtype
-    pull = backend.widened(pull)
-    curvatures = backend.widened(curvatures)
+    pull = backend.to_wide_dtype(pull)
+    curvatures = backend.to_wide_dtype(curvatures)
     shift = xp.max(xp.where(pull > 0, pull - curvatures, -xp.max(curvatures)))
     for _ in range(UNIT_NEWTON_STEPS):
         shifted = backend.at_least(curvatures + shift, TINY)
@@ -205,5 +205,5 @@ def _sweep_in_c(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> Arra
     if unit or quadratic.shrink or sweeps * rank * F.size < THREADED_FROM:
         run(slice(0, width))
     else:
-        in_threads(run, shares(width))
+        map_in_threads(run, thread_slices(width))
     return result

@@ -9,7 +9,7 @@ import numpy as np
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace
-from nmfcli.core.blocks import are_counts, by_blocks
+from nmfcli.core.blocks import apply_by_blocks, are_counts
 from nmfcli.core.devices import Device
 from nmfcli.core.errors import InputError
 from nmfcli.core.memo import Memo
@@ -46,15 +46,15 @@ class Training(Memo):
         if MIN_SQUARED_LENGTH < mean < MAX_SQUARED_LENGTH or math.isnan(mean):
             return squares, 1.0
         unit = self.matrix.peak() or 1.0
-        return by_blocks(lambda rows: as_matrix(rows).in_unit(unit).squared_lengths(), self.samples), unit
+        return apply_by_blocks(lambda rows: as_matrix(rows).in_unit(unit).squared_lengths(), self.samples), unit
 
     def on(self, device: Device) -> "Training":
         """Return these samples on the device. They are copied there once, for all the fits that will need them."""
-        if device.is_host or not backend.on_host(self.matrix.like):
+        if device.is_host or not backend.is_on_host(self.matrix.like):
             return self
 
         def copied() -> Training:
-            weights = None if self.weights is None else backend.moved(self.weights, device.like)
+            weights = None if self.weights is None else backend.to_device_of(self.weights, device.like)
             return replace(self, samples=placed(self.samples, device.like), weights=weights)
 
         return self.once(("on", device.name), copied)

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from nmfcli.runner.experiment import OPTIONS
+from nmfcli.runner.layers import OPTIONS
 from tests.support import pictures, save_images, toy_file
 
 COMMANDS = (

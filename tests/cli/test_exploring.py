@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from nmfcli.evaluation.consensus import agreement
-from nmfcli.selection.rank_choice import suggested
+from nmfcli.evaluation.consensus import measure_agreement
+from nmfcli.selection.rank_choice import suggested_rank
 from tests.solvers.test_losses import off, planted
 from tests.support import pictures, save_images
 
@@ -54,14 +54,14 @@ def test_the_suggestion_is_the_smallest_rank_that_is_level_with_the_best():
     noise = np.random.default_rng(0).normal(0, 0.3, (4, 20))
     errors = dict(zip((2, 3, 4, 5), np.array([[20], [10], [9.98], [12]]) + noise, strict=True))
     errors[3][:3] = 19, 20, np.inf  # poor minima and a failure
-    assert suggested(errors, noise_share=0) == 3
+    assert suggested_rank(errors, noise_share=0) == 3
 
 
 def test_agreement_ignores_the_order_of_components():
     basis, codes = np.eye(3), np.eye(3)[np.arange(9) % 3]
-    same = agreement([(basis[order], codes[:, order]) for order in ([0, 1, 2], [2, 0, 1])])
+    same = measure_agreement([(basis[order], codes[:, order]) for order in ([0, 1, 2], [2, 0, 1])])
     assert (same.cophenetic, same.dispersion, same.stability) == pytest.approx((1, 1, 1))
-    other = agreement([(basis, codes), (basis + 1, np.eye(3)[np.arange(9) // 3])])
+    other = measure_agreement([(basis, codes), (basis + 1, np.eye(3)[np.arange(9) // 3])])
     assert other.dispersion == pytest.approx(45 / 81) and other.stability == pytest.approx(2 / 6**0.5)
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from nmfcli.cli.help import COMMAND_TOPICS
-from nmfcli.cli.main import NAMED
-from nmfcli.core.errors import near
+from nmfcli.cli.main import COMMANDS_BY_NAME
+from nmfcli.core.errors import close_matches
 from nmfcli.evaluation.corruptions import DAMAGES, DISGUISES
 from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.pipelines.maps import ALL_STEPS
@@ -34,7 +34,7 @@ def test_an_error_is_a_json_document(nmf, line):
 
 
 def test_help_has_topics_and_every_choice(nmf):
-    assert sorted(name for names in COMMAND_TOPICS.values() for name in names) == sorted(NAMED)
+    assert sorted(name for names in COMMAND_TOPICS.values() for name in names) == sorted(COMMANDS_BY_NAME)
     text = nmf("eval", "--help").stdout
     assert text.index("Solver:") < text.index("--max-iter") < text.index("Protocol:") < text.index("--occlude")
     assert [name for name in (*DAMAGES, *DISGUISES, *TASKS, *ALL_STEPS, "sketch") if name not in text] == []
@@ -56,7 +56,7 @@ def test_completion(nmf, words, offered):
 
 def test_only_a_near_name_is_offered(nmf):
     names = ["nmf", "dsnmf", "pca", "lda", "spectral"]
-    assert [near(typed, names) for typed in ("dsnfm", "PCA", "spec", "ica", "svd")] == [
+    assert [close_matches(typed, names) for typed in ("dsnfm", "PCA", "spec", "ica", "svd")] == [
         ["dsnmf"],
         ["pca"],
         ["spectral"],

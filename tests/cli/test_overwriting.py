@@ -142,7 +142,7 @@ def test_commands_that_write_at_once_all_succeed(tmp_path):
         outputs = Outputs("transform")
         for path in (tmp_path / "shared.csv", tmp_path / f"{number}.csv"):
             outputs.add(path)
-            outputs.require()
+            outputs.require_harmless()
             outputs.write(path, f"{number}\n")
 
     for _ in range(2):
@@ -154,7 +154,7 @@ def test_commands_that_write_at_once_all_succeed(tmp_path):
 def test_a_file_that_is_saved_while_the_command_works_is_safe(tmp_path):
     outputs = Outputs("fit")
     outputs.add(tmp_path / "m.npz")
-    outputs.require()
+    outputs.require_harmless()
     (tmp_path / "m.npz").write_text("mine")
     with pytest.raises(InputError, match="--force"):
         outputs.write(tmp_path / "m.npz", b"model")

@@ -10,24 +10,26 @@ import pytest
 from PIL import Image
 
 from nmfcli.data import sources
-from nmfcli.data.dataset import build
+from nmfcli.data.dataset import build_dataset
 from nmfcli.models.model import fit_model, with_calibration
-from nmfcli.models.predictions import answers
+from nmfcli.models.predictions import prediction_document
 from nmfcli.options.reading import ReadOptions
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from tests.conftest import ROOT
 from tests.support import blobs, pictures, save_images
 
 
 def predicted(train, new, method, reject=0, **typed):
-    model = with_calibration(fit_model(train, choose(method, typed, {}, train, len(train)), 0), train)
-    found = pd.DataFrame(answers(model, replace(new, sample_names=("",) * len(new)), None, reject)["predictions"])
+    model = with_calibration(fit_model(train, choose_candidates(method, typed, {}, train, len(train)), 0), train)
+    found = pd.DataFrame(
+        prediction_document(model, replace(new, sample_names=("",) * len(new)), None, reject)["predictions"]
+    )
     return found.assign(right=found.label == np.array(new.class_names)[new.labels])
 
 
 @pytest.mark.parametrize(("method", "typed"), [("nmf", {}), ("nmf", {"classifier": "logistic"}), ("drnmf", {})])
 def test_confidence_matches_accuracy_also_where_the_fit_learns_its_labels_by_heart(method, typed):
-    sets, train = [build(*blobs(4, 400, 200, seed, noise=9)) for seed in range(4)], np.arange(1600) % 5 == 0
+    sets, train = [build_dataset(*blobs(4, 400, 200, seed, noise=9)) for seed in range(4)], np.arange(1600) % 5 == 0
     sides = np.flatnonzero(train), np.flatnonzero(~train)
     found = pd.concat([predicted(*map(data.take, sides), method, **typed) for data in sets])
     assert 0.3 < found.right.mean() < 0.9 and abs(found.confidence.mean() - found.right.mean()) < 0.1

@@ -58,7 +58,7 @@ def test_an_own_set_keeps_its_name_and_stays_in_the_store(tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)  # or whatever lies beside the checkout could have that name
     sources.prepare(name, toy_file(tmp_path), ReadOptions(shape="4x3", size="2x2"))
     assert sources.find(name, ReadOptions()).layout.shape == (2, 2)
-    assert [data.name for data in prepared.readable()] == [name]
+    assert [data.name for data in prepared.readable_sets()] == [name]
     assert {path.name for path in tmp_path.iterdir()} == {"data", "toy.npz"}
 
 

@@ -35,11 +35,11 @@ def logged(function, line):
 
 
 def place_of(method, problem, *_):
-    return "fit on the host" if backend.on_host(problem.like) else "fit on a device"
+    return "fit on the host" if backend.is_on_host(problem.like) else "fit on a device"
 
 
 if __name__ == "__main__":
-    devices.names_of, devices.find = names_of, find
+    devices.expand_name, devices.find = names_of, find
     training.placed = logged(training.placed, lambda *_: "upload")
     fitting.solve = logged(fitting.solve, place_of)
     main()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from nmfcli.core.backend import on_host, to_host
+from nmfcli.core.backend import is_on_host, to_host
 from nmfcli.learners.encoders import basis_encoder, regression_encoder
 from nmfcli.methods.registry import METHODS
 from nmfcli.solvers.neighbours import nearest
@@ -55,7 +55,7 @@ def test_a_loss_in_a_fit_and_in_the_codes(place, form, loss, has_gaps):
     np.testing.assert_allclose(there.basis, here.basis, atol=1e-5)
     assert there.summary.relative_error == pytest.approx(here.summary.relative_error, rel=1e-5)
     codes = here.completion.codes(put(samples, place))
-    assert not on_host(codes)
+    assert not is_on_host(codes)
     np.testing.assert_allclose(to_host(codes), here.completion.codes(samples), atol=1e-6)
 
 

@@ -8,7 +8,7 @@ import array_api_strict
 import numpy as np
 import pytest
 
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods.fitting import pose, settled, solve
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.solvers.training import Training
@@ -47,7 +47,7 @@ def transfers(name, samples=WIDE, **options):
     """Return the copies in five iterations after the first two, and the steps that those took."""
     method = BY_NAME[name]
     solving = settled(method, SolverOptions(**options))
-    problem, _ = pose(method, Training(put(samples, "strict"), Y), 3, STRONG.get(name, {}), solving, stream(0))
+    problem, _ = pose(method, Training(put(samples, "strict"), Y), 3, STRONG.get(name, {}), solving, random_stream(0))
     iterations, _ = solve(method, problem, solving)
     list(islice(iterations, 2))
     with counted_transfers() as counts:

@@ -10,10 +10,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from nmfcli.report.compose import parts_of
 from nmfcli.report.document import Entry, Table
-from nmfcli.report.formats import markdown_grid
+from nmfcli.report.formats.markdown import markdown_grid
 from nmfcli.report.gather import gather
+from nmfcli.report.parts import parts_of
 from nmfcli.report.tables import published, verdict
 from nmfcli.report.tables.presentation import table_of
 from nmfcli.report.tables.score_tables import heading
@@ -26,15 +26,17 @@ def summary(tables, controls, names):
     lines = []
     for name, _, places in (text.partition(":") for text in names):
         for column in verdict.columns(table := tables[name], controls):
-            if places and str(column.place + 1) not in places:
+            if places and str(column.column_index + 1) not in places:
                 continue
-            where = dict.fromkeys((column.control.data.title, heading(table, table.columns[column.place])))
-            where |= dict.fromkeys(["parts"] if "parts" in column.control.metric_title else [])
-            rivals = [f"{column.name(row)}: {row.mean:.2f}" for row in (column.methods[0], column.control)]
+            where = dict.fromkeys((column.best_control.data.title, heading(table, table.columns[column.column_index])))
+            where |= dict.fromkeys(["parts"] if "parts" in column.best_control.metric_title else [])
+            rivals = [f"{column.name(row)}: {row.mean:.2f}" for row in (column.methods[0], column.best_control)]
             lead = column.lead
             ends = " ({:z.1f} to {:z.1f})".format(*lead.interval) if lead.interval else ""
             texts = [name.rpartition("-")[0], ", ".join(where), *rivals]
-            lines.append([*map(Entry, texts), Entry(f"{lead.points:+z.1f}{ends}".replace("-", "−"), lead.clear)])
+            lines.append(
+                [*map(Entry, texts), Entry(f"{lead.points:+z.1f}{ends}".replace("-", "−"), lead.is_significant)]
+            )
     return Table("", ["experiment", "data", "best factorization", "best control", "difference"], lines, text_columns=4)
 
 

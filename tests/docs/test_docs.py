@@ -89,7 +89,7 @@ def test_links(page):
 
 
 def test_the_experiments_that_help_and_docs_name_exist_and_reproduce_runs_them_all():
-    texts = (path.read_text() for path in [*PAGES, *ROOT.glob("nmfcli/cli/*.py")])
+    texts = (path.read_text() for path in [*PAGES, *ROOT.glob("nmfcli/cli/**/*.py")])
     named = {name for text in texts for name in re.findall(r"experiments/[\w/-]+\.yaml", text)}
     assert named and [name for name in named if not (ROOT / name).exists()] == []
     recipe = run(["make", "--dry-run", "reproduce", "FULL=1"], ROOT)
@@ -106,18 +106,18 @@ def test_the_docs_name_every_method_data_set_and_limit():
             *(
                 f"{n:,}"
                 for n in (
-                    limits.IMAGE_PIXELS,
-                    limits.ARCHIVE_MEMBERS,
-                    limits.YAML_NODES,
-                    limits.GRID_TASKS,
-                    limits.DENSE_SCATTER_FEATURES,
+                    limits.MAX_IMAGE_PIXELS,
+                    limits.MAX_ARCHIVE_MEMBERS,
+                    limits.MAX_YAML_NODES,
+                    limits.MAX_GRID_TASKS,
+                    limits.MAX_DENSE_SCATTER_FEATURES,
                 )
             ),
-            f"{limits.ARCHIVE_RATIO} times",
-            f"{limits.ARCHIVE_FREE_BYTES >> 20} MiB",
-            f"{limits.ARCHIVE_BYTES >> 30} GiB",
-            f"{limits.YAML_BYTES >> 20} MiB",
-            f"{limits.MEMORY_SHARE:.0%}",
+            f"{limits.MAX_ARCHIVE_RATIO} times",
+            f"{limits.SMALL_ARCHIVE_BYTES >> 20} MiB",
+            f"{limits.MAX_ARCHIVE_BYTES >> 30} GiB",
+            f"{limits.MAX_YAML_BYTES >> 20} MiB",
+            f"{limits.MAX_MEMORY_SHARE:.0%}",
         ],
     }.items():
         assert [word for word in words if word not in (ROOT / name).read_text()] == []

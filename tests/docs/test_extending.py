@@ -12,7 +12,7 @@ import scipy.optimize
 from sklearn.metrics import f1_score
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.serialization import stored
 from nmfcli.data import sources
 from nmfcli.evaluation import corruptions, protocols
@@ -66,7 +66,7 @@ def test_the_pages_penalty_has_the_right_gradient_and_smooths():
     gradient = scipy.optimize.approx_fprime(F.ravel(), lambda flat: penalty.value(flat.reshape(F.shape)), 1e-7)
     np.testing.assert_allclose(2 * (push - pull).ravel(), gradient, atol=1e-5)
     fits = [
-        factorize(SMOOTH["METHOD"], Training(blobs()[0]), 3, {"lam": lam}, SolverOptions(), stream(0))
+        factorize(SMOOTH["METHOD"], Training(blobs()[0]), 3, {"lam": lam}, SolverOptions(), random_stream(0))
         for lam in (0, 10)
     ]
     assert penalty.value(fits[1].basis) < 0.8 * penalty.value(fits[0].basis)
@@ -93,15 +93,15 @@ def test_the_pages_constraint_holds_and_finds_noisy_decays_better_than_nmf():
     method, rng = runpy.run_path(ROOT / "docs/examples/decays.py")["METHOD"], np.random.default_rng(0)
     truth = rng.gamma(0.5, size=(40, 2)) @ np.exp(-np.arange(200) / np.array([[10], [100]]))
     noisy = Training(truth * rng.uniform(0, 2, truth.shape))
-    plain = factorize(nmf_method.METHOD, noisy, 2, {}, SolverOptions(), stream(0))
+    plain = factorize(nmf_method.METHOD, noisy, 2, {}, SolverOptions(), random_stream(0))
     for solver in ("sketch", "hals"):
-        found = factorize(method, noisy, 2, {}, SolverOptions(solver), stream(0))
+        found = factorize(method, noisy, 2, {}, SolverOptions(solver), random_stream(0))
         assert (
             np.diff(found.basis).max() <= 0 < np.diff(plain.basis).max() and np.diff(found.summary.objective).max() <= 0
         )
         assert off(found.coefficients @ found.basis, truth) < 0.8 * off(plain.coefficients @ plain.basis, truth)
     with pytest.raises(InputError, match="can't take Falling"):
-        factorize(method, noisy, 2, {}, SolverOptions(loss="kl"), stream(0))
+        factorize(method, noisy, 2, {}, SolverOptions(loss="kl"), random_stream(0))
 
 
 @pytest.mark.parametrize("name", ["mine", "sparse_graph"])
@@ -112,20 +112,23 @@ def test_a_plug_in_as_it_was_released_gives_what_its_one_declaration_gives(name)
     X = blobs(features=48)[0]
     for solver in released.solvers:
         old, new = (
-            factorize(m, Training(X), 3, {}, SolverOptions(solver), stream(0)) for m in (released, declared["METHOD"])
+            factorize(m, Training(X), 3, {}, SolverOptions(solver), random_stream(0))
+            for m in (released, declared["METHOD"])
         )
         assert np.array_equal(old.basis, new.basis) and old.summary.relative_error < 0.3
     holed = Training(np.where(np.eye(24, 48), np.nan, X))
     for loss in ("frobenius", "kl", "cauchy"):
         assert (
-            factorize(declared["METHOD"], holed, 3, {}, SolverOptions(loss=loss), stream(0)).summary.relative_error
+            factorize(
+                declared["METHOD"], holed, 3, {}, SolverOptions(loss=loss), random_stream(0)
+            ).summary.relative_error
             < 0.3
         )
 
 
 def test_the_kl_loss_takes_a_graph_and_what_has_no_rule_is_refused():
     X = blobs()[0]
-    problem, _ = pose(kl_nmf.METHOD, Training(X), 3, {}, SolverOptions(dtype="float64"), stream(0))
+    problem, _ = pose(kl_nmf.METHOD, Training(X), 3, {}, SolverOptions(dtype="float64"), random_stream(0))
     graph = GraphLaplacian(5, knn_graph(X, 3), problem.X)
     plain, smooth = (list(islice(multiplicative(KullbackLeibler(problem, on_codes=own)), 200)) for own in ([], [graph]))
     assert np.diff([sum(step.terms) for step in smooth]).max() <= 1e-10

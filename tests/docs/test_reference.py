@@ -45,18 +45,14 @@ def table(header, rows):
 
 def options():
     def row(own):
-        return (
-            f"`{f'{flag(own.name)} {own.placeholder}'.strip()}`",
-            own.usual_text,
-            own.described.removeprefix("Slurm: "),
-        )
+        return (f"`{f'{flag(own.name)} {own.placeholder}'.strip()}`", own.default_text, own.help_with_choices)
 
     header = ("Option", "Default", "Meaning")
     return "\n".join([OPTIONS, *(f"## {title}\n\n{table(header, map(row, own))}" for title, own in TOPICS.items())])
 
 
 def commands():
-    main.register(main.NAMED)
+    main.register(main.COMMANDS_BY_NAME)
     group, blocks = typer.main.get_command(main.app), [COMMANDS]
     for name in (name for names in COMMAND_TOPICS.values() for name in names):
         context = (command := group.commands[name]).context_class(command, info_name=f"nmf {name}")

@@ -40,8 +40,8 @@ def test_a_fit_gets_only_labels_that_are_not_scored(method, classes, monkeypatch
     assert not known & {tuple(row) for row in DATA.samples[first.result.queries]}
     other = DATA.labels.copy()
     other[first.result.queries] = np.roll(other[first.result.queries], 9)
-    stage = tasks.staged(DATA, *((task := tasks_of(DATA, method, **typed)[0]).config.protocol, task.split))
-    monkeypatch.setattr(tasks, "staged", lambda *_: stage._replace(data=replace(DATA, labels=other)))
+    stage = tasks.prepare_split(DATA, *((task := tasks_of(DATA, method, **typed)[0]).config.protocol, task.split))
+    monkeypatch.setattr(tasks, "prepare_split", lambda *_: stage._replace(data=replace(DATA, labels=other)))
     (second,) = scored(DATA, method, **typed)
     np.testing.assert_equal(arrays_of(first.model), arrays_of(second.model))
     assert first.result.scores != second.result.scores

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from nmfcli.core.arrays import dense
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import build
+from nmfcli.data.dataset import build_dataset
 from nmfcli.evaluation import corruptions
 from nmfcli.learners.steps import STEPS, UnitLength
 from nmfcli.runner.experiment import parse
@@ -26,7 +26,7 @@ def error(data, method, **typed):
 
 def damaged(data, corrupt, repeat=0):
     task = tasks_of(data, "raw", task="reconstruct", corrupt=corrupt, repeats=2)[repeat]
-    return corruptions.damaged(data, np.arange(len(data)), task.config.protocol, (0, *task.split.place)).samples
+    return corruptions.damaged(data, np.arange(len(data)), task.config.protocol, (0, *task.split.identifier)).samples
 
 
 @pytest.mark.parametrize(("corrupt", "share"), [("salt-pepper:0.2", 0.2), ("missing:0.3", 0.3), ("block:0.09", 0.09)])
@@ -67,7 +67,7 @@ def test_hidden_values_reach_no_model(method, steps):
 def test_a_test_sample_does_not_set_the_damage_of_the_training_samples(corrupt):
     task = tasks_of(DATA, "nmf", corrupt=corrupt)[0]
     samples = DATA.samples.copy()
-    samples[task.split.sides(DATA, task.config.protocol)[1]] *= 50
+    samples[task.split.indices(DATA, task.config.protocol)[1]] *= 50
     first, second = (scored(own, "nmf", corrupt=corrupt, rank=4)[0] for own in (DATA, replace(DATA, samples=samples)))
     np.testing.assert_equal(arrays_of(first.model), arrays_of(second.model))
 
@@ -80,7 +80,7 @@ def test_every_encoder_takes_gaps_and_outliers(encoder):
 
 
 def test_a_robust_loss_denoises_unlabelled_data():
-    data = build(planted(), None)
+    data = build_dataset(planted(), None)
     plain, robust = (error(data, "nmf", rank=4, corrupt="salt-pepper:0.1", loss=own) for own in ("frobenius", "cauchy"))
     assert robust < 5 and plain > 20
 
@@ -98,7 +98,7 @@ def test_a_robust_loss_denoises_unlabelled_data():
 )
 def test_refusals(typed, message):
     with pytest.raises(InputError, match=message):
-        tasks_of(build(*blobs()), "nmf", **parse({"data": "digits", "method": "nmf"} | typed).points[0].typed)
+        tasks_of(build_dataset(*blobs()), "nmf", **parse({"data": "digits", "method": "nmf"} | typed).points[0].typed)
 
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])

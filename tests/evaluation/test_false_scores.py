@@ -9,7 +9,7 @@ import scipy.io
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.evaluation.protocols import design
+from nmfcli.evaluation.protocols import design_splits
 from nmfcli.options.reading import ReadOptions
 from tests.support import accuracy, labels_of, save_noise, scored
 
@@ -58,7 +58,9 @@ def test_divided_data_keeps_its_division(load, tmp_path, form):
     write_divided(form, tmp_path)
     data = load(form)
     train, test = data.splits["given"]
-    assert (len(train), len(test), len(data.class_names)) == (60, 60, 3) and design(data, {}).protocol.split == "given"
+    assert (len(train), len(test), len(data.class_names)) == (60, 60, 3) and design_splits(
+        data, {}
+    ).protocol.split == "given"
     assert form == "images" or np.array_equal(data.samples[test], ALIKE[~TRAIN])
     assert accuracy(data, "raw") < 60 and accuracy(data, "raw", split="random") > 80
 
@@ -116,7 +118,7 @@ def test_one_patient_is_never_on_both_sides(load, tmp_path, name):
             path, index=False
         )
     with pytest.raises(InputError, match=f"--groups {name}"):
-        design(load(path, **options), {})
+        design_splits(load(path, **options), {})
     assert accuracy(load(path, groups=name, **options), "raw") < 60
     if name != "codes":
         assert accuracy(load(path, groups="none", **options), "raw") > 80
@@ -126,16 +128,16 @@ def test_columns_that_cut_across_the_classes_ask_nothing(load):
     NOISE.assign(
         label=KINDS, sex=["f", "m"] * 60, kind=np.char.upper(KINDS), day=[f"d{i % 20}" for i in range(120)]
     ).to_csv("t.csv")
-    assert len(design(load("t.csv"), {})) == 20
+    assert len(design_splits(load("t.csv"), {})) == 20
 
 
 def test_a_division_that_cuts_a_group_is_asked_about(load):
     ALIKE.assign(label=KINDS, id=PATIENT, split=["train", "test"] * 60).to_csv("t.csv", index=False)
     for groups, message in ((None, "--groups id"), ("id", "--split groups .* --split given")):
         with pytest.raises(InputError, match=message):
-            design(load("t.csv", groups=groups), {})
+            design_splits(load("t.csv", groups=groups), {})
     ALIKE.assign(label=KINDS, id=PATIENT, split=np.where(TRAIN, "train", "test")).to_csv("t.csv", index=False)
-    assert len(design(load("t.csv"), {})) == 1
+    assert len(design_splits(load("t.csv"), {})) == 1
 
 
 def test_a_copy_of_the_labels_is_no_feature(load):
@@ -154,16 +156,16 @@ def test_a_copy_of_the_labels_is_no_feature(load):
         with pytest.raises(InputError, match=f"a copy of the labels.*--drop {columns}, or --keep {columns}"):
             load(name, labels=labels)
         assert accuracy(load(name, labels=labels, drop=columns), "raw") < 50
-        assert len(design(load(name, labels=labels, keep=columns), {})) == 20
+        assert len(design_splits(load(name, labels=labels, keep=columns), {})) == 20
 
 
 def test_copies_of_a_sample_stay_on_one_side(load):
     twice = pd.concat([NOISE.assign(label=KINDS)] * 2)
     twice.to_csv("t.csv", index=False)
     data = load("t.csv")
-    plan = design(data, {})
+    plan = design_splits(data, {})
     assert "120 samples are copies" in plan.notes[0] and accuracy(data, "raw", repeats=5) < 45
-    for train, test in (split.sides(data, plan.protocol) for split in plan.splits()):
+    for train, test in (split.indices(data, plan.protocol) for split in plan.splits()):
         assert len(train) == len(test) == 120 and not set(train % 120) & set(test % 120)
     assert accuracy(load("t.csv", duplicates="apart"), "raw", repeats=5) > 60
     twice.assign(split=["train"] * 60 + ["test"] * 120 + ["train"] * 60)[:210].to_csv("t.csv", index=False)
@@ -175,8 +177,8 @@ def test_chance_duplicates_change_nothing(load):
     few.iloc[:3] = few.iloc[3:6].to_numpy()
     for X in (NOISE, few, pd.DataFrame(RNG.integers(0, 3, (120, 4))).add_prefix("f")):
         X.assign(label=KINDS).to_csv("t.csv", index=False)
-        plan = design(load("t.csv"), {})
-        assert not plan.notes and plan.splits()[0].place == (0,)
+        plan = design_splits(load("t.csv"), {})
+        assert not plan.notes and plan.splits()[0].identifier == (0,)
 
 
 def test_names_are_no_classes(nmf, raw):
@@ -187,8 +189,8 @@ def test_names_are_no_classes(nmf, raw):
 def test_a_class_of_one_trains_and_is_never_tested(nmf, load):
     scipy.io.savemat("t.mat", {"fea": NOISE.to_numpy(), "gnd": [*np.arange(119) % 3, 9]})
     for typed in ({}, {"train": 5.0}):
-        plan = design(data := load("t.mat"), typed)
-        assert all(119 in split.sides(data, plan.protocol)[0] for split in plan.splits())
+        plan = design_splits(data := load("t.mat"), typed)
+        assert all(119 in split.indices(data, plan.protocol)[0] for split in plan.splits())
     assert "never tested: '9'" in nmf("eval", "--data", "t.mat", "--method", "raw", "--repeats", 2).stderr
     assert "never tested: '9'" in json.loads(nmf("report", "--json").stdout)["notes"][0]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data import sources
 from nmfcli.evaluation import corruptions, sampling, tasks
 from nmfcli.options.reading import ReadOptions
@@ -83,7 +83,7 @@ def test_tuning_finds_the_distance_that_the_data_needs():
 def test_scrambling_the_hidden_labels_changes_no_prediction(monkeypatch, method, typed):
     """Which labels are kept is drawn class by class, so the draw is held fixed while the others change."""
     keep = np.arange(16) % 4 < 2
-    monkeypatch.setattr(sampling, "of_each_class", lambda *args, **kwargs: keep)
+    monkeypatch.setattr(sampling, "draw_from_each_class", lambda *args, **kwargs: keep)
     labels = DATA.labels.copy()
     labels[TRAIN[~keep]] = np.roll(labels[TRAIN[~keep]], 3)
     first, second = (outcome(data, method, labelled=0.5, **typed) for data in (DATA, replace(DATA, labels=labels)))
@@ -91,7 +91,7 @@ def test_scrambling_the_hidden_labels_changes_no_prediction(monkeypatch, method,
 
 
 def test_each_class_keeps_a_label():
-    assert sorted(sampling.hide_labels(DATA, 0.01, stream(0)).labels)[-5:] == [-1, 0, 1, 2, 3]
+    assert sorted(sampling.hide_labels(DATA, 0.01, random_stream(0)).labels)[-5:] == [-1, 0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("method", ["dsnmf", "drnmf", "deep-drnmf", "lda"])
@@ -115,6 +115,6 @@ def test_queries_carry_no_labels_and_a_shared_fit_changes_no_score():
         tasks_of(DATA, "nmf", rank=4, **typed)[0] for typed in ({}, {"encoder": "nnls", "knn": 3}, {"occlude": 0.4})
     ]
     assert len({task.config.fit_key for task in group}) == 1 and len({task.key for task in group}) == 3
-    assert corruptions.queries(DATA, TEST, group[2].config.protocol).labels is None
+    assert corruptions.corrupted_queries(DATA, TEST, group[2].config.protocol).labels is None
     together, alone = tasks.evaluate(group), (next(tasks.evaluate([task])) for task in group)
     assert [replace(result, seconds=0) for result, _ in together] == [replace(result, seconds=0) for result, _ in alone]

@@ -5,23 +5,23 @@ import pytest
 import scipy.io
 
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import Layout, build
+from nmfcli.data.dataset import Layout, build_dataset
 from nmfcli.evaluation import corruptions, task_kinds
 from nmfcli.evaluation.metrics import metrics_of
-from nmfcli.evaluation.protocols import design
+from nmfcli.evaluation.protocols import design_splits
 from nmfcli.options.protocol import ProtocolOptions
 from tests.support import pictures, scored, tasks_of
 
-UNEVEN = build(np.ones((22, 3)), [0] * 2 + [1] * 9 + [2] * 11)
+UNEVEN = build_dataset(np.ones((22, 3)), [0] * 2 + [1] * 9 + [2] * 11)
 
 
 def occluded(data, rows, share, disguise, seed):
-    return corruptions.queries(data, rows, ProtocolOptions(seed=seed, occlude=share, disguise=disguise))
+    return corruptions.corrupted_queries(data, rows, ProtocolOptions(seed=seed, occlude=share, disguise=disguise))
 
 
 def sides(data, **typed):
-    plan = design(data, typed)
-    return [split.sides(data, plan.protocol) for split in plan.splits()]
+    plan = design_splits(data, typed)
+    return [split.indices(data, plan.protocol) for split in plan.splits()]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_split_depends_on_the_seed_its_index_and_the_labels_alone():
 
 
 def test_groups_are_left_out_by_default_and_can_be_thinned():
-    data = build(np.ones((24, 3)), np.arange(24) % 2, np.arange(24) // 6)
+    data = build_dataset(np.ones((24, 3)), np.arange(24) % 2, np.arange(24) // 6)
     assert [set(data.groups[test]) for _, test in sides(data)] == [{0}, {1}, {2}, {3}]
     for train, test in sides(data, train=2.0):
         assert len(train) == 4 and not set(data.groups[train]) & set(data.groups[test])
@@ -52,14 +52,14 @@ def test_groups_are_left_out_by_default_and_can_be_thinned():
     [
         (UNEVEN, {"train": 2.0}, "class '0'.* has 2 sample.*needs 3"),
         (UNEVEN, {"train": 1.5}, "share below 1 or a whole count"),
-        (build(np.ones((3, 2)), ["a", "a", "b"]), {}, "class 'b'"),
-        (build(np.ones((3, 2))), {}, "no labels"),
+        (build_dataset(np.ones((3, 2)), ["a", "a", "b"]), {}, "class 'b'"),
+        (build_dataset(np.ones((3, 2))), {}, "no labels"),
         (UNEVEN, {"split": "groups"}, "two groups"),
         (UNEVEN, {"split": "grups"}, "Did you mean 'groups'"),
         (UNEVEN, {"occlude": 0.3}, "need images"),
         (UNEVEN, {"task": "cluster", "train": 0.5}, "no --train"),
         (UNEVEN, {"task": "cluster", "tune": True, "rank": "auto"}, "--rank auto"),
-        (build(np.ones((4, 2)), [0, 0, 1, 1], [0, 0, 1, 1]), {}, "each class lies in one group"),
+        (build_dataset(np.ones((4, 2)), [0, 0, 1, 1], [0, 0, 1, 1]), {}, "each class lies in one group"),
     ],
 )
 def test_what_cannot_work_is_refused(data, typed, message):
@@ -104,6 +104,6 @@ def test_scores(monkeypatch):
     assert found == {"accuracy": 75, "balanced_accuracy": 50}
     # Three classes in two clusters: the mutual information is the clusters' entropy, over the classes' log 3.
     monkeypatch.setattr(task_kinds, "kmeans", lambda *_: np.array([1, 1, 1, 1, 0, 0]))
-    found = scored(build(np.eye(6), [0, 0, 1, 1, 2, 2]), "raw", task="cluster")[0].result.scores
+    found = scored(build_dataset(np.eye(6), [0, 0, 1, 1, 2, 2]), "raw", task="cluster")[0].result.scores
     assert found["accuracy"] == pytest.approx(400 / 6)
     assert found["nmi"] == pytest.approx(100 * (np.log(3) - 2 / 3 * np.log(2)) / np.log(3))

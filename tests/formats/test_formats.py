@@ -83,7 +83,7 @@ def test_amounts_names_stability_and_a_scene(folder, version, name):
     parts = Components.of(saved.model)
     np.testing.assert_allclose(saved.amounts("scene")[0], expected["amounts"], rtol=1e-4)
     np.testing.assert_allclose(parts.sizes[0], expected["training_amounts"])
-    assert [[entry["name"], entry.get("stability")] for entry in parts.listed(1)] == expected["components"]
+    assert [[entry["name"], entry.get("stability")] for entry in parts.json_entries(1)] == expected["components"]
     assert saved.model.about.scene.shape == sources.find("scene", ReadOptions()).scene.shape == (3, 6)
 
 

@@ -10,7 +10,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 from nmfcli.core.arrays import unit_rows
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import build
+from nmfcli.data.dataset import build_dataset
 from nmfcli.methods.graph_controls import graph_of, spread
 from nmfcli.methods.sparse_nmf import direction
 from nmfcli.solvers.diagnostics import sparseness
@@ -86,7 +86,7 @@ def test_a_labelled_class_has_one_code():
 
 def test_the_graph_methods_follow_shapes_that_k_means_cuts():
     X, y = make_moons(300, noise=0.04, random_state=0)
-    data, near = build(X + 2, y), {"neighbours": 8}
+    data, near = build_dataset(X + 2, y), {"neighbours": 8}
     assert accuracy(data, "raw", task="cluster") < 85
     assert accuracy(data, "spectral", near, task="cluster") == accuracy(data, "symnmf", near, task="cluster") == 100
     assert accuracy(data, "label-spreading", near, task="cluster", labelled=0.01) == 100

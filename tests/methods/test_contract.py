@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from nmfcli.core.backend import to_host
 from nmfcli.core.errors import FitError, InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.learners.encoders import basis_encoder, regression_encoder
 from nmfcli.methods import dmnmf
 from nmfcli.methods.fitting import factorize, pose
@@ -47,7 +47,7 @@ CONCEPTS = ("cf", "lccf", "dmnmf", "deep-dmnmf", "lwnmf")
 def fit(method, samples=X, labels=Y, rank=3, params=None, seed=0, place="numpy", **solving):
     training = Training(put(samples, place), labels)
     solving = SolverOptions(**{"max_iter": 30} | solving)
-    return fetched(factorize(method, training, rank, params or {}, solving, stream(seed)))
+    return fetched(factorize(method, training, rank, params or {}, solving, random_stream(seed)))
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Case:
         """
         params = STRONG.get(self.method.name, {}) | (params or {})
         training = Training(put(self.X, self.place), labels)
-        problem, _ = pose(self.method, training, 3, params, SolverOptions(dtype="float64"), stream(1))
+        problem, _ = pose(self.method, training, 3, params, SolverOptions(dtype="float64"), random_stream(1))
         scaled = to_host(problem.X)
         literal = (
             LITERAL[self.method.name](scaled.T, labels, 3, problem.params) if self.method.name in LITERAL else None
@@ -205,7 +205,7 @@ def test_objective_and_rule_equal_the_literal_ones(case, params, labels):
 
 
 def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
-    rng, exact = stream(0), {"dtype": "float64", "tol": 0, "solver": "mu"}
+    rng, exact = random_stream(0), {"dtype": "float64", "tol": 0, "solver": "mu"}
     lower, _ = pose(dmnmf.METHOD, Training(X), 4, {}, SolverOptions(**exact), rng)
     first = list(islice(dmnmf.solve(lower, fast=False), 100))[-1]
     lengths = np.linalg.norm(first.basis, axis=1, keepdims=True)

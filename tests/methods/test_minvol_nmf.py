@@ -15,7 +15,8 @@ from nmfcli.evaluation import recovery
 from nmfcli.models.model import load_model
 from nmfcli.options.reading import ReadOptions
 from nmfcli.report.model.components import Components
-from nmfcli.report.model.page import model_figure, views
+from nmfcli.report.model.page import model_figure
+from nmfcli.report.model.pictures import views
 from nmfcli.solvers import nnls
 from tests.count_tables import write
 from tests.places import every_device, put
@@ -30,7 +31,7 @@ MIXED = RNG.normal(ABUNDANCES @ PURE, 0.005)
 
 
 def angle(model):
-    return 100 * recovery.angle(recovery.matched(Truth(PURE), model.components_, model.coefficients_))
+    return 100 * recovery.angle(recovery.match_components(Truth(PURE), model.components_, model.coefficients_))
 
 
 def test_the_corners_are_found_where_no_sample_is_pure_and_plain_nmf_can_not():

@@ -79,7 +79,7 @@ def test_a_faulty_file_is_a_failed_task_that_names_the_cause(programs, study, tm
     tally = study.run(methods=[written(tmp_path, source), "raw"], rank=3, repeats=1)
     (found,) = tally.causes
     assert cause in found
-    assert [row.complete for row in study.rows()] == [False, True]
+    assert [row.is_complete for row in study.rows()] == [False, True]
 
 
 @pytest.mark.parametrize("source", [octave("while true, pause(1); end"), r("repeat Sys.sleep(1)")])

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 
 from nmfcli.data.dataset import Clip
-from nmfcli.evaluation.corruptions import queries
+from nmfcli.evaluation.corruptions import corrupted_queries
 from nmfcli.evaluation.sampling import hide_labels
 from nmfcli.evaluation.tasks import evaluate
 from nmfcli.pipelines import catalogue
-from nmfcli.pipelines.video.descriptors import LENGTH, VERSION, compute
+from nmfcli.pipelines.video.descriptors import LENGTH, VERSION, compute_descriptors
 from nmfcli.reading.media import videos
 from tests.support import action_frames, pictures, tasks_of
 
@@ -86,15 +86,15 @@ def measured(case):
         return on_video(case.split()[1], ON_VIDEO[case])
     if case == "descriptors":
         clip = videos.store("versions", lambda: action_frames("hop"), "native")
-        return str(VERSION), compute(clip, True).reshape(-1, 8).mean(axis=0).tolist()
+        return str(VERSION), compute_descriptors(clip, True).reshape(-1, 8).mean(axis=0).tolist()
     data, (name, typed) = pictures(noise=2), CASES[case]
     (task,) = tasks_of(data, name, **{"rank": 4, "dtype": "float64", "max_iter": 25} | typed)
-    train, test = task.split.sides(data, task.config.protocol)
+    train, test = task.split.indices(data, task.config.protocol)
     choice = task.config.candidates
     part = hide_labels(data.take(train), task.config.protocol.labelled, np.random.default_rng(0))
     with mock.patch("nmfcli.solvers.sketching.MIN_SAVING", 0):  # or data this small would never reach the sketch
         fitted = catalogue.fit(choice.recipe, part, (0,))
-    evidence = fitted.predictor(choice.scorings[0]).predict_proba(queries(data, test, task.config.protocol))
+    evidence = fitted.predictor(choice.scorings[0]).predict_proba(corrupted_queries(data, test, task.config.protocol))
     return json.dumps(choice.version), [*fitted.summary.objective[-1:], *evidence[::4, 0].tolist()]
 
 

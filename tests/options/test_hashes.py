@@ -12,7 +12,8 @@ from nmfcli.options.fitting import Recipe, ScoringOptions, SolverOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import Trait, option
-from nmfcli.runner.experiment import OPTIONS, parse
+from nmfcli.runner.experiment import parse
+from nmfcli.runner.layers import OPTIONS
 from nmfcli.runner.plan import make_plan
 from tests.support import action_frames, blobs, pictures, save_images, tasks_of, write_video
 
@@ -140,7 +141,7 @@ def test_each_option_changes_the_hash_unless_it_is_declared_not_to(files, monkey
         assert (changed == first_hash(given)) == (Trait.UNHASHED in OPTIONS[name].traits)
 
 
-@pytest.mark.parametrize("traits", [Trait.NONE, Trait.QUERY])
+@pytest.mark.parametrize("traits", [Trait.NONE, Trait.TEST_ONLY])
 @pytest.mark.parametrize("record", [Recipe, SolverOptions, ScoringOptions, ProtocolOptions])
 def test_a_new_field_counts_once_it_is_set_and_not_before(record, traits):
     @dataclass(frozen=True)

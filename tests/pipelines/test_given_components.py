@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 import nmfcli
 from nmfcli.core.arrays import unit_rows
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data import sources
 from nmfcli.methods.fitting import factorize
 from nmfcli.methods.guide import Guide
@@ -44,7 +44,7 @@ def test_every_solver_fits_the_codes_of_the_known_components_and_not_of_others(m
     training = Training(DRAW.samples, np.arange(60) % 2)
     known = DRAW.basis[:2] * 3000
     solving = SolverOptions(solver=solver, max_iter=20)
-    fit = factorize(method, training, 4, {}, solving, stream(0), Guide(known=known))
+    fit = factorize(method, training, 4, {}, solving, random_stream(0), Guide(known=known))
     assert np.array_equal(fit.basis[:2], known)
     error = np.linalg.norm(DRAW.samples - fit.coefficients @ fit.basis) / np.linalg.norm(DRAW.samples)
     assert fit.summary.relative_error == pytest.approx(error, rel=1e-3)
@@ -55,7 +55,11 @@ def test_every_solver_fits_the_codes_of_the_known_components_and_not_of_others(m
 def test_a_device_gives_the_same_fit_with_known_components_and_a_consensus(place, loss):
     solving = SolverOptions(loss=loss, dtype="float64", max_iter=3, restarts=2, consensus=True)
     here, there = (
-        fetched(factorize(METHODS[0], Training(put(HOLED, where)), 4, {}, solving, stream(0), Guide(KNOWN.values[:3])))
+        fetched(
+            factorize(
+                METHODS[0], Training(put(HOLED, where)), 4, {}, solving, random_stream(0), Guide(KNOWN.values[:3])
+            )
+        )
         for where in ("numpy", place)
     )
     np.testing.assert_allclose(there.coefficients @ there.basis, here.coefficients @ here.basis, rtol=1e-4, atol=1e-3)
@@ -173,7 +177,7 @@ def test_the_files_content_is_in_the_hash_and_its_place_is_not(command):
 def test_tumours_are_refitted_on_all_of_cosmic(raw, command):
     from benchmarks.truth import signatures
 
-    draw = signatures.tumours_of_catalogue(200, 30_000, stream("test"))
+    draw = signatures.tumours_of_catalogue(200, 30_000, random_stream("test"))
     np.savez("x.npz", X=draw.samples)
     np.savez("truth.npz", basis=draw.basis, codes=draw.codes)
     data = sources.find("x.npz", ReadOptions(true_basis="truth.npz:basis", true_codes="truth.npz:codes"))

@@ -9,12 +9,12 @@ from scipy.fft import dctn
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.dataset import Layout, build
+from nmfcli.data.dataset import Layout, build_dataset
 from nmfcli.features.local import Local
 from nmfcli.models.model import fit_model, load_model
 from nmfcli.options.reading import ReadOptions
 from nmfcli.runner.experiment import parse
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from tests.support import accuracy, arrays_of, blobs, pictures, save_images, scored, tasks_of
 
 DATA = pictures(shape=(16, 12))
@@ -57,7 +57,7 @@ def test_local_features_ignore_brightness_and_other_images():
 def test_any_method_is_fitted_on_maps_and_stored(tmp_path, method, typed):
     train, new = DATA.take(np.flatnonzero(np.arange(32) % 4)), DATA.take(np.arange(0, 32, 4))
     typed = {"preprocess": "local", "rank": 6, "max_iter": 40} | typed
-    model = fit_model(train, choose(method, typed, {"local.cell": 2}, train, 24), 0)
+    model = fit_model(train, choose_candidates(method, typed, {"local.cell": 2}, train, 24), 0)
     model.save(tmp_path / "model.npz")
     loaded = load_model(tmp_path / "model.npz").predictor
     assert np.array_equal(loaded.encode(new), model.predictor.encode(new))
@@ -74,7 +74,7 @@ def test_pixels_by_columns_and_signed_images_give_the_same_maps():
 def test_a_step_before_the_map_sees_no_test_image():
     (task,) = tasks_of(DATA, "drnmf")
     samples = DATA.samples.copy()
-    samples[task.split.sides(DATA, task.config.protocol)[1]] **= 2
+    samples[task.split.indices(DATA, task.config.protocol)[1]] **= 2
     one, other = (
         arrays_of(scored(own, "drnmf", preprocess="scale+local", blocks="2x1")[0].model)
         for own in (DATA, replace(DATA, samples=samples))
@@ -95,7 +95,7 @@ def test_a_steps_parameter_is_an_axis_where_that_step_is():
 @pytest.mark.parametrize(
     ("data", "typed", "message"),
     [
-        (build(*blobs()), {}, "need images"),
+        (build_dataset(*blobs()), {}, "need images"),
         (DATA, {"blocks": "5x1"}, "maps of 4 × 3"),
         (DATA, {"preprocess": "local+local"}, "can't follow"),
         (DATA, {"task": "reconstruct"}, "can't be undone"),

@@ -6,12 +6,12 @@ from scipy.sparse import csr_array
 
 from nmfcli.core.errors import InputError, Unavailable
 from nmfcli.data import sources
-from nmfcli.data.dataset import Layout, build
+from nmfcli.data.dataset import Layout, build_dataset
 from nmfcli.features import network
 from nmfcli.models.model import fit_model, load_model
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import blocks, catalogue
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from tests.conftest import skip_outside_ci
 from tests.support import accuracy, blobs, pictures, scored
 
@@ -21,7 +21,7 @@ NAMES = [name for name in NAMES if not catalogue.declaration(name).only_clusters
 
 
 def fitted(data, method, params=None, **typed):
-    return fit_model(data, choose(method, {"max_iter": 20} | typed, params or {}, data, len(data)), 0)
+    return fit_model(data, choose_candidates(method, {"max_iter": 20} | typed, params or {}, data, len(data)), 0)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_black_blocks_have_no_say(method):
 @pytest.mark.parametrize("method", ["nmf", "kl-nmf", "gnmf", "dsnmf", "raw", "pca", "lda", "ridge"])
 def test_sparse_data_stays_sparse(monkeypatch, tmp_path, method):
     samples, labels = blobs(features=60, noise=0.3)
-    data = build(csr_array(samples * (samples > 0.5)), labels)
+    data = build_dataset(csr_array(samples * (samples > 0.5)), labels)
     to_array = csr_array.toarray
 
     def guarded(matrix, *args, **kwargs):
@@ -95,24 +95,24 @@ def test_sparse_data_stays_sparse(monkeypatch, tmp_path, method):
         ("nmf", {}, {"rank": 33}, DATA, "limit is 32"),
         ("nmf", {}, {"rank": 10, "blocks": "4x3"}, DATA, "limit is 9"),
         ("nmf", {}, {"blocks": "13x1"}, DATA, "don't fit"),
-        ("nmf", {}, {"blocks": "2x2"}, build(*blobs()), "needs images"),
+        ("nmf", {}, {"blocks": "2x2"}, build_dataset(*blobs()), "needs images"),
         ("dsnmf", {}, {}, DATA.unlabelled(), "supervised"),
         ("lnmf", {}, {"solver": "hals"}, DATA, "no solver 'hals'"),
         ("deep-drnmf", {"widths": "8-6-4"}, {}, DATA, "set depth=3"),
         ("ptl-ltm", {}, {}, DATA, "takes video"),
-        ("dsnmf", {}, {"solver": "mu"}, build(np.ones((4, 20_000)), [0, 0, 1, 1]), "limit is 16,384 features"),
+        ("dsnmf", {}, {"solver": "mu"}, build_dataset(np.ones((4, 20_000)), [0, 0, 1, 1]), "limit is 16,384 features"),
         (
             "nmf",
             {},
             {},
-            build(np.array([[1, 2], [3, -0.001]])),
+            build_dataset(np.array([[1, 2], [3, -0.001]])),
             r"1 negative.*-0.001.*row 2, column 2(.|\n)*--negatives clip.*semi-nmf",
         ),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(method, params, typed, data, message):
     with pytest.raises(InputError, match=message):
-        choose(method, typed, params, data, len(data))
+        choose_candidates(method, typed, params, data, len(data))
 
 
 @pytest.fixture
@@ -146,7 +146,7 @@ def test_a_network_from_a_folder_is_known_by_its_weights(faces, torch, tmp_path)
         ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[8, 24], depths=[1, 1])).save_pretrained(
             tmp_path / name
         )
-    versions = [choose("dnn-raw", {}, {"network": str(tmp_path / name)}, faces, 12).version for name in "ab"]
+    versions = [choose_candidates("dnn-raw", {}, {"network": str(tmp_path / name)}, faces, 12).version for name in "ab"]
     assert versions[0] != versions[1]
     codes = fitted(faces, "dnn-raw", {"network": str(tmp_path / "a"), "side": 32}).predictor.encode(faces)
     step = fitted(faces, "raw", {"network": str(tmp_path / "a"), "network.side": 32}, preprocess="network")

@@ -45,7 +45,7 @@ def test_a_baseline_of_ones_own_can_be_a_control(study):
 def test_a_grids_cells_are_no_scores(study):
     study.run(methods=[{"method": "dsnmf", "set": {"lam": [0.1, 1]}}, {"method": "pca", "rank": 1}])
     assert max(study.rows(), key=lambda row: row.mean).name == "dsnmf"
-    assert "the accuracy of pca is" in study.verdict() and "give dsnmf no score" in study.verdict()
+    assert "the accuracy of pca is" in study.verdict() and "There is no score for dsnmf" in study.verdict()
     table = study.table("Accuracy")
     assert bold(table) == ["pca"]
     assert [line[0] for line in texts(table)] == ["dsnmf lam=0.1§", "dsnmf lam=1§", "pca"]
@@ -61,7 +61,7 @@ def test_the_default_within_a_grid_is_a_score(study):
 def test_a_grid_adds_no_wins_to_the_count(study):
     study.run(name="main", methods=["raw", "nmf"], rank=1, train=[3, 4, 5, 6])
     study.run(name="grid", methods=[{"method": "gnmf", "set": {"lam": [1, 2]}}], seed=[1, 2])
-    assert study.verdict().endswith("Best most often: raw in 4.")
+    assert study.verdict().endswith("not counting ties, go to raw (4).")
 
 
 def test_two_grids_of_one_method_get_two_names(study):

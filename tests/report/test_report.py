@@ -19,10 +19,11 @@ from nmfcli.evaluation import statistics
 from nmfcli.models.model import fit_model
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines import matrix
-from nmfcli.report import wording
-from nmfcli.report.compose import parts_of
 from nmfcli.report.figures import charts, drawing, of_models
+from nmfcli.report.figures.selection import one_per_method
 from nmfcli.report.gather import gather
+from nmfcli.report.notes import failure_notes
+from nmfcli.report.parts import parts_of
 from nmfcli.report.tables import published, verdict
 from nmfcli.report.tables.presentation import table_of
 from nmfcli.report.write import write_report
@@ -31,7 +32,7 @@ from nmfcli.runner.local import run_jobs
 from nmfcli.runner.manifest import manifest_of
 from nmfcli.runner.plan import make_plan
 from nmfcli.runner.store import Store
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from tests.conftest import ROOT, skip_outside_ci
 from tests.support import blobs, scored, toy_file
 from tests.support import pictures as toy_pictures
@@ -273,26 +274,26 @@ def test_a_figure_of_several_methods_keeps_to_one_protocol_and_names_it(tmp_path
     methods = [{"method": "nmf", "occlude": [0, 0.2]}, {"method": ["gnmf", "raw"], "occlude": 0.2}]
     run(tmp_path, data=str(tmp_path / "a.npz"), repeats=2, methods=methods)
     rows = gather(tmp_path).rows
-    assert [row.protocol.occlude for row in charts.one_each(rows)] == [0.2] * 3
+    assert [row.protocol.occlude for row in one_per_method(rows)] == [0.2] * 3
     for chart in (charts.times, charts.convergence, charts.confusion, of_models.bases):
         assert next(chart(rows))[0].endswith("seed 0, 20% occluded. All methods: max_iter=20.")
 
 
 def test_seconds_include_what_is_trained_after_the_fit(monkeypatch):
-    clock, train = [0], matrix.classifier_for
+    clock, train = [0], matrix.train_classifier
 
     def slow(*arguments):
         clock[0] += 7
         return train(*arguments)
 
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
-    monkeypatch.setattr(matrix, "classifier_for", slow)
+    monkeypatch.setattr(matrix, "train_classifier", slow)
     assert scored(toy_pictures(), "nmf", rank=3)[0].result.seconds == 7
 
 
 def test_failures_that_differ_in_a_number_make_one_note():
     causes = Counter({"at rank 9: only 1 left": 2, "at rank 16: only 3 left": 5, "out of memory": 1})
-    assert wording.failure_notes(causes) == [
+    assert failure_notes(causes) == [
         "failed (7 tasks), such as: at rank 16: only 3 left",
         "failed (1 task): out of memory",
     ]
@@ -328,5 +329,5 @@ def test_basis_images_are_the_right_way_up(blocks):
     data = replace(
         data, samples=np.tile(image.ravel(order="F"), (32, 1)), layout=Layout(120, (12, 10), by_columns=True)
     )
-    model = fit_model(data, choose("nmf", {"rank": 1, "blocks": blocks}, {}, data, 32), 0)
+    model = fit_model(data, choose_candidates("nmf", {"rank": 1, "blocks": blocks}, {}, data, 32), 0)
     np.testing.assert_allclose(drawing.basis_images(model)[0], image / 60, atol=1e-4)

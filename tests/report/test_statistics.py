@@ -30,7 +30,7 @@ def test_without_overlap_it_is_the_plain_t_test():
     values = np.array([1.0, 3, -1, 2, 4])
     plain = scipy.stats.ttest_1samp(values, 0)
     assert statistics.corrected_t_test(values, 0) == pytest.approx(plain.pvalue)
-    assert values.mean() + statistics.corrected_interval(values, 0) == pytest.approx(plain.confidence_interval().high)
+    assert values.mean() + statistics.corrected_half_width(values, 0) == pytest.approx(plain.confidence_interval().high)
     assert (statistics.corrected_t_test(np.zeros(5), 1), statistics.corrected_t_test(np.ones(5), 1)) == (1, 0)
 
 
@@ -62,7 +62,7 @@ def test_places():
 
 
 TRIALS = 1000
-MOST_ALARMS = scipy.stats.binom.ppf(0.99, TRIALS, statistics.LEVEL)
+MOST_ALARMS = scipy.stats.binom.ppf(0.99, TRIALS, statistics.SIGNIFICANCE_LEVEL)
 
 
 def as_row(splits, kind):
@@ -125,6 +125,6 @@ def test_a_method_as_good_as_any_is_marked_worse_in_at_most_5_percent_of_trials(
         rows = simulate(rng, methods)
         found = standings(rows)
         assert {own.test for own in found.values()} == {None, test}
-        alarms += any(own.worse for own in found.values()) if methods == 2 else found[rows[0]].worse
+        alarms += any(own.is_worse for own in found.values()) if methods == 2 else found[rows[0]].is_worse
         least = min(least, *(own.p for own in found.values() if own.test))
     assert alarms <= MOST_ALARMS and least < 0.1

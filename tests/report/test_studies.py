@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from nmfcli.evaluation import statistics
-from nmfcli.report.compose import parts_of
 from nmfcli.report.figures import charts, critical_difference, of_samples, sensitivity, style
 from nmfcli.report.gather import gather
+from nmfcli.report.parts import parts_of
 from nmfcli.report.tables import published
 from nmfcli.report.write import write_report
 from tests.conftest import ROOT
@@ -34,7 +34,7 @@ def part_of(folder):
 @pytest.mark.parametrize(
     ("varied", "header", "axis", "places"),
     [
-        ({"train": [6, 2]}, ["2 for training", "6 for training"], "training samples of a class", [2, 6]),
+        ({"train": [6, 2]}, ["2 for training", "6 for training"], "training samples per class", [2, 6]),
         ({"train": [0.25, 0.5]}, ["25% for training", "50% for training"], "training share (%)", [25, 50]),
         ({"task": "cluster", "classes": [4, 3]}, ["3 classes", "4 classes"], "classes", [3, 4]),
         ({"task": "cluster", "labelled": [0.25, 1]}, ["0% labelled", "25% labelled"], "labelled share (%)", [0, 25]),
@@ -92,7 +92,7 @@ def test_a_crowded_figure_keeps_the_best_and_the_users_own_in_colours_of_their_o
     best = {max(column, key=lambda row: row.mean).config.method for column in zip(*table.lines, strict=True)}
     assert {"orthogonal", *best} <= set(shown) and len(shown) == 10
     assert len({line.get_color() for line in legend.get_lines()}) == 10
-    assert legend.get_lines()[shown.index("orthogonal")].get_color() == style.OWN
+    assert legend.get_lines()[shown.index("orthogonal")].get_color() == style.USER_METHOD_COLOUR
     for chart in (charts.confusion, charts.convergence, of_samples.tsne):
         assert any("orthogonal" in axes.get_title() for axes in next(chart(part.rows))[1].axes)
 
@@ -111,7 +111,7 @@ def test_tsne_colours_the_right_samples_and_is_left_out_once_the_data_has_change
         ]
         assert np.concatenate(nearest).mean() > 0.9
     toy_file(tmp_path, classes=4, each=20, seed=1)
-    of_samples._data.cache_clear()
+    of_samples.unchanged_data.cache_clear()
     assert not list(of_samples.tsne(rows))
 
 

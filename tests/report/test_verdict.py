@@ -91,7 +91,7 @@ def test_shared_work_is_charged_once_to_each_user(monkeypatch):
         with accounting() as account:
             began = clock[0]
             work("outer", 1, [("inner", 10)]), work("inner", 10), work("other", 100, [("inner", 10)])
-        assert clock[0] - began + account.saved == 111
+        assert clock[0] - began + account.saved_seconds == 111
 
 
 def test_a_fits_seconds_include_a_graph_that_another_built(monkeypatch):
@@ -111,8 +111,8 @@ def test_many_columns_are_counted_and_an_ablation_names_only_what_it_changes(nmf
     (tmp_path / "b.yaml").write_text("data: toy.npz\nrank: 1\ntrain: [0.5, 0.6, 0.7, 0.8]\nmethods: [raw, nmf]")
     nmf("run", "a.yaml"), nmf("run", "b.yaml")
     (verdict,) = json.loads(nmf("report", "--json", "--format", "md").stdout)["verdict"]
-    assert "5 columns" in verdict and "ahead in 0, clearly behind in 5, and too close to tell in 0" in verdict
-    assert "Best most often: raw in 5." in verdict
+    assert "5 comparisons" in verdict and "is clearly behind in 5 of the 5 comparisons" in verdict
+    assert "not counting ties, go to raw (5)." in verdict
     tables = (tmp_path / "results/report/report.md").read_text().partition("### Running times")[0]
     names = re.findall(r"^\| (dsnmf.*?) \|", tables, re.M)
     assert names == ["dsnmf", "dsnmf lam=0§", "dsnmf beta=0§", "dsnmf mu=0§"]

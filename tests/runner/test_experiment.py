@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from nmfcli.core.errors import InputError
 from nmfcli.runner.experiment import parse, read_experiment
-from nmfcli.runner.plan import cost, keys, make_plan, shards
+from nmfcli.runner.plan import divide_into_shards, estimated_cost, make_plan, task_keys
 from tests.support import toy_file
 
 
@@ -38,7 +38,7 @@ def test_lists_are_axes_and_paths_are_relative_to_the_file(plan):
         ("dsnmf", 2, 1e-4),
         ("dsnmf", 2, 1),
     ]
-    assert (len(keys(found.jobs())), len(found.jobs()), found.experiment.name) == (3 * 11, 3 * 6, "grid")
+    assert (len(task_keys(found.jobs())), len(found.jobs()), found.experiment.name) == (3 * 11, 3 * 6, "grid")
     assert recipes[1].solving.max_iter == 100
 
 
@@ -92,9 +92,9 @@ def test_what_is_unavailable_is_skipped_on_request(plan):
 
 def test_all_that_can_change_a_score_changes_the_hash_and_nothing_else_does(tmp_path):
     def first(**options):
-        return keys(make_plan(parse({"data": str(toy_file(tmp_path)), "method": "dsnmf", "rank": 3} | options)).jobs())[
-            0
-        ]
+        return task_keys(
+            make_plan(parse({"data": str(toy_file(tmp_path)), "method": "dsnmf", "rank": 3} | options)).jobs()
+        )[0]
 
     changes = [
         {},
@@ -135,10 +135,10 @@ def test_all_that_can_change_a_score_changes_the_hash_and_nothing_else_does(tmp_
 @given(count=st.integers(1, 200))
 def test_shards_are_disjoint_complete_and_even(count):
     jobs = make_plan(parse({"method": "raw,nmf,dsnmf", "rank": "4,30", "repeats": 9, "knn": "1,3"})).jobs()
-    parts = shards(jobs, count)
-    assert sorted(key for part in parts.values() for key in keys(part)) == sorted(keys(jobs))
-    loads = [sum(map(cost, part)) for part in parts.values()]
-    assert max(loads) - min(loads) <= max(map(cost, jobs))
-    assert {i: sorted(keys(part)) for i, part in shards(jobs[::-1], count).items()} == {
-        i: sorted(keys(part)) for i, part in parts.items()
+    parts = divide_into_shards(jobs, count)
+    assert sorted(key for part in parts.values() for key in task_keys(part)) == sorted(task_keys(jobs))
+    loads = [sum(map(estimated_cost, part)) for part in parts.values()]
+    assert max(loads) - min(loads) <= max(map(estimated_cost, jobs))
+    assert {i: sorted(task_keys(part)) for i, part in divide_into_shards(jobs[::-1], count).items()} == {
+        i: sorted(task_keys(part)) for i, part in parts.items()
     }

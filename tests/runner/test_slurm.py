@@ -99,7 +99,7 @@ def test_the_script_takes_options_from_the_file_and_the_command(nmf, grid, tmp_p
         ("slurm: {partiton: x}", [], "Did you mean 'partition'"),
         ("", ["--account", "a\nrm x"], "account must be"),
         *(
-            ("", [f"--sbatch={option}"], "runner's own")
+            ("", [f"--sbatch={option}"], "is reserved for nmf")
             for option in ("--array=1-2", "--arr=1", "-a1-2", "-Ha1", "-Jx", "--cluster=x", "-M x", "--test-only", "-Q")
         ),
         ("", ["--shard", "0/2"], "makes the shards itself"),

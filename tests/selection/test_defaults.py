@@ -10,17 +10,17 @@ from scipy import sparse
 from sklearn import datasets
 
 from nmfcli.data import sources
-from nmfcli.data.dataset import build
+from nmfcli.data.dataset import build_dataset
 from nmfcli.models.model import fit_model
-from nmfcli.options.fitting import usual_rank
+from nmfcli.options.fitting import default_rank
 from nmfcli.options.reading import ReadOptions
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from tests.support import accuracy, arrays_of, blobs, pictures, scored, tasks_of, toy_file
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer"])
 def test_on_a_table_a_factorization_keeps_up_with_the_samples(name):
-    data = build(*getattr(datasets, f"load_{name}")(return_X_y=True))
+    data = build_dataset(*getattr(datasets, f"load_{name}")(return_X_y=True))
     raw, *others = (accuracy(data, method, repeats=20) for method in ("raw", "nmf", "dsnmf"))
     assert min(others) > raw - 3
 
@@ -29,18 +29,21 @@ def test_on_a_table_a_factorization_keeps_up_with_the_samples(name):
 def test_a_tables_magnitudes_count(method):
     y = np.arange(120) % 3
     X = 2.0 ** y[:, None] * (1, 2) * np.random.default_rng(0).uniform(0.9, 1.1, (120, 2))
-    assert accuracy(build(X, y), method, repeats=3) > 95 and accuracy(build(X, y), "raw", normalize="l2") < 50
+    assert (
+        accuracy(build_dataset(X, y), method, repeats=3) > 95
+        and accuracy(build_dataset(X, y), "raw", normalize="l2") < 50
+    )
 
 
-@pytest.mark.parametrize("data", [pictures(noise=2), build(*blobs(each=100, features=200, noise=3))])
+@pytest.mark.parametrize("data", [pictures(noise=2), build_dataset(*blobs(each=100, features=200, noise=3))])
 def test_gnmf_does_not_smooth_the_clusters_of_small_sets_or_of_tables_away(data):
     assert accuracy(data, "gnmf", task="cluster") > accuracy(data, "raw", task="cluster") - 5
 
 
 def test_images_keep_the_papers_protocol_and_no_rank_is_near_full():
-    image, table = (tasks_of(data, "nmf")[0].config.candidates for data in (pictures(), build(*blobs())))
+    image, table = (tasks_of(data, "nmf")[0].config.candidates for data in (pictures(), build_dataset(*blobs())))
     assert (image.recipe.normalize, image.scorings[0].encoder, table.recipe.normalize) == ("l2", "pinv", "none")
-    assert [usual_rank(*shape) for shape in ((200, 1024), (900, 64), (75, 4), (38, 5000), (9, 1), (89, 13))] == [
+    assert [default_rank(*shape) for shape in ((200, 1024), (900, 64), (75, 4), (38, 5000), (9, 1), (89, 13))] == [
         36,
         16,
         2,
@@ -48,8 +51,8 @@ def test_images_keep_the_papers_protocol_and_no_rank_is_near_full():
         1,
         6,
     ]
-    assert [usual_rank(*shape, images=True) for shape in ((75, 1024), (900, 64), (30, 1024))] == [36, 16, 15]
-    large = build(sparse.eye_array(5000, format="csr"), np.arange(5000) % 2)
+    assert [default_rank(*shape, images=True) for shape in ((75, 1024), (900, 64), (30, 1024))] == [36, 16, 15]
+    large = build_dataset(sparse.eye_array(5000, format="csr"), np.arange(5000) % 2)
     assert [own.scorings[0].encoder for own in (table, tasks_of(large, "nmf")[0].config.candidates)] == [
         "regression",
         "nnls",
@@ -97,7 +100,7 @@ def test_what_is_clipped_in_new_samples_is_counted(nmf, tmp_path):
     X, y = blobs()
     pd.DataFrame(X - 9 * np.eye(24, 12) * np.arange(12)).add_prefix("f").assign(label=y).to_csv(tmp_path / "t.csv")
     assert (
-        "lay below the training side's"
+        "lay below the training set's"
         in nmf("eval", "--data", "t.csv", "--negatives", "shift", "--method", "raw").stderr
     )
 
@@ -136,9 +139,9 @@ def test_a_caption_gives_the_share_that_was_really_used(nmf, tmp_path):
 
 
 def test_a_fit_without_labels_learns_no_regression_unless_asked():
-    data = replace(build(blobs()[0]), name="toy")
+    data = replace(build_dataset(blobs()[0]), name="toy")
     encoders = []
     for typed in ({}, {"encoder": "regression"}):
-        model = fit_model(data, choose("nmf", typed, {}, data, len(data)), 0, any_encoder=not typed)
+        model = fit_model(data, choose_candidates("nmf", typed, {}, data, len(data)), 0, any_encoder=not typed)
         encoders.append(model.about.scoring.encoder)
     assert encoders == ["nnls", "regression"]

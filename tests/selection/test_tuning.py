@@ -9,10 +9,10 @@ import pytest
 import scipy.stats
 
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import build
+from nmfcli.data.dataset import build_dataset
 from nmfcli.evaluation import statistics
 from nmfcli.evaluation.metrics import f_score
-from nmfcli.evaluation.tasks import staged
+from nmfcli.evaluation.tasks import prepare_split
 from nmfcli.learners.clusters import kmeans
 from tests.support import blobs, scored, tasks_of
 
@@ -20,7 +20,7 @@ GRID = (("lam", (0.01, 0.1, 1.0, 10.0, 100.0)),)
 
 
 def table(X, y):
-    return replace(build(X, y), name="toy", origin="toy")
+    return replace(build_dataset(X, y), name="toy", origin="toy")
 
 
 def test_the_table_shows_what_each_method_could_try_and_chose(study):
@@ -59,10 +59,10 @@ def test_an_entrys_grid_is_for_those_of_its_methods_that_have_the_parameter(stud
 def test_clustering_is_tuned_on_labels_that_are_not_scored():
     X, y = blobs(3, 20, noise=1.5)
     (task,) = tasks_of(table(X, y), "gnmf", task="cluster", tune=True, grid=GRID)
-    stage = staged(task.config.data, task.config.protocol, task.split)
+    stage = prepare_split(task.config.data, task.config.protocol, task.split)
     assert np.bincount(y[stage.validation]).tolist() == [4, 4, 4]
     assert sorted([*stage.validation, *stage.test]) == list(range(60))
-    assert stage.seen.labels is None or (stage.seen.labels < 0).all()
+    assert stage.training_set.labels is None or (stage.training_set.labels < 0).all()
     (outcome,) = scored(table(X, y), "gnmf", task="cluster", tune=True, grid=GRID)
     assert outcome.result.queries == stage.test.tolist()
 
@@ -82,7 +82,7 @@ def test_tuned_clustering_of_noise_stays_at_chance():
 
 def false_alarms(test, trials):
     pairs = [[SimpleNamespace(scores=scores) for scores in trial] for trial in trials]
-    return sum(test.p(*pair) < statistics.LEVEL for pair in pairs)
+    return sum(test.p(*pair) < statistics.SIGNIFICANCE_LEVEL for pair in pairs)
 
 
 @pytest.mark.parametrize("repeats", [2, 3, 5, 8, 20])

@@ -7,7 +7,7 @@ import nmfcli
 from nmfcli.core.arrays import unit_rows
 from nmfcli.data import sources
 from nmfcli.evaluation import recovery
-from nmfcli.evaluation.tasks import staged
+from nmfcli.evaluation.tasks import prepare_split
 from nmfcli.options.reading import ReadOptions
 from nmfcli.solvers import consensus
 from tests.count_tables import COUNTS, DRAW, read, write
@@ -63,8 +63,8 @@ def test_every_program_of_the_planted_cells_is_found_with_its_usage():
     typed = {"preprocess": "variable+scale", "consensus": True, "restarts": 8}
     (outcome,) = scored(data, "nmf", {"variable.count": 400}, task="recover", **typed)
     (task,) = tasks_of(data, "nmf", task="recover")
-    drawn = staged(data, task.config.protocol, task.split).data
-    match = recovery.matched(drawn.truth, *recovery.components_of(outcome.model.predictor, drawn))
+    drawn = prepare_split(data, task.config.protocol, task.split).data
+    match = recovery.match_components(drawn.truth, *recovery.components_of(outcome.model.predictor, drawn))
     correlations = [np.corrcoef(pair)[0, 1] for pair in zip(match.true_shares.T, match.found_shares.T, strict=True)]
     assert np.mean(correlations) >= 0.97 and correlations[-2] >= 0.97 and match.cosines.min() > 0.95
 

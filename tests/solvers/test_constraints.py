@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods.fitting import factorize, pose, settled, solve
 from nmfcli.methods.method import Method
 from nmfcli.options.fitting import SolverOptions
@@ -38,7 +38,7 @@ def declared(objective, **fields):
 
 def fit(method, samples=X, place="numpy", **options):
     solving = SolverOptions(**{"dtype": "float64", "tol": 0, "max_iter": 200} | options)
-    return fetched(factorize(method, Training(put(samples, place)), 3, {}, solving, stream(0)))
+    return fetched(factorize(method, Training(put(samples, place)), 3, {}, solving, random_stream(0)))
 
 
 def with_known(count, kind=Frobenius, **fields):
@@ -103,7 +103,9 @@ def test_a_constrained_fit_with_a_penalty_and_gaps_never_rises(solver):
     method = declared(objective)
     solving = settled(method, SolverOptions(solver, dtype="float64"))
     holed = np.where(np.random.default_rng(1).random(X.shape) < 0.2, np.nan, X)
-    steps = list(islice(solve(method, pose(method, Training(holed), 3, {}, solving, stream(0))[0], solving)[0], 40))
+    steps = list(
+        islice(solve(method, pose(method, Training(holed), 3, {}, solving, random_stream(0))[0], solving)[0], 40)
+    )
     objectives = [step.objective for step in steps]
     assert np.diff(objectives).max() < 1e-10 and objectives[-1] < objectives[0]
     np.testing.assert_allclose(np.linalg.norm(steps[-1].basis[1:], axis=1), 1)

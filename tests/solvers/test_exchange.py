@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.datasets import load_digits
 
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods import nmf
 from nmfcli.methods.fitting import factorize, pose
 from nmfcli.methods.guide import Guide
@@ -22,7 +22,7 @@ TOPICS = np.kron(np.diag(np.sqrt(WEIGHTS)), np.ones((4, 6)))
 
 def fit(X, rank, params=None, start=None, seed=0, **solving):
     guide = Guide(basis=start[0], codes=start[1]) if start else Guide()
-    return factorize(nmf.METHOD, Training(X), rank, params or {}, SolverOptions(**solving), stream(seed), guide)
+    return factorize(nmf.METHOD, Training(X), rank, params or {}, SolverOptions(**solving), random_stream(seed), guide)
 
 
 @pytest.mark.parametrize("kind", [np.asarray, csr_array])
@@ -51,7 +51,7 @@ def test_an_exact_fit_has_no_residual_to_draw_on_and_stays_exact(rank):
 
 def test_dense_data_gets_plain_descent_at_the_default_tolerance():
     X = blobs()[0]
-    problem, _ = pose(nmf.METHOD, Training(X), 3, {}, SolverOptions(), stream(0))
+    problem, _ = pose(nmf.METHOD, Training(X), 3, {}, SolverOptions(), random_stream(0))
     assert list(fit(X, 3).summary.objective) == iterate(hals(nmf.objective(problem)), 300, 1e-4).objective
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, random_array
 
 from nmfcli import DSNMF, NMF
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods.fitting import pose, settled, solve
 from nmfcli.methods.registry import METHODS
 from nmfcli.options.fitting import SolverOptions
@@ -68,7 +68,7 @@ def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
         params = STRONG.get(method.name, {})
         if method.name.startswith("dsnmf") and loss not in BETAS:
             params = params | {"beta": 0}  # the next test has that term
-        problem, _ = pose(method, Training(samples, Y), 3, params, solving, stream(1))
+        problem, _ = pose(method, Training(samples, Y), 3, params, solving, random_stream(1))
         steps, reweighted = solve(method, problem, solving)
         objective = [sum((last := step).terms) for step in islice(steps, 40)]
         if objective[-1] == objective[-2]:  # a step that is thrown away leaves the terms of an earlier shrinkage
@@ -103,7 +103,7 @@ def test_nmf_under_kl_is_kl_nmf(solver, params, samples):
 def test_the_scatter_of_the_data_is_that_of_the_filled_in_samples(loss):
     method, terms = BY_NAME["dsnmf"], []
     solving = settled(method, SolverOptions(dtype="float64", loss=loss))
-    steps, reweighted = solve(method, pose(method, Training(HOLED, Y), 3, {}, solving, stream(1))[0], solving)
+    steps, reweighted = solve(method, pose(method, Training(HOLED, Y), 3, {}, solving, random_stream(1))[0], solving)
     next(steps)
     for _ in range(6):
         within, between = scatters(reweighted.problem.X.T.copy(), Y)

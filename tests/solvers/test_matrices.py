@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from nmfcli.core.arrays import dense
-from nmfcli.core.backend import moved, to_host
+from nmfcli.core.backend import to_device_of, to_host
 from nmfcli.solvers.matrices import LowRank, Scaled, as_matrix
 from nmfcli.solvers.weights.gaps import hidden, weighed
 from tests.places import DEVICES, put
@@ -35,7 +35,7 @@ def test_each_operation(storage, place, samples, features, density):
     W, H, picked = rng.random((3, features)), rng.random((3, samples)), rng.integers(samples, size=4)
     X = STORAGES[storage](A, place)
     is_entry = array_of(X.with_values(0 * X.values + 1))
-    there_W, there_H = moved(W, X.like), moved(H, X.like)
+    there_W, there_H = to_device_of(W, X.like), to_device_of(H, X.like)
     pairs = [
         (X.mix(there_H), H @ A),
         (X.project(there_W), W @ A.T),

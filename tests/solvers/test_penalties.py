@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods.fitting import factorize
 from nmfcli.methods.guide import Guide
 from nmfcli.methods.registry import METHODS
@@ -20,7 +20,7 @@ X, Y = blobs(classes=4, each=15, features=30)
 def fit(name, params, solver="auto", samples=X, labels=Y, start=None, max_iter=300):
     solving = SolverOptions(solver, max_iter=max_iter, tol=0, dtype="float64")
     guide = Guide(basis=start[0], codes=start[1]) if start else Guide()
-    return factorize(BY_NAME[name], Training(samples, labels), 6, params, solving, stream(0), guide)
+    return factorize(BY_NAME[name], Training(samples, labels), 6, params, solving, random_stream(0), guide)
 
 
 SPARSITY = {
@@ -47,7 +47,7 @@ def test_every_weight_that_claims_sparsity_is_checked():
 
 @pytest.mark.parametrize("name", ["nmf", "kl-nmf", "gnmf", "dsnmf", "dsnmf-l1", "nedmf", "dnmf", "ndmf"])
 def test_repeating_the_features_changes_no_fit(name):
-    W, H = stream(1).random((6, 30)) / 3, stream(2).random((60, 6))
+    W, H = random_stream(1).random((6, 30)) / 3, random_stream(2).random((60, 6))
     narrow = fit(name, STRONG.get(name, {}), "mu", start=(W, H), max_iter=30)
     wide = fit(name, STRONG.get(name, {}), "mu", np.tile(X, 4), start=(np.tile(W, 4) / 2, 2 * H), max_iter=30)
     assert wide.summary.objective == pytest.approx(narrow.summary.objective, rel=1e-3)  # dsnmf estimates its unit
@@ -55,7 +55,7 @@ def test_repeating_the_features_changes_no_fit(name):
 
 @pytest.mark.parametrize("name", ["nmf", "kl-nmf"])
 def test_repeating_the_samples_changes_no_fit(name):
-    W, H = stream(1).random((6, 30)), stream(2).random((60, 6))
+    W, H = random_stream(1).random((6, 30)), random_stream(2).random((60, 6))
     few = fit(name, STRONG[name], "mu", start=(W, H), max_iter=30)
     many = fit(name, STRONG[name], "mu", np.tile(X, (5, 1)), None, (W, np.tile(H, (5, 1))), max_iter=30)
     np.testing.assert_allclose(many.basis, few.basis, atol=1e-7)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods import nmf
 from nmfcli.methods.fitting import pose
 from nmfcli.options.fitting import SolverOptions
@@ -27,7 +27,7 @@ def mixtures(samples, features, rank, noise):
 
 
 def objective_of(samples, rank, **options):
-    problem, _ = pose(nmf.METHOD, Training(samples), rank, {}, SolverOptions(**options), stream(0))
+    problem, _ = pose(nmf.METHOD, Training(samples), rank, {}, SolverOptions(**options), random_stream(0))
     return nmf.objective(problem)
 
 
@@ -48,7 +48,7 @@ def test_small_data_gets_plain_steps():
 def test_a_subset_stands_for_all_samples_even_where_a_few_hold_most():
     lengths = np.ones(5000)
     lengths[:3] = 3000
-    draws = [subset._drawn(lengths, 200, stream(seed)) for seed in range(20)]
+    draws = [subset._drawn(lengths, 200, random_stream(seed)) for seed in range(20)]
     assert all(rows[:3].tolist() == [0, 1, 2] for rows, _ in draws)
     totals = [np.sum(lengths[rows] * scales**2) * 5000 / 200 for rows, scales in draws]
     assert totals == pytest.approx([lengths.sum()] * 20, rel=0.05)

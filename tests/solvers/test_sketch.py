@@ -14,14 +14,14 @@ import nmfcli
 from nmfcli.core import blocks, limits
 from nmfcli.core.errors import InputError
 from nmfcli.core.files import read_arrays, write_arrays
-from nmfcli.core.hashing import stream
-from nmfcli.core.threads import threads
+from nmfcli.core.hashing import random_stream
+from nmfcli.core.threads import threads_for_fit
 from nmfcli.data import sources
 from nmfcli.methods.fitting import factorize, pose
 from nmfcli.models.model import fit_model
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.options.reading import ReadOptions
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from nmfcli.solvers import nnls, sweeps
 from nmfcli.solvers.training import Training
 from tests.methods.literal import LITERAL
@@ -36,7 +36,12 @@ SKETCHED = ["nmf", "gnmf", "dsnmf", "dsnmf-l1", "ndmf", "onmf"]
 @pytest.mark.parametrize("name", SKETCHED)
 def test_each_iteration_reports_the_literal_objective_of_x_and_never_rises(name):
     problem, _ = pose(
-        BY_NAME[name], Training(X, Y), 5, {"beta": 0} if "ds" in name else {}, SolverOptions(dtype="float64"), stream(0)
+        BY_NAME[name],
+        Training(X, Y),
+        5,
+        {"beta": 0} if "ds" in name else {},
+        SolverOptions(dtype="float64"),
+        random_stream(0),
     )
     literal, steps, values = (
         LITERAL[name](problem.X.T, Y, 5, problem.params),
@@ -76,7 +81,8 @@ def test_sharing_a_sketch_changes_no_number():
     shared = Training(X, Y)
     for name, rank in (("gnmf", 5), ("nmf", 4), ("dsnmf", 5), ("nmf", 5)):
         one, other = (
-            factorize(BY_NAME[name], own, rank, {}, SolverOptions(), stream(0)) for own in (shared, Training(X, Y))
+            factorize(BY_NAME[name], own, rank, {}, SolverOptions(), random_stream(0))
+            for own in (shared, Training(X, Y))
         )
         assert np.array_equal(one.basis, other.basis)
 
@@ -85,7 +91,7 @@ def test_threads_change_neither_a_sweep_nor_a_sparse_fit(monkeypatch):
     monkeypatch.setattr(sweeps, "THREADED_FROM", 0)
     found = []
     for count in (1, 3):
-        with threads(0, exactly=count):
+        with threads_for_fit(0, exactly=count):
             found.append(fit(BY_NAME["nmf"], csr_array(X * (X > 1.5)), None, 5).basis)
     np.testing.assert_array_equal(*found)
 
@@ -137,7 +143,9 @@ def test_a_mapped_file_gives_what_a_held_one_gives(tmp_path, monkeypatch, stored
 
     def errors():
         data = sources.prepare("mapped", tmp_path / "x.npy", ReadOptions()) and sources.find("mapped", ReadOptions())
-        model = fit_model(data, choose(method, {"rank": 6, "encoder": "nnls", "max_iter": 3} | typed, {}, data, 150), 0)
+        model = fit_model(
+            data, choose_candidates(method, {"rank": 6, "encoder": "nnls", "max_iter": 3} | typed, {}, data, 150), 0
+        )
         return data.samples.flags.writeable, model.about.summary.relative_error, model.predictor.encode(data)
 
     held = errors()

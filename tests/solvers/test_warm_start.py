@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods.fitting import factorize
 from nmfcli.options.fitting import SolverOptions
 from nmfcli.pipelines.catalogue import declaration
@@ -12,7 +12,7 @@ from nmfcli.solvers.training import Training
 
 
 def objective(name, X, rank, seed=0, **options):
-    fit = factorize(declaration(name), Training(X), rank, {}, SolverOptions(tol=0, **options), stream(seed))
+    fit = factorize(declaration(name), Training(X), rank, {}, SolverOptions(tol=0, **options), random_stream(seed))
     return fit.summary.objective[-1]
 
 

@@ -12,12 +12,12 @@ from sklearn.datasets import load_iris, load_wine
 
 from nmfcli.core.errors import InputError
 from nmfcli.data import sources
-from nmfcli.data.dataset import build
+from nmfcli.data.dataset import build_dataset
 from nmfcli.data.unknown_values import with_features
 from nmfcli.models.model import fit_model, with_calibration
 from nmfcli.options.reading import ReadOptions
 from nmfcli.selection.advice import advice
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from tests.solvers.test_losses import off, planted
 from tests.truth.test_fits import uncertain
 
@@ -27,7 +27,7 @@ DAYS = pd.Index([f"day {number}x" for number in range(60)], name="sample")
 
 
 def model_of(data, method="nmf", **typed):
-    return fit_model(data, choose(method, {"rank": 3} | typed, {}, data, len(data)), 0, any_encoder=True)
+    return fit_model(data, choose_candidates(method, {"rank": 3} | typed, {}, data, len(data)), 0, any_encoder=True)
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_uncertainties_that_do_not_fit_are_refused(deviations, spoil, message):
 @pytest.mark.parametrize(("method", "typed"), [("nmf", {"preprocess": "scale"}), ("kl-nmf", {}), ("cf", {})])
 def test_a_fit_that_would_misuse_uncertainties_is_refused(method, typed):
     with pytest.raises(InputError, match="uncertainties"):
-        model_of(replace(build(SAMPLES), uncertainty=DEVIATIONS), method, **typed)
+        model_of(replace(build_dataset(SAMPLES), uncertainty=DEVIATIONS), method, **typed)
 
 
 def test_ratings_are_asked_about_and_then_filled(tmp_path, monkeypatch):
@@ -113,7 +113,7 @@ def test_new_samples_may_lack_features(tmp_path, monkeypatch, turn):
 
 
 def test_sparse_samples_that_lack_features_stay_sparse():
-    found = with_features(build(csr_array([[1.0, 0], [0, 2]])), [1, None, 0], np.nan).samples
+    found = with_features(build_dataset(csr_array([[1.0, 0], [0, 2]])), [1, None, 0], np.nan).samples
     np.testing.assert_array_equal(found.toarray(), [[0, np.nan, 1], [2, np.nan, 0]])
 
 
@@ -121,7 +121,7 @@ def test_confidences_are_calibrated_where_many_samples_are_the_same():
     rng = np.random.default_rng(0)
     samples = rng.integers(2, size=(900, 4)).astype(float)
     labels = (samples[:, 0] + (rng.random(900) < 0.12)).astype(int) % 2
-    train, test = build(samples[:300], labels[:300]), build(samples[300:])
+    train, test = build_dataset(samples[:300], labels[:300]), build_dataset(samples[300:])
     model = with_calibration(model_of(train), train)
     chosen = model.predictor.predict(test)
     confidences = model.calibration(model.predictor.predict_proba(test))[np.arange(600), chosen]
@@ -130,17 +130,17 @@ def test_confidences_are_calibrated_where_many_samples_are_the_same():
 
 
 def advice_on(data, method="nmf", **typed):
-    return advice(data, choose(method, typed, {}, data, len(data)).recipe, typed) or ""
+    return advice(data, choose_candidates(method, typed, {}, data, len(data)).recipe, typed) or ""
 
 
 def test_advice_comes_where_the_data_calls_for_it_and_the_user_chose_nothing():
-    wine, counts = build(load_wine().data), sources.find("planted-counts", ReadOptions())
+    wine, counts = build_dataset(load_wine().data), sources.find("planted-counts", ReadOptions())
     assert "--preprocess scale" in advice_on(wine) and "--loss kl" in advice_on(counts)
     assert "--method kl-nmf" in advice_on(counts, "cf")
     assert not advice_on(wine, preprocess="none") and not advice_on(counts, loss="frobenius")
     assert not advice_on(counts, "kl-nmf") and not advice_on(counts, "pca")
-    assert not advice_on(build(load_iris().data)) and not advice_on(
-        build(np.ceil(5 * np.random.default_rng(0).random((30, 9))))
+    assert not advice_on(build_dataset(load_iris().data)) and not advice_on(
+        build_dataset(np.ceil(5 * np.random.default_rng(0).random((30, 9))))
     )
     for name in ("digits", "planted-spectra", "planted-mixtures"):
         assert not advice_on(sources.find(name, ReadOptions()))

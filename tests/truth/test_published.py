@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data import sources
 from nmfcli.methods.fitting import pose
 from nmfcli.methods.registry import METHODS
@@ -58,7 +58,7 @@ PENALISED = [
 @pytest.mark.parametrize(("method", "solver"), PENALISED, ids=lambda value: getattr(value, "name", value))
 def test_no_penalty_is_escaped_by_passing_scale_to_the_other_factor(method, solver):
     params = STRONG.get(method.name, {"lam": 10} if method.name == "lccf" else {})
-    problem, _ = pose(method, Training(X, Y), 3, params, SolverOptions(dtype="float64"), stream(0))
+    problem, _ = pose(method, Training(X, Y), 3, params, SolverOptions(dtype="float64"), random_stream(0))
     early, late = islice(method.solvers[solver](problem), 300, 901, 600)
     assert len(late.terms) > 1
     assert np.linalg.norm(late.basis) == pytest.approx(np.linalg.norm(early.basis), rel=0.1)

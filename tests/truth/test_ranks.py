@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 
 from benchmarks.truth import ranks, signatures
 from benchmarks.truth.suite import HELD_OUT, drawn, title
-from nmfcli.data.dataset import build
+from nmfcli.data.dataset import build_dataset
 from nmfcli.data.known.planted import Design
-from nmfcli.selection.defaults import choose
+from nmfcli.selection.defaults import choose_candidates
 from nmfcli.selection.held_out import HeldOut, HiddenEntries, relative_error
-from nmfcli.selection.rank_choice import choice
+from nmfcli.selection.rank_choice import assess_ranks
 from nmfcli.solvers.training import Training
 from nmfcli.solvers.weights import noise as evening
 
@@ -28,15 +28,15 @@ def test_a_planted_rank(design):
 
 @pytest.mark.parametrize(("count", "method"), [(8, "nmf"), (15, "nmf"), (8, "kl-nmf"), (15, "kl-nmf")])
 def test_mutational_signatures(raw, count, method):
-    data = replace(build(signatures.tumours(count, seed=0).samples), name="tumours")
-    recipe = choose(method, {}, {}, data, len(data)).recipe
+    data = replace(build_dataset(signatures.tumours(count, seed=0).samples), name="tumours")
+    recipe = choose_candidates(method, {}, {}, data, len(data)).recipe
 
     def errors(rank):
         held_out_sets = (HeldOut(replace(recipe, rank=rank), data, (start,)) for start in range(3))
         return [100 * relative_error(*own.errors(ranks.declaration(method))) for own in held_out_sets]
 
     tried = {rank: errors(rank) for rank in (3, count - 1, count, count + 1)}
-    assert choice(tried, [100.0], HeldOut(recipe, data, (0,)).noise_share).rank == count
+    assert assess_ranks(tried, [100.0], HeldOut(recipe, data, (0,)).noise_share).rank == count
 
 
 def test_noise_has_no_structure_and_starts_that_are_the_same_have_no_stability(nmf, tmp_path):
@@ -60,7 +60,7 @@ def test_noise_has_no_structure_and_starts_that_are_the_same_have_no_stability(n
     ],
 )
 def test_when_a_rank_is_evident(errors, rank, is_clear):
-    found = choice({tried: [error] * 3 for tried, error in errors.items()}, [60.0] * 3, noise_share=0.04)
+    found = assess_ranks({tried: [error] * 3 for tried, error in errors.items()}, [60.0] * 3, noise_share=0.04)
     assert (found.rank, found.is_clear, found.has_structure) == (rank, is_clear, True)
 
 
@@ -78,13 +78,13 @@ def test_a_start_whose_hidden_entries_are_hard_does_not_hide_a_small_gain():
     hardness = np.array([0.9, 0.95, 1, 1.05, 1.1])
     errors = {2: 50 * hardness, 3: 49.9 * hardness, 4: 49.9 * hardness}
     errors[3][2] = 50.1  # the middle start ended in a poor minimum
-    assert choice(errors, 60 * hardness, noise_share=0.001).rank == 3
+    assert assess_ranks(errors, 60 * hardness, noise_share=0.001).rank == 3
 
 
 def test_large_sparse_counts_need_few_hidden_entries():
     samples = csr_array(drawn(Design("cells", 1500, 1400, 5, "poisson", 150)).samples)
     entries = HiddenEntries(Training(samples), (0,))
-    is_hidden = np.isnan(entries.rest().samples.toarray())
+    is_hidden = np.isnan(entries.visible_entries().samples.toarray())
     assert 0.04 < is_hidden.mean() < 0.06
 
     whole = samples.toarray()

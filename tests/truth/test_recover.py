@@ -12,7 +12,7 @@ from nmfcli.data import sources
 from nmfcli.data.dataset import Truth
 from nmfcli.data.known import PLANTED, planted
 from nmfcli.evaluation import recovery
-from nmfcli.evaluation.tasks import staged
+from nmfcli.evaluation.tasks import prepare_split
 from nmfcli.options.reading import ReadOptions
 from tests.support import scored, tasks_of
 
@@ -25,7 +25,7 @@ GENES, CELLS, PROGRAMS = (
 
 
 def metrics(basis, codes):
-    match = recovery.matched(TRUTH, np.array(basis, float), np.array(codes, float))
+    match = recovery.match_components(TRUTH, np.array(basis, float), np.array(codes, float))
     return recovery.cosine(match), recovery.angle(match), recovery.misassigned(match)
 
 
@@ -47,11 +47,12 @@ def test_a_planted_set_is_as_it_is_described_and_is_drawn_anew_without_its_truth
     data = sources.find(name, ReadOptions())
     assert PLANTED[name].startswith(f"{len(data):,} ") and str(data.layout.features) in PLANTED[name]
     first, second = (
-        staged(data, task.config.protocol, task.split) for task in tasks_of(data, "nmf", task="recover", repeats=2)
+        prepare_split(data, task.config.protocol, task.split)
+        for task in tasks_of(data, "nmf", task="recover", repeats=2)
     )
-    assert not np.array_equal(first.data.truth.basis, second.data.truth.basis) and first.seen.truth is None
+    assert not np.array_equal(first.data.truth.basis, second.data.truth.basis) and first.training_set.truth is None
     clean = first.data.truth.codes @ first.data.truth.basis
-    assert np.linalg.norm(first.seen.samples - clean) < 0.5 * np.linalg.norm(clean)
+    assert np.linalg.norm(first.training_set.samples - clean) < 0.5 * np.linalg.norm(clean)
 
 
 @pytest.mark.parametrize(

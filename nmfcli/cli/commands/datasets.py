@@ -20,7 +20,7 @@ def datasets(as_json: Json = False) -> None:
 
     prepared_facts = []
     prepared_lines = []
-    for data in prepared.readable():
+    for data in prepared.readable_sets():
         prepared_facts.append(data.facts())
         prepared_lines.append(printable(data.describe()))
     if as_json:

@@ -20,7 +20,7 @@ from nmfcli.cli.flags import (
     with_options,
 )
 from nmfcli.core.threads import use_one_thread
-from nmfcli.options.fitting import FITTING, SUBJECT
+from nmfcli.options.fitting import DATA_AND_SET, FITTING
 from nmfcli.options.protocol import PROTOCOL
 from nmfcli.options.reading import READING
 
@@ -34,7 +34,7 @@ METHOD_HELP = (
 )
 
 
-@with_options(SUBJECT, FITTING, PROTOCOL, READING, lists=True)
+@with_options(DATA_AND_SET, FITTING, PROTOCOL, READING, lists=True)
 def evaluate(
     typed: TypedOptions,
     method: Annotated[
@@ -71,7 +71,7 @@ def evaluate(
     """
     use_one_thread()
     from nmfcli.cli.score_tables import print_run
-    from nmfcli.pipelines.catalogue import require_device_taken
+    from nmfcli.pipelines.catalogue import require_device_supported
     from nmfcli.report.rows import rows_of
     from nmfcli.runner.local import run_jobs
     from nmfcli.runner.manifest import manifest_of
@@ -81,7 +81,7 @@ def evaluate(
     store = Store(out)
     experiment = _experiment_of(typed, _method_names(method), _method_names(control))
     device = available_device(device)
-    require_device_taken((point.method for point in experiment.points), device)
+    require_device_supported((point.method for point in experiment.points), device)
     mention_default_data(typed)
 
     plan = make_plan(experiment)

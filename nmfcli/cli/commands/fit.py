@@ -21,10 +21,10 @@ from nmfcli.cli.flags import (
     mention_default_data,
     with_options,
 )
-from nmfcli.core.errors import InputError, unknown
+from nmfcli.core.errors import InputError, unknown_name_error
 from nmfcli.core.text import counted, printable
-from nmfcli.core.threads import threads, use_one_thread
-from nmfcli.options.fitting import FITTING, SUBJECT
+from nmfcli.core.threads import threads_for_fit, use_one_thread
+from nmfcli.options.fitting import DATA_AND_SET, FITTING
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import READING_TO_FIT, ReadOptions
 from nmfcli.options.record import settings_text
@@ -35,10 +35,10 @@ if TYPE_CHECKING:
     from nmfcli.models.model import Model
     from nmfcli.outputs import Outputs
     from nmfcli.runner.experiment import Point
-    from nmfcli.selection.defaults import Candidates
+    from nmfcli.selection.candidates import Candidates
 
 
-@with_options(SUBJECT, FITTING, [ProtocolOptions.options()["seed"]], READING_TO_FIT)
+@with_options(DATA_AND_SET, FITTING, [ProtocolOptions.options()["seed"]], READING_TO_FIT)
 def fit(
     typed: TypedOptions,
     method: Annotated[
@@ -96,23 +96,23 @@ def fit(
       nmf fit --method nmf --data orl --rank 25 -o faces.npz --plot faces.png
     """
     allowed_threads = use_one_thread()
-    from nmfcli.core.files import unused_name
-    from nmfcli.pipelines.catalogue import require_device_taken
+    from nmfcli.core.files import timestamped_path
+    from nmfcli.pipelines.catalogue import require_device_supported
 
     point = _parse_settings(typed, method, split)
     device = available_device(device)
-    require_device_taken([point.method], device)
+    require_device_supported([point.method], device)
     outputs = _declare_outputs(path, plot, force)
-    outputs.require(input_paths(point.typed, point.data))
+    outputs.require_harmless(input_paths(point.typed, point.data))
 
     mention_default_data(typed)
     data = _load_training_data(point, split, outputs)
     candidates = _choose_candidates(point, data)
-    with threads(_fit_size(data, candidates), allowed_threads, jobs):
+    with threads_for_fit(_fit_size(data, candidates), allowed_threads, jobs):
         fitted = _timed_fit(data, candidates, point.typed.get("seed", 0), device, any_encoder="encoder" not in typed)
 
     if path is None:
-        path = unused_name(DEFAULT_RESULTS / "models", f"{data.name}-{fitted.model.about.recipe.method}", ".npz")
+        path = timestamped_path(DEFAULT_RESULTS / "models", f"{data.name}-{fitted.model.about.recipe.method}", ".npz")
     _write_outputs(fitted.model, path, plot, outputs)
     _print_notes(fitted.model)
     if as_json:
@@ -137,7 +137,7 @@ def _parse_settings(typed: TypedOptions, method: str, split: str) -> "Point":
     if len(points) > 1:
         raise InputError("nmf fit takes one method, one data set and one value for each option; lists are for nmf eval")
     if split not in ("given", "all", "random"):  # random, as nmf eval has it, fits all samples too
-        raise unknown("split", split, ("given", "all"))
+        raise unknown_name_error("split", split, ("given", "all"))
     return points[0]
 
 
@@ -158,12 +158,12 @@ def _declare_outputs(path: Path | None, plot: Path | None, force: bool) -> "Outp
 def _load_training_data(point: "Point", split: str, outputs: "Outputs") -> "Dataset":
     """Return the samples to fit. Raise if an output would replace a file that they were read from."""
     from nmfcli.data import sources
-    from nmfcli.data.dataset import GIVEN
+    from nmfcli.data.dataset import GIVEN_SPLIT
 
     data = sources.load(point.data, ReadOptions.of(point.typed))
-    outputs.require(data.inputs)
-    if split == GIVEN and GIVEN in data.splits:
-        data = data.training_part(*data.splits[GIVEN])
+    outputs.require_harmless(data.inputs)
+    if split == GIVEN_SPLIT and GIVEN_SPLIT in data.splits:
+        data = data.training_part(*data.splits[GIVEN_SPLIT])
         output.message(f"fitting the {counted(len(data), 'training sample')}; --split all adds the test set")
     return data
 
@@ -174,10 +174,11 @@ def _choose_candidates(point: "Point", data: "Dataset") -> "Candidates":
     Raise if an option was typed that the method does not use.
     """
     from nmfcli.selection.advice import advice
-    from nmfcli.selection.defaults import choose, require_used
+    from nmfcli.selection.candidates import check_options_used
+    from nmfcli.selection.defaults import choose_candidates
 
-    candidates = choose(point.method, point.typed, point.params, data, len(data))
-    require_used([(point.typed, candidates)])
+    candidates = choose_candidates(point.method, point.typed, point.params, data, len(data))
+    check_options_used([(point.typed, candidates)])
     hint = advice(data, candidates.recipe, point.typed)
     if hint:
         output.message(hint)
@@ -256,15 +257,15 @@ def _json_document(fitted: _TimedFit, data: "Dataset", path: Path) -> dict[str, 
 
 
 def _print_summary(fitted: _TimedFit, data: "Dataset", path: Path, plot: Path | None) -> None:
-    from nmfcli.report.model.components import facts_of, scoring_of
+    from nmfcli.report.model.components import model_facts, scoring_settings
 
     about = fitted.model.about
     lines = [f"{about.recipe.method} on {data.title}: {_key_figures(fitted)}"]
-    settings = settings_text(about.recipe.params | scoring_of(about))
+    settings = settings_text(about.recipe.params | scoring_settings(about))
     if settings:
         label = "chosen by tuning" if fitted.is_tuned else "settings"
         lines.append(f"{label}: {settings}")
-    lines.append(f"samples: {facts_of(about)['samples']}")
+    lines.append(f"samples: {model_facts(about)['samples']}")
     if not fitted.device.is_host:
         lines.append(f"device: {fitted.device.model}")
     lines.append(f"model: {path}")

@@ -50,10 +50,10 @@ def inspect(
       nmf inspect model.npz --compare catalogue.csv
     """
     from nmfcli.models.model import load_model
-    from nmfcli.report.model.components import Components, facts_of
+    from nmfcli.report.model.components import Components, model_facts
 
     model = load_model(model_path)
-    facts = facts_of(model.about)
+    facts = model_facts(model.about)
     components = Components.of(model)
     input_files: list[str | Path] = [model_path]
     if compare:
@@ -68,7 +68,7 @@ def inspect(
 
     if as_json:
         recipe = model.about.recipe
-        entries = components.listed(top) if components else []
+        entries = components.json_entries(top) if components else []
         output.document({"method": recipe.method, "rank": recipe.rank, "about": facts, "components": entries})
         return
     for name, text in facts.items():
@@ -80,11 +80,11 @@ def inspect(
 
 def _file_contents(model: "Model", components: "Components | None", top: int) -> dict[str, str]:
     """Return the text of each file for the folder, by the file's name."""
-    from nmfcli.report import formats
+    from nmfcli.report.formats import html
     from nmfcli.report.model import page
 
     contents = _csv_contents(components) if components else {}
-    contents["model.html"] = formats.page(page.document(model, components, top))
+    contents["model.html"] = html.page(page.document(model, components, top))
     return contents
 
 
@@ -108,7 +108,7 @@ def _write_folder(
     outputs = Outputs("inspect", force)
     for name in contents:
         outputs.add(folder / name)
-    outputs.require(input_files, model.about.inputs)
+    outputs.require_harmless(input_files, model.about.inputs)
     for name, text in contents.items():
         outputs.write(folder / name, text)
         output.message(f"wrote {folder / name}")

@@ -33,7 +33,7 @@ def methods(
             _print_description(facts)
             _print_parameters(facts)
     else:
-        all_facts = [method.facts() for method in catalogue.everything()]
+        all_facts = [method.facts() for method in catalogue.all_methods()]
         if as_json:
             output.document({"methods": all_facts})
         else:

@@ -69,7 +69,7 @@ def predict(
     use_one_thread()
     from nmfcli.core import devices
     from nmfcli.models.model import load_model
-    from nmfcli.models.predictions import answers
+    from nmfcli.models.predictions import prediction_document
     from nmfcli.outputs import Outputs, require_suffix
 
     reject_share = REJECT.parse(reject)
@@ -78,13 +78,13 @@ def predict(
     if path:
         require_suffix(path, "-o", (".csv", ".txt"), free=True)
         outputs.add(path)
-    outputs.require([model_path, *input_paths(typed, *inputs)])
+    outputs.require_harmless([model_path, *input_paths(typed, *inputs)])
 
     model = load_model(model_path)
     data = model.read(inputs, ReadOptions.of(typed), labelled=True)
-    outputs.require(data.inputs, model.about.inputs)
+    outputs.require_harmless(data.inputs, model.about.inputs)
     with devices.using(device):
-        document = answers(model, data, top, reject_share)
+        document = prediction_document(model, data, top, reject_share)
 
     predictions = document["predictions"]
     top = min(top or 0, len(model.about.class_names))

@@ -36,7 +36,7 @@ def prepare(
     if source:
         source = source.expanduser()
     data = sources.prepare(name, source, ReadOptions.of(typed), force)
-    group_columns = checks.ungrouped(data)
+    group_columns = checks.possible_group_columns(data)
     if group_columns:
         output.message(f"{group_columns[0]!r} repeats within classes, so nmf eval will ask for --groups")
     if as_json:

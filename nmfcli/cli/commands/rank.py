@@ -12,7 +12,7 @@ from nmfcli.cli.running import Backend, Detach, DryRun, Launcher, Shard
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import csv_text, printable
 from nmfcli.core.threads import use_one_thread
-from nmfcli.options.fitting import SUBJECT, Recipe, SolverOptions
+from nmfcli.options.fitting import DATA_AND_SET, Recipe, SolverOptions
 from nmfcli.options.protocol import ProtocolOptions
 from nmfcli.options.reading import READING_TO_FIT, ReadOptions
 from nmfcli.options.slurm import SlurmOptions
@@ -34,7 +34,7 @@ FIT_OPTIONS = [
 RANK_OR_RANGE = re.compile(r"\s*(?P<first>[1-9]\d{0,3})\s*(?:-\s*(?P<last>[1-9]\d{0,3})\s*)?")
 
 
-@with_options(SUBJECT, FIT_OPTIONS, READING_TO_FIT, SlurmOptions.options().values())
+@with_options(DATA_AND_SET, FIT_OPTIONS, READING_TO_FIT, SlurmOptions.options().values())
 def rank(
     typed: TypedOptions,
     method: Annotated[
@@ -107,9 +107,9 @@ def rank(
 
     earlier_matrices = _consensus_files(folder) if folder else []
     outputs = _declare_outputs(folder, earlier_matrices, force)
-    outputs.require(input_paths(point.typed, point.data))
+    outputs.require_harmless(input_paths(point.typed, point.data))
     data = sources.load(point.data, ReadOptions.of(point.typed))
-    outputs.require(data.inputs)
+    outputs.require_harmless(data.inputs)
 
     trials = _RankTrials(document, point, data, launcher, out)
     if ranks:
@@ -157,7 +157,7 @@ class _RankTrials:
 
         With --dry-run, --detach or --shard, not all results are there afterwards, so this ends the command.
         """
-        from nmfcli.report.model.rank_survey import errors_of
+        from nmfcli.report.model.rank_survey import errors_by_rank
         from nmfcli.report.rows import rows_of
         from nmfcli.runner.experiment import parse
         from nmfcli.runner.plan import make_plan
@@ -172,12 +172,12 @@ class _RankTrials:
             self._end_shard()
         rows = rows_of([finished.manifest], self.store)
         self.rows.extend(rows)
-        return errors_of(rows)
+        return errors_by_rank(rows)
 
     def try_ranks_while_they_help(self) -> None:
         from nmfcli.selection import rank_choice
 
-        rank_choice.search(self.try_ranks, rank_choice.rank_limit(self.data), self.noise_share)
+        rank_choice.search_ranks(self.try_ranks, rank_choice.rank_limit(self.data), self.noise_share)
 
     def _end_shard(self) -> NoReturn:
         """Print the counts of this shard's tasks, and end the command."""
@@ -189,9 +189,9 @@ class _RankTrials:
         raise typer.Exit(exit_code)
 
     def print_notes(self) -> None:
-        from nmfcli.report import wording
+        from nmfcli.report.notes import failure_notes, fit_notes
 
-        for note in [*wording.fit_notes(self.rows), *wording.failure_notes(self.tally.causes)]:
+        for note in [*fit_notes(self.rows), *failure_notes(self.tally.causes)]:
             output.message(note)
         output.message(f"tasks: {self.tally}")
 
@@ -253,11 +253,11 @@ def _write_folder(
     folder: Path, survey: "Survey", data: "Dataset", earlier_matrices: list[Path], outputs: "Outputs"
 ) -> None:
     """Write the page, the clusters and the consensus matrices. Remove an earlier run's matrices for other ranks."""
-    from nmfcli.report import formats
-    from nmfcli.report.model.components import numbered
+    from nmfcli.report.formats.html import page
+    from nmfcli.report.model.components import names_or_numbers
 
-    outputs.write(folder / "rank.html", formats.page(survey.document()))
-    sample_names = numbered(data.sample_names, len(data))
+    outputs.write(folder / "rank.html", page(survey.document()))
+    sample_names = names_or_numbers(data.sample_names, len(data))
     outputs.write(folder / "clusters.csv", csv_text(survey.clusters(sample_names)))
     matrices = set()
     if survey.starts_differ:

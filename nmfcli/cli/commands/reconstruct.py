@@ -59,17 +59,17 @@ def reconstruct(
     from nmfcli.core.arrays import dense
     from nmfcli.models.model import load_model
     from nmfcli.outputs import Outputs
-    from nmfcli.report.model.reconstructions import destination
+    from nmfcli.report.model.reconstructions import reconstruction_writer
 
     device = available_device(device)
     model = load_model(model_path)
     factorization = model.factorization("reconstruct samples")
     outputs = Outputs("reconstruct", force)
-    write = destination(path, model.about.layout, outputs)
-    outputs.require([model_path, *input_paths(typed, *inputs)])
+    write = reconstruction_writer(path, model.about.layout, outputs)
+    outputs.require_harmless([model_path, *input_paths(typed, *inputs)])
 
     data = model.read(inputs, ReadOptions.of({"missing": "ignore"} | typed))
-    outputs.require(data.inputs, model.about.inputs)
+    outputs.require_harmless(data.inputs, model.about.inputs)
     with devices.using(device), model.applying():
         fitted = factorization.reconstruct(data)
         observed = dense(data.samples)

@@ -9,7 +9,7 @@ import typer
 
 from nmfcli.cli import output
 from nmfcli.cli.flags import DEFAULT_RESULTS, Force, Json
-from nmfcli.core.errors import unknown
+from nmfcli.core.errors import unknown_name_error
 from nmfcli.core.text import printable
 
 if TYPE_CHECKING:
@@ -21,9 +21,7 @@ COMMA_BEFORE_RENAMING = re.compile(r",(?=[^,]*=)")  # a comma that METHOD= follo
 
 
 def report(
-    folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="The folder that holds the results.")
-    ] = DEFAULT_RESULTS,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that holds the results.")] = DEFAULT_RESULTS,
     formats: Annotated[
         str | None,
         typer.Option(
@@ -84,7 +82,7 @@ def _parse_formats(text: str) -> list[str]:
     names = [name.strip().lower() for name in text.split(",")]
     for name in names:
         if name not in allowed_names:
-            raise unknown("format", name, allowed_names)
+            raise unknown_name_error("format", name, allowed_names)
     if "all" in names:
         return list(FORMATS)
     return [name for name in FORMATS if name in names]
@@ -92,7 +90,7 @@ def _parse_formats(text: str) -> list[str]:
 
 def _selected_results(folder: Path, only: list[str], rename: list[str]) -> "Results":
     """Return the results in the folder, after applying the comma-separated lists of --only and --rename."""
-    from nmfcli.report.filtering import selected
+    from nmfcli.report.filtering import filter_and_rename
     from nmfcli.report.gather import gather
 
     shown_methods = []
@@ -101,13 +99,13 @@ def _selected_results(folder: Path, only: list[str], rename: list[str]) -> "Resu
     renamings = []
     for text in rename:
         renamings += COMMA_BEFORE_RENAMING.split(text)
-    return selected(gather(folder), shown_methods, renamings)
+    return filter_and_rename(gather(folder), shown_methods, renamings)
 
 
 def _print_results(results: "Results", as_json: bool) -> None:
     """Print the verdict, the tables of scores and any notes."""
     from nmfcli.cli.score_tables import print_rows
-    from nmfcli.report.compose import parts_of
+    from nmfcli.report.parts import parts_of
     from nmfcli.report.tables.verdict import opening
 
     tables = []

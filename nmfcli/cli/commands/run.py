@@ -68,7 +68,7 @@ def run(
     use_one_thread()
     from nmfcli.cli.score_tables import print_run
     from nmfcli.report.rows import rows_of
-    from nmfcli.runner.experiment import blaming
+    from nmfcli.runner.experiment import error_prefix
 
     launcher = Launcher(
         backend=backend,
@@ -88,7 +88,7 @@ def run(
         plan, store = _plan_from_snapshot(path, out, repeats, skip_unavailable)
     else:
         plan, store = plan_experiment_file(path, out, repeats, skip_unavailable)
-    with blaming(path):
+    with error_prefix(path):
         _require_valid_sections(plan.experiment)
         targets = _targets_to_check(plan.experiment, check)
 
@@ -108,10 +108,10 @@ def _plan_from_snapshot(
     path: Path, out: Path | None, repeats: int | None, skip_unavailable: bool
 ) -> tuple["Plan", "Store"]:
     """Return the plan and the store for a Slurm job, whose script sends the experiment as it was submitted to stdin."""
-    from nmfcli.runner.slurm.snapshot import thawed
+    from nmfcli.runner.slurm.snapshot import plan_from_snapshot
     from nmfcli.runner.store import Store
 
-    plan = thawed(sys.stdin.read(), path, repeats, skip_unavailable)
+    plan = plan_from_snapshot(sys.stdin.read(), path, repeats, skip_unavailable)
     return plan, Store(out or DEFAULT_RESULTS)
 
 

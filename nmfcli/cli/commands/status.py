@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def status(
     path: Annotated[
-        Path, typer.Argument(metavar="[EXPERIMENT.yaml|DIR]", help="An experiment file, or a folder of results.")
+        Path, typer.Argument(metavar="EXPERIMENT.yaml|DIR", help="An experiment file, or a folder of results.")
     ] = DEFAULT_RESULTS,
     out: ResultsFolder = None,
     repeats: Repeats = None,
@@ -34,18 +34,18 @@ def status(
       nmf status results
     """
     from nmfcli.report.gather import runs_in
-    from nmfcli.report.wording import failure_notes
-    from nmfcli.runner.plan import keys
+    from nmfcli.report.notes import failure_notes
+    from nmfcli.runner.plan import task_keys
 
     if _names_folder(path):
         if out or repeats or skip_unavailable:
             raise InputError("--out, --repeats and --skip-unavailable are for an experiment file, not for a folder")
         store, runs, _ = runs_in(path)
-        task_keys = _task_keys(runs)
+        keys = _task_keys(runs)
     else:
         plan, store = plan_experiment_file(path, out, repeats, skip_unavailable)
-        task_keys = keys(plan.jobs())
-    counts, failures = store.status(task_keys)
+        keys = task_keys(plan.jobs())
+    counts, failures = store.status(keys)
 
     if as_json:
         output.document(counts | {"failures": _failures_by_cause(failures)})
@@ -63,11 +63,11 @@ def _names_folder(path: Path) -> bool:
 
 
 def _task_keys(runs: list["Manifest"]) -> list[str]:
-    task_keys: list[str] = []
+    keys: list[str] = []
     for run in runs:
         for config in run.configurations:
-            task_keys.extend(config.tasks)
-    return task_keys
+            keys.extend(config.tasks)
+    return keys
 
 
 def _failures_by_cause(failures: list["Failure"]) -> list[dict[str, Any]]:

@@ -74,11 +74,11 @@ def transform(
     device = available_device(device)
     suffix = path.suffix.lower() if path else ".csv"
     outputs = _declare_output(path, force)
-    outputs.require([model_path, *input_paths(typed, *inputs)])
+    outputs.require_harmless([model_path, *input_paths(typed, *inputs)])
 
     model = load_model(model_path)
     data = model.read(inputs, ReadOptions.of(typed), labelled=suffix == ".h5ad")
-    outputs.require(data.inputs, model.about.inputs)
+    outputs.require_harmless(data.inputs, model.about.inputs)
     bytes_per_value = BYTES_PER_CSV_CELL if suffix == ".csv" else BYTES_PER_NUMBER
     encoded = _encode(model, data, units, typed.get("encoder"), device, bytes_per_value)
     output.message(_description(model, encoded))

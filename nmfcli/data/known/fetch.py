@@ -8,7 +8,7 @@ from typing import Any
 
 from nmfcli.core import environment
 from nmfcli.core.errors import InputError, Unavailable
-from nmfcli.core.files import walk
+from nmfcli.core.files import walk_files
 from nmfcli.core.progress import log
 from nmfcli.data.known import KnownSet
 
@@ -19,7 +19,7 @@ def find(pattern: str, folder: Path | None) -> Path | None:
     """Return the least deep file below `folder` whose name matches, or else such a folder, or else None."""
     if folder is None or not folder.is_dir():
         return None
-    files = list(walk(folder))
+    files = list(walk_files(folder))
     subfolders: set[Path] = set()
     for file in files:
         subfolders |= {parent for parent in file.parents if parent.is_relative_to(folder)}
@@ -46,7 +46,7 @@ def obtain(known: KnownSet) -> Path:
         paths.append(path)
         if path.exists() and (sha256 or _looks_genuine(path, path.suffix)):
             continue
-        if environment.offline():
+        if environment.is_offline():
             raise Unavailable(f"{known.name} is not here, and NMF_OFFLINE forbids downloading it.\n{advice}")
         try:
             _download(address, sha256, path)

@@ -12,8 +12,8 @@ from natsort import natsorted
 
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
-from nmfcli.core.params import pair
-from nmfcli.data.dataset import Dataset, Layout, build
+from nmfcli.core.params import parse_pair
+from nmfcli.data.dataset import Dataset, Layout, build_dataset
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.cells.stored_splits import read_split
 from nmfcli.reading.containers import Member, members
@@ -86,7 +86,7 @@ def digits(options: ReadOptions) -> Dataset:
     from sklearn.datasets import load_digits
 
     samples, labels = load_digits(return_X_y=True)
-    data = build(samples.astype(np.float32), labels, layout=Layout(64, (8, 8)))
+    data = build_dataset(samples.astype(np.float32), labels, layout=Layout(64, (8, 8)))
     return images.resized(data, options.image_size("8x8"))
 
 
@@ -136,7 +136,7 @@ def _read_ar_matrix(path: Path, options: ReadOptions) -> tuple[Dataset, Array]:
     features = data.layout.features
     shape = AR_SHAPE_BY_PIXELS.get(features, data.layout.shape)
     if options.shape:
-        shape = pair(options.shape, "shape")
+        shape = parse_pair(options.shape, "shape")
     if shape is None or shape[0] * shape[1] != features:
         raise InputError(f"the images in {path} have {features:,} pixels; give their shape, such as --shape 42x30")
     data = replace(data, layout=replace(data.layout, shape=shape))
@@ -169,7 +169,7 @@ def _stack(pictures: list[images.Picture]) -> Array:
 def _image_set(stack: Array, names: Sequence[str], labels: Sequence[str]) -> Dataset:
     count, height, width = stack.shape
     layout = Layout(height * width, (height, width))
-    return build(stack.reshape(count, -1), labels, layout=layout, sample_names=tuple(names))
+    return build_dataset(stack.reshape(count, -1), labels, layout=layout, sample_names=tuple(names))
 
 
 def _require_original_pixels(name: str, path: Path, pixels: Array) -> None:

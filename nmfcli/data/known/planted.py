@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data.dataset import Dataset, Layout, Truth
 
 GAMMA_SHAPE = 0.5  # of a mixture's factors. Below 1, many entries are near 0, which makes the factors identifiable
@@ -170,5 +170,5 @@ def first_draw(name: str) -> Dataset:
 
 def redrawn(data: Dataset, name: str, seed: tuple[object, ...]) -> Dataset:
     """Return the data with the samples and the truth of another draw of the known set `name`."""
-    planted = draw(DESIGNS[name], stream("planted", name, *seed))
+    planted = draw(DESIGNS[name], random_stream("planted", name, *seed))
     return replace(data, samples=planted.samples, truth=Truth(planted.basis, planted.codes, name))

@@ -33,8 +33,8 @@ READERS: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
 
 def read(name: str, source: Path | None, options: ReadOptions) -> Dataset:
     """Return a known set, read from `source` or else from the files that `fetch.obtain` gives."""
-    if options.given and (name in PLANTED or name in TABLE_READERS):
-        option = next(iter(options.given))
+    if options.specified and (name in PLANTED or name in TABLE_READERS):
+        option = next(iter(options.specified))
         raise InputError(f"{name} is a table of fixed size, so it takes no {flag(option)}")
     if name in PLANTED:
         if source:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import digest, digest_arrays, stream
+from nmfcli.core.hashing import digest, digest_arrays, random_stream
 from nmfcli.core.text import read_text
 from nmfcli.data.dataset import Clip, Dataset, Videos
 from nmfcli.data.known.fetch import find
@@ -95,7 +95,7 @@ def composed(actions: Dataset) -> Dataset:
     for person in actions.group_names:
         for action_names in classes * CHAINS_PER_CLASS:
             number = len(chains)
-            rng = stream("weizmann-composed", number)
+            rng = random_stream("weizmann-composed", number)
             choices = [takes[person, action] for action in action_names]
             chains[f"{person}_{number + 1}"] = _store_chain(choices, rng)
             labels.append("-".join(action_names))

@@ -10,7 +10,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, dense
 from nmfcli.core.errors import FitError
-from nmfcli.core.params import Param, open_param
+from nmfcli.core.params import Param, unchecked_param
 from nmfcli.methods.method import Method
 from nmfcli.solvers.frobenius import squared_error
 from nmfcli.solvers.problem import Iterate, Problem
@@ -70,7 +70,7 @@ def from_python(function: Callable[..., Any], file: Path) -> Method:
     arguments = list(inspect.signature(function).parameters.values())[3:]
     labels_argument = next((argument for argument in arguments if argument.name == "labels"), None)
     params = [
-        open_param(argument.name, argument.default)
+        unchecked_param(argument.name, argument.default)
         for argument in arguments
         if argument is not labels_argument and is_plain(argument.default)
     ]

@@ -14,7 +14,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix, narrow_indices
 from nmfcli.core.errors import FitError, InputError
-from nmfcli.core.params import open_param
+from nmfcli.core.params import unchecked_param
 from nmfcli.methods.method import Control
 from nmfcli.methods.outside.function import checked_factor, is_plain
 from nmfcli.solvers.training import Training
@@ -104,7 +104,7 @@ def from_class(reference: str) -> Control:
     is_supervised = hasattr(example, "__sklearn_tags__") and get_tags(example).target_tags.required
     package = reference.partition(".")[0]
     params = [
-        open_param(name, argument.default)
+        unchecked_param(name, argument.default)
         for name, argument in arguments.items()
         if name not in OUR_ARGUMENTS and is_plain(argument.default)
     ]

@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
-from nmfcli.core.hashing import digest, stream
+from nmfcli.core.hashing import digest, random_stream
 from nmfcli.core.serialization import stored
-from nmfcli.data.dataset import HIDDEN, Dataset, Sequences, Videos
+from nmfcli.data.dataset import Dataset, Sequences, Videos
+from nmfcli.data.labels import HIDDEN
 from nmfcli.learners.classifiers import Classifier
 from nmfcli.learners.encoders import NON_NEGATIVE, Encoder
 from nmfcli.methods.method import Control, Method
 from nmfcli.options.fitting import Recipe, ScoringOptions
 from nmfcli.pipelines.base import Fitted, FrontEnd, Seed
-from nmfcli.pipelines.matrix import Classifying, classifier_for
+from nmfcli.pipelines.matrix import Classifying, train_classifier
 from nmfcli.pipelines.representation import Representation, represent
 from nmfcli.pipelines.video import descriptors
 from nmfcli.pipelines.video.frame_rate import resampling_key
@@ -32,7 +33,7 @@ WIDE_BOX_ZOOM = 1.4  # how much larger a complex action's box is taken to be tha
 def step_features(data: Dataset, saliency: bool | None, fps: float | None) -> list[Array]:
     """Return a steps × features array for each sample: a sequence's rows, or a video's descriptors."""
     if isinstance(data, Sequences):
-        return data.cut(data.steps.samples)
+        return data.split_by_sequence(data.steps.samples)
     assert isinstance(data, Videos)
     return descriptors.descriptors(data.clips, saliency is not False, fps)
 
@@ -68,7 +69,7 @@ def resampling_digests(data: Dataset, fps: float | None) -> list[str]:
     return [digest(keys)]
 
 
-def parts_of(data: Dataset) -> Array | None:
+def step_labels_of(data: Dataset) -> Array | None:
     """Return each step's label, which is its simple action, or None unless these are sequences with such labels."""
     if not isinstance(data, Sequences):
         return None
@@ -116,7 +117,7 @@ def represent_frames(
 ) -> Representation:
     """Fit the method to the steps in a random stretch of each clip. A step has its clip's label."""
     clips = augmented_features(train, recipe, as_parts)
-    rng = stream("frames", *seed)
+    rng = random_stream("frames", *seed)
     share = min(1, MAX_FIT_STEPS / sum(len(clip) for clip in clips))
     stretches = []
     for clip in clips:
@@ -169,11 +170,11 @@ def fit_clips(method: Method | Control, recipe: Recipe, train: Dataset, seed: Se
 
     def predictor(scoring: ScoringOptions) -> ClipModel:
         coder, step_codes, pooled = encoded_by(scoring.encoder)
-        step_labels = parts_of(train)
+        step_labels = step_labels_of(train)
         step_classifier = None
         if step_labels is not None:
-            step_classifier = classifier_for(coder.compress(np.concatenate(step_codes)), step_labels, scoring)
-        classifier = classifier_for(pooled, augmented_labels(train, len(pooled)), scoring)
+            step_classifier = train_classifier(coder.compress(np.concatenate(step_codes)), step_labels, scoring)
+        classifier = train_classifier(pooled, augmented_labels(train, len(pooled)), scoring)
         return ClipModel(classifier, representation.basis, representation.coefficients, coder, step_classifier)
 
     def codes() -> Array:

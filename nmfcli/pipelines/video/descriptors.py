@@ -52,7 +52,7 @@ def descriptors(clips: tuple[Clip, ...], salient: bool, fps: float | None = None
         pool = ThreadPoolExecutor(allowed_cpus())
         try:
             with threadpool_limits(1), track("describing clips", len(uncached)) as advance:
-                results = pool.map(lambda clip: compute(clip, salient, fps, zoom), uncached)
+                results = pool.map(lambda clip: compute_descriptors(clip, salient, fps, zoom), uncached)
                 for clip, rows in zip(uncached, results, strict=True):
                     cache.put(keys[clip], rows)
                     by_clip[clip] = rows
@@ -68,7 +68,7 @@ def _cache_key(clip: Clip, salient: bool, fps: float | None, zoom: float) -> str
     return digest("descriptors", *variant, clip.digest, has_box, *resampling_key(clip, fps))
 
 
-def compute(clip: Clip, salient: bool, fps: float | None = None, zoom: float = 1) -> Array:
+def compute_descriptors(clip: Clip, salient: bool, fps: float | None = None, zoom: float = 1) -> Array:
     """Return the clip's descriptors as steps × LENGTH, with `fps` steps a second.
 
     With `salient`, they describe a box that is `zoom` times as wide and high as the motion needs. Without it, they

@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import FIGURE, MASK
+from nmfcli.core.files import FIGURE_SOFTWARE, MASK_SOFTWARE
 from nmfcli.core.progress import log
 from nmfcli.options.reading import ReadOptions
 from nmfcli.outputs import Outputs
@@ -60,7 +60,7 @@ def write_masks(source: Path, folder: Path, options: ReadOptions, outputs: Outpu
     earlier_paths = outputs.add_series(folder, "masks")
     with members(source) as all_files:
         files = _files_of_only_clip(source, all_files, options)
-        outputs.require([file.path or source for file in files])
+        outputs.require_harmless([file.path or source for file in files])
         folder.parent.mkdir(parents=True, exist_ok=True)
         pngs, stills = _masks_and_stills(videos.decode(files, videos.white_levels([files], {})))
     paths = [folder / f"{number:06}.png" for number in range(1, len(pngs) + 1)]
@@ -76,7 +76,7 @@ def _files_of_only_clip(source: Path, files: list[Member], options: ReadOptions)
 
     Masks and figures that nmf wrote beside the clip don't count.
     """
-    users_files = [file for file in files if images.maker(file) not in (MASK, FIGURE)]
+    users_files = [file for file in files if images.maker(file) not in (MASK_SOFTWARE, FIGURE_SOFTWARE)]
     if not all(file.hidden for file in users_files):
         files = users_files
     clips = collection.clip_sources(source, collection.without_dropped(source, files, options), options)
@@ -114,7 +114,7 @@ def _png(mask: Array, height: int, width: int) -> bytes:
     enlarged = cv2.resize(mask.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_LINEAR)
     black_and_white = (enlarged > 127).astype(np.uint8) * 255
     metadata = PngInfo()
-    metadata.add_text("Software", MASK)
+    metadata.add_text("Software", MASK_SOFTWARE)
     file = io.BytesIO()
     Image.fromarray(black_and_white).save(file, "PNG", pnginfo=metadata, compress_level=1)
     return file.getvalue()

@@ -9,7 +9,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.core.params import Param
 from nmfcli.core.serialization import stored
 from nmfcli.data.dataset import Dataset, Sequences, Videos
@@ -174,7 +174,7 @@ def _default_segment_length(train: Dataset) -> int:
 
 def _train_memory(sequences: list[Array], labels: Array, params: Mapping[str, Any], seed: Seed) -> Lstm | OrderBlind:
     if params["memory"] == "lstm":
-        return train_lstm(sequences, labels, params["hidden"], params["steps"], stream("lstm", *seed))
+        return train_lstm(sequences, labels, params["hidden"], params["steps"], random_stream("lstm", *seed))
     return OrderBlind(logistic(means_and_peaks(sequences), labels))
 
 
@@ -195,7 +195,7 @@ def _have_same_features(first: Dataset, second: Dataset) -> bool:
     if first.kind != second.kind or first.rows.layout.features != second.rows.layout.features:
         return False
     if isinstance(first, Videos) and isinstance(second, Videos):
-        return first.masks == second.masks
+        return first.has_masks == second.has_masks
     return True
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.methods import lwnmf
 from nmfcli.methods.fitting import factorize
 from nmfcli.options.fitting import SolverOptions
@@ -60,16 +60,16 @@ def _separate(frames: Array, last_background: Array | None) -> Window:
     """
     values = frames.astype(np.float32)
     backgrounds = np.broadcast_to(_first_background(values, last_background), values.shape)
-    masks = detect(values, backgrounds)
+    masks = foreground_masks(values, backgrounds)
     rank = min(BACKGROUND_RANK, len(values))
     for _ in range(FIT_ROUNDS):
         is_covered = np.array([_dilated(mask.view(np.uint8), side=5) for mask in masks], bool)
         samples = np.where(is_covered, backgrounds, values).reshape(len(values), -1)
         if not samples.any():
             break
-        fit = factorize(lwnmf.METHOD, Training(samples), rank, {}, SOLVING, stream("saliency"))
+        fit = factorize(lwnmf.METHOD, Training(samples), rank, {}, SOLVING, random_stream("saliency"))
         backgrounds = (fit.coefficients.astype(np.float32) @ fit.basis).reshape(values.shape)
-        masks = detect(values, backgrounds)
+        masks = foreground_masks(values, backgrounds)
     return Window(frames, backgrounds, masks)
 
 
@@ -112,7 +112,7 @@ def _remove_ghosts(background: Array, frame: Array, threshold: float) -> None:
     Where the two differ, the object is in whichever of them has the edges along that region's outline.
     """
     cv2 = opencv()
-    mask = clean(np.abs(frame - background) > threshold).astype(np.uint8)
+    mask = clean_mask(np.abs(frame - background) > threshold).astype(np.uint8)
     region_count, regions = cv2.connectedComponents(_dilated(mask, side=3))
     is_outline = _edges(mask) > 0
     background_edges = np.bincount(regions[is_outline], _edges(background)[is_outline], region_count)
@@ -122,11 +122,11 @@ def _remove_ghosts(background: Array, frame: Array, threshold: float) -> None:
     np.copyto(background, frame, where=is_ghost[regions])
 
 
-def detect(frames: Array, backgrounds: Array) -> Array:
+def foreground_masks(frames: Array, backgrounds: Array) -> Array:
     """Return each frame's mask, which is true where the frame differs clearly from its background."""
     residual = np.abs(frames - backgrounds)
     raw_masks = residual > _threshold(residual)
-    return np.array([clean(mask) for mask in raw_masks])
+    return np.array([clean_mask(mask) for mask in raw_masks])
 
 
 def _threshold(residual: Array) -> float:
@@ -138,7 +138,7 @@ def _threshold(residual: Array) -> float:
     return max(MIN_THRESHOLD, noise_level, OTSU_SHARE * float(otsu_level))
 
 
-def clean(mask: Array) -> Array:
+def clean_mask(mask: Array) -> Array:
     """Return the mask without specks, and with its gaps closed."""
     cv2 = opencv()
     median_side = _filter_side(len(mask) / 120)

@@ -7,14 +7,14 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, require_extra
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset, Sequences
 from nmfcli.learners.folds import folds
 from nmfcli.learners.kernel import KernelRidge, kernel_ridge
 from nmfcli.options.reading import ReadOptions
 from nmfcli.pipelines.base import Seed
-from nmfcli.pipelines.video.clips import augmented_labels, parts_of
+from nmfcli.pipelines.video.clips import augmented_labels, step_labels_of
 from nmfcli.pipelines.video.pooling import segment_starts
 
 DATA_KINDS = ("video", "sequences")  # what PTL-LTM takes, both as simple and as complex actions
@@ -28,7 +28,7 @@ def load_simple_set(params: Mapping[str, Any]) -> Dataset | None:
     if name == "none":
         return None
     simple_set = sources.find(name, ReadOptions())
-    has_labels = simple_set.labels is not None or parts_of(simple_set) is not None
+    has_labels = simple_set.labels is not None or step_labels_of(simple_set) is not None
     if simple_set.kind not in DATA_KINDS or not has_labels:
         raise InputError(f"simple={name} must name labelled video clips or sequences")
     return simple_set
@@ -57,21 +57,21 @@ def source_of_simple_actions(params: Mapping[str, Any], train: Dataset) -> Datas
 
 def simple_action_names(source: Dataset) -> tuple[str, ...]:
     """Return the names of the steps' classes if the steps are labelled, or else those of the clips' classes."""
-    if parts_of(source) is None:
+    if step_labels_of(source) is None:
         return source.class_names
     return source.rows.class_names
 
 
 def _segment_labels(source: Dataset, segments: list[Array], length: int) -> Array:
     """Return each segment's simple action: the label of its middle step if steps are labelled, or else its clip's."""
-    step_labels = parts_of(source)
+    step_labels = step_labels_of(source)
     if step_labels is None:
         clip_labels = augmented_labels(source, len(segments))
         assert clip_labels is not None
         return np.repeat(clip_labels, [len(clip) for clip in segments])
     assert isinstance(source, Sequences)
     labels = []
-    for sequence in source.cut(step_labels):
+    for sequence in source.split_by_sequence(step_labels):
         starts = np.array(segment_starts(len(sequence), length))
         middles = starts + min(length, len(sequence)) // 2
         labels.append(sequence[middles])
@@ -106,7 +106,7 @@ def fit_simple_classifiers(
         is_used = np.isin(clip_of_row, clips) & is_labelled
         if set(labels[is_used]) != set(labels[is_labelled]):
             return None
-        return kernel_ridge(rows[is_used], labels[is_used], stream("landmarks", *seed))
+        return kernel_ridge(rows[is_used], labels[is_used], random_stream("landmarks", *seed))
 
     full = trained_on(np.arange(len(source)))
     assert full
@@ -114,7 +114,7 @@ def fit_simple_classifiers(
     source_identities = _identities(source)
     train_identities = _identities(train)
     strata = np.zeros(len(source), int) if source.labels is None else source.labels
-    for seen_clips, unseen_clips in folds(strata, source.groups, MAX_FOLDS, stream("transfer", *seed)):
+    for seen_clips, unseen_clips in folds(strata, source.groups, MAX_FOLDS, random_stream("transfer", *seed)):
         unseen = set().union(*(source_identities[i] for i in unseen_clips))
         served_clips = [i for i, identity in enumerate(train_identities) if identity & unseen]
         if not served_clips:

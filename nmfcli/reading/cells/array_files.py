@@ -12,8 +12,8 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, Matrix
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import npy_header
-from nmfcli.core.text import inner_suffix, is_compressed, opened, read_bytes
+from nmfcli.core.files import read_npy_header
+from nmfcli.core.text import format_suffix, is_compressed, open_binary, read_bytes
 from nmfcli.reading.cells import matlab
 from nmfcli.reading.cells.parsing import MOST_AXES, parsing
 
@@ -25,7 +25,7 @@ Arrays = dict[str, Any]  # by name. What can't be read is the error to raise for
 
 
 def knows(path: Path) -> bool:
-    return inner_suffix(path) in SUFFIXES or is_idx(path)
+    return format_suffix(path) in SUFFIXES or is_idx(path)
 
 
 def is_idx(path: Path) -> bool:
@@ -36,14 +36,14 @@ def is_idx(path: Path) -> bool:
 
 def variables(path: Path) -> Arrays:
     """Return the file's arrays, with the axes that its maker saw."""
-    suffix = inner_suffix(path)
+    suffix = format_suffix(path)
     with parsing(path, f"a {suffix} file" if suffix in SUFFIXES else "an idx file"):
         if suffix == ".mat":
             return matlab.variables(path)
         if suffix == ".npz":
             return _npz(path)
         if suffix == ".npy":
-            with opened(path) as file:
+            with open_binary(path) as file:
                 return {ONLY_ARRAY: _npy(file, str(path), None if is_compressed(path) else path)}
         if suffix == ".mtx":
             return {ONLY_ARRAY: matrix_market(path)}
@@ -65,7 +65,7 @@ def is_numeric(value: Any) -> bool:
 
 def _npy(file: IO[bytes], source: str, path: Path | None = None) -> Array | InputError:
     """Read the array, or map it from `path` if it is large."""
-    shape, _, dtype = npy_header(file)
+    shape, _, dtype = read_npy_header(file)
     if dtype.hasobject:
         return InputError(
             f"{source} holds Python objects, which need pickle; save it with astype(float) or astype(str)"
@@ -79,7 +79,7 @@ def _npy(file: IO[bytes], source: str, path: Path | None = None) -> Array | Inpu
 
 
 def _npz(path: Path) -> Arrays:
-    with opened(path) as file, zipfile.ZipFile(file) as archive:
+    with open_binary(path) as file, zipfile.ZipFile(file) as archive:
         arrays = {}
         for name in archive.namelist():
             arrays[name.removesuffix(".npy")] = _npy(archive.open(name), f"{name} in {path}")
@@ -96,7 +96,7 @@ def matrix_market(path: Path) -> Matrix:
 
     rows, columns, entries = scipy.io.mminfo(io.BytesIO(read_bytes(path, MATRIX_MARKET_HEAD)))[:3]
     limits.require_memory(24 * (rows + columns + entries), str(path))
-    return scipy.io.mmread(opened(path) if is_compressed(path) else path)
+    return scipy.io.mmread(open_binary(path) if is_compressed(path) else path)
 
 
 def _idx(path: Path) -> Array:

@@ -10,9 +10,9 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import inner_suffix
+from nmfcli.core.text import format_suffix
 from nmfcli.data.dataset import Layout, scene_of
-from nmfcli.options.reading import ReadOptions, items
+from nmfcli.options.reading import ReadOptions, comma_items
 from nmfcli.reading import words
 from nmfcli.reading.cells.array_files import ONLY_ARRAY, Arrays, is_idx, is_numeric, named, variables
 from nmfcli.reading.cells.parsing import floats
@@ -135,8 +135,8 @@ def _table(path: Path, arrays: Arrays, data_name: str, side: str = "") -> Table:
         beside=beside,
         stated={role: name for role, name in stated.items() if name},
         side=side,
-        matlab=inner_suffix(path) == ".mat",
-        scene=_stated_scene(arrays, data_name, by_columns=inner_suffix(path) == ".mat"),
+        matlab=format_suffix(path) == ".mat",
+        scene=_stated_scene(arrays, data_name, by_columns=format_suffix(path) == ".mat"),
     )
     if len(_matrices(arrays)) > 1 and not side:
         table = table.noting(f"data from {data_name}")
@@ -156,7 +156,7 @@ def _stated_scene(arrays: Arrays, data_name: str, by_columns: bool) -> Array | N
 
 def _with_unnamed_labels(table: Table, options: ReadOptions) -> Table:
     """State as the labels the one array of class numbers that has a value for each sample. Copies count once."""
-    taken = {options.groups, options.names, options.sequences, options.parts, *items(options.drop)}
+    taken = {options.groups, options.names, options.sequences, options.parts, *comma_items(options.drop)}
     counts = _possible_sample_counts(table, options)
     names_by_content: dict[bytes, str] = {}
     for name, array in table.beside.items():

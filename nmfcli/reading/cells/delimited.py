@@ -11,7 +11,7 @@ from typing import Any
 
 from nmfcli.core import limits
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import inner_suffix, is_compressed, read_bytes, read_decoded
+from nmfcli.core.text import format_suffix, is_compressed, read_bytes, read_decoded
 from nmfcli.data.dataset import Layout
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.cells import dialect
@@ -35,7 +35,7 @@ def knows(path: Path) -> bool:
     """Tell whether the file is plain text."""
     start = read_bytes(path, SIGNATURE_BYTES)
     is_text = start.startswith(WIDE_MARKS) or not CONTROL_BYTE.search(start)
-    return is_text and inner_suffix(path) not in OTHER_TEXTS
+    return is_text and format_suffix(path) not in OTHER_TEXTS
 
 
 def _without_padding(text: str) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import read_text
-from nmfcli.data.dataset import Layout, spelt
+from nmfcli.data.dataset import Layout
+from nmfcli.data.labels import as_strings
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.cells import delimited
 from nmfcli.reading.cells.dialect import lines_of
@@ -19,7 +20,7 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
     genes, samples, gene_columns, sample_rows = _counts(path, options)
     written = replace(options.only("encoding", "decimal"), rows="3-", delimiter="tab")
     (cells,) = delimited.read(path, written)
-    names = spelt(cells.cells(0))[1:]
+    names = as_strings(cells.cells(0))[1:]
     while names and not names[-1]:
         names.pop()
     headings = list(cells.first_row)
@@ -35,7 +36,7 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
     for row, name in enumerate(names[:sample_rows], 1):
         described = cells.rows(slice(row, row + 1))
         values = [described.cells(column)[0] for column in range(first_sample, len(headings))]
-        beside[name] = np.array(spelt(values), object)
+        beside[name] = np.array(as_strings(values), object)
     beside["sample"] = np.array(headings[first_sample:], object)
     beside["gene"] = np.array(names[sample_rows:], object)
     matrix = cells.values[1 + sample_rows : 1 + len(names), first_sample : len(headings)]

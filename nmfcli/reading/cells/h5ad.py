@@ -8,7 +8,7 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError, require_extra
-from nmfcli.core.text import opened
+from nmfcli.core.text import open_binary
 from nmfcli.data.dataset import Layout
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.cells.parsing import floats, parsing
@@ -20,7 +20,7 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
     import anndata
 
     limits.require_memory(2 * path.stat().st_size, str(path))
-    with parsing(path, "AnnData"), opened(path) as file:
+    with parsing(path, "AnnData"), open_binary(path) as file:
         content = anndata.read_h5ad(file)
     matrices = _matrices(content)
     remembered = like.reading.get("variable") if like else None

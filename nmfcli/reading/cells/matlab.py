@@ -10,7 +10,7 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import opened
+from nmfcli.core.text import open_binary
 
 MOST_VIEWS = 64  # a longer cell array has a cell for each sample
 HDF5_VERSION = 2  # SciPy's number for MATLAB's v7.3
@@ -19,7 +19,7 @@ HDF5_VERSION = 2  # SciPy's number for MATLAB's v7.3
 def variables(path: Path) -> dict[str, Any]:
     import scipy.io
 
-    with opened(path) as file:
+    with open_binary(path) as file:
         version = scipy.io.matlab.matfile_version(file)[0]
     contents = _hdf5(path) if version == HDF5_VERSION else _classic(path, version)
     return {name: part for top, value in contents for name, part in _parts(top, value)}
@@ -36,7 +36,7 @@ def _classic(path: Path, version: int) -> Iterator[tuple[str, Any]]:
     """One variable at a time, since SciPy names every object None and keeps only the last."""
     from scipy.io import loadmat, matlab, whosmat
 
-    with opened(path) as file:
+    with open_binary(path) as file:
         for top, part in matlab.varmats_from_mat(file) if version else [("", file)]:
             if top != "None":
                 sizes = [math.prod(shape) for _, shape, kind in whosmat(part) if kind != "sparse"]
@@ -77,7 +77,7 @@ def _hdf5(path: Path) -> Iterator[tuple[str, Any]]:
                 array[place] = value(name, item.file[array[place]])
         return array
 
-    with opened(path) as stored, h5py.File(stored) as file:
+    with open_binary(path) as stored, h5py.File(stored) as file:
         yield from ((name, value(name, item)) for name, item in file.items() if not name.startswith("#"))
 
 

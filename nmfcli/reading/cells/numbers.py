@@ -12,7 +12,7 @@ import numpy as np
 from nmfcli.core.arrays import Array
 from nmfcli.core.environment import allowed_cpus
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import spelt
+from nmfcli.data.labels import as_strings
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.table import Table
 
@@ -79,7 +79,7 @@ def numbers_and_text(cells: Array, mark: str) -> tuple[Array, Array]:
     if set(map(type, cells)) != {str}:
         typed = np.array([type(cell) in (int, float) for cell in cells], bool)
         numbers[typed] = cells[typed]
-        cells = np.array(spelt(np.where(typed, "", cells)), object)
+        cells = np.array(as_strings(np.where(typed, "", cells)), object)
     text = np.fromiter(map(str.strip, cells), object, len(cells))
     is_written_number, to_python = NOTATIONS[mark].fullmatch, TO_PYTHON[mark]
     for row in np.flatnonzero(np.isin(text.astype("U1"), FIRST_CHARACTERS)).tolist():
@@ -112,7 +112,7 @@ def table_of(source: str, first_number: int, first_row: Sequence[Any], frame: An
         text[column] = np.concatenate([first_text[column : column + 1], below])
     row_numbers = np.concatenate([[first_number], frame.index.to_numpy(int)])
     column_numbers = np.arange(1, len(numeric) + 1)
-    written = tuple(cell.strip() for cell in spelt(first_row))
+    written = tuple(cell.strip() for cell in as_strings(first_row))
     return Table(source, values, text=text, lines=(row_numbers, column_numbers), first_row=written)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from nmfcli.core import limits
 from nmfcli.core.arrays import Matrix, is_sparse
-from nmfcli.core.blocks import by_blocks
+from nmfcli.core.blocks import apply_by_blocks
 from nmfcli.core.errors import InputError
 
 MOST_AXES = 4  # images × height × width × colours
@@ -46,7 +46,7 @@ def floats(matrix: Any, source: object) -> Matrix:
         matrix.sum_duplicates()
         return matrix
     if matrix.dtype != dtype:
-        matrix = by_blocks(lambda rows: rows.astype(dtype), matrix)
+        matrix = apply_by_blocks(lambda rows: rows.astype(dtype), matrix)
     return np.atleast_2d(matrix)
 
 

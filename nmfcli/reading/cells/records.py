@@ -6,7 +6,7 @@ from statistics import median_high
 from typing import Any
 
 from nmfcli.core.text import counted
-from nmfcli.data.dataset import spelt
+from nmfcli.data.labels import as_strings
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.cells.numbers import is_number, starts_as_number
 from nmfcli.reading.words import ID, is_named
@@ -38,7 +38,7 @@ def records_of(rows: Sequence[Sequence[Any]], options: ReadOptions) -> list[Reco
     first, last = options.row_range()
     records = []
     for number, row in enumerate(rows[first - 1 : last], first):
-        cells = [cell.strip() for cell in spelt(row)]
+        cells = [cell.strip() for cell in as_strings(row)]
         if any(cells):
             records.append(Record(number, cells, row))
     return records

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import inner_name, inner_suffix
+from nmfcli.core.text import format_suffix, uncompressed_name
 from nmfcli.data.dataset import Layout
 from nmfcli.options.reading import ReadOptions
 from nmfcli.options.record import flag
@@ -31,7 +31,7 @@ class Reader:
 
 
 def suffixed(*suffixes: str) -> Callable[[Path], bool]:
-    return lambda path: inner_name(path).endswith(suffixes)
+    return lambda path: uncompressed_name(path).endswith(suffixes)
 
 
 READERS = (
@@ -49,7 +49,7 @@ READERS = (
 
 
 def read_file(path: Path, options: ReadOptions, like: Layout | None) -> list[Table]:
-    if inner_suffix(path) == ".cls":
+    if format_suffix(path) == ".cls":
         raise InputError(f"{path} is a CLS file, and this layout is not read as data; classes in one serve as --labels")
     for reader in READERS:
         if reader.knows(path):

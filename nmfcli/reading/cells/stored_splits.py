@@ -8,7 +8,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import inner_suffix
+from nmfcli.core.text import format_suffix
 from nmfcli.reading.cells.array_files import is_numeric, named, variables
 from nmfcli.reading.patterns import all_differ
 from nmfcli.reading.words import TEST, TRAIN
@@ -42,7 +42,7 @@ def _indices(array: Any, name: str, path: Path, samples: int) -> Array:
     numbers = np.ravel(array).astype(np.float64)
     if len(numbers) == samples > 2 and np.isin(numbers, (0, 1)).all():
         return np.flatnonzero(numbers)
-    first = int(inner_suffix(path) == ".mat")
+    first = int(format_suffix(path) == ".mat")
     rows = numbers - first
     is_index = (rows == np.round(rows)) & (rows >= 0) & (rows < samples)
     if not rows.size or not is_index.all():

@@ -12,10 +12,10 @@ import numpy as np
 
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, Matrix
-from nmfcli.core.errors import InputError, unknown
-from nmfcli.core.text import inner_name, opened, read_bytes, read_text
+from nmfcli.core.errors import InputError, unknown_name_error
+from nmfcli.core.text import open_binary, read_bytes, read_text, uncompressed_name
 from nmfcli.data.dataset import Layout
-from nmfcli.options.reading import ReadOptions, items
+from nmfcli.options.reading import ReadOptions, comma_items
 from nmfcli.reading.cells.array_files import matrix_market
 from nmfcli.reading.cells.parsing import floats, parsing
 from nmfcli.reading.table import Table
@@ -29,10 +29,10 @@ ALL_TYPES = "all"
 
 def _lists_beside(matrix: Path) -> dict[str, Path]:
     """Return the lists beside the matrix, by name. In GEO's copies, all names start with the sample's."""
-    prefix = inner_name(matrix).removesuffix(MATRIX)
+    prefix = uncompressed_name(matrix).removesuffix(MATRIX)
     lists = {}
     for file in sorted(matrix.parent.iterdir()):
-        name = Path(inner_name(file))
+        name = Path(uncompressed_name(file))
         if name.suffix in LIST_SUFFIXES and name.stem.startswith(prefix):
             lists[name.stem.removeprefix(prefix)] = file
     return lists
@@ -40,7 +40,7 @@ def _lists_beside(matrix: Path) -> dict[str, Path]:
 
 def knows(path: Path) -> bool:
     """Tell whether the file is a matrix.mtx with its lists."""
-    if not inner_name(path).endswith(MATRIX):
+    if not uncompressed_name(path).endswith(MATRIX):
         return False
     lists = _lists_beside(path)
     return "barcodes" in lists and ("features" in lists or "genes" in lists)
@@ -75,7 +75,7 @@ def knows_hdf5(path: Path) -> bool:
         return False
     import h5py
 
-    with parsing(path, "HDF5"), opened(path) as file, h5py.File(file) as content:
+    with parsing(path, "HDF5"), open_binary(path) as file, h5py.File(file) as content:
         return bool(_matrix_groups(content))
 
 
@@ -91,7 +91,7 @@ def read_hdf5(path: Path, options: ReadOptions, like: Layout | None = None) -> l
     import h5py
     from scipy.sparse import csc_array
 
-    with parsing(path, "a 10x file"), opened(path) as file, h5py.File(file) as content:
+    with parsing(path, "a 10x file"), open_binary(path) as file, h5py.File(file) as content:
         groups = _matrix_groups(content)
         group = content[_chosen_genome(groups, path, options, like)]
         limits.require_memory(32 * group["data"].size, str(path))
@@ -152,16 +152,16 @@ def _chosen_types(counts: Counter[str], source: str, options: ReadOptions, like:
     typed = options.variable
     if like and not typed:
         remembered = like.reading.get("variable")
-        if set(items(remembered)) & {*counts, ALL_TYPES}:
-            return [name for name in counts if name in items(remembered) or remembered == ALL_TYPES]
+        if set(comma_items(remembered)) & {*counts, ALL_TYPES}:
+            return [name for name in counts if name in comma_items(remembered) or remembered == ALL_TYPES]
         if like.features == counts.total():
             return list(counts)
     if typed == ALL_TYPES or (not typed and len(counts) == 1):
         return list(counts)
     if not typed and GENES not in counts:
         raise InputError(f"{source} has features of several types ({', '.join(counts)}); choose with --variable")
-    chosen = items(typed) or [GENES]
+    chosen = comma_items(typed) or [GENES]
     for name in chosen:
         if name not in counts:
-            raise unknown(f"type of feature in {source}", name, [*counts, ALL_TYPES])
+            raise unknown_name_error(f"type of feature in {source}", name, [*counts, ALL_TYPES])
     return chosen

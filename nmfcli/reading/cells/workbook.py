@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from nmfcli.core.errors import InputError, unknown
-from nmfcli.core.text import inner_suffix, opened, read_bytes
+from nmfcli.core.errors import InputError, unknown_name_error
+from nmfcli.core.text import format_suffix, open_binary, read_bytes
 from nmfcli.data.dataset import Layout
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.cells.numbers import decimal_mark, table_of
@@ -27,7 +27,7 @@ Rows = list[list[Any]]
 
 def knows(path: Path) -> bool:
     """Tell whether the file is a workbook. Many programs give the suffix .xls to plain text."""
-    return inner_suffix(path) in SUFFIXES and read_bytes(path, 2) in (ZIP_SIGNATURE, OLD_SIGNATURE)
+    return format_suffix(path) in SUFFIXES and read_bytes(path, 2) in (ZIP_SIGNATURE, OLD_SIGNATURE)
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:
@@ -48,7 +48,7 @@ def read_records(path: Path, options: ReadOptions) -> list[Record]:
     with parsing(path, "a workbook"):
         sheets = {name: records_of(rows, options) for name, rows in read_sheets(path, options.variable)}
     if options.variable and options.variable not in sheets:
-        raise unknown(f"sheet of {path}", options.variable, sheets)
+        raise unknown_name_error(f"sheet of {path}", options.variable, sheets)
     used = [name for name, records in sheets.items() if records and options.variable in (None, name)]
     chosen = [name for name in used if _is_table(sheets[name])] or used
     if len(chosen) > 1:
@@ -68,7 +68,7 @@ def _new_sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, Rows]]:
 
     with members(path, zipped=True) as parts:  # an .xlsx is a zip, with the same limits
         has_merges = any(b"mergeCell " in part.open().read() for part in parts if "worksheets" in part.name.parts)
-    with opened(path) as file:
+    with open_binary(path) as file:
         # The quick, read-only mode does not see merged cells.
         for sheet in openpyxl.load_workbook(file, read_only=not has_merges, data_only=True).worksheets:
             if sheet.sheet_state != "visible" and sheet.title != wanted:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, dense, is_sparse, monotone
+from nmfcli.core.arrays import Array, Matrix, dense, is_monotone, is_sparse
 from nmfcli.core.errors import InputError
-from nmfcli.core.hashing import stream
-from nmfcli.core.text import some
-from nmfcli.data.dataset import HIDDEN, Dataset
+from nmfcli.core.hashing import random_stream
+from nmfcli.core.text import abbreviated_list
+from nmfcli.data.dataset import Dataset
+from nmfcli.data.labels import HIDDEN
 from nmfcli.reading.patterns import MIN_ORDERED_RUN, even, is_numbering, spread, whole
 
 # A feature's agreement with the labels counts once chance would give it less than once in 2 ** BITS tries.
@@ -34,7 +35,7 @@ def require_real_features(data: Dataset, reference: Callable[[int], str] | None 
         return
     names = data.layout.feature_names or [str(number) for number in range(1, data.layout.features + 1)]
     references = [reference(column) if reference else names[column] for column in columns]
-    shown = some([repr(name) for name in references])
+    shown = abbreviated_list([repr(name) for name in references])
     subject = f"the feature {shown} looks" if len(columns) == 1 else f"the features {shown} look"
     listed = shlex.quote(",".join(references))
     remedy = f"--drop {listed}"
@@ -63,7 +64,7 @@ def _label_copies(data: Dataset) -> list[int]:
         return []
     first_of_class = known[firsts][labels]
     columns = np.setdiff1d(np.arange(data.layout.features), data.kept)
-    order = stream("check").permutation(len(known))
+    order = random_stream("check").permutation(len(known))
     start, stop = 0, FIRST_BLOCK
     while start < len(known) and len(columns):
         rows = order[start:stop]
@@ -99,11 +100,11 @@ def _is_id(data: Dataset, rows: Array, column: int, named: bool) -> bool:
     sampled, values = rows[:, column], data.samples[:, column]
     are_whole = not (sampled % 1).any()
     are_distinct = are_whole and len(np.unique(sampled)) >= DISTINCT_SHARE * len(sampled)
-    rises = monotone(sampled) and (len(data) >= MIN_RISING_RUN or even(sampled))
+    rises = is_monotone(sampled) and (len(data) >= MIN_RISING_RUN or even(sampled))
     # Under a name, a rise is a time or a dose, which is only a danger beside sorted labels.
     is_clock = rises and (data.labels is not None or (not named and even(values)))
     if is_clock or (are_distinct and is_numbering(values)):
-        others_in_order = monotone(np.delete(rows, column, axis=1))
+        others_in_order = is_monotone(np.delete(rows, column, axis=1))
         return not (others_in_order.sum() > 1 and others_in_order.mean() > PEER_SHARE)
     if are_distinct and column == 0 and _are_codes(values, named):
         return not _has_peers(sampled, rows[:, 1:])

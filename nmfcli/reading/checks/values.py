@@ -5,8 +5,8 @@ import shlex
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, Matrix, is_sparse, position, stored_values
-from nmfcli.core.blocks import by_blocks, contiguous, is_large, row_blocks
+from nmfcli.core.arrays import Array, Matrix, entry_position, is_sparse, stored_values
+from nmfcli.core.blocks import apply_by_blocks, contiguous, is_large, row_blocks
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import counted
 from nmfcli.reading.table import Table
@@ -49,7 +49,7 @@ def _columns(table: Table, places: list[int]) -> Matrix:
     if places != list(range(table.width)):
         if table.lines and not is_sparse(values) and values.flags.c_contiguous:
             return _moved_together(values, places)
-        values = by_blocks(lambda rows: rows[:, places], values)
+        values = apply_by_blocks(lambda rows: rows[:, places], values)
     return values if is_sparse(values) else contiguous(values)
 
 
@@ -75,7 +75,7 @@ def _with_gaps(table: Table, places: list[int], values: Matrix, missing: str | N
     refused = _refused(stored, missing)
     if refused.any():
         first = int(refused.argmax())
-        row, column = position(values, first)
+        row, column = entry_position(values, first)
         raise _fault(table, row, places[column], float(stored.flat[first]), int(refused.sum()))
     gaps = np.isnan(stored)
     if not gaps.any():
@@ -96,10 +96,10 @@ def _large_with_gaps(table: Table, places: list[int], values: Array, missing: st
     for rows in row_blocks(*values.shape):
         refused = _refused(values[rows], missing)
         if refused.any():
-            row, column = position(refused, int(refused.argmax()))
+            row, column = entry_position(refused, int(refused.argmax()))
             raise _fault(table, rows.start + row, places[column], float(values[rows][row, column]))
     if missing == "zero":
-        return by_blocks(np.nan_to_num, values), ["missing values set to 0"]
+        return apply_by_blocks(np.nan_to_num, values), ["missing values set to 0"]
     return values, []
 
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from nmfcli.core.arrays import Array, is_sparse
-from nmfcli.core.blocks import by_blocks, contiguous
+from nmfcli.core.blocks import apply_by_blocks, contiguous
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import counted
-from nmfcli.data.dataset import Layout, scene_of, spelt
+from nmfcli.data.dataset import Layout, scene_of
+from nmfcli.data.labels import as_strings
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.lists import Listing
 from nmfcli.reading.media.images import GREY
@@ -103,7 +104,7 @@ def _grey(images: Array, source: str) -> Array:
         images = np.moveaxis(images, 1, 3)
     if images.shape[3] == 1:
         return images[..., 0]
-    return np.asarray(by_blocks(lambda block: block @ GREY.astype(block.dtype), images))
+    return np.asarray(apply_by_blocks(lambda block: block @ GREY.astype(block.dtype), images))
 
 
 def with_columns_beside(table: Table) -> Table:
@@ -111,7 +112,9 @@ def with_columns_beside(table: Table) -> Table:
     arrays, stated = dict(table.beside), dict(table.stated)
     if "features" in stated:
         names = arrays.pop(stated.pop("features"))
-        table = replace(table, names=tuple(spelt(as_column(names, table.width))) if _fits(names, table.width) else ())
+        table = replace(
+            table, names=tuple(as_strings(as_column(names, table.width))) if _fits(names, table.width) else ()
+        )
     roles = {name: role for role, name in stated.items()}
     beside: dict[str, Array | InputError] = {}
     for name, array in arrays.items():

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from nmfcli.core.arrays import Array, monotone
+from nmfcli.core.arrays import Array, is_monotone
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import Layout, spelt
-from nmfcli.options.reading import ReadOptions, items
+from nmfcli.data.dataset import Layout
+from nmfcli.data.labels import as_strings
+from nmfcli.options.reading import ReadOptions, comma_items
 from nmfcli.reading import words
 from nmfcli.reading.cells.numbers import CODE
 from nmfcli.reading.columns import has_digit
@@ -48,7 +49,7 @@ def with_header(table: Table, options: ReadOptions, like: Layout | None) -> Tabl
 def typed_names(options: ReadOptions) -> list[str]:
     """Return what may be the names of columns in the user's options."""
     single = [name for name in (options.labels, options.groups, options.names) if name]
-    return [*single, *items(options.drop), *items(options.keep)]
+    return [*single, *comma_items(options.drop), *comma_items(options.keep)]
 
 
 def under_header(table: Table) -> Table:
@@ -139,7 +140,7 @@ class _TopRow:
     def _texts_below(self) -> dict[int, Counter[str]]:
         """For each word over a column of text, that column's other cells."""
         columns = np.flatnonzero(self.is_word & ~self.is_numeric).tolist()
-        return {column: Counter(spelt(self.table.cells(column)[1:])) for column in columns}
+        return {column: Counter(as_strings(self.table.cells(column)[1:])) for column in columns}
 
     @cached_property
     def has_word_from_below(self) -> bool:
@@ -166,7 +167,7 @@ class _TopRow:
             return False
         side = self.table.numbers(0)[1:]
         if np.isnan(side).all():
-            return all(spelt(self.table.cells(0)[1:]))
+            return all(as_strings(self.table.cells(0)[1:]))
         return len(side) >= MIN_ROWS_BELOW and bool(whole(side)) and all_differ(side)
 
     def has_most_of(self, features: Sequence[str]) -> bool:
@@ -187,7 +188,7 @@ class _TopRow:
 
     @cached_property
     def is_in_order(self) -> bool:
-        return len(self.numbers) >= MIN_NUMBERS and bool(monotone(self.numbers))
+        return len(self.numbers) >= MIN_NUMBERS and bool(is_monotone(self.numbers))
 
     @property
     def is_patterned(self) -> bool:

@@ -7,10 +7,11 @@ from pathlib import PurePath
 
 import numpy as np
 
-from nmfcli.core.arrays import monotone
+from nmfcli.core.arrays import is_monotone
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import some
-from nmfcli.data.dataset import Layout, spelt
+from nmfcli.core.text import abbreviated_list
+from nmfcli.data.dataset import Layout
+from nmfcli.data.labels import as_strings
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading import words
 from nmfcli.reading.cells.numbers import numbers_and_text
@@ -50,11 +51,11 @@ def _as_for_model(table: Table, side: Side, like: Layout) -> str:
     if has_all(like.feature_names, table.names):
         return "rows"
     naming = side.names or [len(side.row_numbers)]
-    if any(has_all(like.feature_names, spelt(table.cells(place))) for place in naming):
+    if any(has_all(like.feature_names, as_strings(table.cells(place))) for place in naming):
         return "columns"
     wanted = set(like.feature_names)
     along_top = len(wanted.intersection(table.names))
-    down_side = max((len(wanted.intersection(spelt(table.cells(place)))) for place in side.names), default=0)
+    down_side = max((len(wanted.intersection(as_strings(table.cells(place)))) for place in side.names), default=0)
     if along_top != down_side:  # some of them are absent
         return "rows" if along_top > down_side else "columns"
     return "columns" if like.reading.get("samples") == "columns" else "rows"
@@ -96,7 +97,7 @@ def _matches(pattern: str, names: Sequence[str]) -> bool:
 
 
 def _sampled(table: Table, place: int) -> list[str]:
-    return spelt(table.cells(place)[spread(len(table))])
+    return as_strings(table.cells(place)[spread(len(table))])
 
 
 def _has_labels(table: Table) -> bool:
@@ -117,7 +118,7 @@ def _describes_samples(column: Column) -> bool:
 
 def _may_have_features_in_rows(table: Table, side: Side, naming: list[int]) -> bool:
     """Tell whether a table without labels could as well have its samples in columns."""
-    if any(key(cell) in ("label", "class") for cell in spelt(table.cells(naming[0]))):
+    if any(key(cell) in ("label", "class") for cell in as_strings(table.cells(naming[0]))):
         return True  # a row of labels
     if any(_names_samples(table, place) for place in naming):
         return False
@@ -148,15 +149,15 @@ def _has_axis_along_top(table: Table) -> bool:
     headings = np.array([name.replace(",", ".") for name in table.names], object)
     numbers = numbers_and_text(headings, ".")[0]
     numbers = numbers[~np.isnan(numbers)]
-    return len(numbers) >= MIN_AXIS_POINTS and bool(monotone(numbers)) and not is_counter(numbers)
+    return len(numbers) >= MIN_AXIS_POINTS and bool(is_monotone(numbers)) and not is_counter(numbers)
 
 
 def _question(table: Table, side: Side, place: int, options: ReadOptions) -> InputError:
-    cells = spelt(table.cells(place))
+    cells = as_strings(table.cells(place))
     if side.axis:
         rows = f"rows that run from {cells[0]} to {cells[-1]}"
     else:
-        rows = f"rows named {some([repr(cell) for cell in cells], 2)}"
+        rows = f"rows named {abbreviated_list([repr(cell) for cell in cells], 2)}"
     describing = annotations(table, side)
     drop = f" --drop {as_typed(table, describing)}" if describing and not options.drop else ""
     return InputError(

@@ -7,8 +7,9 @@ import numpy as np
 
 from nmfcli.core.blocks import row_blocks
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import counted, some
-from nmfcli.data.dataset import Layout, spelt
+from nmfcli.core.text import abbreviated_list, counted
+from nmfcli.data.dataset import Layout
+from nmfcli.data.labels import as_strings
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.layout.header import has_header, starts_with_second_header, typed_names, under_header
 from nmfcli.reading.layout.side import Side, annotations, side_of_table, unnumbered
@@ -59,7 +60,7 @@ def turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
             f"Use --drop {name}, or --keep {name} if it is a sample."
         )
     if dropped:
-        names = some([table.reference(place) for place in dropped])
+        names = abbreviated_list([table.reference(place) for place in dropped])
         result = result.noting(f"left out {counted(len(dropped), 'column')}: {names}")
     options_left = {"drop": ",".join(drop_left), "keep": ",".join(keep_left)}
     return replace(result, options_left=options_left, reading=answers)
@@ -84,8 +85,9 @@ def _as_answered(table: Table, like: Layout, answer: str, overruled: list[int]) 
 
 def _refuse_annotations(table: Table, places: list[int], dropped: list[int]) -> None:
     if places:
+        headings = abbreviated_list([table.reference(place) for place in places])
         raise InputError(
-            f"{table.source}: the numbers under {some([table.reference(place) for place in places])} may describe the "
+            f"{table.source}: the numbers under {headings} may describe the "
             f"features. Use --drop {as_typed(table, sorted(places + dropped))}, or --keep {as_typed(table, places)} "
             "if they are samples."
         )
@@ -100,7 +102,7 @@ def _with_first_sample_as_header(
 ) -> Table:
     """Take the table's first true column as the names of the features, if it is unlike the samples."""
     corner = [table.names[place]] if table.names else []
-    candidate = replace(result, first_row=(*corner, *spelt(table.cells(place))))
+    candidate = replace(result, first_row=(*corner, *as_strings(table.cells(place))))
     name = shlex.quote(table.reference(place))
     remedy = f"--drop {name} if that column is no sample, or else --keep {name}"
     typed = [name for name in typed_names(options) if name not in table.names]
@@ -113,10 +115,10 @@ def _with_feature_names(result: Table, table: Table, naming: list[int]) -> Table
     """Name the features by as many of the table's `naming` columns as it takes to tell them apart."""
     if not naming:
         return result
-    names = spelt(table.cells(naming[0]))
+    names = as_strings(table.cells(naming[0]))
     for place in naming[1:]:
         if len(set(names)) < DISTINCT_SHARE * len(names):
-            pairs = zip(names, spelt(table.cells(place)), strict=True)
+            pairs = zip(names, as_strings(table.cells(place)), strict=True)
             names = [name if name == more else f"{name} {more}".strip() for name, more in pairs]
     corner = [table.names[naming[0]]] if table.names else []
     return replace(result, names=(*corner, *names))

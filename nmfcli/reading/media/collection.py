@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import counted, some
+from nmfcli.core.text import abbreviated_list, counted
 from nmfcli.data.dataset import Layout
-from nmfcli.options.reading import ReadOptions, items
+from nmfcli.options.reading import ReadOptions, comma_items
 from nmfcli.reading.containers import Member, lone_file
 from nmfcli.reading.media import images, videos
 from nmfcli.reading.media.images import Picture, Whites
@@ -32,7 +32,7 @@ def is_sample(path: Path) -> bool:
 
 
 def without_dropped(source: Path, members: list[Member], options: ReadOptions) -> list[Member]:
-    for pattern in items(options.drop):
+    for pattern in comma_items(options.drop):
         if not any(matches(member.name, pattern) for member in members):
             raise InputError(f"--drop {shlex.quote(pattern)} matches no file or folder in {source}")
     return [member for member in members if not matches(member.name, options.drop)]
@@ -141,7 +141,9 @@ def _odd_size_notes(pictures: list[Picture]) -> list[str]:
     odd = [picture.file.name for picture in pictures if picture.size != usual]
     if not odd or not most([picture.size == usual for picture in pictures]):
         return []
-    return [f"{counted(len(odd), 'image')} of another size than most: {some(odd, 3)} (--drop leaves files out)"]
+    return [
+        f"{counted(len(odd), 'image')} of another size than most: {abbreviated_list(odd, 3)} (--drop leaves files out)"
+    ]
 
 
 def _with_whites(table: Table, whites: Whites) -> Table:

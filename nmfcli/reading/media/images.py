@@ -14,9 +14,9 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import FIGURE, PICTURE_PAIR
+from nmfcli.core.files import FIGURE_SOFTWARE, RECONSTRUCTION_SOFTWARE
 from nmfcli.core.progress import track
-from nmfcli.core.text import counted, some
+from nmfcli.core.text import abbreviated_list, counted
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.reading.containers import ARCHIVE_ERRORS, Member
 
@@ -24,7 +24,7 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".pgm", ".ppm", ".pbm", ".pnm", ".
 DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".mat", ".npy", ".npz", ".gz"}  # not worth a look
 # Those that are known by their first bytes. Pillow has others, which it would see in almost any file.
 FORMATS = ("PNG", "JPEG", "GIF", "PPM", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF", "SUN")
-DRAWINGS = (FIGURE, PICTURE_PAIR)  # what nmf draws is no sample
+DRAWINGS = (FIGURE_SOFTWARE, RECONSTRUCTION_SOFTWARE)  # what nmf draws is no sample
 NEW_SUBFILE_TYPE = 254  # a TIFF tag, whose lowest bit marks a thumbnail
 GREY = np.array([0.299, 0.587, 0.114], np.float32)  # as Pillow weighs red, green and blue
 Whites = Mapping[str, float]  # the value that is white, in images of `integer` and of `float` depth
@@ -95,13 +95,13 @@ def _open_for_decoding(member: Member) -> IO[bytes]:
 
 def decode(member: Member, first_page: bool = False) -> Iterator[Picture]:
     """Each page or frame, but for previews. A figure that nmf drew has none."""
-    too_large = InputError(f"{member.name} is past the limit of {limits.IMAGE_PIXELS:,} pixels an image")
+    too_large = InputError(f"{member.name} is past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels an image")
     try:
         with _open_for_decoding(member) as file:
             with warnings.catch_warnings(action="ignore"):
                 image = Image.open(file)
             for number, page in enumerate(ImageSequence.Iterator(image)):
-                if page.width * page.height > limits.IMAGE_PIXELS:
+                if page.width * page.height > limits.MAX_IMAGE_PIXELS:
                     raise Image.DecompressionBombError
                 if page.info.get("Software") in DRAWINGS:
                     return
@@ -231,4 +231,4 @@ def stack(pictures: Sequence[Picture], whites: Whites) -> Array:
 
 def skipped_notes(others: int, damaged: Sequence[object], kind: str) -> tuple[str, ...]:
     notes = [f"skipped {counted(others, 'file')} other than {kind}"] if others else []
-    return (*notes, f"skipped {len(damaged)} damaged: {some(damaged)}") if damaged else tuple(notes)
+    return (*notes, f"skipped {len(damaged)} damaged: {abbreviated_list(damaged)}") if damaged else tuple(notes)

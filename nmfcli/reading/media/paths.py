@@ -11,8 +11,8 @@ from string import digits
 import numpy as np
 
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import counted, some
-from nmfcli.options.reading import ReadOptions, items
+from nmfcli.core.text import abbreviated_list, counted
+from nmfcli.options.reading import ReadOptions, comma_items
 from nmfcli.reading.containers import below_common_folder
 from nmfcli.reading.table import Table
 from nmfcli.reading.words import TRAIN, divides, side_of
@@ -26,7 +26,7 @@ def matches(name: PurePosixPath, patterns: str | None) -> bool:
     if not patterns:
         return False
     texts = (str(name), *name.parts)
-    return any(text == pattern or fnmatchcase(text, pattern) for pattern in items(patterns) for text in texts)
+    return any(text == pattern or fnmatchcase(text, pattern) for pattern in comma_items(patterns) for text in texts)
 
 
 def sides_of(names: Sequence[PurePosixPath], options: ReadOptions) -> tuple[list[str] | None, list[Parts]]:
@@ -35,8 +35,8 @@ def sides_of(names: Sequence[PurePosixPath], options: ReadOptions) -> tuple[list
     for level in (0, 1):
         folders = [path[level] if len(path) > level + 1 else "" for path in paths]
         sides = _folder_sides(folders)
-        if divides(set(sides.values())) and not set(sides) & set(items(options.keep)):
-            sides |= dict.fromkeys(items(options.keep), TRAIN)
+        if divides(set(sides.values())) and not set(sides) & set(comma_items(options.keep)):
+            sides |= dict.fromkeys(comma_items(options.keep), TRAIN)
             return [sides.get(folder, "") for folder in folders], _within_sides(paths, folders, level, set(sides))
     return None, paths
 
@@ -76,7 +76,9 @@ def with_path_columns(table: Table, names: list[PurePosixPath], options: ReadOpt
         stated["split"] = "split"
         others = sorted({path[0] for path, side in zip(below_common_folder(names), sides, strict=True) if not side})
         if others:
-            table = table.noting(f"on neither side: {some(others)} (--keep adds a folder to the training side)")
+            table = table.noting(
+                f"on neither side: {abbreviated_list(others)} (--keep adds a folder to the training side)"
+            )
     if any(len(path) > 1 for path in paths):
         columns["folder"] = [path[0] if len(path) > 1 else "" for path in paths]
         stated["labels"] = "folder"

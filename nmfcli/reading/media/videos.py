@@ -14,10 +14,10 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.files import atomic
+from nmfcli.core.files import atomic_file
 from nmfcli.core.hashing import digest
 from nmfcli.core.progress import track
-from nmfcli.data.dataset import Clip, Dataset, Layout, build
+from nmfcli.data.dataset import Clip, Dataset, Layout, build_dataset
 from nmfcli.options.reading import ReadOptions
 from nmfcli.reading.containers import Member
 from nmfcli.reading.media import images, playback
@@ -79,7 +79,7 @@ def store(key: str, frames: Callable[[], Iterable[Array]], size: str | None, mas
     except InputError:
         pass
     shape = ReadOptions(size=size).image_size() if size else None
-    with atomic(clip.path) as file:
+    with atomic_file(clip.path) as file:
         file.seek(128)  # the length of the header, which can be written only once the frames are counted
         count = 0
         for frame in frames():
@@ -138,7 +138,9 @@ def clip_set(
     clips: dict[Any, Clip], labels: Sequence[object] | None, groups: Sequence[object] | None = None
 ) -> Dataset:
     samples = np.zeros((len(clips), 0), np.float32)
-    return build(samples, labels, groups, Layout(0), clips=tuple(clips.values()), sample_names=tuple(map(str, clips)))
+    return build_dataset(
+        samples, labels, groups, Layout(0), clips=tuple(clips.values()), sample_names=tuple(map(str, clips))
+    )
 
 
 def clip_sources(source: Path, found: Sequence[Member], joined: Callable[[Member], bool] = lambda _: False) -> Sources:

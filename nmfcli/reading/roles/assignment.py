@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.text import some
-from nmfcli.data.dataset import categories
+from nmfcli.core.text import abbreviated_list
+from nmfcli.data.labels import categories
 from nmfcli.reading.columns import Column
 from nmfcli.reading.lists import Listing
 from nmfcli.reading.patterns import nearly_all
@@ -104,4 +104,4 @@ def _note_namesakes(roles: Roles) -> None:
     places = [place for place in roles.candidates.namesakes if place not in roles.taken and place not in roles.kept]
     names = [table.names[place] for place in places if is_named(table.names[place], LABEL, LIKELY_LABEL, GROUP)]
     if names:
-        roles.notes.append(f"features like their neighbours, despite their names: {some(names)}")
+        roles.notes.append(f"features like their neighbours, despite their names: {abbreviated_list(names)}")

@@ -7,8 +7,8 @@ import numpy as np
 
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import counted, some
-from nmfcli.data.dataset import categories, spelt
+from nmfcli.core.text import abbreviated_list, counted
+from nmfcli.data.labels import as_strings, categories
 from nmfcli.reading import words
 from nmfcli.reading.columns import Column, is_turned_header
 from nmfcli.reading.roles import questions
@@ -78,7 +78,7 @@ def division(roles: Roles) -> Column | None:
 
 
 def _flagged_sides(column: Column) -> Array | None:
-    flags = [cell.lower() for cell in spelt(column.values)]
+    flags = [cell.lower() for cell in as_strings(column.values)]
     sides = (TEST, TRAIN) if "train" in column.name.lower() else (TRAIN, TEST)
     for values in FLAG_VALUES:
         if set(flags) == set(values):
@@ -147,7 +147,7 @@ def leave_out_the_rest(roles: Roles, given: dict[str, Column | None]) -> None:
                 raise questions.second_holder(roles, column, role)
             roles.leave_out(column)
     if roles.dropped:
-        names = some([column.reference for column in roles.dropped], 8)
+        names = abbreviated_list([column.reference for column in roles.dropped], 8)
         roles.notes.append(f"left out {counted(len(roles.dropped), 'column')}: {names}")
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from nmfcli.core.arrays import Array
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import counted
-from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset, categories
-from nmfcli.options.reading import ReadOptions, items
+from nmfcli.data.dataset import GIVEN_SPLIT, Dataset
+from nmfcli.data.labels import HIDDEN, categories
+from nmfcli.options.reading import ReadOptions, comma_items
 from nmfcli.reading.columns import Column
 from nmfcli.reading.words import NO_LABEL, TEST, TRAIN, VALIDATION, key
 
@@ -33,7 +34,7 @@ def _missing_marks(column: Column, role: str, options: ReadOptions) -> set[str]:
     if role != "labels" or options.unlabelled == "none":
         return {""}
     if options.unlabelled:
-        return {"", *map(key, items(options.unlabelled))}
+        return {"", *map(key, comma_items(options.unlabelled))}
     return {""} if column.literal else set(NO_LABEL)
 
 
@@ -124,4 +125,4 @@ def _divided(data: Dataset, sides: Array) -> Dataset:
         return replace(data, splits={})
     if (sides == VALIDATION).any():
         data = _noting(data, f"the validation samples {'train' if has_test else 'are the test side'}")
-    return replace(data, splits={GIVEN: (train, test)})
+    return replace(data, splits={GIVEN_SPLIT: (train, test)})

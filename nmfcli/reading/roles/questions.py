@@ -7,7 +7,7 @@ import numpy as np
 
 from nmfcli.core.arrays import Array, is_sparse
 from nmfcli.core.errors import InputError
-from nmfcli.core.text import some
+from nmfcli.core.text import abbreviated_list
 from nmfcli.reading.columns import Column
 from nmfcli.reading.patterns import (
     MIN_EVEN_RUN,
@@ -57,8 +57,9 @@ def refuse_words_on_axis(roles: Roles) -> None:
     if worded and most(is_point):
         references = [table.reference(place) for place in worded]
         listed = shlex.quote(",".join(references))
+        headings = abbreviated_list(list(map(repr, references)))
         raise InputError(
-            f"{table.source}: most features are named by numbers, so {some(list(map(repr, references)))} may be "
+            f"{table.source}: most features are named by numbers, so {headings} may be "
             f"something else. Use --drop {listed}, or --keep {listed} for features."
         )
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from nmfcli.core.arrays import dense
-from nmfcli.core.errors import InputError, unknown
-from nmfcli.data.dataset import spelt
-from nmfcli.options.reading import ReadOptions, items
+from nmfcli.core.errors import InputError, unknown_name_error
+from nmfcli.data.labels import as_strings
+from nmfcli.options.reading import ReadOptions, comma_items
 from nmfcli.reading.columns import Candidates, Column, candidates, column_at, is_turned_header
 from nmfcli.reading.matching import typed_columns
 from nmfcli.reading.table import Table, one_hot
@@ -41,7 +41,9 @@ class Roles:
         if option == "drop":
             strays = [name for name in strays if name not in self.beside]
         if strays and table.names:
-            raise unknown(f"column of {table.source}, for --{option},", strays[0], table.names[:OFFERED_COLUMNS])
+            raise unknown_name_error(
+                f"column of {table.source}, for --{option},", strays[0], table.names[:OFFERED_COLUMNS]
+            )
         if strays:
             raise InputError(
                 f"--{option} {strays[0]}: the columns of {table.source} have no names, and are numbered "
@@ -83,7 +85,7 @@ class Roles:
 
     def open_beside(self) -> list[Column]:
         """Return those of them that a guess may give one."""
-        dropped = items(self.options.drop)
+        dropped = comma_items(self.options.drop)
         return [column for column in self.unused_beside() if column.name not in dropped]
 
     def open(self) -> list[Column]:
@@ -147,7 +149,7 @@ class Roles:
     def _one_hot_column(self, places: list[int], name: str, role: str) -> Column:
         marks = np.nan_to_num(dense(self.table.values[:, places]))
         for i, place in enumerate(places):
-            marks[[cell.lower() == "true" for cell in spelt(self.table.cells(place))], i] = 1
+            marks[[cell.lower() == "true" for cell in as_strings(self.table.cells(place))], i] = 1
         classes = one_hot(marks)
         if classes is None:
             raise InputError(f"--{role} {name} names {len(places)} columns, but they do not mark one class in each row")
@@ -170,7 +172,9 @@ class Roles:
         table, name = self.table, getattr(self.options, role)
         inside = () if table.only_features else table.names[:OFFERED_COLUMNS]
         if (inside or self.beside) and not table.media:
-            return unknown(f"file, or column of {table.source}, for --{role},", name, [*inside, *self.beside])
+            return unknown_name_error(
+                f"file, or column of {table.source}, for --{role},", name, [*inside, *self.beside]
+            )
         message = f"--{role} {name!r} is no file and no column of {table.source}"
         if not table.only_features:
             message += f", whose columns are numbered up to {table.number(table.width - 1)}"

@@ -10,7 +10,8 @@ import numpy as np
 from nmfcli.core import limits
 from nmfcli.core.arrays import Array, dense
 from nmfcli.core.errors import InputError
-from nmfcli.data.dataset import GIVEN, HIDDEN, Dataset, Layout, Sequences, categories
+from nmfcli.data.dataset import GIVEN_SPLIT, Dataset, Layout, Sequences
+from nmfcli.data.labels import HIDDEN, categories
 from nmfcli.reading.columns import Column
 from nmfcli.reading.roles.labels import classes_of
 from nmfcli.reading.roles.roles import Roles
@@ -99,7 +100,7 @@ def gathered(rows: Dataset) -> Sequences:
     if (ids == HIDDEN).any():
         raise InputError(f"{rows.name}: row {int(np.argmax(ids == HIDDEN)) + 1} of the samples is in no sequence")
     sides = np.full(len(rows), HIDDEN)
-    for side, members in enumerate(rows.splits.get(GIVEN, ())):
+    for side, members in enumerate(rows.splits.get(GIVEN_SPLIT, ())):
         sides[members] = side
     first_rows, owner = _owners([ids, sides] if rows.groups is None else [ids, sides, rows.groups])
     titles = [id_names[i] for i in ids[first_rows]]
@@ -114,7 +115,7 @@ def gathered(rows: Dataset) -> Sequences:
     steps = Dataset(rows.name, dense(rows.samples), layout, parts if part_names else None, part_names)
     splits = {}
     if rows.splits:
-        splits[GIVEN] = np.flatnonzero(sides[first_rows] == 0), np.flatnonzero(sides[first_rows] == 1)
+        splits[GIVEN_SPLIT] = np.flatnonzero(sides[first_rows] == 0), np.flatnonzero(sides[first_rows] == 1)
     constant_columns = {
         name: (codes[first_rows], values)
         for name, (codes, values) in columns.items()

@@ -2,23 +2,24 @@
 
 from nmfcli.evaluation import protocols
 from nmfcli.report import wording
-from nmfcli.report.figures.style import literal
+from nmfcli.report.figures.style import safe_label
 from nmfcli.report.rows import Row
+from nmfcli.report.settings import departures
 
 
 def short_name(row: Row) -> str:
     """Return the row's method and rank, without its settings."""
-    return wording.with_rank(literal(row.name, 20), row)
+    return wording.with_rank(safe_label(row.name, 20), row)
 
 
 def shortened_label(label: str, row: Row, max_length: int) -> str:
     """Return the label, cut to `max_length`. A label that is too long first loses the settings at their defaults."""
     words = label.split(" ")
     if len(label) > max_length:
-        at_default = row.varied - wording.departures(row).keys()
+        at_default = row.varied_settings - departures(row).keys()
         prefixes = tuple(f"{setting}=" for setting in at_default)
         words = [word for word in words if not word.startswith(prefixes)]
-    return literal(" ".join(words), max_length)
+    return safe_label(" ".join(words), max_length)
 
 
 def conditions_text(rows: list[Row]) -> str:

@@ -20,11 +20,9 @@ from nmfcli.report.axes import Axis
 from nmfcli.report.figures import style
 from nmfcli.report.figures.captions import conditions_text, short_name, shortened_label
 from nmfcli.report.figures.drawing import show_objective
-from nmfcli.report.figures.plotting import MAX_PANELS, Chart, error_bars_text, plot_scores
-from nmfcli.report.figures.plotting import panels as panels  # MOVED
-from nmfcli.report.figures.selection import by_importance, most_important
-from nmfcli.report.figures.selection import one_each as one_each  # MOVED
-from nmfcli.report.figures.style import literal
+from nmfcli.report.figures.plotting import MAX_PANELS, Chart, error_bars_text, panels, plot_scores
+from nmfcli.report.figures.selection import by_importance, most_important, one_per_method
+from nmfcli.report.figures.style import safe_label
 from nmfcli.report.rows import Row
 from nmfcli.report.tables.score_tables import ScoreTable
 
@@ -62,7 +60,7 @@ def _curves(table: ScoreTable, positions: dict[int, float]) -> dict[str, Curve]:
         curve = {}
         for column, x in positions.items():
             row = line[column]
-            if row and row.complete:
+            if row and row.is_complete:
                 curve[x] = row
         if curve:
             curves[table.name(line)] = curve
@@ -122,7 +120,7 @@ def _plot_curves(axes: Axes, curves: list[Curve], x_range: float) -> list[Line2D
         if row.config.control:
             dash_index += 1  # so that a control's first line is not solid
         linestyle = style.DASHES[dash_index % len(style.DASHES)]
-        if row.is_own:
+        if row.is_user_method:
             look |= {"zorder": 3, "markersize": 7}
 
         is_one_row_throughout = len(curve) > 1 and len(set(curve.values())) == 1  # as for a method without a rank
@@ -142,7 +140,7 @@ def _first_row(curve: Curve) -> Row:
 
 def convergence(rows: list[Row]) -> Iterator[Chart]:
     """Yield each method's objective against the iteration, on the first split."""
-    iterative = [row for row in one_each(rows) if row.config.solving]
+    iterative = [row for row in one_per_method(rows) if row.config.solving]
     objectives = {}
     for row in most_important(iterative, MAX_PANELS):
         first_results = row.details(1)
@@ -163,7 +161,7 @@ def convergence(rows: list[Row]) -> Iterator[Chart]:
 
 def times(rows: list[Row]) -> Iterator[Chart]:
     """Yield each method's score against its training time, with the best control's score as a horizontal line."""
-    finished = [row for row in one_each(rows) if row.complete]
+    finished = [row for row in one_per_method(rows) if row.is_complete]
     timed = most_important([row for row in finished if row.config.solving], MAX_CURVES)
     if len(timed) < 2:
         return
@@ -207,7 +205,7 @@ def _scale_time_axis(axes: Axes, shortest: float, longest: float) -> None:
 
 def confusion(rows: list[Row]) -> Iterator[Chart]:
     """Yield the confusion matrices of the most important methods."""
-    candidates = [row for row in one_each(rows) if row.complete and TASKS[row.protocol.task].needs_labels]
+    candidates = [row for row in one_per_method(rows) if row.is_complete and TASKS[row.protocol.task].needs_labels]
     shown = most_important(candidates, MAX_CONFUSION_MATRICES)
     class_names = rows[0].data.classes
     if not shown or len(class_names) > MAX_CONFUSION_CLASSES:
@@ -243,7 +241,7 @@ def _set_class_ticks(axes: Axes, class_names: tuple[str, ...]) -> None:
     count = len(class_names)
     step = 1 if count <= MAX_NAMED_CLASSES else math.ceil(count / 8)
     ticks = range(0, count, step)
-    labels = [literal(class_names[i], 18) for i in ticks]
+    labels = [safe_label(class_names[i], 18) for i in ticks]
     rotation = 90 if max(map(len, labels)) > 2 else 0
     axes.set_xticks(ticks, labels, rotation=rotation, fontsize=7)
     axes.set_yticks(ticks, labels, fontsize=7)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nmfcli.core.arrays import Array
-from nmfcli.evaluation.statistics import LEVEL
+from nmfcli.evaluation.statistics import SIGNIFICANCE_LEVEL
 from nmfcli.report.figures import style
 from nmfcli.report.figures.captions import shortened_label
 from nmfcli.report.figures.plotting import Chart
@@ -39,7 +39,7 @@ def diagram(ranking: Ranking) -> Iterator[Chart]:
     sorted_ranks = np.sort(mean_ranks)
     count = len(mean_ranks)
     # Unless Friedman's test finds a difference, one bar joins all the methods.
-    critical = ranking.critical if ranking.p < LEVEL else math.inf
+    critical = ranking.critical_difference if ranking.p < SIGNIFICANCE_LEVEL else math.inf
     bars = cliques(sorted_ranks, critical)
     first_name_y = 1 + BAR_SPACING * len(bars)
     height = first_name_y + math.ceil(count / 2)
@@ -75,7 +75,7 @@ def _draw_names(axes: Axes, ranking: Ranking, first_y: float) -> None:
             x = count + 0.2
             y = first_y + (count - 1 - place)
             alignment = "left"
-        colour = style.OWN if row.is_own else NAME_COLOUR
+        colour = style.USER_METHOD_COLOUR if row.is_user_method else NAME_COLOUR
         axes.plot([mean, mean, x], [0, y, y], color=colour, linewidth=0.8, clip_on=False)
         text = f" {shortened_label(name, row, 34)} ({mean:.2f}) "
         axes.text(x, y, text, ha=alignment, va="center", color=colour)

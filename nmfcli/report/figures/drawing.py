@@ -13,10 +13,10 @@ from nmfcli.core.arrays import Array
 from nmfcli.models.model import Model
 from nmfcli.models.predictions import Timeline
 from nmfcli.pipelines.blocks import BlockModel
-from nmfcli.pipelines.maps import fitted_layout
+from nmfcli.pipelines.maps import basis_layout
 from nmfcli.pipelines.video.mask_files import Still
 from nmfcli.report.figures import style
-from nmfcli.report.figures.style import literal
+from nmfcli.report.figures.style import safe_label
 
 MIN_PEAK = 1e-30  # so that a component that is all zero is not divided by zero
 NOT_SALIENT_COLOUR = "#CFE6F5"
@@ -28,7 +28,7 @@ def basis_images(model: Model) -> Array | None:
     Each image is upright and scaled to its own peak. Blocks are put back in their places. For a map of features, each
     cell shows its length over the channels.
     """
-    layout = fitted_layout(model.predictor, model.about.layout)
+    layout = basis_layout(model.predictor, model.about.layout)
     if not layout.shape:
         return None
     basis = _assembled_basis(model.predictor, layout.features)
@@ -128,8 +128,8 @@ def timeline_figure(names: Sequence[str], timelines: Sequence[Timeline]) -> Figu
             length = last - first + 1
             bars = axes.barh(y, length, left=first - 1, color=colour, hatch=hatch, edgecolor="white", height=0.75)
             handles[action] = bars[0]
-    axes.set_yticks(range(len(names)), [literal(name, 40) for name in names])
+    axes.set_yticks(range(len(names)), [safe_label(name, 40) for name in names])
     axes.set(xlabel="frame", ylim=(len(names) - 0.5, -0.5))
-    labels = [literal(action, 20) for action in actions]
+    labels = [safe_label(action, 20) for action in actions]
     figure.legend([handles[action] for action in actions], labels, loc="outside right upper")
     return figure

@@ -17,7 +17,7 @@ from nmfcli.reading.media.videos import clip_set
 from nmfcli.report.figures import drawing
 from nmfcli.report.figures.captions import conditions_text, short_name
 from nmfcli.report.figures.plotting import MAX_PANELS, Chart, panels
-from nmfcli.report.figures.selection import most_important, one_each
+from nmfcli.report.figures.selection import most_important, one_per_method
 from nmfcli.report.rows import Row
 
 MAX_BASIS_IMAGES = 16  # for each method, in a grid of 4 × 4
@@ -44,7 +44,7 @@ def matrix_models(rows: list[Row]) -> dict[Row, MatrixModel]:
 
 def bases(rows: list[Row]) -> Iterator[Chart]:
     """Yield a figure of each method's basis images."""
-    images_of = _basis_images([row for row in one_each(rows) if not row.config.control])
+    images_of = _basis_images([row for row in one_per_method(rows) if not row.config.control])
     shown = most_important(list(images_of), MAX_PANELS)
     if not shown:
         return

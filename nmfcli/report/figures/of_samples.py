@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from nmfcli.core.arrays import Array, Matrix, dense, peak
+from nmfcli.core.arrays import Array, Matrix, dense, max_abs
 from nmfcli.core.errors import NmfError
-from nmfcli.core.hashing import stream
+from nmfcli.core.hashing import random_stream
 from nmfcli.data import sources
 from nmfcli.data.dataset import Dataset
 from nmfcli.evaluation import corruptions
-from nmfcli.evaluation.task_kinds import TASKS, Staged
-from nmfcli.evaluation.tasks import staged
+from nmfcli.evaluation.task_kinds import TASKS, SplitData
+from nmfcli.evaluation.tasks import prepare_split
 from nmfcli.learners.completion import MeanFill
 from nmfcli.learners.steps import UnitLength
 from nmfcli.options.reading import ReadOptions
-from nmfcli.pipelines.maps import steps_in
+from nmfcli.pipelines.maps import map_steps_in
 from nmfcli.pipelines.matrix import MatrixModel
 from nmfcli.report import wording
 from nmfcli.report.figures import style
@@ -27,7 +27,7 @@ from nmfcli.report.figures.captions import conditions_text, short_name
 from nmfcli.report.figures.drawing import show_tiles
 from nmfcli.report.figures.of_models import matrix_models
 from nmfcli.report.figures.plotting import Chart, panels
-from nmfcli.report.figures.selection import most_important, one_each
+from nmfcli.report.figures.selection import most_important, one_per_method
 from nmfcli.report.rows import Row, grouped
 from nmfcli.solvers.weights.gaps import feature_means
 
@@ -42,19 +42,19 @@ class FirstSplit(NamedTuple):
     """A row's data, and what the first task made of it."""
 
     clean: Dataset
-    stage: Staged
+    stage: SplitData
 
 
 def first_split(row: Row) -> FirstSplit | None:
     """Make the row's first split again. Return None if that fails, or gives other test samples than were scored."""
     if row.data.kind in ("video", "sequences") or not row.results[0]:
         return None
-    data = _data(row.data.source, ReadOptions.of(row.data.reading), row.data.digest)
+    data = unchanged_data(row.data.source, ReadOptions.of(row.data.reading), row.data.digest)
     if data is None:
         return None
     try:
         split = row.splitter.design(data, row.protocol, 1).splits()[0]
-        stage = staged(data, row.protocol, split)
+        stage = prepare_split(data, row.protocol, split)
     except NmfError:
         return None
     if stage.test.tolist() != row.details(1)[0].queries:
@@ -63,10 +63,10 @@ def first_split(row: Row) -> FirstSplit | None:
 
 
 @lru_cache(maxsize=1)
-def _data(source: str, options: ReadOptions, digest: str) -> Dataset | None:
+def unchanged_data(source: str, options: ReadOptions, digest: str) -> Dataset | None:
     """Return the data set if it can be read without a download and still has this digest, or else None."""
     try:
-        if not source or not sources.at_hand(source, options):
+        if not source or not sources.is_ready(source, options):
             return None
         data = sources.find(source, options)
     except (NmfError, OSError):
@@ -79,7 +79,7 @@ def tsne(rows: list[Row]) -> Iterator[Chart]:
 
     The methods are the best one, and the user's method or else the second best.
     """
-    candidates = one_each([row for row in rows if TASKS[row.protocol.task].needs_labels])
+    candidates = one_per_method([row for row in rows if TASKS[row.protocol.task].needs_labels])
     models = matrix_models([row for row in candidates if not row.config.control])
     shown = most_important(list(models), MAX_TSNE_METHODS)
     if not shown:
@@ -92,7 +92,7 @@ def tsne(rows: list[Row]) -> Iterator[Chart]:
     test_labels = data.labels[stage.test]
     classes = np.unique(test_labels)[: len(style.PALETTE)]
     in_classes = stage.test[np.isin(test_labels, classes)]
-    points = np.sort(stream("t-SNE").permutation(in_classes)[:MAX_TSNE_POINTS])
+    points = np.sort(random_stream("t-SNE").permutation(in_classes)[:MAX_TSNE_POINTS])
     if len(points) < MIN_TSNE_POINTS:
         return
 
@@ -105,10 +105,10 @@ def tsne(rows: list[Row]) -> Iterator[Chart]:
 
 
 def _representations(
-    stage: Staged, points: Array, rows: list[Row], models: dict[Row, MatrixModel]
+    stage: SplitData, points: Array, rows: list[Row], models: dict[Row, MatrixModel]
 ) -> dict[str, Matrix]:
     """Return, by panel title, the samples at the indices `points` and the codes that each row's model gives them."""
-    queries = corruptions.queries(stage.data, points, rows[0].protocol)
+    queries = corruptions.corrupted_queries(stage.data, points, rows[0].protocol)
     raw = MeanFill(feature_means(queries.samples))(queries.samples)
     if rows[0].config.normalize == "l2":
         raw = UnitLength()(raw)
@@ -136,7 +136,7 @@ def _tsne_figure(representations: dict[str, Matrix], members: list[Array], class
             handles += axes.plot(x, y, marker, color=colour, markersize=2.5)
         axes.set(title=title, xticks=[], yticks=[])
         axes.spines[:].set_visible(True)
-    labels = [style.literal(name, 14) for name in class_names]
+    labels = [style.safe_label(name, 14) for name in class_names]
     figure.legend(handles, labels, loc="outside right upper", fontsize=7)
     return figure
 
@@ -147,7 +147,7 @@ def _tsne_embedding(codes: Matrix) -> Array:
     from sklearn.metrics import pairwise_distances
     from threadpoolctl import threadpool_limits
 
-    scale = peak(codes) or 1
+    scale = max_abs(codes) or 1
     distances = pairwise_distances(codes.astype(np.float64) / scale)
     perplexity = min(30, len(distances) / 4)
     embedder = TSNE(perplexity=perplexity, max_iter=400, metric="precomputed", init="random", random_state=0)
@@ -160,7 +160,7 @@ def restorations(rows: list[Row]) -> Iterator[Chart]:
     corrupted = [row for row in rows if row.protocol.corrupt != "none" and row.data.kind == "images" and row.done]
     for rows_of_kind in grouped(corrupted, lambda row: row.protocol.damage[0]).values():
         candidates = _most_corrupted(rows_of_kind)
-        on_pixels = [row for row in candidates if not steps_in(row.config.preprocess)]
+        on_pixels = [row for row in candidates if not map_steps_in(row.config.preprocess)]
         models = matrix_models([row for row in on_pixels if not row.config.control])
         shown = most_important(list(models), MAX_RESTORING_METHODS)
         if not shown:
@@ -200,6 +200,6 @@ def _strips_figure(strips: dict[str, Array], data: Dataset) -> Figure:
     for axes, (name, samples) in zip(figure.subplots(len(strips)), strips.items(), strict=True):
         scaled = np.clip((samples - low) / (high - low), 0, 1)
         show_tiles(axes, scaled[:, pixels], columns=image_count)
-        label = style.literal(name, 60).replace(" ", "\n", 2)
+        label = style.safe_label(name, 60).replace(" ", "\n", 2)
         axes.text(-0.01, 0.5, label, transform=axes.transAxes, ha="right", va="center")
     return figure

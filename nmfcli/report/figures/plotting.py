@@ -55,7 +55,7 @@ def _error_bar_length(row: Row) -> float:
     if row.std is None:
         return 0.0
     if _has_overlapping_splits(row):
-        return statistics.corrected_interval(np.array(row.scores), statistics.size_ratio(row))
+        return statistics.corrected_half_width(np.array(row.scores), statistics.size_ratio(row))
     return row.std
 
 

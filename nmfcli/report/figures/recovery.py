@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nmfcli.core.arrays import Array, unit_rows
-from nmfcli.evaluation.recovery import Match, components_of, matched
+from nmfcli.evaluation.recovery import Match, components_of, match_components
 from nmfcli.report.figures import style
 from nmfcli.report.figures.captions import conditions_text, short_name
 from nmfcli.report.figures.of_models import matrix_models
 from nmfcli.report.figures.of_samples import first_split
 from nmfcli.report.figures.plotting import Chart
-from nmfcli.report.figures.selection import most_important, one_each
+from nmfcli.report.figures.selection import most_important, one_per_method
 from nmfcli.report.rows import Row
 
 MAX_METHODS = 4  # the figure's columns
@@ -28,7 +28,7 @@ def true_against_found(rows: list[Row]) -> Iterator[Chart]:
     """Yield a figure with a row for each true component and a column for each method, from the first repeat."""
     rows = [row for row in rows if row.protocol.task == "recover" and row.metric == "cosine"]
     rows = [row for row in rows if row.protocol == rows[0].protocol]
-    shown = most_important(one_each(rows), MAX_METHODS)
+    shown = most_important(one_per_method(rows), MAX_METHODS)
     if not shown:
         return
     first = first_split(shown[0])
@@ -36,7 +36,9 @@ def true_against_found(rows: list[Row]) -> Iterator[Chart]:
         return
     data = first.stage.data
     assert data.truth
-    matches = {row: matched(data.truth, *components_of(model, data)) for row, model in matrix_models(shown).items()}
+    matches = {
+        row: match_components(data.truth, *components_of(model, data)) for row, model in matrix_models(shown).items()
+    }
     if not matches:
         return
 

@@ -1,8 +1,8 @@
 """Chooses the result rows that a figure shows, when it has no room for all of them."""
 
-from nmfcli.report import wording
 from nmfcli.report.axes import OCCLUSION
 from nmfcli.report.rows import Row, grouped
+from nmfcli.report.settings import departures
 
 
 def by_importance(rows: list[Row]) -> list[Row]:
@@ -11,10 +11,10 @@ def by_importance(rows: list[Row]) -> list[Row]:
     The order is: the best row, the best row of each of the user's methods, the best control, the best row of each
     other method, and the rest. An unfinished row counts as worse than any finished one.
     """
-    ranked = sorted(rows, key=lambda row: (row.complete, row.merit), reverse=True)
+    ranked = sorted(rows, key=lambda row: (row.is_complete, row.merit), reverse=True)
     by_method = grouped(ranked, lambda row: row.config.method)
     method_bests = [method_rows[0] for method_rows in by_method.values()]
-    user_bests = [row for row in method_bests if row.is_own]
+    user_bests = [row for row in method_bests if row.is_user_method]
     control_bests = [row for row in method_bests if row.config.control]
     with_repeats = [*ranked[:1], *user_bests, *control_bests[:1], *method_bests, *ranked]
     return list(dict.fromkeys(with_repeats))
@@ -26,7 +26,7 @@ def most_important(rows: list[Row], count: int) -> list[Row]:
     return [row for row in rows if row in chosen]
 
 
-def one_each(rows: list[Row]) -> list[Row]:
+def one_per_method(rows: list[Row]) -> list[Row]:
     """Return one row for each method, from the rows of one data set.
 
     The best row of all stands for its method. Every other method gets the row that is nearest to its defaults, at the
@@ -37,7 +37,7 @@ def one_each(rows: list[Row]) -> list[Row]:
 
     def preference(row: Row) -> tuple[bool, int, int]:
         rank = row.config.rank or 0
-        return row not in best, len(wording.departures(row)), -rank
+        return row not in best, len(departures(row)), -rank
 
     by_method = grouped(comparable, lambda row: row.config.method)
     return [min(method_rows, key=preference) for method_rows in by_method.values()]
@@ -49,7 +49,7 @@ def _widest_comparison(rows: list[Row]) -> list[Row]:
     def preference(group: list[Row]) -> tuple[int, bool, object]:
         method_count = len({row.config.method for row in group})
         protocol = group[0].protocol
-        return -method_count, protocol.corrupt != "none", OCCLUSION.order(protocol)
+        return -method_count, protocol.corrupt != "none", OCCLUSION.sort_key(protocol)
 
     with_results = [row for row in rows if row.done]
     groups = grouped(with_results, lambda row: (row.protocol, row.metric))

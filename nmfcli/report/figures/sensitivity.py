@@ -18,7 +18,7 @@ from nmfcli.report.axes import OCCLUSION
 from nmfcli.report.figures.captions import shortened_label
 from nmfcli.report.figures.plotting import MAX_PANELS, Chart, error_bars_text, panels, plot_scores
 from nmfcli.report.figures.selection import most_important
-from nmfcli.report.figures.style import literal
+from nmfcli.report.figures.style import safe_label
 from nmfcli.report.rows import Row
 
 MAX_HEAT_MAPS = 6  # in one figure
@@ -56,9 +56,9 @@ def _grids(rows: list[Row], param_count: int) -> list[Grid]:
     """Return every grid over so many parameters, of the finished and untuned rows for each task's main metric."""
     grids: dict[object, Grid] = {}
     for row in rows:
-        if not row.complete or row.metric != main_metric(row.protocol.task) or row.config.tune:
+        if not row.is_complete or row.metric != main_metric(row.protocol.task) or row.config.tune:
             continue
-        varied = [name for name in row.config.params if name in row.varied]
+        varied = [name for name in row.config.params if name in row.varied_settings]
         for params in combinations(varied, param_count):
             key = (params, _title_lines(row, params), row.protocol)
             grids.setdefault(key, Grid(params, [])).rows.append(row)
@@ -127,12 +127,12 @@ def _draw_heat_map(figure: Figure, axes: Axes, grid: Grid) -> None:
         axes.text(x, y, f"{row.mean:.1f}", ha="center", va="center", color=colour, fontsize=7, weight=weight)
     _set_value_ticks(axes.xaxis, x_values)
     _set_value_ticks(axes.yaxis, y_values)
-    axes.set(xlabel=literal(x_param), ylabel=literal(y_param), title=_title(grid, best, 44))
+    axes.set(xlabel=safe_label(x_param), ylabel=safe_label(y_param), title=_title(grid, best, 44))
 
 
 def _set_value_ticks(axis: Axis, values: list[Any]) -> None:
     step = math.ceil(len(values) / MAX_LABELLED_VALUES)
-    labels = [literal(as_text(value), 12) for value in values[::step]]
+    labels = [safe_label(as_text(value), 12) for value in values[::step]]
     axis.set_ticks(range(0, len(values), step), labels)
 
 
@@ -145,7 +145,7 @@ def _curves(grids: list[Grid]) -> Chart:
         step = math.ceil(len(rows) / MAX_CURVE_TICKS)
         labels = [f"{row.config.params[param]:g}" for row in rows[::step]]
         axes.set_xticks(range(0, len(rows), step), labels)
-        axes.set(xlabel=literal(param), ylabel=f"{rows[0].metric_title} (%)", title=_title(grid, rows[0], 30))
+        axes.set(xlabel=safe_label(param), ylabel=f"{rows[0].metric_title} (%)", title=_title(grid, rows[0], 30))
     caption = "Parameter sensitivity; values are spaced evenly."
     return caption + error_bars_text(grids[0].rows[0]) + _protocols_text(grids), figure
 
@@ -160,7 +160,7 @@ def _title_lines(row: Row, params: tuple[str, ...]) -> tuple[str, str]:
     """Return a line for the method and all its settings but `params`, and a line for the data and its occlusion."""
     label = wording.label(row, dict.fromkeys(params))
     data_parts = [row.data.title]
-    if OCCLUSION.rest(row.protocol) != row.protocol:
+    if OCCLUSION.with_default_options(row.protocol) != row.protocol:
         data_parts.append(OCCLUSION.heading(row.protocol))
     return wording.with_rank(label, row), ", ".join(filter(None, data_parts))
 

@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from nmfcli.core.files import FIGURE
+from nmfcli.core.files import FIGURE_SOFTWARE
 from nmfcli.core.text import printable
 
 Look = dict[str, Any]  # keyword arguments for a matplotlib line
@@ -25,7 +25,7 @@ WINE = "#882255"
 OLIVE = "#999933"
 TEAL = "#44AA99"
 PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, INDIGO, WINE, OLIVE, TEAL)
-OWN = "#EE3377"  # the colour of the user's method
+USER_METHOD_COLOUR = "#EE3377"  # the colour of the user's method
 # The colour and the marker of each built-in method.
 METHOD_LOOKS = {
     "nmf": (BLUE, "o"),
@@ -71,9 +71,9 @@ DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8
 WIDTH = 7.0  # inches: the text width of a page
 # Marks each kind of file as a figure that this program wrote.
 METADATA: dict[str, dict[str, Any]] = {
-    "png": {"Software": FIGURE},
-    "pdf": {"Creator": FIGURE, "CreationDate": None},
-    "svg": {"Creator": FIGURE},
+    "png": {"Software": FIGURE_SOFTWARE},
+    "pdf": {"Creator": FIGURE_SOFTWARE, "CreationDate": None},
+    "svg": {"Creator": FIGURE_SOFTWARE},
 }
 
 matplotlib.rcParams.update(
@@ -94,7 +94,7 @@ matplotlib.rcParams.update(
 
 def look(method: str) -> Look:
     """Return the method's colour and marker."""
-    colour, marker = METHOD_LOOKS.get(method, (OWN, "*"))
+    colour, marker = METHOD_LOOKS.get(method, (USER_METHOD_COLOUR, "*"))
     return {"color": colour, "marker": marker}
 
 
@@ -111,7 +111,7 @@ def distinct_looks(methods: Iterable[str]) -> list[Look]:
     return looks
 
 
-def literal(text: str, max_length: int = 60) -> str:
+def safe_label(text: str, max_length: int = 60) -> str:
     """Return the text cut to `max_length`, and escaped so that matplotlib never reads it as mathematics."""
     text = printable(text)
     if len(text) > max_length:

@@ -37,6 +37,7 @@ ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {
 }
 ESCAPE_TABLE = str.maketrans(ESCAPES)
 # pdflatex has no glyphs beyond the Latin alphabets and the symbols above.
+BETWEEN_HYPHENS = re.compile(r"(?<=-)(?=-)")
 UNSUPPORTED_CHARACTER = re.compile(r"[^\x00-\xff±×†‡−–…ŁłŚśŠšŽžČčĆćŐőŰűŘřĞğŞşİıŒœ]")
 
 MAX_ROWS_PER_PAGE = 28  # a longer table is cut into several
@@ -162,5 +163,5 @@ def _escape(text: str) -> str:
     text = printable(" ".join(text.split()))
     text = UNSUPPORTED_CHARACTER.sub(lambda match: f"[U+{ord(match[0]):04X}]", text)
     # LaTeX would join the two hyphens of an option such as --rank into a dash.
-    pieces = [piece.translate(ESCAPE_TABLE) for piece in text.split("--")]
-    return "-{}-".join(pieces)
+    pieces = [piece.translate(ESCAPE_TABLE) for piece in BETWEEN_HYPHENS.split(text)]
+    return "{}".join(pieces)

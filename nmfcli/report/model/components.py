@@ -16,9 +16,9 @@ from nmfcli.learners.units import kept_features
 from nmfcli.learners.variable import FeatureChoice
 from nmfcli.models.amounts import component_names, training_amounts
 from nmfcli.models.model import About, Model
-from nmfcli.options.fitting import Recipe, scaling
+from nmfcli.options.fitting import Recipe, scaling_description
 from nmfcli.options.record import settings_text
-from nmfcli.pipelines.given_components import named_components
+from nmfcli.pipelines.given_components import read_named_components
 from nmfcli.pipelines.matrix import MatrixModel
 
 Rows = list[list[object]]
@@ -26,7 +26,7 @@ AMOUNT_FILES = ("amounts.csv", "profiles.csv")
 TINY = 1e-300  # keeps quotients and logarithms finite
 
 
-def scoring_of(about: About) -> dict[str, Any]:
+def scoring_settings(about: About) -> dict[str, Any]:
     """Return the scoring options that apply to a model.
 
     A model without labels classifies nothing, so only the encoder of `nmf transform` applies to it.
@@ -36,13 +36,13 @@ def scoring_of(about: About) -> dict[str, Any]:
     return _without_none({"encoder": about.transform or about.scoring.encoder})
 
 
-def facts_of(about: About) -> dict[str, str]:
+def model_facts(about: About) -> dict[str, str]:
     """Return how a model was made, as a line of text for each topic that applies."""
     recipe = about.recipe
     facts = {"method": _method_text(recipe), "data": f"{about.dataset}, {_sample_text(about.layout)}"}
     if about.class_names:
         facts["classes"] = str(len(about.class_names))
-    facts["samples"] = scaling(recipe.normalize, recipe.preprocess)
+    facts["samples"] = scaling_description(recipe.normalize, recipe.preprocess)
     if recipe.shift:
         facts["samples"] = f"shifted to a least value of 0, {facts['samples']}"
     settings = _other_settings(about)
@@ -78,12 +78,12 @@ def _sample_text(layout: Layout) -> str:
 
 
 def _other_settings(about: About) -> dict[str, Any]:
-    """Return the parameters, and the options that apply and that no other line of `facts_of` shows."""
+    """Return the parameters, and the options that apply and that no other line of `model_facts` shows."""
     recipe = about.recipe
     options = recipe.values()
     if recipe.solving:
         options |= recipe.solving.values()
-    options |= scoring_of(about)
+    options |= scoring_settings(about)
     for name in ("rank", "normalize", "preprocess"):
         del options[name]
     if not options.get("consensus"):
@@ -95,7 +95,7 @@ def _without_none(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def numbered(names: tuple[str, ...], count: int) -> list[str]:
+def names_or_numbers(names: tuple[str, ...], count: int) -> list[str]:
     """Return the names if there are `count` of them, and otherwise the numbers from 1 to `count`."""
     if len(names) == count:
         return list(names)
@@ -134,8 +134,8 @@ class Components:
             matrix = MatrixModel(None, basis, codes, matrix.frames.encoder)  # type: ignore[attr-defined]
         choices = [step for step in matrix.encoder.steps if isinstance(step, FeatureChoice)]
         feature_count = len(choices[0].is_kept) if choices else basis.shape[1]
-        features = numbered(model.about.layout.feature_names, feature_count)
-        samples = numbered(model.about.sample_names, len(codes))
+        features = names_or_numbers(model.about.layout.feature_names, feature_count)
+        samples = names_or_numbers(model.about.sample_names, len(codes))
         return cls(matrix, basis, codes, component_names(model, len(basis)), features, samples)
 
     def compared_with(self, file: str, layout: Layout) -> "Components":
@@ -144,7 +144,7 @@ class Components:
         covered = kept_features(self.model.units.front, layout.features)
         if components.shape[1] != len(covered):
             raise InputError("this model's components don't lie over the data's features, so they can't be compared")
-        known, known_names = named_components(file, layout)
+        known, known_names = read_named_components(file, layout)
         cosines = unit_rows(components) @ unit_rows(known[:, covered]).T
         nearest_names = [known_names[best] or str(best + 1) for best in cosines.argmax(axis=1)]
         nearest_cosines = np.minimum(cosines.max(axis=1), 1)  # rounding can pass 1
@@ -196,7 +196,7 @@ class Components:
         """Return the indices of up to `count` samples with the largest coefficients of this component."""
         return _largest_positive(self.coefficients[:, component], count)
 
-    def listed(self, count: int) -> list[dict[str, Any]]:
+    def json_entries(self, count: int) -> list[dict[str, Any]]:
         """Return what `nmf inspect --json` says of each component."""
         entries = []
         for i, share in enumerate(self.shares):
@@ -225,7 +225,7 @@ class Components:
         if top_features:
             columns["most specific features"] = lambda entry: ", ".join(entry["top"][:top_features])
         columns["top samples"] = lambda entry: ", ".join(entry["samples"][:top_samples])
-        entries = [entry for entry in self.listed(max(top_features, top_samples)) if entry["share"]]
+        entries = [entry for entry in self.json_entries(max(top_features, top_samples)) if entry["share"]]
         rows = [list(columns)]
         for entry in entries:
             rows.append([cell_of(entry) for cell_of in columns.values()])

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from nmfcli.core.arrays import Array
-from nmfcli.core.text import inner_suffix, opened
+from nmfcli.core.text import format_suffix, open_binary
 from nmfcli.data.dataset import Dataset
 from nmfcli.learners.amounts import shares
 from nmfcli.learners.variable import FeatureChoice
@@ -80,9 +80,9 @@ def _read_whole(path: Path) -> Any:
     """Return the AnnData in this file, or None if it is no .h5ad file."""
     import anndata
 
-    if not path.is_file() or inner_suffix(path) != ".h5ad":
+    if not path.is_file() or format_suffix(path) != ".h5ad":
         return None
-    with parsing(path, "AnnData"), opened(path) as file:
+    with parsing(path, "AnnData"), open_binary(path) as file:
         return anndata.read_h5ad(file)
 
 

@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from nmfcli.models.model import Model
 from nmfcli.report.document import Document, Entry, Picture, Section, Table
 from nmfcli.report.figures import style
-from nmfcli.report.figures.style import literal
-from nmfcli.report.model.components import Components, facts_of
-from nmfcli.report.model.pictures import views as views  # MOVED
+from nmfcli.report.figures.style import safe_label
+from nmfcli.report.model.components import Components, model_facts
+from nmfcli.report.model.pictures import views
 
 LISTED_SAMPLES = 5  # for each component
 
@@ -17,7 +17,7 @@ def model_figure(model: Model) -> Figure:
     model_views = views(model, Components.of(model))
     heights = [view.height + 0.2 for view in model_views]
     figure = style.canvas(0.4 + sum(heights))
-    figure.suptitle(literal(f"{model.about.recipe.method} on {model.about.dataset}"))
+    figure.suptitle(safe_label(f"{model.about.recipe.method} on {model.about.dataset}"))
     if model_views:
         subfigures = figure.subfigures(len(model_views), squeeze=False, height_ratios=heights)
         for subfigure, view in zip(subfigures[:, 0], model_views, strict=True):
@@ -28,7 +28,7 @@ def model_figure(model: Model) -> Figure:
 
 def document(model: Model, components: Components | None, top: int) -> Document:
     """Return the page: how the model was made, its pictures, and its components with their `top` features."""
-    facts = facts_of(model.about)
+    facts = model_facts(model.about)
     fact_rows = [[Entry(name), Entry(text)] for name, text in facts.items()]
     sections = [Section("The model", tables=[Table("How it was made", ["", ""], fact_rows, text_columns=2)])]
 

@@ -10,12 +10,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from nmfcli.core.arrays import Array, monotone
+from nmfcli.core.arrays import Array, is_monotone
 from nmfcli.learners.amounts import shares
 from nmfcli.models.model import Model
 from nmfcli.report.figures import style
 from nmfcli.report.figures.drawing import basis_images, show_objective, show_tiles
-from nmfcli.report.figures.style import literal
+from nmfcli.report.figures.style import safe_label
 from nmfcli.report.model.components import Components
 
 MAX_IMAGES = 100
@@ -108,7 +108,7 @@ def _curve_positions(components: Components, has_names: bool) -> Array | None:
         positions = np.array([name.replace(",", ".") for name in components.features], float)
     except ValueError:
         return None
-    if len(positions) < MIN_CURVE_FEATURES or not monotone(positions):
+    if len(positions) < MIN_CURVE_FEATURES or not is_monotone(positions):
         return None
     names_only_count = positions[0] in (0, 1) and (np.diff(positions) == 1).all()
     if has_names and not names_only_count:
@@ -137,7 +137,7 @@ def _all_features_view(components: Components) -> View:
     order = np.argsort(families, kind="stable")
     colours = [style.PALETTE[families[feature]] for feature in order]
     label_step = math.ceil(len(order) / MAX_FEATURE_LABELS)
-    labels = [literal(components.features[feature], 14) for feature in order[::label_step]]
+    labels = [safe_label(components.features[feature], 14) for feature in order[::label_step]]
     font_size = 7 if len(labels) < 60 else 4.5
 
     def draw_bars(axes: Axes, component: int) -> None:
@@ -173,7 +173,7 @@ def _specific_features_view(components: Components, top: int) -> View:
 
     def draw_bars(axes: Axes, component: int) -> None:
         features = components.top_features(component, n_bars)
-        labels = [literal(components.features[feature], 20) for feature in features]
+        labels = [safe_label(components.features[feature], 20) for feature in features]
         axes.barh(range(len(features)), components.basis[component, features], color=style.BLUE)
         axes.set_yticks(range(len(features)), labels, fontsize=7)
         axes.set_ylim(n_bars - 0.5, -0.6)
@@ -209,10 +209,10 @@ def _draw_heat_map(components: Components, shown: Array, keeps_order: bool, figu
     image.set_interpolation(interpolation)
 
     if n_samples <= MAX_SAMPLE_LABELS:
-        sample_labels = [literal(components.samples[sample], 16) for sample in order]
+        sample_labels = [safe_label(components.samples[sample], 16) for sample in order]
         axes.set_xticks(range(1, n_samples + 1), sample_labels, rotation=90, fontsize=6)
     label_step = math.ceil(n_shown / MAX_COMPONENT_LABELS)
-    component_labels = [literal(components.label(component), 16) for component in shown[::label_step]]
+    component_labels = [safe_label(components.label(component), 16) for component in shown[::label_step]]
     axes.set_yticks(range(1, n_shown + 1, label_step), component_labels, fontsize=7)
     axes.set(xlabel=x_label, ylabel="component")
     figure.colorbar(image, ax=axes, label="share of the sample")
@@ -288,7 +288,7 @@ class _Panels:
         name = f"component {label}" if label.isdigit() else label
         if self.components.nearest:
             name += f", nearest {self.components.nearest.names[component]}"
-        return f"{literal(name, 40)} ({self.components.shares[component]:.0%})"
+        return f"{safe_label(name, 40)} ({self.components.shares[component]:.0%})"
 
 
 def _largest(components: Components, limit: int) -> Array:

@@ -8,13 +8,13 @@ import numpy as np
 
 from nmfcli.core.errors import NmfError
 from nmfcli.core.text import counted, csv_text
-from nmfcli.evaluation.consensus import MOST_SAMPLES, Agreement, agreement
+from nmfcli.evaluation.consensus import MAX_CONSENSUS_SAMPLES, Agreement, measure_agreement
 from nmfcli.evaluation.results import Result
 from nmfcli.models.model import load_model
 from nmfcli.report import wording
 from nmfcli.report.document import Document, Entry, Picture, Section, Table
 from nmfcli.report.rows import Row
-from nmfcli.selection.rank_choice import Choice, Errors, choice
+from nmfcli.selection.rank_choice import Choice, Errors, assess_ranks
 
 MEASURE_TITLES = {
     "heldout_error": "held-out error (%)",
@@ -34,7 +34,7 @@ EXPLANATION = (
 SAME_STARTS = "With --init nndsvd all starts are nearly the same, so their agreement is not shown."
 
 
-def errors_of(rows: list[Row]) -> Errors:
+def errors_by_rank(rows: list[Row]) -> Errors:
     """Return the held-out error of each start at each rank. A start that failed has an infinite error."""
     errors = {}
     for row in rows:
@@ -52,7 +52,7 @@ def _agreement(row: Row) -> Agreement:
     for result in sorted(row.details(), key=lambda result: result.objective[-1]):  # the best start first
         fit: Any = load_model(row.store.model_path(result.task)).predictor
         factors.append((fit.basis, fit.coefficients))
-    return agreement(factors)
+    return measure_agreement(factors)
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,12 @@ class Survey:
         if not rows:
             raise NmfError("most fits failed at every rank")
         first = rows[0]
-        errors = errors_of(rows)
+        errors = errors_by_rank(rows)
         return cls(
             title=f"{wording.label(first)} on {first.data.title}, {counted(len(first.results), 'start')}",
             errors=errors,
             agreements={row.config.rank or 0: _agreement(row) for row in rows},
-            choice=choice(errors, errors_of_means, noise_share),
+            choice=assess_ranks(errors, errors_of_means, noise_share),
             error_of_means=float(np.median(errors_of_means)),
             starts_differ=first.config.flat["init"] != "nndsvd",
         )
@@ -180,7 +180,7 @@ class Survey:
 
     def _curves(self) -> Picture:
         """Draw each measure against the rank."""
-        from nmfcli.report.figures.charts import panels
+        from nmfcli.report.figures.plotting import panels
 
         lines = self.lines()
         ranks = [line["rank"] for line in lines]
@@ -199,7 +199,7 @@ class Survey:
 
     def _consensus_maps(self) -> Picture:
         """Draw the consensus matrices of the ranks nearest to the suggested one."""
-        from nmfcli.report.figures.charts import panels
+        from nmfcli.report.figures.plotting import panels
 
         suggested = self.choice.rank
         nearest_first = sorted(self.agreements, key=lambda rank: abs(rank - suggested))
@@ -212,6 +212,6 @@ class Survey:
             axes.spines[:].set_visible(True)
         figure.colorbar(image, ax=all_axes, shrink=min(0.8, 4 / len(shown_ranks)), label="share of starts")
         caption = "How often two samples share their largest component. Clean blocks are stable clusters."
-        if len(self.agreements[suggested].clusters) > MOST_SAMPLES:
-            caption += f" These are {MOST_SAMPLES:,} samples, drawn at random."
+        if len(self.agreements[suggested].clusters) > MAX_CONSENSUS_SAMPLES:
+            caption += f" These are {MAX_CONSENSUS_SAMPLES:,} samples, drawn at random."
         return Picture("consensus", caption, figure)

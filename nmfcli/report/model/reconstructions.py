@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from nmfcli.core.arrays import Array, dense
-from nmfcli.core.files import PICTURE_PAIR
+from nmfcli.core.files import RECONSTRUCTION_SOFTWARE
 from nmfcli.core.text import csv_text, printable
 from nmfcli.data.dataset import Dataset, Layout
 from nmfcli.outputs import Outputs, require_suffix
-from nmfcli.report.model.components import numbered
+from nmfcli.report.model.components import names_or_numbers
 
 MIN_SIDE = 128  # a picture is enlarged to at least this many pixels
 DIVIDER_WIDTH = 4  # pixels between an input and its reconstruction
 GAP_COLOUR = (230, 90, 60)  # of a missing pixel
 
 
-def destination(path: Path, layout: Layout, outputs: Outputs) -> Callable[[Dataset, Array], None]:
+def reconstruction_writer(path: Path, layout: Layout, outputs: Outputs) -> Callable[[Dataset, Array], None]:
     """Add the path to `outputs`, and return the function that writes samples and their reconstructions there."""
     if layout.shape and (path.is_dir() or not path.suffix):
         earlier_paths = outputs.add_series(path, "reconstructions")
@@ -34,7 +34,7 @@ def _write_matrix(outputs: Outputs, path: Path, data: Dataset, values: Array) ->
         with outputs.open(path) as file:
             np.save(file, values)
         return
-    header = ["sample_id", *numbered(data.layout.feature_names, data.layout.features)]
+    header = ["sample_id", *names_or_numbers(data.layout.feature_names, data.layout.features)]
     rows = ([name, *row] for name, row in zip(data.sample_names, values.tolist(), strict=True))
     outputs.write(path, csv_text([header, *rows]))
 
@@ -50,7 +50,7 @@ def _write_pictures(outputs: Outputs, folder: Path, earlier_paths: list[Path], d
     paths = [folder / f"{number:06}.png" for number in range(1, len(data) + 1)]
     for path, name, sample, reconstruction in zip(paths, data.sample_names, dense(data.samples), values, strict=True):
         metadata = PngInfo()
-        metadata.add_text("Software", PICTURE_PAIR)
+        metadata.add_text("Software", RECONSTRUCTION_SOFTWARE)
         metadata.add_text("Title", printable(name))
         picture = Image.fromarray(_side_by_side(data, sample, reconstruction))
         with outputs.open(path) as file:

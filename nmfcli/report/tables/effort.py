@@ -21,7 +21,7 @@ def tuning_table(rows: list[Row]) -> Table:
         "Chosen: each value that tuning chose, × the number of splits on which it was chosen.",
         "Settings: how many combinations of the method's parameters were tried.",
     ]
-    if any(wording.EDGE in wording.chosen_text(row) for row in tuned_rows):
+    if any(wording.EDGE_MARK in wording.chosen_text(row) for row in tuned_rows):
         notes.append(wording.EDGE_NOTE)
     unequal_note = _unequal_tuning_note(rows)
     if unequal_note:

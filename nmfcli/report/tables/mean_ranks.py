@@ -43,7 +43,7 @@ class Ranking:
         return statistics.friedman(self.ranks)
 
     @cached_property
-    def critical(self) -> float:
+    def critical_difference(self) -> float:
         """Nemenyi's critical difference: two average ranks that are this far apart differ significantly."""
         n_datasets, n_methods = self.ranks.shape
         return statistics.critical_difference(n_datasets, n_methods)
@@ -54,11 +54,11 @@ class Ranking:
         if self.p is None:
             return f"A Friedman test needs at least {MIN_DATASETS_TO_TEST} data sets."
         text = f"Friedman's test over {len(self.dataset_titles)} data sets: {wording.p_text(self.p)}"
-        if self.p >= statistics.LEVEL:
+        if self.p >= statistics.SIGNIFICANCE_LEVEL:
             return f"{text}, so these data sets can't tell the methods apart."
         return (
             f"{text}. By Nemenyi's test, two methods differ significantly if their average ranks are "
-            f"{self.critical:.2f} or more apart."
+            f"{self.critical_difference:.2f} or more apart."
         )
 
     def table(self) -> Table:
@@ -132,7 +132,7 @@ def _rankable_columns(table: ScoreTable, shared_settings: dict[str, Any]) -> lis
         column = {}
         for row in table.column_rows(index):
             label = wording.label(row, shared_settings)
-            if row.complete and not row.is_grid_cell and lines_per_label[label] == 1:
+            if row.is_complete and not row.is_grid_cell and lines_per_label[label] == 1:
                 column[label] = row
         if column:
             columns.append(column)

@@ -104,7 +104,7 @@ def _score_entry(row: Row | None, column: TableColumn) -> Entry:
     if row is None:
         return BLANK
     standing = column.table.standings[column.column_index][row]
-    mark = WORSE_MARK if standing.worse else ""
+    mark = WORSE_MARK if standing.is_worse else ""
     return Entry(wording.score_text(row), bold=standing.is_best, mark=mark)
 
 

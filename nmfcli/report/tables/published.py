@@ -75,7 +75,7 @@ def sections(results: Results) -> list[Section]:
     if not studies:
         return []
 
-    complete_rows = [row for row in results.rows if row.complete]
+    complete_rows = [row for row in results.rows if row.is_complete]
     tables = []
     unmatched_titles = []
     for study in studies.values():

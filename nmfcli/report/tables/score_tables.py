@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from nmfcli.evaluation import corruptions
 from nmfcli.options.fitting import SolverOptions
-from nmfcli.options.protocol import ProtocolOptions, is_off
+from nmfcli.options.protocol import ProtocolOptions, is_far_from_typed
 from nmfcli.report import settings, wording
 from nmfcli.report.axes import AXES, OCCLUSION, Axis
 from nmfcli.report.rows import Row, grouped
@@ -84,7 +84,7 @@ class ScoreTable:
     def protocol(self) -> ProtocolOptions:
         """The protocol that its columns share. Options that differ between them are at their defaults."""
         if isinstance(self.across, Axis):
-            return self.across.rest(self.columns[0])
+            return self.across.with_default_options(self.columns[0])
         return self.rows[0].protocol
 
     @property
@@ -114,7 +114,7 @@ def heading(table: ScoreTable, column: Any) -> str:
     text = table.across.heading(column)
     real_shares = next(row.config.shares for row in table.rows if row.protocol == column)
     for name in table.across.options:
-        if name in real_shares and is_off(real_shares[name], getattr(column, name)):
+        if name in real_shares and is_far_from_typed(real_shares[name], getattr(column, name)):
             text += f" ({100 * real_shares[name]:.3g}% in whole samples)"
     return text
 
@@ -183,7 +183,7 @@ def _tables_across_protocols(rows: list[Row]) -> list[ScoreTable]:
     shown: set[Row] = set()
     for sweep in sweeps:
         # An occlusion heads a column even if it is the only one.
-        is_occluded = sweep.axis is OCCLUSION and bool(corruptions.of(sweep.protocols[0]))
+        is_occluded = sweep.axis is OCCLUSION and bool(corruptions.corruptions_of(sweep.protocols[0]))
         is_worth_a_table = len(sweep.protocols) > 1 or is_occluded
         if is_worth_a_table and not shown.issuperset(sweep.rows):
             shown.update(sweep.rows)
@@ -193,9 +193,9 @@ def _tables_across_protocols(rows: list[Row]) -> list[ScoreTable]:
 
 def _sweeps_along(axis: Axis, rows: list[Row]) -> list[_Sweep]:
     sweeps = []
-    for rows_along_axis in grouped(rows, lambda row: axis.rest(row.protocol)).values():
+    for rows_along_axis in grouped(rows, lambda row: axis.with_default_options(row.protocol)).values():
         sweep_rows = _without_side_studies(rows_along_axis)
-        protocols = sorted({row.protocol for row in sweep_rows}, key=axis.order)
+        protocols = sorted({row.protocol for row in sweep_rows}, key=axis.sort_key)
         sweeps.append(_Sweep(axis, sweep_rows, protocols))
     return sweeps
 

@@ -18,9 +18,9 @@ class Standing:
     is_ahead: bool = False  # its score is better than the best row's, as a grid cell's can be
 
     @property
-    def worse(self) -> bool:
+    def is_worse(self) -> bool:
         """Whether it is significantly worse than the best row."""
-        return self.p is not None and self.p < statistics.LEVEL and not self.is_ahead
+        return self.p is not None and self.p < statistics.SIGNIFICANCE_LEVEL and not self.is_ahead
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Difference:
     interval: statistics.Interval | None  # at 95%. None if there are too few splits or groups
 
     @property
-    def clear(self) -> bool:
+    def is_significant(self) -> bool:
         """Whether the interval excludes 0."""
         if self.interval is None:
             return False
@@ -46,7 +46,7 @@ def score_difference(row: Row, other: Row) -> Difference | None:
     shared_splits = min(len(row.results), len(other.results))
     row = row.first_splits(shared_splits)
     other = other.first_splits(shared_splits)
-    test = statistics.suitable(row.test, row, other)
+    test = statistics.suitable_test(row.test, row, other)
     return Difference((row.mean or 0) - (other.mean or 0), test.interval(row, other))
 
 
@@ -65,7 +65,7 @@ def _have_same_test_sets(first: Row, second: Row) -> bool:
 def standings(column: list[Row]) -> dict[Row, Standing]:
     """Test each complete row against the best, on the splits that both have. A grid cell is never the best."""
     standing_of = dict.fromkeys(column, Standing())
-    complete = [row for row in column if row.complete]
+    complete = [row for row in column if row.is_complete]
     candidates = [row for row in complete if not row.is_grid_cell]
     if len(complete) < 2 or not candidates:
         return standing_of
@@ -73,7 +73,7 @@ def standings(column: list[Row]) -> dict[Row, Standing]:
     best = max(candidates, key=lambda row: row.merit)
     standing_of[best] = Standing(is_best=True)
     rivals = [row for row in complete if row is not best and _have_same_test_sets(best, row)]
-    tests = [statistics.suitable(best.test, best, row) for row in rivals]
+    tests = [statistics.suitable_test(best.test, best, row) for row in rivals]
     p_values = [test.p(best, row) for test, row in zip(tests, rivals, strict=True)]
     for row, test, p in zip(rivals, tests, statistics.holm(p_values), strict=True):
         is_tied = row.merit == best.merit and not row.is_grid_cell

@@ -27,13 +27,13 @@ class Column:
     """One column of a table, seen as a contest between its methods and all controls that are comparable with them."""
 
     table: ScoreTable
-    place: int  # its index in the table's columns
+    column_index: int  # its index in the table's columns
     all_controls: list[Row]  # in the whole folder of results
 
     @cached_property
     def complete_rows(self) -> list[Row]:
         """The complete rows that the table shows in this column."""
-        return [row for row in self.table.column_rows(self.place) if row.complete]
+        return [row for row in self.table.column_rows(self.column_index) if row.is_complete]
 
     @cached_property
     def unshown_controls(self) -> list[Row]:
@@ -43,7 +43,7 @@ class Column:
         repeats = max(len(row.results) for row in self.complete_rows)
         ranks_of_other_columns = set()
         if self.table.across == "rank":
-            ranks_of_other_columns = set(self.table.columns) - {self.table.columns[self.place]}
+            ranks_of_other_columns = set(self.table.columns) - {self.table.columns[self.column_index]}
 
         controls = []
         for row in self.all_controls:
@@ -51,7 +51,7 @@ class Column:
             belongs_elsewhere = row.config.identity in identities_in_table or row.config.rank in ranks_of_other_columns
             if is_comparable and not belongs_elsewhere:
                 controls.append(row.first_splits(repeats))
-        return [row for row in controls if row.complete]
+        return [row for row in controls if row.is_complete]
 
     @cached_property
     def ranked(self) -> list[Row]:
@@ -60,7 +60,7 @@ class Column:
         return sorted(rows, key=lambda row: -row.merit)
 
     @cached_property
-    def control(self) -> Row | None:
+    def best_control(self) -> Row | None:
         """The best control."""
         return next((row for row in self.ranked if row.config.control), None)
 
@@ -72,18 +72,18 @@ class Column:
     @cached_property
     def lead(self) -> Difference | None:
         """The best method's score minus the best control's, if they can be compared."""
-        if self.control is None or not self.methods:
+        if self.best_control is None or not self.methods:
             return None
-        return score_difference(self.methods[0], self.control)
+        return score_difference(self.methods[0], self.best_control)
 
     @property
     def outcome(self) -> str | None:
         """Whether the best method is "ahead" of the best control, "behind" or "close", if they can be compared."""
-        if self.lead is None or self.control is None:
+        if self.lead is None or self.best_control is None:
             return None
-        if not self.lead.clear:
+        if not self.lead.is_significant:
             return "close"
-        return "ahead" if self.methods[0].merit > self.control.merit else "behind"
+        return "ahead" if self.methods[0].merit > self.best_control.merit else "behind"
 
     @cached_property
     def missing_controls(self) -> list[str]:
@@ -103,7 +103,7 @@ class Column:
         first = self.complete_rows[0]
         text = protocols.describe(first.protocol)
         if self.table.across == "rank":
-            text += f", rank {self.table.columns[self.place]}"
+            text += f", rank {self.table.columns[self.column_index]}"
         return f"{first.data.title} ({text})"
 
     def name(self, row: Row) -> str:
@@ -185,9 +185,9 @@ def _winner_sentence(column: Column) -> str:
 
 def _comparison_sentences(column: Column, max_methods: int) -> list[str]:
     """Compare the leading methods and the user's methods with the best control, or else the best with the second."""
-    if column.control is not None:
-        rows = column.methods[:max_methods] + [row for row in column.methods[max_methods:] if row.is_own]
-        rival = column.control
+    if column.best_control is not None:
+        rows = column.methods[:max_methods] + [row for row in column.methods[max_methods:] if row.is_user_method]
+        rival = column.best_control
         rival_name = f"the best control, {column.name(rival)}"
         if rival in column.unshown_controls:
             rival_name += ", which the table leaves out"
@@ -230,7 +230,7 @@ def _difference_text(row: Row, difference: Difference, rival_name: str) -> str:
     if row.test in statistics.ON_THESE_SAMPLES:
         interval += ", for these samples only"
     text += f" ({interval})"
-    if not difference.clear:
+    if not difference.is_significant:
         text += f"; these {units} can't tell them apart"
     return text
 

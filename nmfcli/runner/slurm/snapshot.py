@@ -11,8 +11,8 @@ from pathlib import Path
 from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import digest
 from nmfcli.methods import plugins
-from nmfcli.runner.experiment import blaming, parse, with_repeats
-from nmfcli.runner.plan import Plan, keys, make_plan
+from nmfcli.runner.experiment import error_prefix, parse, with_repeats
+from nmfcli.runner.plan import Plan, make_plan, task_keys
 
 
 def freeze(plan: Plan) -> str:
@@ -36,14 +36,14 @@ def freeze(plan: Plan) -> str:
     return json.dumps(snapshot, indent=1)
 
 
-def thawed(text: str, path: Path, repeats: int | None, skip_unavailable: bool) -> Plan:
+def plan_from_snapshot(text: str, path: Path, repeats: int | None, skip_unavailable: bool) -> Plan:
     """Return the plan in a snapshot of the experiment at `path`. Raise if its tasks have changed since then."""
     try:
         snapshot = json.loads(text)
     except ValueError as error:
         raise InputError("--frozen is for the script that --backend slurm writes") from error
     _restore_method_files(snapshot["methods"])  # before parsing, which loads the methods
-    with blaming(path):
+    with error_prefix(path):
         experiment = with_repeats(parse(snapshot["experiment"], path), repeats)
     if not snapshot["named"]:  # it came from a command's options, and not from a file
         experiment = replace(experiment, name=None, path=None)
@@ -54,7 +54,7 @@ def thawed(text: str, path: Path, repeats: int | None, skip_unavailable: bool) -
 
 
 def _tasks_digest(plan: Plan) -> str:
-    return digest(keys(plan.jobs()))
+    return digest(task_keys(plan.jobs()))
 
 
 def _restore_method_files(texts: dict[str, str]) -> None:

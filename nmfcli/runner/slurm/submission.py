@@ -17,7 +17,7 @@ from nmfcli.options.slurm import SlurmOptions
 from nmfcli.outputs import Outputs
 from nmfcli.runner.local import Tally, unfinished
 from nmfcli.runner.manifest import Manifest
-from nmfcli.runner.plan import Plan, keys, shards
+from nmfcli.runner.plan import Plan, divide_into_shards, task_keys
 from nmfcli.runner.slurm.scheduler import DEFAULT_ARRAY_LIMIT, array_limit, queued, require_commands, sbatch
 from nmfcli.runner.slurm.script import as_argument, sbatch_options, script_text
 from nmfcli.runner.slurm.snapshot import freeze
@@ -49,7 +49,9 @@ class Submission:
         return {"total": total, "done": total - len(self.unfinished_tasks), "shards": self.needed_shards}
 
 
-def draft(plan: Plan, store: Store, options: SlurmOptions, passed: dict[str, Any], dry_run: bool) -> Submission:
+def draft_submission(
+    plan: Plan, store: Store, options: SlurmOptions, passed: dict[str, Any], dry_run: bool
+) -> Submission:
     """Return the array of those shards that have a task which is neither done nor queued.
 
     `passed` holds the options of `nmf run` that each shard gets too.
@@ -63,16 +65,16 @@ def draft(plan: Plan, store: Store, options: SlurmOptions, passed: dict[str, Any
     tasks_by_shard = {}
     needed_shards = []
     unfinished_tasks: set[str] = set()
-    for index, shard_jobs in shards(jobs, shard_count).items():
-        tasks_by_shard[index] = keys(shard_jobs)
-        unfinished_in_shard = keys(unfinished(shard_jobs, store))
+    for index, shard_jobs in divide_into_shards(jobs, shard_count).items():
+        tasks_by_shard[index] = task_keys(shard_jobs)
+        unfinished_in_shard = task_keys(unfinished(shard_jobs, store))
         unfinished_tasks.update(unfinished_in_shard)
         if not queued_tasks.issuperset(unfinished_in_shard):
             needed_shards.append(index)
 
     # A job is found again by its name, so the name depends on the tasks, on their shards and on the store.
     log_folder = store.folder.absolute() / "slurm"
-    name_hash = digest(keys(jobs), shard_count, str(log_folder.resolve()))
+    name_hash = digest(task_keys(jobs), shard_count, str(log_folder.resolve()))
     name = f"nmf-{safe_name(plan.experiment.name or 'run')[:40]}-{name_hash[:8]}"
 
     indices = needed_shards or list(tasks_by_shard)  # a dry run shows a valid script even if nothing is needed
@@ -111,7 +113,7 @@ def _run_arguments(plan: Plan, store: Store, passed: dict[str, Any]) -> list[str
 def submit(submission: Submission, manifest: Manifest, store: Store, force: bool = False) -> str | None:
     """Store the manifest and submit the job. Return the job's id, or None if there was nothing to submit."""
     require_commands()
-    store.announce(manifest)
+    store.put_manifest_and_warn(manifest)
     if not submission.needed_shards:
         log.info("nothing to submit: %s queued, and the rest done", counted(len(submission.unfinished_tasks), "task"))
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from nmfcli.core import backend
 from nmfcli.core.arrays import Matrix, squared_row_norms
 from nmfcli.core.backend import Array, namespace
-from nmfcli.core.blocks import by_blocks, cache_blocks, is_large, row_blocks
+from nmfcli.core.blocks import apply_by_blocks, cache_blocks, is_large, row_blocks
 from nmfcli.solvers.matrices.interface import DataMatrix
 
 
@@ -24,7 +24,7 @@ class Dense(DataMatrix):
         return weights @ self.values
 
     def project(self, basis: Array) -> Array:
-        if backend.on_host(basis):  # OpenBLAS takes up to twice as long with X on the right
+        if backend.is_on_host(basis):  # OpenBLAS takes up to twice as long with X on the right
             return np.ascontiguousarray((self.values @ basis.T).T)
         return basis @ self.values.T
 
@@ -32,7 +32,7 @@ class Dense(DataMatrix):
         return others.dense() @ self.values.T
 
     def times(self, columns: Array) -> Array:
-        return backend.widened(self.values) @ columns
+        return backend.to_wide_dtype(self.values) @ columns
 
     def fitted(self, W: Array, H: Array) -> Array:
         return H.T @ W
@@ -43,7 +43,7 @@ class Dense(DataMatrix):
     def with_entries_at(self, places: Array) -> tuple[DataMatrix, Array]:
         is_listed = np.zeros(self.shape, bool)
         is_listed.ravel()[places] = True
-        return self, backend.moved(is_listed, self.like)
+        return self, backend.to_device_of(is_listed, self.like)
 
     def by_feature(self, values: Array) -> Array:
         return namespace(self.like).broadcast_to(values, self.shape)
@@ -58,9 +58,9 @@ class Dense(DataMatrix):
         return backend.wide_sums(self.values, axis=1)
 
     def rows(self, which: slice | Array) -> DataMatrix:
-        if isinstance(which, slice) or backend.on_host(self.like):
+        if isinstance(which, slice) or backend.is_on_host(self.like):
             return Dense(self.values[which, :])
-        return Dense(namespace(self.like).take(self.values, backend.moved(which, self.like), axis=0))
+        return Dense(namespace(self.like).take(self.values, backend.to_device_of(which, self.like), axis=0))
 
     def transposed(self) -> DataMatrix:
         return Dense(self.values.T)
@@ -76,7 +76,7 @@ class Dense(DataMatrix):
         return [(rows, rows) for rows in cache_blocks(samples, arrays * features, min_rows, like=self.like)]
 
     def mapped(self, function: Callable[[DataMatrix], Array]) -> DataMatrix:
-        return Dense(by_blocks(lambda rows: function(Dense(rows)), self.values))
+        return Dense(apply_by_blocks(lambda rows: function(Dense(rows)), self.values))
 
     def divided(self, divisor: float, dtype: Any) -> DataMatrix:
         if Scaled.suits(self.values, divisor, dtype):
@@ -84,12 +84,12 @@ class Dense(DataMatrix):
         return super().divided(divisor, dtype)
 
     def squared_lengths(self, exact: bool = True) -> Array:
-        if backend.on_host(self.like):
+        if backend.is_on_host(self.like):
             return squared_row_norms(self.values, exact)
         xp = namespace(self.like)
         if not exact and xp.isdtype(self.like.dtype, "real floating"):
-            return backend.widened(xp.linalg.vector_norm(self.values, axis=1)) ** 2
-        blocks = (backend.widened(self.values[rows, :]) for rows in row_blocks(*self.shape, like=self.like))
+            return backend.to_wide_dtype(xp.linalg.vector_norm(self.values, axis=1)) ** 2
+        blocks = (backend.to_wide_dtype(self.values[rows, :]) for rows in row_blocks(*self.shape, like=self.like))
         return xp.concat([backend.row_products(block, block) for block in blocks])
 
 
@@ -113,7 +113,7 @@ class Scaled(Dense):
     def suits(cls, array: Array, divisor: float, dtype: Any) -> bool:
         if array.dtype != dtype or not cls.MIN_DIVISOR < divisor < cls.MAX_DIVISOR:
             return False
-        if not backend.on_host(array):
+        if not backend.is_on_host(array):
             return True
         return bool(is_large(array) and array.flags.c_contiguous and array.flags.aligned)
 

@@ -148,18 +148,18 @@ class DataMatrix(Memo, ABC):
     def widened(self) -> "DataMatrix":
         """Return the matrix in float64."""
         wide = backend.wide_dtype(self.like)
-        return self if self.like.dtype == wide else self.with_values(backend.widened(self.values))
+        return self if self.like.dtype == wide else self.with_values(backend.to_wide_dtype(self.values))
 
     def in_unit(self, unit: float) -> "DataMatrix":
         """Return a copy in float64, over a number that keeps its squares from overflowing or vanishing."""
-        return self.with_values(backend.widened(self.values) / unit)
+        return self.with_values(backend.to_wide_dtype(self.values) / unit)
 
     def divided(self, divisor: float, dtype: Any) -> "DataMatrix":
         """Return the matrix over a number, in this dtype."""
 
         def quotient(part: DataMatrix) -> Array:
-            if not backend.on_host(part.like):
-                return backend.cast(backend.widened(part.values) / divisor, dtype)
+            if not backend.is_on_host(part.like):
+                return backend.cast(backend.to_wide_dtype(part.values) / divisor, dtype)
             result = np.empty(part.values.shape, dtype)
             return np.divide(part.values, np.float64(divisor), out=result, casting="same_kind")
 
@@ -167,7 +167,7 @@ class DataMatrix(Memo, ABC):
 
     def squared_lengths(self, exact: bool = True) -> Array:
         """Return each sample's squared length, in float64. Unless `exact`, it may be summed in the matrix's dtype."""
-        return self.with_values(backend.widened(self.values) ** 2).sample_sums()
+        return self.with_values(backend.to_wide_dtype(self.values) ** 2).sample_sums()
 
     @cached_property
     def squared_norm(self) -> Scalar:
@@ -180,7 +180,7 @@ class DataMatrix(Memo, ABC):
 
     def require_memory(self, size: float, what: str) -> None:
         """Refuse work on the host that needs this many bytes, if that is too many. A device tells for itself."""
-        if backend.on_host(self.like):
+        if backend.is_on_host(self.like):
             limits.require_memory(size, what)
 
     def count_nonzero(self) -> int:

@@ -10,7 +10,7 @@ from nmfcli.core import limits
 from nmfcli.core.arrays import Matrix, dense
 from nmfcli.core.backend import Array
 from nmfcli.core.blocks import cache_blocks
-from nmfcli.core.threads import in_threads, shares
+from nmfcli.core.threads import map_in_threads, thread_slices
 from nmfcli.solvers.matrices.interface import DataMatrix
 
 VECTOR_WIDTH = 4  # SciPy's sparse products are a quarter quicker when the factor's rows are a multiple of this
@@ -38,7 +38,7 @@ class Sparse(DataMatrix):
         SciPy projects up to twice as fast by columns, and with the same result.
         """
         self._projections += 1
-        if self._projections == self.COLUMNS_FROM and limits.fits(4 * self.values.nbytes):
+        if self._projections == self.COLUMNS_FROM and limits.fits_in_memory(4 * self.values.nbytes):
             self._projecting = self.raw.tocsc()
         return self._projecting
 
@@ -68,7 +68,7 @@ class Sparse(DataMatrix):
         """
         features = self.raw.T.tocsr()
         is_common = np.diff(features.indptr) > self.COMMON_SHARE * self.shape[0]
-        if not limits.fits(2 * self.values.itemsize * self.shape[0] * int(is_common.sum())):
+        if not limits.fits_in_memory(2 * self.values.itemsize * self.shape[0] * int(is_common.sum())):
             is_common[:] = False
         return is_common, features[is_common].toarray(), features[~is_common]
 
@@ -141,7 +141,7 @@ def _in_shares(multiply: Callable[[Array], Array], factor: Array) -> Array:
         padded[:count] = factor[rows]
         return multiply(padded)[:count]
 
-    products = in_threads(product, shares(len(factor)))
+    products = map_in_threads(product, thread_slices(len(factor)))
     return np.ascontiguousarray(products[0] if len(products) == 1 else np.concatenate(products))
 
 

@@ -56,9 +56,9 @@ class SparseTensor(DataMatrix):
 
     @classmethod
     def from_scipy(cls, matrix: Matrix, like: torch.Tensor) -> "SparseTensor":
-        row_starts = backend.moved(matrix.indptr, like).long()
-        columns = backend.moved(matrix.indices, like).long()
-        return cls(Pattern(matrix.shape, row_starts, columns), backend.moved(matrix.data, like))
+        row_starts = backend.to_device_of(matrix.indptr, like).long()
+        columns = backend.to_device_of(matrix.indices, like).long()
+        return cls(Pattern(matrix.shape, row_starts, columns), backend.to_device_of(matrix.data, like))
 
     @classmethod
     def from_torch(cls, tensor: torch.Tensor) -> "SparseTensor":
@@ -95,7 +95,7 @@ class SparseTensor(DataMatrix):
     def with_entries_at(self, places: Array) -> tuple[DataMatrix, Array]:
         features = self.shape[1]
         stored = self._pattern.rows * features + self._pattern.columns
-        every, index = torch.unique(torch.cat([stored, backend.moved(places, stored)]), return_inverse=True)
+        every, index = torch.unique(torch.cat([stored, backend.to_device_of(places, stored)]), return_inverse=True)
         values = self.values.new_zeros(len(every))
         values[index[: len(stored)]] = self.values
         is_listed = torch.zeros_like(every, dtype=torch.bool)
@@ -112,14 +112,16 @@ class SparseTensor(DataMatrix):
         return self.transposed().sample_sums()
 
     def sample_sums(self) -> Array:
-        return torch.segment_reduce(backend.widened(self.values), "sum", offsets=self._pattern.row_starts, unsafe=True)
+        return torch.segment_reduce(
+            backend.to_wide_dtype(self.values), "sum", offsets=self._pattern.row_starts, unsafe=True
+        )
 
     def rows(self, which: slice | Array) -> DataMatrix:
         if isinstance(which, slice):
             if which == slice(0, self.shape[0]):
                 return self
             which = np.arange(*which.indices(self.shape[0]))
-        old_rows = backend.moved(which, self.like)
+        old_rows = backend.to_device_of(which, self.like)
         old_starts = self._pattern.row_starts[old_rows]
         sizes = self._pattern.row_starts[old_rows + 1] - old_starts
         row_starts = torch.cat([sizes.new_zeros(1), sizes.cumsum(0)])

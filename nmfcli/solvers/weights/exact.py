@@ -66,14 +66,14 @@ def _for_basis(problem: Problem, H: Array) -> Quadratic:
     assert problem.weights is not None
     grams = weighted_grams(problem.weights.T, H)
     if problem.shrinkage and problem.shrinkage.damping is not None:
-        grams = backend.added_to_diagonal(grams, problem.shrinkage.on_basis(H).T)
+        grams = backend.add_to_diagonal(grams, problem.shrinkage.on_basis(H).T)
     return Quadratic(grams, H @ (problem.weights * problem.X))
 
 
 def _for_codes(problem: Problem, W: Array) -> Quadratic:
     grams = weighted_grams(problem.weights, W)
     if problem.shrinkage and problem.shrinkage.damping is not None:
-        grams = backend.added_to_diagonal(grams, problem.shrinkage.on_codes(W).T)
+        grams = backend.add_to_diagonal(grams, problem.shrinkage.on_codes(W).T)
     return Quadratic(grams, W @ (problem.weights * problem.X).T)
 
 

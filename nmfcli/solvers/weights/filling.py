@@ -47,7 +47,7 @@ class Filling:
     @staticmethod
     def suits(X: DataMatrix, weights: Array) -> bool:
         """Return whether this is quicker than a pass over all entries."""
-        if not backend.on_host(X.like):
+        if not backend.is_on_host(X.like):
             return False
         return X.is_sparse or GAP_COST * int(np.count_nonzero(weights != 1)) < X.entries
 

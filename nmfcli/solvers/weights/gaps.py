@@ -5,7 +5,7 @@ import numpy as np
 from nmfcli.core import backend, limits
 from nmfcli.core.arrays import Matrix
 from nmfcli.core.backend import Array, namespace
-from nmfcli.core.blocks import summed
+from nmfcli.core.blocks import sum_by_blocks
 from nmfcli.solvers.matrices import DataMatrix, as_matrix
 
 BYTES_PER_ENTRY = 40  # that work on gaps holds at once: masks, weights and copies of the values
@@ -31,9 +31,9 @@ def feature_means(samples: Matrix) -> Array:
         known_sums = X.with_values(without_gaps(X.values)).feature_sums()
         return namespace(known_sums).stack([known_sums, gaps_by_feature(X)])
 
-    both = summed(sums, samples)
+    both = sum_by_blocks(sums, samples)
     known_counts = samples.shape[0] - both[1, :]
-    return both[0, :] / backend.or_one(known_counts)
+    return both[0, :] / backend.positive_or_one(known_counts)
 
 
 def filled(samples: Matrix, by_feature: Array) -> Matrix:
@@ -55,11 +55,11 @@ def weighed(samples: Matrix, weights: Array) -> tuple[Matrix, Array]:
     if X.is_sparse:
         places = np.flatnonzero(weights != 1)
         X, is_listed = X.with_entries_at(places)
-        listed_weights = backend.moved(weights.ravel()[places], X.like)
+        listed_weights = backend.to_device_of(weights.ravel()[places], X.like)
         weights = xp.ones_like(X.values, dtype=listed_weights.dtype)
         weights[is_listed] = listed_weights
     else:
-        weights = backend.moved(weights, X.like)
+        weights = backend.to_device_of(weights, X.like)
     return X.with_values(xp.where(weights > 0, X.values, np.nan)).raw, weights
 
 
@@ -91,7 +91,7 @@ def typical_weights(weights: Array) -> tuple[Array, Array]:
     """Return a factor for each sample and one for each feature, whose products are typical of the positive weights."""
     xp = namespace(weights)
     is_known = backend.cast(weights > 0, weights.dtype)
-    by_feature = backend.or_one(xp.sum(weights, axis=0) / backend.or_one(xp.sum(is_known, axis=0)))
+    by_feature = backend.positive_or_one(xp.sum(weights, axis=0) / backend.positive_or_one(xp.sum(is_known, axis=0)))
     return relative_weights(weights, by_feature), by_feature
 
 
@@ -99,7 +99,7 @@ def relative_weights(weights: Array, by_feature: Array) -> Array:
     """Return each sample's mean positive weight, in units of the features' typical weights."""
     xp = namespace(weights)
     known_counts = xp.sum(backend.cast(weights > 0, weights.dtype), axis=1)
-    return backend.or_one(xp.sum(weights / by_feature, axis=1) / backend.or_one(known_counts))
+    return backend.positive_or_one(xp.sum(weights / by_feature, axis=1) / backend.positive_or_one(known_counts))
 
 
 def weights_of(samples: Array, uncertainty: Array) -> Array:

@@ -88,8 +88,8 @@ class Outliers:
     def robustness(self) -> Robustness:
         """What has been learnt, on the host and in the units of the scaled data."""
         scales = self.scales
-        centre = backend.to_host(backend.widened(self._centre))
-        spreads = backend.to_host(backend.widened(scales.by_feature)) / scales.overall
+        centre = backend.to_host(backend.to_wide_dtype(self._centre))
+        spreads = backend.to_host(backend.to_wide_dtype(scales.by_feature)) / scales.overall
         return Robustness(
             self._loss.name, scales.overall, centre, self.trusts_zeros, spreads, scales.by_size, scales.width
         )

@@ -107,7 +107,7 @@ class Reweighting:
         if has_graded_weights:
             self._X.require_memory(size, f"a weighted fit of rank {problem.rank:,}")
             return True
-        if backend.on_host(problem.like) and not limits.fits(size):
+        if backend.is_on_host(problem.like) and not limits.fits_in_memory(size):
             return False
         if needs_exact_steps(self._X, problem.weights):
             return True
@@ -134,7 +134,7 @@ class Reweighting:
 
         Returns the loss at X's entries, and their squared error once outliers are cut back by their weights.
         """
-        add = backend.writing(namespace(fitted).add, fitted)
+        add = backend.with_out_argument(namespace(fitted).add, fitted)
         loss = error = 0.0
         for part in self._blocks:
             residual = self._values[part] - fitted[part]
@@ -164,4 +164,4 @@ class Reweighting:
 
 
 def _sum(values: Array, weights: Array | None) -> Scalar:
-    return backend.scalar(backend.row_sums(values if weights is None else values * weights)[0])
+    return backend.as_scalar(backend.row_sums(values if weights is None else values * weights)[0])

@@ -35,7 +35,7 @@ def combined(overall: float, products: Array, by_size: float, fitted: Array) -> 
     scales = namespace(fitted).maximum(products, by_size * abs(fitted) ** 0.5)
     scales -= overall
     scales *= EXCESS_FACTOR
-    return backend.raised(scales, overall)
+    return backend.at_least_in_place(scales, overall)
 
 
 class Scales:
@@ -104,10 +104,10 @@ class Scales:
             self.by_feature = xp.zeros_like(self.by_feature) + self.overall
             return
         counts = above(X.by_feature(self.by_feature)).mix(xp.ones_like(self.by_sample)[None, :])
-        shares = backend.widened(counts[0, :]) / backend.or_one(self._feature_counts)
+        shares = backend.to_wide_dtype(counts[0, :]) / backend.positive_or_one(self._feature_counts)
         self.by_feature = backend.at_least(self.by_feature * changes(shares), self.overall)
         counts = above(self._products()).project(xp.ones_like(self.by_feature)[None, :])
-        shares = backend.widened(counts[0, :]) / backend.or_one(self._sample_counts)
+        shares = backend.to_wide_dtype(counts[0, :]) / backend.positive_or_one(self._sample_counts)
         self.by_sample = backend.at_least(self.by_sample * changes(shares), 1.0)
 
     def widen_for_few_outliers(self, fitted: Array) -> None:

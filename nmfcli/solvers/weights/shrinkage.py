@@ -80,7 +80,7 @@ class Shrinkage:
             # and Wahba 1979) estimates that in the gaps from it.
             predicted_error = (error / self._known_count) ** 0.5 / self.free_share
             share = predicted_error / self._noise
-            share = backend.scalar(backend.at_most(backend.at_least(share, cooling), 1.0))
+            share = backend.as_scalar(backend.at_most(backend.at_least(share, cooling), 1.0))
             self._noise = backend.at_least(share * self._noise, FLOOR)
         sizes = self._sizes(W, H)
         self.damping = backend.cast(1 / (sizes * (1 + sizes / LARGE_SIZE)), W.dtype)
@@ -95,7 +95,7 @@ class Shrinkage:
 
     def _sizes(self, W: Array, H: Array) -> Array:
         """Return the sizes in units of λ, smoothed near 0."""
-        return namespace(W).sqrt(backend.widened(self.squared_sizes(W, H)) / self.strength**2 + SMALL_SIZE**2)
+        return namespace(W).sqrt(backend.to_wide_dtype(self.squared_sizes(W, H)) / self.strength**2 + SMALL_SIZE**2)
 
     def _free_share(self, W: Array, H: Array) -> Scalar:
         samples, features = self._shape
@@ -108,10 +108,10 @@ class Shrinkage:
         """Return the degrees of freedom of a ridge regression with the known share of this Gram matrix."""
         assert self.damping is not None
         xp = namespace(gram)
-        gram = backend.widened(gram)
-        lengths = xp.sqrt(backend.or_one(backend.diagonal(gram)))
+        gram = backend.to_wide_dtype(gram)
+        lengths = xp.sqrt(backend.positive_or_one(backend.diagonal(gram)))
         known = self._known_share * gram / lengths / lengths[:, None]
-        ridge = (backend.widened(self.damping) + SINGULAR) * backend.identity(gram.shape[0], gram)
+        ridge = (backend.to_wide_dtype(self.damping) + SINGULAR) * backend.identity(gram.shape[0], gram)
         return backend.total(backend.diagonal(xp.linalg.solve(known + ridge, known)))
 
 

@@ -38,7 +38,7 @@ def test_any_matrix_method_or_control_classifies_clips(simple, method):
 
 def test_descriptors_are_computed_once(simple, monkeypatch):
     first = descriptors.descriptors(simple.clips, True)
-    monkeypatch.delattr(descriptors, "compute")
+    monkeypatch.delattr(descriptors, "compute_descriptors")
     assert np.array_equal(descriptors.descriptors(simple.clips, True), first)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from nmfcli.data import sources
 from nmfcli.options.reading import ReadOptions
-from nmfcli.pipelines.video.descriptors import compute
+from nmfcli.pipelines.video.descriptors import compute_descriptors
 
 GROUND = np.kron(np.random.default_rng(0).integers(60, 90, (6, 8)), np.ones((8, 8)))
 
@@ -32,7 +32,7 @@ def write(path, times, pace=1.0):
 
 
 def described(path, fps):
-    return compute(sources.find(str(path), ReadOptions()).clips[0], False, fps)
+    return compute_descriptors(sources.find(str(path), ReadOptions()).clips[0], False, fps)
 
 
 TIMES = {f"{rate} fps": np.arange(2 * rate) / rate for rate in (15, 25, 60, 120)}

@@ -66,7 +66,7 @@ def test_highway(nmf, raw, tmp_path):
 
 
 def described(name, frames):
-    return descriptors.compute(videos.store(name, lambda: frames, "native"), salient=True).mean(axis=0)
+    return descriptors.compute_descriptors(videos.store(name, lambda: frames, "native"), salient=True).mean(axis=0)
 
 
 def distance(a, b):
