@@ -4,6 +4,7 @@ Loading them anew would take most of each command's time, and the tests run thou
 """
 
 import atexit
+import contextlib
 import multiprocessing
 import os
 import runpy
@@ -38,6 +39,7 @@ def run(words, folder, environment):
     with tempfile.TemporaryDirectory() as scratch:
         outputs = [Path(scratch, name) for name in ("stdout", "stderr")]
         process = CONTEXT.Process(target=command, args=(words, folder, environment, outputs))
-        process.start()
+        with contextlib.chdir(Path(__file__).parent.parent):  # where the server, if it is new, finds what it preloads
+            process.start()
         process.join()
         return subprocess.CompletedProcess(words, process.exitcode, *(path.read_text() for path in outputs))

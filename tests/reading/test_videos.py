@@ -109,7 +109,7 @@ def test_ut_interaction(raw):
 
 def test_kth_is_cut_by_its_list_and_has_the_official_split(raw, tmp_path, monkeypatch):
     monkeypatch.setenv("NMF_DATA_DIR", str(tmp_path))
-    with pytest.raises(Unavailable, match="only a part"):
+    with pytest.raises(Unavailable, match="only a part of kth"):
         load("kth")
     data = sources.prepare("kth", None, ReadOptions())
     assert [len(clip.frames()) for clip in data.clips[:4]] == [95, 90, 60, 115]
