@@ -225,7 +225,7 @@ class LeaveOneGroupOut(Splitter):
     wording = "leave one group out"
     spread = "pooled over samples ± standard deviation over the groups left out"
     test = statistics.OVER_GROUPS
-    pooled = True
+    is_pooled = True
 
     def base_splits(self, data: Dataset, name: str, repeats: int | None) -> tuple[list[Split], int]:
         count = len(data.group_names)

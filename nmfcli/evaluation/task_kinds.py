@@ -112,7 +112,7 @@ class Classify(TaskKind):
     """Fit the training samples, and predict the labels of the test samples."""
 
     usual_methods = ("raw", "nmf", "dsnmf")
-    encodes = True
+    scores_new_samples = True
 
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
         return splitters.with_splitter(data, protocol)
