@@ -39,7 +39,7 @@ def require_suffix(path: Path, option: str, suffixes: tuple[str, ...], free: boo
 
 @dataclass
 class Outputs:
-    """The files that one command writes. It names them with `add`, calls `require`, does its work, and writes them."""
+    """The files that one command writes. It names them with `add`, calls `require_harmless`, and later writes them."""
 
     command: str
     force: bool = False

@@ -35,7 +35,7 @@ SplitIndices = tuple[Array, Array]  # the indices of the training samples, and t
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """One split. Its indices are drawn only when they are needed, from its `place` and the protocol alone."""
+    """One split. Its indices are drawn only when they are needed, from its `identifier` and the protocol alone."""
 
     # JSON values that name the split in task hashes and random streams: the repeat, then any group or content hash.
     identifier: tuple[object, ...]
@@ -66,7 +66,7 @@ class Design:
     """The splits of one data set under one protocol. Its length is the number of splits."""
 
     protocol: ProtocolOptions
-    base_splits: list[Split]  # the splits that each repeat goes through, with no repeat in their `place` yet
+    base_splits: list[Split]  # the splits that each repeat goes through, with no repeat in their `identifier` yet
     repeats: int
     min_training_size: int  # the size of the smallest training set
     notes: tuple[str, ...] = ()  # for the user, on samples that are never tested or that stay together

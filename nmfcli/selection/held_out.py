@@ -99,7 +99,7 @@ class HiddenEntries(Memo):
         return self.once(device.name, with_gaps)
 
     def errors_of_fit(self, basis: Array, coefficients: Array) -> tuple[Array, Array]:
-        """Score a fit of the `rest`."""
+        """Score a fit of the `visible_entries`."""
         fitted = self._truth.fitted(basis.astype(np.float64), coefficients.T)
         if self._training.weights is None:  # the fit was in units of the noise
             fitted = fitted * self._noise

@@ -32,7 +32,7 @@ _POOLING = pooling_weights(VIEW_SIDE, CELLS)
 
 
 def descriptors(clips: tuple[Clip, ...], salient: bool, fps: float | None = None, zoom: float = 1) -> list[Array]:
-    """Return what `compute` gives for each clip, from the cache if it is there.
+    """Return what `compute_descriptors` gives for each clip, from the cache if it is there.
 
     A clip's descriptors serve every split, since they depend on no label and no other clip.
     """
