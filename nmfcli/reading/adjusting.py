@@ -18,8 +18,10 @@ def adjusted(data: Dataset, options: ReadOptions) -> Dataset:
         raise InputError(f"{data.name} is already prepared; give --drop and --keep to nmf prepare")
     renames_classes = data.labels is not None and not options.labels and bool(options.unlabelled or options.case)
     relabels = renames_classes or bool(options.labels)
-    reading = options if relabels else replace(options, labels="none")
-    reread = interpret(_as_table(data, renames_classes), reading, read_listings(options), prepared=True)
+    reread_options = options
+    if not relabels:
+        reread_options = replace(options, labels="none")
+    reread = interpret(_as_table(data, renames_classes), reread_options, read_listings(options), prepared=True)
     changed_roles = []
     if relabels:
         data = replace(data, labels=reread.labels, class_names=reread.class_names)
@@ -53,6 +55,7 @@ def adjusted(data: Dataset, options: ReadOptions) -> Dataset:
 
 
 def _as_table(data: Dataset, with_labels: bool) -> Table:
+    """Return the data set as a table, with its stored columns, sample names and labels beside the matrix."""
     beside = {name: np.array([*values, ""], object)[codes] for name, (codes, values) in data.columns.items()}
     literal = list(beside) if data.kind in ("images", "video") else []
     stated = {}

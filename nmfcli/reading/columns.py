@@ -49,17 +49,21 @@ class Column:
 
     @property
     def texts(self) -> list[str]:
-        return list(self.values.tolist()) if self.text and self.place is not None else as_strings(self.values)
+        """Return every value as text."""
+        if self.text and self.place is not None:
+            return list(self.values.tolist())
+        return as_strings(self.values)
 
     @cached_property
     def filled(self) -> Array:
-        """The values that are not blank."""
+        """Return the values that are not blank."""
         if self.values.dtype == object:
             return np.asarray(self.values[self.values.astype(bool)])
         return self.values[~np.isnan(self.values)]
 
     @cached_property
     def distinct(self) -> int:
+        """Return the number of distinct values, blanks apart."""
         if self.values.dtype != object:
             return len(np.unique(self.filled))
         hashes = np.sort(np.fromiter(map(hash, self.filled), np.int64, len(self.filled)))  # quicker than a large set
@@ -67,14 +71,14 @@ class Column:
 
     @cached_property
     def whole(self) -> bool:
-        """Whether it holds whole numbers only."""
+        """Tell whether the column holds whole numbers only."""
         if self.values.dtype != object:
             return bool(whole(self.filled))
         return all(cell.lstrip("-").isdigit() or cell.lower() in NO_NUMBER for cell in self.filled[:SAMPLED_ROWS])
 
     @property
     def has_categories(self) -> bool:
-        """Whether it holds words or whole numbers that put several samples together, but not all."""
+        """Tell whether the column holds words or whole numbers that put several samples together, but not all."""
         return (self.text or self.whole) and 1 < self.distinct < len(self.filled)
 
     @property
@@ -87,7 +91,7 @@ class Column:
 
     @property
     def holds_sides(self) -> bool:
-        """Whether its values are the sides of a division, such as train and test."""
+        """Tell whether the values are the sides of a division, such as train and test."""
         if not self.text or not len(self.filled) or not side_of(self.filled[0])[0]:
             return False
         sides = {side_of(value)[0] for value in set(self.filled.tolist())}
@@ -154,19 +158,19 @@ def candidates(table: Table, taken: Collection[int] = ()) -> Candidates:
     """
     if table.only_features:
         return Candidates([], [])
-    named = set(_role_headed(table.names))
-    nameless = {place for place in named if is_named(table.names[place], NAMELESS)}
+    role_headed = set(_role_headed(table.names))
+    nameless = {place for place in role_headed if is_named(table.names[place], NAMELESS)}
     wordy = set(wordy_columns(table))
-    plain = sorted(set(range(table.width)) - named - wordy - set(taken))
+    plain = sorted(set(range(table.width)) - role_headed - wordy - set(taken))
     if plain and is_counter(table.numbers(plain[0])):
         plain = plain[1:]
-    numeric = sorted(named - nameless - wordy) if plain else []
-    amid = [place for place in numeric if plain[0] < place < plain[-1]]
-    namesakes = _like_the_rest(table, amid, plain)
+    numeric = sorted(role_headed - nameless - wordy) if plain else []
+    amid_plain = [place for place in numeric if plain[0] < place < plain[-1]]
+    namesakes = _like_the_rest(table, amid_plain, plain)
     headings = [table.heading(place) for place in sorted({*plain, *numeric})]
     if namesakes and headings == sorted(headings):  # a vocabulary, whose first and last words are words too
         namesakes = _like_the_rest(table, numeric, plain)
-    places = {*table.text, *named} - {*namesakes, *taken}
+    places = {*table.text, *role_headed} - {*namesakes, *taken}
     return Candidates(sorted(places), namesakes)
 
 

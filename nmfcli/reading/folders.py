@@ -77,6 +77,7 @@ def _on_disk(source: Path, members: list[Member]) -> Iterator[list[Path]]:
 
 
 def _parts(source: Path, files: list[Path], options: ReadOptions, like: Layout | None) -> list[_Part]:
+    """Read the files as one part, or as one part for each side of a division."""
     matrices = list(filter(tenx.knows, files))
     if len(matrices) == 1 and all(file.parent == matrices[0].parent for file in files):
         require_applicable(options, ("variable",), f"the 10x folder {source}")
@@ -90,13 +91,16 @@ def _parts(source: Path, files: list[Path], options: ReadOptions, like: Layout |
     by_side = _by_side(source, files)
     if divides(set(by_side)):
         sides = [side for side in (TRAIN, VALIDATION, TEST) if side in by_side]
+    elif set(by_side) == {""}:  # no file names a side
+        sides = [""]
     else:
-        sides = [""] if set(by_side) == {""} else []
+        sides = []
     parts = [_part(by_side[side], side, options, like) for side in sides]
     if not parts or None in parts:
-        advice = (
-            f"; name one of its files, such as {abbreviated_list([file.name for file in files], 3)}" if files else ""
-        )
+        advice = ""
+        if files:
+            examples = abbreviated_list([file.name for file in files], 3)
+            advice = f"; name one of its files, such as {examples}"
         raise InputError(f"{source} holds no images, no videos and no single data set{advice}")
     return [part for part in parts if part]
 
@@ -129,29 +133,33 @@ def _part(files: dict[str, Path], side: str, options: ReadOptions, like: Layout 
             roles[name] = "labels"
         elif is_named(last_word, GROUP):
             roles[name] = "groups"
-    others = [name for name in files if name not in roles]
-    matrices = [name for name in others if name in DATA_ARRAYS] or others
+    without_role = [name for name in files if name not in roles]
+    matrices = [name for name in without_role if name in DATA_ARRAYS] or without_role
     tables = read_file(files[matrices[0]], options, like) if len(matrices) == 1 else []
     if len(tables) != 1:
         return None
-    lists = {
-        name: read_list(files[name], "", role, options) for name, role in roles.items() if role not in tables[0].stated
-    }
-    table = _read_from(tables[0], [files[name] for name in (*matrices, *roles)])
+    (table,) = tables
+    lists = {}
+    for name, role in roles.items():
+        if role not in table.stated:
+            lists[name] = read_list(files[name], "", role, options)
+    table = _read_from(table, [files[name] for name in (*matrices, *roles)])
     return _Part(replace(table, side=side), lists)
 
 
 def _laid_out(parts: list[_Part], options: ReadOptions, labels: Listing | None, like: Layout | None) -> list[Table]:
+    """Return each part's table with its samples in rows, and with the part's lists as columns beside the matrix."""
     headed = [with_header(part.table, options, like) for part in parts]
     last_names = set(headed[-1].names)
     if len(parts) > 1 and not options.samples and most([name in last_names for name in headed[0].names]):
         options = replace(options, samples="rows")  # what the sides share are their features
     tables = []
     for part, table in zip(parts, headed, strict=True):
-        label_lists = [listing for listing in part.lists.values() if listing.role == "labels"]
         if labels and len(parts) == 1:
-            label_lists.insert(0, labels)
-        table = with_samples_in_rows(table, options, label_lists[0] if label_lists else None, like)
+            part_labels: Listing | None = labels
+        else:
+            part_labels = next((listing for listing in part.lists.values() if listing.role == "labels"), None)
+        table = with_samples_in_rows(table, options, part_labels, like)
         for name, listing in part.lists.items():
             table = _with_list(table, name, listing)
         tables.append(table)
@@ -159,15 +167,31 @@ def _laid_out(parts: list[_Part], options: ReadOptions, labels: Listing | None, 
 
 
 def _with_list(table: Table, name: str, listing: Listing) -> Table:
-    """Add the list as a column beside the matrix. If it names its samples, it must have the table's order."""
-    if any(names[-len(table) :] != as_strings(table.cells(0)) for names in listing.others.values()):
-        raise InputError(
-            f"{listing.path} is not in its data's order; name {table.source} as the data, and it as --{listing.role}"
-        )
+    """Add the list as a column beside the matrix.
+
+    A list of the wrong length may never be used, as under --labels none. So it raises nothing here: its error takes
+    the column's place in `Table.beside`, and is raised when the column is asked for.
+    """
+    _require_same_order(table, listing)
     fitting = listing.fitting(len(table))
-    mismatch = f"{listing.path} has {len(listing.values):,} {listing.role} for {len(table):,} samples; check --samples"
-    column = np.array(fitting.values, object) if fitting else InputError(mismatch)
-    table = replace(table, beside=table.beside | {name: column})
+    if fitting:
+        table = replace(table, beside=table.beside | {name: np.array(fitting.values, object)})
+    else:
+        error_on_use = InputError(
+            f"{listing.path} has {len(listing.values):,} {listing.role} for {len(table):,} samples; check --samples"
+        )
+        table = replace(table, beside=table.beside | {name: error_on_use})
     if listing.role == "labels":
         return replace(table, stated={"labels": name} | table.stated)
     return table
+
+
+def _require_same_order(table: Table, listing: Listing) -> None:
+    """Raise if the list names its samples, and those names are not the table's first column, in its order."""
+    for column in listing.others.values():
+        listed_names = column[-len(table) :]  # the list may still have its header above them
+        if listed_names != as_strings(table.cells(0)):
+            raise InputError(
+                f"{listing.path} is not in its data's order; name {table.source} as the data, and it as "
+                f"--{listing.role}"
+            )

@@ -1,4 +1,4 @@
-"""Reads one file or folder of new samples for a saved model, the way that the model's own were read."""
+"""Reads one file or folder of new samples for a saved model, the way that its training samples were read."""
 
 import math
 import os
@@ -33,7 +33,10 @@ class AbsentFeatures(InputError):
 
 def image_size(like: Layout) -> str | None:
     """Return the --size at which the model's images were read."""
-    return "{}x{}".format(*like.shape) if like.shape else like.reading.get("size")
+    if like.shape:
+        height, width = like.shape
+        return f"{height}x{width}"
+    return like.reading.get("size")
 
 
 def read_path(path: Path, like: Layout, options: ReadOptions, labelled: bool) -> Dataset:
@@ -49,8 +52,8 @@ def read_path(path: Path, like: Layout, options: ReadOptions, labelled: bool) ->
     table = _named(load.read_table(path, options, labels, like), like, options)
     shared_names: tuple[str, ...] = ()
     if may_lack_features and like.feature_names and table.names:
-        found = feature_places(like.feature_names, table.names, table.source, may_lack=True)
-        shared_names = tuple(name for name, place in zip(like.feature_names, found, strict=True) if place is not None)
+        places = feature_places(like.feature_names, table.names, table.source, may_lack=True)
+        shared_names = tuple(name for name, place in zip(like.feature_names, places, strict=True) if place is not None)
         like = replace(like, feature_names=shared_names)
     if table.shape and not like.shape and table.width != like.features:
         raise InputError(f"the model was not fitted on images, so it can't take {path}")
@@ -79,6 +82,7 @@ def feature_places(
 
 
 def _named(table: Table, like: Layout, options: ReadOptions) -> Table:
+    """Return the table under any --feature-names, and with the model's columns if its format omits those of zeros."""
     listed = read_feature_names(options)
     if listed:
         fitting = listed.fitting(table.width)
@@ -93,38 +97,43 @@ def _named(table: Table, like: Layout, options: ReadOptions) -> Table:
 def _samples(
     table: Table, like: Layout, widths: list[int], options: ReadOptions, listing: Listing | None, labelled: bool
 ) -> Dataset:
+    """Return the table's samples with the model's features. `widths` are the numbers of features that it takes."""
     roles = Roles(table, options)
-    given = {role: roles.typed(role) for role in ROLES}
+    typed = {role: roles.typed(role) for role in ROLES}
     places = _known_places(roles, like, widths)
     roles.kept += places or []
-    timing = timing_of(roles, like.reading["time_columns"]) if "time_columns" in like.reading else None
+    timing = None
+    if "time_columns" in like.reading:
+        timing = timing_of(roles, like.reading["time_columns"])
     names = [column.texts for column in guesses.sample_names(roles)]
-    labels = given["labels"] or _label_column(roles, like, places, labelled and not options.labels)
+    labels = typed["labels"] or _label_column(roles, like, places, labelled and not options.labels)
     if places is None:
         guesses.leave_out_the_rest(roles, {})
         places = roles.features()
     layout = load.shaped(Layout(len(places), table.shape, table.matlab), table, options)
     samples, notes = feature_matrix(table, places, roles.kept, options.missing)
+    sample_names = tuple(names[0]) if names else ()
+    time_columns = timing.columns if timing else {}
     data = make_dataset(
         table.source,
         samples,
         layout,
         table.clips,
-        sample_names=tuple(names[0]) if names else (),
+        sample_names=sample_names,
         notes=(*roles.notes, *notes),
-        columns=timing.columns if timing else {},
+        columns=time_columns,
     )
     if not labelled or options.labels == "none":
         labels = None
     elif listing:
-        labels = from_listing(listing, names, np.zeros(len(table), bool), options)[0]
-    given = {"labels": labels, "groups": given["groups"] if timing else None}
-    data = annotated(data, given, None, replace(options, case="keep"))
+        labels, _ = from_listing(listing, names, np.zeros(len(table), bool), options)
+    groups = typed["groups"] if timing else None
+    data = annotated(data, {"labels": labels, "groups": groups}, None, replace(options, case="keep"))
     return gathered(data) if timing else data
 
 
 def _known_places(roles: Roles, like: Layout, widths: list[int]) -> list[int] | None:
-    """Return the model's features by name, or else where its own table had them. Return None if neither tells."""
+    """Return the places of the model's features: by name, or else as in its training table. None if neither tells."""
     table = roles.table
     if like.feature_names and table.names:
         places = feature_places(like.feature_names, table.names, table.source)
@@ -134,18 +143,22 @@ def _known_places(roles: Roles, like: Layout, widths: list[int]) -> list[int] | 
     if table.width == like.reading.get("width") and like.reading["features"]:
         return list(like.reading["features"])
     if table.width in widths:
-        return None if table.names or table.text else roles.features()
+        if table.names or table.text:
+            return None
+        return roles.features()
     for role in ROLES:  # a model of format 1 holds the numbers of its label and group columns
-        column = roles.known_as(like.reading[role]) if like.reading.get(role) else None
+        if not like.reading.get(role):
+            continue
+        column = roles.known_as(like.reading[role])
         if column:
             roles.take(column, role)
     return None
 
 
-def _label_column(roles: Roles, like: Layout, places: list[int] | None, wanted: bool) -> Column | None:
-    """Return the stated labels, or the column that held the model's own, or one that is named so."""
+def _label_column(roles: Roles, like: Layout, places: list[int] | None, are_labels_wanted: bool) -> Column | None:
+    """Return the stated labels, or the column that held the training labels, or one that is named as labels."""
     stated = roles.beside.get(roles.table.stated.get("labels", ""))
-    if isinstance(stated, InputError) and not wanted:
+    if isinstance(stated, InputError) and not are_labels_wanted:
         return None
     column = roles.stated("labels")
     if column:

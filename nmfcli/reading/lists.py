@@ -47,15 +47,18 @@ class Listing:
         if len(self.values) == count:
             return self
         if len(self.values) == count + 1 and self._may_start_with_header():
-            others = {name: column[1:] for name, column in self.others.items()}
-            return Listing(self.path, self.role, self.values[1:], others, headed=True)
+            other_columns = {name: column[1:] for name, column in self.others.items()}
+            return Listing(self.path, self.role, self.values[1:], other_columns, headed=True)
         for values in self.with_blanks:
             if len(values) == count:
                 return Listing(self.path, self.role, values, headed=True)
         return None
 
     def _may_start_with_header(self) -> bool:
-        """A header does not come again. Over numbers it is a word, or the 0 that pandas writes for no name."""
+        """Tell whether the first value could be a header.
+
+        A header does not come again. Over numbers it is a word, or the 0 that pandas writes for no name.
+        """
         first, *rest = self.values
         if self.headed or first in rest:
             return False
@@ -88,13 +91,15 @@ def read_feature_names(options: ReadOptions) -> Listing | None:
 
 
 def read_list(path: Path, column: str, role: str, options: ReadOptions) -> Listing:
+    """Read the labels, groups or names in a file. `column` is the column or array that the user typed, or ""."""
     if array_files.knows(path):
         return _from_array(path, column, role)
     if format_suffix(path) == ".cls":
         return _from_cls(path, role, options)
     options = options.only("encoding")
     records, line_count = _records(path, role, options)
-    records = with_corner(below_titles(records, options)[0], is_header=False)
+    records, _ = below_titles(records, options)
+    records = with_corner(records, is_header=False)
     width = max(len(record.cells) for record in records)
     rows = [record.cells + [""] * (width - len(record.cells)) for record in records]
     columns = [list(cells) for cells in zip(*rows, strict=True) if any(cells)]
@@ -148,7 +153,7 @@ def _with_blanks(listing: Listing, records: list[Record], line_count: int) -> tu
 
 def _from_columns(path: Path, typed: str, role: str, columns: list[list[str]]) -> Listing:
     """Choose the typed column, the one headed by its role, or of two columns the one that repeats more."""
-    headings = [column[0] if column[0] not in column[1:] else "?" for column in columns]
+    headings = list(map(_possible_heading, columns))
     named = _named_columns(headings, typed, role)
     if typed and not named and typed not in map(str, range(1, len(columns) + 1)):
         raise unknown_name_error(f"column of {path}", typed, [column[0] for column in columns])
@@ -164,16 +169,31 @@ def _from_columns(path: Path, typed: str, role: str, columns: list[list[str]]) -
     elif role == "names":
         place = 0
     elif len(columns) <= 2 and not named:
-        place = min(reversed(range(len(body))), key=lambda i: len(set(body[i])))
+        place = min(reversed(range(len(body))), key=lambda i: len(set(body[i])))  # the last one wins a tie
     else:
-        example = columns[named[0] if named else -1][0] if headed else str(len(columns))
+        if not headed:
+            example = str(len(columns))
+        elif named:
+            example = headings[named[0]]
+        else:
+            example = columns[-1][0]
         return _from_one_hot(path, role, body, example)
-    titles = [column[0] if headed else str(number) for number, column in enumerate(columns, 1)]
-    others = {title: column for i, (title, column) in enumerate(zip(titles, body, strict=True)) if i != place}
-    return Listing(path, role, body[place], others, headed)
+    other_columns = {}
+    for index, column in enumerate(columns):
+        if index != place:
+            title = column[0] if headed else str(index + 1)
+            other_columns[title] = body[index]
+    return Listing(path, role, body[place], other_columns, headed)
+
+
+def _possible_heading(column: list[str]) -> str:
+    """Return the column's first cell, or "?", which fits no role, if the cell comes again and so is no heading."""
+    first, *rest = column
+    return "?" if first in rest else first
 
 
 def _named_columns(headings: list[str], typed: str, role: str) -> list[int]:
+    """Return the columns that have the typed heading or, if none is typed, the surest heading of the role."""
     if typed:
         return [i for i, heading in enumerate(headings) if key(heading) == key(typed)]
     for rule in HEADINGS[role]:
@@ -187,7 +207,9 @@ def _from_one_hot(path: Path, role: str, columns: list[list[str]], example: str)
     """Return the classes that several columns mark, with or without a header. Otherwise ask for one column."""
     cells = np.array(columns).T
     for rows in (cells, cells[1:]):
-        classes = one_hot(rows.astype(int)) if set(rows.ravel()) == {"0", "1"} else None
+        if set(rows.ravel()) != {"0", "1"}:
+            continue
+        classes = one_hot(rows.astype(int))
         if classes is not None:
             return Listing(path, role, as_strings(classes), headed=True)
     raise InputError(
@@ -197,8 +219,14 @@ def _from_one_hot(path: Path, role: str, columns: list[list[str]], example: str)
 
 
 def _from_array(path: Path, typed: str, role: str) -> Listing:
+    """Return the typed array, the one that is named as the role, or the file's only array."""
     arrays = array_files.variables(path)
-    name = typed if typed in arrays else array_files.named(arrays, [typed.lower()] if typed else ARRAYS[role])
+    if typed in arrays:
+        name: str | None = typed
+    elif typed:
+        name = array_files.named(arrays, [typed.lower()])
+    else:
+        name = array_files.named(arrays, ARRAYS[role])
     if not name and (typed or len(arrays) != 1):
         raise InputError(
             f"cannot tell which array in {path} holds the {role}: it has {', '.join(arrays)}; write {path}:NAME"
@@ -206,7 +234,8 @@ def _from_array(path: Path, typed: str, role: str) -> Listing:
     array = arrays[name or next(iter(arrays))]
     if isinstance(array, InputError):
         raise array
-    return Listing(path, role, [""] * max(array.shape, default=1), array=array)
+    placeholders = [""] * max(array.shape, default=1)  # `fitting` makes the values, once the samples are counted
+    return Listing(path, role, placeholders, array=array)
 
 
 def _from_cls(path: Path, role: str, options: ReadOptions) -> Listing:

@@ -106,13 +106,16 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
     columns = {column.reference: categories(column.values) for column in assignment.unused}
     if assignment.timing:
         columns |= assignment.timing.columns
+    scene = None
+    if table.scene is not None and table.scene.size == len(table):
+        scene = table.scene
     data = make_dataset(
         table.source,
         samples,
         shaped(layout, table, options),
         sample_names=tuple(assignment.sample_names),
         clips=table.clips,
-        scene=table.scene if table.scene is not None and table.scene.size == len(table) else None,
+        scene=scene,
         columns=columns,
         kept=tuple(np.flatnonzero(np.isin(places, roles.kept)).tolist()),
         independent=options.groups == "none",
@@ -120,7 +123,7 @@ def interpret(table: Table, options: ReadOptions, listings: dict[str, Listing], 
         inputs=other_inputs(table, options),
         notes=(*roles.notes, *notes),
     )
-    data = annotated(data, assignment.given, assignment.sides, options)
+    data = annotated(data, assignment.by_role, assignment.sides, options)
     if not prepared:
         require_real_features(data, lambda feature: table.reference(places[feature]))
     return gathered(data) if assignment.timing else data
@@ -134,8 +137,11 @@ def other_inputs(table: Table, options: ReadOptions) -> tuple[str, ...]:
 
 
 def _feature_names(table: Table, places: list[int], listed: Listing | None) -> tuple[str, ...]:
+    """Return the features' names: those that --feature-names lists, or else the table's."""
+    if not listed and not table.names:
+        return ()
     if not listed:
-        return tuple(table.names[place] for place in places) if table.names else ()
+        return tuple(table.names[place] for place in places)
     fitting = listed.fitting(len(places))
     if not fitting:
         raise InputError(
@@ -151,7 +157,7 @@ def _remembered(table: Table, places: list[int], assignment: Assignment, options
     remembered["features"] = places if len(places) < table.width else None
     if assignment.timing:
         remembered["time_columns"] = assignment.timing.references
-    labels = assignment.given["labels"]
+    labels = assignment.by_role["labels"]
     if labels and labels.reference:
         remembered["label_column"] = labels.reference
     return remembered
@@ -171,13 +177,8 @@ def shaped(layout: Layout, table: Table, options: ReadOptions) -> Layout:
         return replace(layout, shape=shape)
     if table.shape and math.prod(table.shape) != layout.features:
         return replace(layout, shape=None)
-    side = math.isqrt(layout.features)
-    if (
-        table.matlab
-        and not table.views
-        and not is_sparse(table.values)
-        and side**2 == layout.features
-        and side >= MIN_IMAGE_SIDE
-    ):
-        return replace(layout, shape=(side, side))
+    side_length = math.isqrt(layout.features)
+    is_square = side_length**2 == layout.features and side_length >= MIN_IMAGE_SIDE
+    if is_square and table.matlab and not table.views and not is_sparse(table.values):
+        return replace(layout, shape=(side_length, side_length))
     return layout

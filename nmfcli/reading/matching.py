@@ -45,7 +45,7 @@ def aligned(table: Table, names: Sequence[str]) -> Table:
     """Return the table with exactly these columns, in this order. A column that it lacks is empty."""
     places = places_of(names, table.names)
     absent = np.array([place is None for place in places])
-    chosen = table.columns([place or 0 for place in places])
+    chosen = table.columns([place or 0 for place in places])  # the first column stands in for absent ones, for now
     if is_sparse(chosen.values):
         chosen.values.data[absent[chosen.values.indices]] = 0
         chosen.values.eliminate_zeros()
@@ -76,7 +76,12 @@ def typed_columns(table: Table, text: str | None) -> tuple[list[int], list[str]]
 def as_typed(table: Table, columns: Sequence[int]) -> str:
     """Return what a user would type for these columns by number: 2-6, or 2,4."""
     numbers = [table.number(column) for column in columns]
-    spellings = [f"{table.axis}{n}" if table.transposed or str(n) in table.names else str(n) for n in numbers]
+    spellings = []
+    for number in numbers:
+        if table.transposed or str(number) in table.names:
+            spellings.append(f"{table.axis}{number}")
+        else:
+            spellings.append(str(number))
     if len(numbers) > 2 and numbers == list(range(numbers[0], numbers[-1] + 1)):
         return f"{spellings[0]}-{spellings[-1]}"
     return ",".join(spellings)
@@ -121,7 +126,8 @@ class _Finder:
             both_names = start in self.keys and end in self.keys
             if both_numbers and not both_names:
                 return list(range(self.numbers[start], self.numbers[end] + 1))
-            first, last = self.single(start), self.single(end)
+            first = self.single(start)
+            last = self.single(end)
             if first and last:
                 return list(range(first[0], last[-1] + 1))
         return []

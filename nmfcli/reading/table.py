@@ -56,12 +56,12 @@ class Table:
 
     @property
     def media(self) -> bool:
-        """Whether its samples are images or clips."""
+        """Tell whether the samples are images or clips."""
         return bool(self.shape or self.clips)
 
     @property
     def axis(self) -> str:
-        """What its columns are in the file."""
+        """Return what the table's columns are in the file: "column", or "row" if it has been turned."""
         return "row" if self.transposed else "column"
 
     def heading(self, column: int) -> str:
@@ -153,7 +153,9 @@ def as_column(value: Any, count: int | None = None) -> Array:
         if array.size == count:
             return array.ravel()
         for rows in (array, array.T):
-            classes = one_hot(rows) if count in (None, len(rows)) else None
+            if count not in (None, len(rows)):
+                continue
+            classes = one_hot(rows)
             if classes is not None:
                 return classes
     if array.ndim > 1:

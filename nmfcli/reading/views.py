@@ -20,7 +20,9 @@ def view_names(path: Path, options: ReadOptions, like: Layout | None) -> list[st
     """Return the arrays that --variable lists, or that a model's own data had. Return none unless there are several."""
     if format_suffix(path) not in (".mat", ".npz"):
         return []
-    remembered = [name for name, _ in like.views] if like and not options.variable else []
+    remembered = []
+    if like and not options.variable:
+        remembered = [name for name, _ in like.views]
     typed = options.variable or ""
     if not remembered and "," not in typed and not typed.endswith(EVERY_VIEW):
         return []
@@ -30,7 +32,10 @@ def view_names(path: Path, options: ReadOptions, like: Layout | None) -> list[st
     names = []
     for item in comma_items(typed):
         cells = [name for name in arrays if name.startswith(item.removesuffix("all"))]
-        names += cells if item.endswith(EVERY_VIEW) and cells else [item]
+        if item.endswith(EVERY_VIEW) and cells:
+            names += cells
+        else:
+            names.append(item)
     if len(set(names)) < len(names):
         raise InputError(f"--variable {typed} names a view twice")
     return names
@@ -51,12 +56,15 @@ def side_by_side(tables: dict[str, Table]) -> Table:
     else:
         values = np.hstack(parts)
     views = tuple((name, table.width) for name, table in tables.items())
+    feature_names: list[str] = []
+    for name, width in views:
+        feature_names += [f"{name}_{number}" for number in range(1, width + 1)]
     notes = [note for note in first.notes if not note.startswith("data from")]
     listed = ", ".join(f"{name} ({width:,})" for name, width in views)
     return replace(
         first,
         values=values,
-        names=tuple(f"{name}_{number}" for name, width in views for number in range(1, width + 1)),
+        names=tuple(feature_names),
         views=views,
         shape=None,
         only_features=True,

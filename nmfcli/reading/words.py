@@ -30,7 +30,7 @@ ID = re.compile(f"id|id .*|.* id|#?(row|record|{_THINGS})id")
 POSSIBLE_ID = re.compile(r"#|idx|index|no\.?|nr\.?|row|samples?|name|file ?(name)?|path")
 # No heading, or what pandas and R write in place of none.
 NAMELESS = re.compile(r"|unnamed: [\d ]+|level 0|\.\.\.\d+")
-# Over the names down a table's side, these say that each row is a sample.
+# As the heading over the row names, these say that each row is a sample.
 SAMPLE = re.compile(rf"id|id (no|number)|path|#?samples?\b.*|#?({_THINGS})s?{_NUMBER}|(date|day|year|time(stamp)?)\b.*")
 # In a table with its samples in columns, such numbers describe a feature's place or size. They are no sample.
 ANNOTATION = re.compile("chr(om(osome)?)?|start|end|stop|strand|(?!wave).*length")
@@ -41,7 +41,9 @@ NO_NUMBER = NO_LABEL | {"none", "-"}
 SUMMARY = re.compile("(grand )?totals?:?|sum|mean|average|median|std|sd|stdev|min|max")
 
 # The sides of a division.
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
+TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
 _SIDES = {
     **dict.fromkeys(("train", "training", "trainset", "trainval", "trn", "tra", "tr", "calibration"), TRAIN),
     **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
@@ -82,5 +84,5 @@ def side_of(name: str) -> tuple[str, str]:
 
 
 def divides(sides: set[str]) -> bool:
-    """Tell whether these sides make a division: a training side, and one to test on."""
+    """Tell whether these sides make a division: a training set, and a validation or a test set."""
     return TRAIN in sides and (VALIDATION in sides or TEST in sides)

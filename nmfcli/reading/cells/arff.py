@@ -62,11 +62,13 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
         lines=(np.array(rows.line_numbers), np.arange(1, len(attributes) + 1)),
         headed=True,
     )
-    return [table.noting("the samples' weights are not used") if rows.weighted else table]
+    if rows.weighted:
+        table = table.noting("the samples' weights are not used")
+    return [table]
 
 
 def _stated_labels(attributes: list[Attribute]) -> dict[str, str]:
-    """By Weka's custom the last attribute is the class, if it is nominal and no other is named as the class."""
+    """Return the last attribute as the labels, as Weka does, if it is nominal and no other is named as the class."""
     rivals = [attributes[0], *(attribute for attribute in attributes if not attribute.numeric)]
     if attributes[-1].choices and not any(is_named(rival.name, LABEL, LIKELY_LABEL) for rival in rivals):
         return {"labels": attributes[-1].name}
@@ -112,7 +114,8 @@ def _attribute(tokens: list[str]) -> Attribute:
     """Parse a name and a type. Whatever follows the type, such as a range or a date's form, does not matter."""
     if len(tokens) < 2:
         raise _Fault("an attribute needs a name and a type")
-    name, kind = _unquoted(tokens[0]), tokens[1].lower()
+    name = _unquoted(tokens[0])
+    kind = tokens[1].lower()
     if kind == "{":
         if "}" not in tokens:
             raise _Fault(f"the values of {name!r} have no closing brace")
@@ -139,6 +142,7 @@ class _Rows:
         self.weighted = False
 
     def add(self, number: int, tokens: list[str]) -> None:
+        """Add one data line, dense or sparse. A weight in braces may end it."""
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
             self.weighted = True
             tokens = tokens[:-3]
@@ -150,17 +154,18 @@ class _Rows:
         else:
             raise _Fault(f"it has {len(tokens):,} values for {len(self.attributes):,} attributes")
         values = np.array(tokens, object)
-        numeric = self.numeric[columns]
-        self.columns.append(columns[numeric])
-        self.numbers.append(_numbers(values[numeric]))
-        given = dict(zip(columns[~numeric].tolist(), values[~numeric], strict=True))
+        is_numeric = self.numeric[columns]
+        self.columns.append(columns[is_numeric])
+        self.numbers.append(_numbers(values[is_numeric]))
+        text_tokens = dict(zip(columns[~is_numeric].tolist(), values[~is_numeric], strict=True))
         for column, cells in self.cells.items():
-            cells.append(_cell(given.get(column), self.attributes[column]))
+            cells.append(_cell(text_tokens.get(column), self.attributes[column]))
         self.line_numbers.append(number)
 
     def _sparse_entries(self, tokens: list[str]) -> tuple[Array, list[str]]:
         """Return the columns and the values of a line such as {0 1.5, 7 x}."""
-        indices, values = tokens[1:-1:2], tokens[2:-1:2]
+        indices = tokens[1:-1:2]
+        values = tokens[2:-1:2]
         if tokens[-1] != "}" or len(indices) != len(values) or not all(map(str.isdecimal, indices)):
             raise _Fault("a sparse row needs pairs of an index and a value, in braces")
         columns = list(map(int, indices))
@@ -176,7 +181,9 @@ class _Rows:
 
         count = len(self.line_numbers)
         rows = [np.repeat(np.arange(count), [len(columns) for columns in self.columns])]
-        columns, numbers, text = list(self.columns), list(self.numbers), {}
+        columns = list(self.columns)
+        numbers = list(self.numbers)
+        text = {}
         for column, cells in self.cells.items():
             column_numbers, column_text = numbers_and_text(np.array(cells, object), ".")
             stored = np.flatnonzero(column_numbers)
@@ -201,8 +208,10 @@ def _numbers(tokens: Array) -> Array:
 
 
 def _number(token: str) -> float:
+    if token == MISSING:
+        return np.nan
     try:
-        return np.nan if token == MISSING else float(_unquoted(token))
+        return float(_unquoted(token))
     except ValueError:
         raise _Fault(f"{token!r} is not a number") from None
 

@@ -15,7 +15,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.files import read_npy_header
 from nmfcli.core.text import format_suffix, is_compressed, open_binary, read_bytes
 from nmfcli.reading.cells import matlab
-from nmfcli.reading.cells.parsing import MOST_AXES, parsing
+from nmfcli.reading.cells.parsing import MAX_AXES, parsing
 
 SUFFIXES = (".mat", ".npy", ".npz", ".mtx")
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -31,20 +31,22 @@ def knows(path: Path) -> bool:
 def is_idx(path: Path) -> bool:
     """Tell whether the file starts as MNIST's do: two zeros, a type and the number of axes."""
     start = read_bytes(path, 4)
-    return len(start) == 4 and start[:2] == b"\0\0" and start[2] in IDX_TYPES and 1 <= start[3] <= MOST_AXES
+    return len(start) == 4 and start[:2] == b"\0\0" and start[2] in IDX_TYPES and 1 <= start[3] <= MAX_AXES
 
 
 def variables(path: Path) -> Arrays:
     """Return the file's arrays, with the axes that its maker saw."""
     suffix = format_suffix(path)
-    with parsing(path, f"a {suffix} file" if suffix in SUFFIXES else "an idx file"):
+    kind = f"a {suffix} file" if suffix in SUFFIXES else "an idx file"
+    with parsing(path, kind):
         if suffix == ".mat":
             return matlab.variables(path)
         if suffix == ".npz":
             return _npz(path)
         if suffix == ".npy":
+            mappable_path = None if is_compressed(path) else path
             with open_binary(path) as file:
-                return {ONLY_ARRAY: _npy(file, str(path), None if is_compressed(path) else path)}
+                return {ONLY_ARRAY: _npy(file, str(path), mappable_path)}
         if suffix == ".mtx":
             return {ONLY_ARRAY: matrix_market(path)}
         return {ONLY_ARRAY: _idx(path)}
@@ -64,7 +66,7 @@ def is_numeric(value: Any) -> bool:
 
 
 def _npy(file: IO[bytes], source: str, path: Path | None = None) -> Array | InputError:
-    """Read the array, or map it from `path` if it is large."""
+    """Read the array, or map it from `path` if it is large. For pickled objects, return the error to raise on use."""
     shape, _, dtype = read_npy_header(file)
     if dtype.hasobject:
         return InputError(
@@ -79,6 +81,7 @@ def _npy(file: IO[bytes], source: str, path: Path | None = None) -> Array | Inpu
 
 
 def _npz(path: Path) -> Arrays:
+    """Return the arrays of an .npz file, or the one sparse matrix that SciPy saved in it."""
     with open_binary(path) as file, zipfile.ZipFile(file) as archive:
         arrays = {}
         for name in archive.namelist():
@@ -96,12 +99,14 @@ def matrix_market(path: Path) -> Matrix:
 
     rows, columns, entries = scipy.io.mminfo(io.BytesIO(read_bytes(path, MATRIX_MARKET_HEAD)))[:3]
     limits.require_memory(24 * (rows + columns + entries), str(path))
-    return scipy.io.mmread(open_binary(path) if is_compressed(path) else path)
+    source = open_binary(path) if is_compressed(path) else path
+    return scipy.io.mmread(source)
 
 
 def _idx(path: Path) -> Array:
     content = read_bytes(path)
-    dtype, axes = IDX_TYPES[content[2]], content[3]
+    dtype = IDX_TYPES[content[2]]
+    axes = content[3]
     shape = np.frombuffer(content, ">u4", count=axes, offset=4).tolist()
     limits.require_memory(8 * math.prod(shape), f"the array of shape {shape} in {path}")
     return np.frombuffer(content, dtype, offset=4 + 4 * axes).reshape(shape)

@@ -35,10 +35,14 @@ LISTED_ARRAYS = 12  # in a message
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:
+    """Return the file's table, or one table for each side of a division."""
     tables = _tables(path, options, like)
     if like or options.labels:
         return tables
-    return [table if "labels" in table.stated else _with_unnamed_labels(table, options) for table in tables]
+    for index, table in enumerate(tables):
+        if "labels" not in table.stated:
+            tables[index] = _with_unnamed_labels(table, options)
+    return tables
 
 
 def _tables(path: Path, options: ReadOptions, like: Layout | None) -> list[Table]:
@@ -50,15 +54,19 @@ def _tables(path: Path, options: ReadOptions, like: Layout | None) -> list[Table
         typed = like.reading["variable"]
     sides = _by_side(arrays)
     common = sides.pop("", {})
-    found_names = {side: _data_name(sides[side], typed) for side in sides if _matrices(sides[side])}
-    data_names = {side: name for side, name in found_names.items() if name}
+    data_names = {}
+    for side, side_arrays in sides.items():
+        name = _data_name(side_arrays, typed)
+        if name and _matrices(side_arrays):
+            data_names[side] = name
     if divides(set(data_names)):
         if named(_matrices(common), DATA_ARRAYS) and not typed:
             raise _no_data_error(arrays, typed, path)
         tables = []
-        for side in (side for side in (TRAIN, VALIDATION, TEST) if side in data_names):
-            side_arrays = common | _with_typed_lists(sides[side], arrays, options)
-            tables.append(_table(path, side_arrays, data_names[side], side))
+        for side in (TRAIN, VALIDATION, TEST):
+            if side in data_names:
+                side_arrays = common | _with_typed_lists(sides[side], arrays, options)
+                tables.append(_table(path, side_arrays, data_names[side], side))
         return tables
     name = _data_name(arrays, typed)
     if name is None:
@@ -79,13 +87,13 @@ def _by_side(arrays: Arrays) -> dict[str, Arrays]:
     return sides
 
 
-def _with_typed_lists(side: Arrays, arrays: Arrays, options: ReadOptions) -> Arrays:
-    """Give a side's own y the typed name too, so that --labels y_train means each side's y."""
-    side = dict(side)
+def _with_typed_lists(side_arrays: Arrays, arrays: Arrays, options: ReadOptions) -> Arrays:
+    """Return one side's arrays, with its y under the typed name too, so that --labels y_train means each side's y."""
+    side_arrays = dict(side_arrays)
     for typed in (options.labels, options.groups):
-        if typed in arrays and side_of(typed)[1] in side:
-            side[typed] = side[side_of(typed)[1]]
-    return side
+        if typed in arrays and side_of(typed)[1] in side_arrays:
+            side_arrays[typed] = side_arrays[side_of(typed)[1]]
+    return side_arrays
 
 
 def _matrices(arrays: Arrays) -> list[str]:
@@ -127,6 +135,7 @@ def _no_data_error(arrays: Arrays, typed: str | None, path: Path) -> InputError:
 
 
 def _table(path: Path, arrays: Arrays, data_name: str, side: str = "") -> Table:
+    """Return the table of the array `data_name`, with all other arrays beside it."""
     beside = {name: array for name, array in arrays.items() if name != data_name}
     stated = {role: named(beside, names) for role, names in ROLE_ARRAYS.items()}
     table = Table(
@@ -145,10 +154,10 @@ def _table(path: Path, arrays: Arrays, data_name: str, side: str = "") -> Table:
 
 def _stated_scene(arrays: Arrays, data_name: str, by_columns: bool) -> Array | None:
     """Return the scene whose height and width stand beside the matrix, as they do in the usual files of unmixing."""
-    sides: list[Any] = [arrays.get(name) for name in SCENE_ARRAYS]
-    if not all(isinstance(side, np.ndarray) and is_numeric(side) and side.size == 1 for side in sides):
+    lengths: list[Any] = [arrays.get(name) for name in SCENE_ARRAYS]
+    if not all(isinstance(length, np.ndarray) and is_numeric(length) and length.size == 1 for length in lengths):
         return None
-    height, width = (np.real(side).item() for side in sides)
+    height, width = (np.real(length).item() for length in lengths)
     if height * width not in arrays[data_name].shape or min(height, width) < 1 or height % 1 or width % 1:
         return None
     return scene_of((int(height), int(width)), by_columns)
@@ -173,6 +182,7 @@ def _with_unnamed_labels(table: Table, options: ReadOptions) -> Table:
     if len(names) == 1:
         return replace(table, stated=table.stated | {"labels": names[0]})
     choices = " or ".join(f"--labels {name}" for name in names[:LISTED_ARRAYS])
+    # The error stands in for the labels, so it is raised only if labels are asked for.
     question = InputError(f"{table.source}: several arrays could be the labels; use {choices}, or --labels none")
     return replace(table, beside=table.beside | {"labels": question}, stated=table.stated | {"labels": "labels"})
 

@@ -6,6 +6,7 @@ import os
 import re
 import warnings
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +47,10 @@ def _without_padding(text: str) -> str:
 
 def read_records(path: Path, options: ReadOptions, spaces: bool = False) -> tuple[list[Record], int]:
     """Return a short file's rows as text, and its number of lines. A space divides cells only with `spaces`."""
-    lines = list(dialect.lines_of(_without_padding(read_decoded(path, options.encoding)[0])))
-    delimiter = dialect.delimiter_of(lines, options, DELIMITERS if spaces else DELIMITERS.strip(" "))
+    text, _ = read_decoded(path, options.encoding)
+    lines = list(dialect.lines_of(_without_padding(text)))
+    choices = DELIMITERS if spaces else DELIMITERS.strip(" ")
+    delimiter = dialect.delimiter_of(lines, options, choices)
     return dialect.split(lines, delimiter, path, options), len(lines)
 
 
@@ -94,18 +97,21 @@ def examine(path: Path, options: ReadOptions) -> TextTable:
     limits.require_memory(BYTES_PER_CELL * len(records[-1].cells) * row_count, f"the table in {path}")
     is_as_saved = encoding == "utf-8" and len(text) == len(original) and not is_compressed(path)
     padded = delimiter != " " and any(f"{delimiter} " in line for line in lines[records[0].number :])
-    return TextTable(path, None if is_as_saved else text.encode(), delimiter, padded, records, headed, notes)
+    content = None if is_as_saved else text.encode()
+    return TextTable(path, content, delimiter, padded, records, headed, notes)
 
 
 def parse(text: TextTable, options: ReadOptions) -> Table:
     """Parse all the rows. If the first lines show no decimal mark, the later ones decide."""
     semicolons = text.delimiter == ";"
     numeric_rows = text.records[1:] if text.headed else text.records
-    mark = decimal_mark((cell for record in numeric_rows for cell in record.cells), text.path, options, semicolons)
+    first_cells = chain.from_iterable(record.cells for record in numeric_rows)
+    mark = decimal_mark(first_cells, text.path, options, semicolons)
     table = _table(text, mark or ".", options)
     if not mark:
-        later_cells = (cell for cells in table.text.values() for cell in cells[1:].tolist() if "," in cell)
-        if decimal_mark(later_cells, text.path, options, semicolons) == ",":
+        later_cells = chain.from_iterable(cells[1:].tolist() for cells in table.text.values())
+        with_commas = (cell for cell in later_cells if "," in cell)
+        if decimal_mark(with_commas, text.path, options, semicolons) == ",":
             table = _table(text, ",", options)
     return replace(table, headed=text.headed, notes=text.notes)
 
@@ -121,22 +127,28 @@ def _frame(text: TextTable, mark: str, options: ReadOptions) -> Any:
     import pandas as pd
 
     first, *body = text.records
-    last = options.row_range()[1]
-    codes = {column for record in body for column, cell in enumerate(record.cells) if CODE.fullmatch(cell)}
-    has_long_numbers = any(LONG_NUMBER.fullmatch(cell) for record in body for cell in record.cells)
+    _, last_row = options.row_range()
+    row_count = last_row - first.number if last_row else None
+    code_columns: set[int] = set()
+    has_long_numbers = False
+    for record in body:
+        code_columns.update(column for column, cell in enumerate(record.cells) if CODE.fullmatch(cell))
+        has_long_numbers = has_long_numbers or any(map(LONG_NUMBER.fullmatch, record.cells))
     exactness = {"float_precision": "round_trip"} if has_long_numbers else {}
+    source = os.path.abspath(text.path) if text.content is None else io.BytesIO(text.content)
+    separator = r"\s+" if text.delimiter == " " else text.delimiter
     try:
         # pandas warns of columns that mix numbers and text and, where it is always exact, of `float_precision`.
         with warnings.catch_warnings(action="ignore"):
             frame = pd.read_csv(
-                os.path.abspath(text.path) if text.content is None else io.BytesIO(text.content),
-                sep=r"\s+" if text.delimiter == " " else text.delimiter,
+                source,
+                sep=separator,
                 decimal=mark,
                 header=None,
                 names=range(text.width),
                 skiprows=first.number,
-                nrows=last - first.number if last else None,
-                dtype=dict.fromkeys(codes, object) or None,
+                nrows=row_count,
+                dtype=dict.fromkeys(code_columns, object) or None,
                 keep_default_na=False,
                 na_values=[""],
                 skip_blank_lines=False,
@@ -151,10 +163,11 @@ def _frame(text: TextTable, mark: str, options: ReadOptions) -> Any:
 
 
 def _explained(error: ValueError, path: Path) -> InputError:
+    """Return the error to raise in place of one from pandas' parser."""
     long_row = re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error))
     if long_row:
-        usual, row, found = long_row.groups()
-        return dialect.too_long(path, row, found, usual)
+        usual_count, row, cell_count = long_row.groups()
+        return dialect.too_long(path, row, cell_count, usual_count)
     if "EOF inside string" in str(error):
         return InputError(f"cannot read {path} as a table: a quotation mark is never closed")
     return InputError(f"cannot read {path} as a table: {str(error).strip()}")

@@ -30,7 +30,9 @@ def head_of(text: str, options: ReadOptions) -> list[str]:
     """Return the first lines. They end outside quotation marks, unless one is never closed."""
     first_row = options.row_range()[0]
     head: list[str] = []
-    rows = characters = quotes = 0
+    rows = 0
+    characters = 0
+    quotes = 0
     for line in lines_of(text):
         head.append(line)
         if len(head) >= first_row and line.strip() and not line.startswith(COMMENTS):
@@ -72,8 +74,10 @@ def split(lines: list[str], delimiter: str, path: Path, options: ReadOptions) ->
     except csv.Error as error:
         raise InputError(f"cannot read {path} as a table: {error}") from error
     records = records_of(rows, options)
+    if not records and options.rows:
+        raise InputError(f"{path} is empty in --rows {options.rows}")
     if not records:
-        raise InputError(f"{path} is empty in --rows {options.rows}" if options.rows else f"{path} is empty")
+        raise InputError(f"{path} is empty")
     return records
 
 
@@ -108,11 +112,11 @@ def with_corner(records: list[Record], is_header: bool) -> list[Record]:
     first, second = records[:2]
     if len(first.cells) != len(second.cells) - 1 or not second.cells[-1]:
         return records
-    side = [record.cells[0] for record in records[1:]]
-    word_before_numbers = not starts_as_number(side[0]) and starts_as_number(second.cells[-1])
-    if len(set(side)) < len(side) and not word_before_numbers:
+    first_column = [record.cells[0] for record in records[1:]]
+    word_before_numbers = not starts_as_number(first_column[0]) and starts_as_number(second.cells[-1])
+    if len(set(first_column)) < len(first_column) and not word_before_numbers:
         return records
-    starts_alike = starts_as_number(first.cells[0]) == starts_as_number(side[0])
+    starts_alike = starts_as_number(first.cells[0]) == starts_as_number(first_column[0])
     if starts_alike and starts_as_number(first.cells[-1]) and not is_header:
         return records  # a sample that lacks its last value
     return [replace(first, cells=["", *first.cells]), *records[1:]]
@@ -134,8 +138,9 @@ def require_even_rows(records: list[Record], path: Path, options: ReadOptions) -
         )
 
 
-def too_long(path: Path, row: object, found: object, usual: object) -> InputError:
+def too_long(path: Path, row: object, cell_count: object, usual_count: object) -> InputError:
+    """Return the error for a row that has more cells than the others."""
     return InputError(
-        f"{path}, row {row}, has {found} cells where others have {usual}; mend the row, or use --delimiter space if "
-        "any run of blanks and tabs divides cells"
+        f"{path}, row {row}, has {cell_count} cells where others have {usual_count}; mend the row, or use "
+        "--delimiter space if any run of blanks and tabs divides cells"
     )

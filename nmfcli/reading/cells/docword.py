@@ -23,7 +23,10 @@ def knows(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:
-    """An entry is a document's number, a word's number and a count. Both numbers start at 1."""
+    """Return the sparse matrix of documents × words.
+
+    An entry is a document's number, a word's number and a count. Both numbers start at 1.
+    """
     from scipy.sparse import coo_array
 
     content = read_bytes(path)

@@ -17,9 +17,10 @@ from nmfcli.reading.table import Table
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:
+    """Return the matrix of genes × samples, with the names and the rows that describe the samples beside it."""
     genes, samples, gene_columns, sample_rows = _counts(path, options)
-    written = replace(options.only("encoding", "decimal"), rows="3-", delimiter="tab")
-    (cells,) = delimited.read(path, written)
+    text_options = replace(options.only("encoding", "decimal"), rows="3-", delimiter="tab")
+    (cells,) = delimited.read(path, text_options)
     names = as_strings(cells.cells(0))[1:]
     while names and not names[-1]:
         names.pop()

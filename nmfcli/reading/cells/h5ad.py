@@ -16,6 +16,7 @@ from nmfcli.reading.table import Table
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:
+    """Return the matrix that --variable names, or the one that the model was fitted on, or else X."""
     require_extra("h5ad", "anndata", "An .h5ad file")
     import anndata
 
@@ -23,8 +24,9 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
     with parsing(path, "AnnData"), open_binary(path) as file:
         content = anndata.read_h5ad(file)
     matrices = _matrices(content)
-    remembered = like.reading.get("variable") if like else None
-    name = options.variable or (remembered if remembered in matrices else "X")
+    name = options.variable or "X"
+    if like and not options.variable and like.reading.get("variable") in matrices:
+        name = like.reading["variable"]
     if name not in matrices:
         raise InputError(f"{path} has no matrix {name!r}; choose with --variable from: {', '.join(matrices) or 'none'}")
     matrix, genes = matrices.pop(name)

@@ -30,7 +30,10 @@ def knows(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[Table]:
-    """Features are named by their indices, so files that count from 0 or 1, or end early, still line up."""
+    """Return the file's samples and labels.
+
+    Features are named by their indices, so files that count from 0 or 1, or end early, still line up.
+    """
     from sklearn.datasets import load_svmlight_file
 
     content = io.BytesIO(read_text(path, options.encoding).encode())
@@ -39,10 +42,10 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
         matrix, labels, queries = load_svmlight_file(content, zero_based=True, query_id=True, multilabel=True)
     limits.require_memory(BYTES_PER_FEATURE * matrix.shape[1], f"the {matrix.shape[1]:,} features of {path}")
     counts_from_one = matrix.shape[1] > 1 and not (matrix.indices == 0).any()
-    first = int(counts_from_one)
-    matrix = floats(matrix[:, first:], path)
+    first_index = 1 if counts_from_one else 0
+    matrix = floats(matrix[:, first_index:], path)
     beside: dict[str, Any] = {}
-    if any(labels) and not _count_pairs(labels, np.diff(matrix.indptr).tolist()):
+    if any(labels) and not _are_pair_counts(labels, np.diff(matrix.indptr).tolist()):
         beside["label"] = _single_labels(labels, path)
     stated = {"labels": "label"} if beside else {}
     if len(queries) == len(labels):
@@ -50,7 +53,7 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
     table = Table(
         str(path),
         dense_if_full(matrix),
-        names=tuple(map(str, range(first, first + matrix.shape[1]))),
+        names=tuple(map(str, range(first_index, first_index + matrix.shape[1]))),
         beside=beside,
         stated=stated,
         samples="rows",
@@ -67,17 +70,20 @@ def _refuse_counts_line(content: io.BytesIO, path: Path) -> None:
         raise InputError(f"{path} starts with a line of counts, and this layout is not read; remove that line")
 
 
-def _count_pairs(labels: list[tuple[float, ...]], pairs: list[int]) -> bool:
+def _are_pair_counts(labels: list[tuple[float, ...]], pairs: list[int]) -> bool:
     """Tell whether each line starts with its number of pairs in place of a label, as LDA-C's documents do."""
     return len(set(pairs)) > 2 and labels == [(count,) for count in pairs]
 
 
 def _single_labels(labels: list[tuple[float, ...]], path: Path) -> Any:
     """Return each sample's label, or the error to raise if the labels are wanted."""
-    for sample, several in enumerate(labels, 1):
-        if len(several) > 1:
+    values = np.full(len(labels), np.nan)
+    for index, sample_labels in enumerate(labels):
+        if len(sample_labels) > 1:
             return InputError(
-                f"{path} gives sample {sample} several labels, and this multi-label layout is not read; "
+                f"{path} gives sample {index + 1} several labels, and this multi-label layout is not read; "
                 "use --labels none for the features alone, or --labels with a file of one label a sample"
             )
-    return np.array([one[0] if one else np.nan for one in labels])
+        if sample_labels:
+            values[index] = sample_labels[0]
+    return values

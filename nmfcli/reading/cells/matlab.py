@@ -12,56 +12,68 @@ from nmfcli.core.arrays import is_sparse
 from nmfcli.core.errors import InputError
 from nmfcli.core.text import open_binary
 
-MOST_VIEWS = 64  # a longer cell array has a cell for each sample
+MAX_VIEWS = 64  # a longer cell array has a cell for each sample
 HDF5_VERSION = 2  # SciPy's number for MATLAB's v7.3
 
 
 def variables(path: Path) -> dict[str, Any]:
+    """Return the file's arrays by name. For a MATLAB object, the entry is the error to raise if it is used."""
     import scipy.io
 
     with open_binary(path) as file:
         version = scipy.io.matlab.matfile_version(file)[0]
-    contents = _hdf5(path) if version == HDF5_VERSION else _classic(path, version)
-    return {name: part for top, value in contents for name, part in _parts(top, value)}
+    contents = _hdf5_variables(path) if version == HDF5_VERSION else _classic_variables(path, version)
+    arrays: dict[str, Any] = {}
+    for name, value in contents:
+        arrays.update(_parts(name, value))
+    return arrays
 
 
-def _object(name: str, kind: str, path: Path) -> InputError:
+def _object_error(name: str, kind: str, path: Path) -> InputError:
     return InputError(
         f"{name} in {path} is a MATLAB {kind} object, which only MATLAB reads. Save text as cellstr({name}), and "
         "a table with table2array, or name other labels with --labels."
     )
 
 
-def _classic(path: Path, version: int) -> Iterator[tuple[str, Any]]:
-    """One variable at a time, since SciPy names every object None and keeps only the last."""
+def _classic_variables(path: Path, version: int) -> Iterator[tuple[str, Any]]:
+    """Yield the name and value of each variable in a file older than v7.3.
+
+    They are loaded one at a time, since SciPy names every object None and keeps only the last.
+    """
     from scipy.io import loadmat, matlab, whosmat
 
     with open_binary(path) as file:
-        for top, part in matlab.varmats_from_mat(file) if version else [("", file)]:
-            if top != "None":
+        # Version 0 is MATLAB's v4, which SciPy can't cut into variables.
+        parts = matlab.varmats_from_mat(file) if version else [("", file)]
+        for part_name, part in parts:
+            if part_name != "None":
                 sizes = [math.prod(shape) for _, shape, kind in whosmat(part) if kind != "sparse"]
                 limits.require_memory(8 * sum(sizes), str(path))
             for name, value in loadmat(part).items():
                 if isinstance(value, matlab.MatlabOpaque):
-                    own, _, kind = (text.decode() for text in value[0].tolist()[:3])
-                    yield own, _object(own, kind, path)
+                    object_name, _, kind = (text.decode() for text in value[0].tolist()[:3])
+                    yield object_name, _object_error(object_name, kind, path)
                 elif not name.startswith("__"):
                     yield name, value
 
 
-def _hdf5(path: Path) -> Iterator[tuple[str, Any]]:
+def _hdf5_variables(path: Path) -> Iterator[tuple[str, Any]]:
+    """Yield the name and value of each variable in a v7.3 file."""
     import h5py
     from scipy.sparse import csc_array
 
     def value(name: str, item: Any) -> Any:
         kind = item.attrs.get("MATLAB_class", b"")
-        kind = kind.decode() if isinstance(kind, bytes) else kind
+        if isinstance(kind, bytes):
+            kind = kind.decode()
         if "MATLAB_object_decode" in item.attrs:
-            return _object(name, kind, path)
+            return _object_error(name, kind, path)
         if "MATLAB_sparse" in item.attrs:
             shape = (int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1)
-            entries = (item["data"][()], item["ir"][()], item["jc"][()]) if "data" in item else shape
-            return csc_array(entries, shape=shape)
+            if "data" not in item:  # all zeros
+                return csc_array(shape, shape=shape)
+            return csc_array((item["data"][()], item["ir"][()], item["jc"][()]), shape=shape)
         if isinstance(item, h5py.Group):
             return {field: value(f"{name}.{field}", child) for field, child in item.items()}
         if item.attrs.get("MATLAB_empty"):
@@ -78,10 +90,13 @@ def _hdf5(path: Path) -> Iterator[tuple[str, Any]]:
         return array
 
     with open_binary(path) as stored, h5py.File(stored) as file:
-        yield from ((name, value(name, item)) for name, item in file.items() if not name.startswith("#"))
+        for name, item in file.items():
+            if not name.startswith("#"):
+                yield name, value(name, item)
 
 
 def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the arrays in a variable with their names, taking structs and cell arrays of views apart."""
     if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
         value = {field: value[field].item() for field in value.dtype.names}
     if isinstance(value, dict):
@@ -95,8 +110,11 @@ def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _holds_views(cells: Any) -> bool:
-    """Whether its cells are arrays of their own, and not one value for each sample."""
-    return 0 < cells.size <= MOST_VIEWS and all(
-        hasattr(cell, "dtype") and (is_sparse(cell) or (cell.size > 1 and cell.dtype.kind != "U"))
-        for cell in cells.flat
-    )
+    """Tell whether each cell of a cell array holds a whole array, rather than one sample's value."""
+
+    def is_view(cell: Any) -> bool:
+        if not hasattr(cell, "dtype"):
+            return False
+        return bool(is_sparse(cell) or (cell.size > 1 and cell.dtype.kind != "U"))
+
+    return 0 < cells.size <= MAX_VIEWS and all(map(is_view, cells.flat))

@@ -50,7 +50,7 @@ def decimal_mark(cells: Iterable[str], path: Path, options: ReadOptions, semicol
     Args:
         cells: The text to decide by.
         path: The file, for the message if both marks fit.
-        options: Of which `decimal` counts.
+        options: The reading options. Only `decimal` is used.
         semicolons: Whether semicolons divide the cells, as spreadsheets write where a comma marks decimals.
     """
     if options.decimal:
@@ -77,11 +77,12 @@ def numbers_and_text(cells: Array, mark: str) -> tuple[Array, Array]:
     """Return each cell's number or NaN, and its text, which is "" where the number says all."""
     numbers = np.full(len(cells), np.nan)
     if set(map(type, cells)) != {str}:
-        typed = np.array([type(cell) in (int, float) for cell in cells], bool)
-        numbers[typed] = cells[typed]
-        cells = np.array(as_strings(np.where(typed, "", cells)), object)
+        is_numeric = np.array([type(cell) in (int, float) for cell in cells], bool)
+        numbers[is_numeric] = cells[is_numeric]
+        cells = np.array(as_strings(np.where(is_numeric, "", cells)), object)
     text = np.fromiter(map(str.strip, cells), object, len(cells))
-    is_written_number, to_python = NOTATIONS[mark].fullmatch, TO_PYTHON[mark]
+    is_written_number = NOTATIONS[mark].fullmatch
+    to_python = TO_PYTHON[mark]
     for row in np.flatnonzero(np.isin(text.astype("U1"), FIRST_CHARACTERS)).tolist():
         cell = text[row]
         if is_written_number(cell):
@@ -118,8 +119,8 @@ def table_of(source: str, first_number: int, first_row: Sequence[Any], frame: An
 
 def _copy_numbers(frame: Any, numeric: Array, values: Array) -> None:
     """Copy the frame's numeric columns into `values`. Blocks of rows keep the copies in between small."""
+    # The start and the stop of each run of adjacent numeric columns.
     runs = np.flatnonzero(np.diff(numeric, prepend=False, append=False)).reshape(-1, 2)
-
     step = max(1, COPIED_CELLS // len(numeric))
     blocks = [slice(start, start + step) for start in range(0, len(frame), step)]
 

@@ -14,7 +14,7 @@ from nmfcli.core.arrays import Matrix, is_sparse
 from nmfcli.core.blocks import apply_by_blocks
 from nmfcli.core.errors import InputError
 
-MOST_AXES = 4  # images × height × width × colours
+MAX_AXES = 4  # images × height × width × colours
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def floats(matrix: Any, source: object) -> Matrix:
     """Return the array in floating point, so that small integer types never wrap around. Sparse becomes CSR."""
     if isinstance(matrix, InputError):
         raise matrix
-    if matrix.dtype.kind not in "biuf" or matrix.ndim > MOST_AXES or 0 in matrix.shape:
+    if matrix.dtype.kind not in "biuf" or matrix.ndim > MAX_AXES or 0 in matrix.shape:
         raise InputError(f"{source} holds a {matrix.dtype} array of shape {matrix.shape}, not real samples or images")
     fits_float32 = matrix.dtype.itemsize <= 2 or matrix.dtype == np.float32
     dtype = np.float32 if fits_float32 else np.float64

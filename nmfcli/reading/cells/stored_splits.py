@@ -42,7 +42,7 @@ def _indices(array: Any, name: str, path: Path, samples: int) -> Array:
     numbers = np.ravel(array).astype(np.float64)
     if len(numbers) == samples > 2 and np.isin(numbers, (0, 1)).all():
         return np.flatnonzero(numbers)
-    first = int(format_suffix(path) == ".mat")
+    first = 1 if format_suffix(path) == ".mat" else 0
     rows = numbers - first
     is_index = (rows == np.round(rows)) & (rows >= 0) & (rows < samples)
     if not rows.size or not is_index.all():

@@ -47,26 +47,34 @@ def knows(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions, like: Layout | None = None, whole_folder: bool = False) -> list[Table]:
-    """With `whole_folder`, any other list with one value for each cell, such as cell_types.tsv, is a column."""
+    """Return the matrix with the barcodes and the feature names that are listed beside it.
+
+    With `whole_folder`, any other list with one value for each cell, such as cell_types.tsv, is a column.
+    """
     with parsing(path, "a Matrix Market file"):
         matrix = floats(matrix_market(path), path)
     files = _lists_beside(path)
     if not whole_folder:
         files = {name: file for name, file in files.items() if name in ("barcodes", "features", "genes")}
     lists = {name: read_text(file, options.encoding).splitlines() for name, file in files.items()}
-    feature_lines = lists.pop("features" if "features" in lists else "genes")
+    feature_list = "features" if "features" in lists else "genes"
+    feature_lines = lists.pop(feature_list)
     features = [line.split("\t") for line in feature_lines if line]  # an id, a name and a type, or fewer of these
     barcodes = [line.split("\t")[0] for line in lists.pop("barcodes") if line]
-    names = [fields[:2][-1] for fields in features]
-    types = [fields[2].strip() if len(fields) > 2 else GENES for fields in features]
+    names = [fields[:2][-1] for fields in features]  # the id serves where there is no name
+    types = [_feature_type(fields) for fields in features]
     table = _table(path, matrix, barcodes, names)
-    columns = {
-        name: np.array(lines, object)
-        for name, lines in lists.items()
-        if lines and len(lines) == len(barcodes) and not re.search("[\t,]", lines[0])
-    }
+    columns = {}
+    for name, lines in lists.items():
+        if lines and len(lines) == len(barcodes) and not re.search("[\t,]", lines[0]):
+            columns[name] = np.array(lines, object)
     table = replace(table, beside=columns | table.beside, files=tuple(map(str, files.values())))
     return [_of_chosen_types(table, types, options, like)]
+
+
+def _feature_type(fields: list[str]) -> str:
+    """Return the type on a line of the list of features. Older lists have genes only, and state no type."""
+    return fields[2].strip() if len(fields) > 2 else GENES
 
 
 def knows_hdf5(path: Path) -> bool:
@@ -80,7 +88,10 @@ def knows_hdf5(path: Path) -> bool:
 
 
 def _matrix_groups(content: Any) -> list[str]:
-    """Cell Ranger 3 and later write one group, `matrix`. Earlier versions write one for each genome."""
+    """Return the names of the HDF5 groups that hold a matrix.
+
+    Cell Ranger 3 and later write one group, `matrix`. Earlier versions write one for each genome.
+    """
     import h5py
 
     groups = {name: item for name, item in content.items() if isinstance(item, h5py.Group)}
@@ -98,9 +109,11 @@ def read_hdf5(path: Path, options: ReadOptions, like: Layout | None = None) -> l
         entries = group["data"][()], group["indices"][()], group["indptr"][()]
         matrix = csc_array(entries, shape=tuple(group["shape"][()]))
         matrix.check_format()
-        names = _texts(group["features/name"] if "features" in group else group["gene_names"])
+        has_types = "features" in group  # since Cell Ranger 3
+        name_array = group["features/name"] if has_types else group["gene_names"]
+        names = _texts(name_array)
         table = _table(path, floats(matrix, path), _texts(group["barcodes"]), names)
-        types = _texts(group["features/feature_type"]) if "features" in group else [GENES] * len(names)
+        types = _texts(group["features/feature_type"]) if has_types else [GENES] * len(names)
     if len(groups) > 1:
         return [table]
     return [_of_chosen_types(table, types, options, like)]
@@ -113,7 +126,9 @@ def _texts(array: Any) -> list[str]:
 def _chosen_genome(groups: list[str], path: Path, options: ReadOptions, like: Layout | None) -> str:
     if len(groups) == 1:
         return groups[0]
-    name = options.variable or (like.reading.get("variable") if like else None)
+    name = options.variable
+    if like and not name:
+        name = like.reading.get("variable")
     if name not in groups:
         raise InputError(f"{path} has a matrix for each genome ({', '.join(groups)}); choose one with --variable")
     return str(name)
@@ -138,17 +153,18 @@ def _of_chosen_types(table: Table, types: list[str], options: ReadOptions, like:
     """Keep the genes, or the types of feature that --variable names. Counts of antibodies would drown the genes'."""
     counts = Counter(types)
     chosen = _chosen_types(counts, table.source, options, like)
-    others = [name for name in counts if name not in chosen]
-    if not others:
+    other_types = [name for name in counts if name not in chosen]
+    if not other_types:
         return table
     kept: Array = np.flatnonzero(np.isin(types, chosen))
     values = table.values[kept] if table.samples == "columns" else table.values[:, kept]
     table = replace(table, values=values, beside=table.beside | {"gene": table.beside["gene"][kept]})
-    left_out = ", ".join(f"{counts[name]:,} of type {name}" for name in others)
-    return table.noting(f"left out {left_out} (--variable {shlex.quote(others[0])} or {ALL_TYPES} takes them)")
+    left_out = ", ".join(f"{counts[name]:,} of type {name}" for name in other_types)
+    return table.noting(f"left out {left_out} (--variable {shlex.quote(other_types[0])} or {ALL_TYPES} takes them)")
 
 
 def _chosen_types(counts: Counter[str], source: str, options: ReadOptions, like: Layout | None) -> list[str]:
+    """Return the types of feature to read: those in --variable, or those that the model had, or else the genes."""
     typed = options.variable
     if like and not typed:
         remembered = like.reading.get("variable")

@@ -6,6 +6,7 @@ engines itself.
 
 import io
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,11 @@ def read(path: Path, options: ReadOptions, like: Layout | None = None) -> list[T
 
     records, notes = below_titles(read_records(path, options), options)
     width = max(len(record.cells) for record in records)
-    rows = [[*(record.typed or record.cells), *[""] * (width - len(record.cells))] for record in records]
-    texts = (cell.strip() for row in rows for cell in row if isinstance(cell, str))
+    rows = []
+    for record in records:
+        padding = [""] * (width - len(record.cells))
+        rows.append([*(record.typed or record.cells), *padding])
+    texts = (cell.strip() for cell in chain.from_iterable(rows) if isinstance(cell, str))
     mark = decimal_mark(texts, path, options) or "."
     frame = pd.DataFrame(rows[1:], [record.number for record in records[1:]], range(width), dtype=object)
     return [table_of(str(path), records[0].number, rows[0], frame, mark).noting(*notes)]

@@ -22,7 +22,7 @@ def feature_matrix(table: Table, places: list[int], kept: list[int], missing: st
     Args:
         table: With its samples in rows.
         places: The features.
-        kept: Those that the user has vouched for, in which True and False are 1 and 0.
+        kept: The features that --keep names, in which True and False are 1 and 0.
         missing: What to do about gaps: "ignore", "zero", or None to refuse them.
     """
     if not places and table.width:
@@ -34,10 +34,10 @@ def feature_matrix(table: Table, places: list[int], kept: list[int], missing: st
     if missing:  # a word is no gap
         for place in sorted(set(places) & set(table.text)):
             if table.words(place).any():
-                raise _fault(table, int(table.words(place).argmax()), place)
+                raise _cell_error(table, int(table.words(place).argmax()), place)
     values = _columns(table, places)
     with np.errstate(all="ignore"):
-        if np.isfinite(stored_values(values).sum()):
+        if np.isfinite(stored_values(values).sum()):  # a quick test that there is no NaN and no infinity
             return values, []
     if is_large(values) and not table.lines:
         return _large_with_gaps(table, places, values, missing)
@@ -67,16 +67,18 @@ def _moved_together(values: Array, places: list[int]) -> Array:
 
 
 def _refused(values: Array, missing: str | None) -> Array:
+    """Tell for each value whether it is an error: infinity always is, and NaN is unless --missing is given."""
     return np.isinf(values) if missing else ~np.isfinite(values)
 
 
 def _with_gaps(table: Table, places: list[int], values: Matrix, missing: str | None) -> tuple[Matrix, list[str]]:
+    """Return the values with their gaps treated as --missing says, and a note. Raise for a refused value."""
     stored = stored_values(values)
     refused = _refused(stored, missing)
     if refused.any():
         first = int(refused.argmax())
         row, column = entry_position(values, first)
-        raise _fault(table, row, places[column], float(stored.flat[first]), int(refused.sum()))
+        raise _cell_error(table, row, places[column], float(stored.flat[first]), int(refused.sum()))
     gaps = np.isnan(stored)
     if not gaps.any():
         return values, []
@@ -92,12 +94,12 @@ def _with_gaps(table: Table, places: list[int], values: Matrix, missing: str | N
 
 
 def _large_with_gaps(table: Table, places: list[int], values: Array, missing: str | None) -> tuple[Matrix, list[str]]:
-    """The same for data that is too large to hold, a block at a time."""
+    """Do what `_with_gaps` does, a block at a time, for data that is too large to hold."""
     for rows in row_blocks(*values.shape):
         refused = _refused(values[rows], missing)
         if refused.any():
             row, column = entry_position(refused, int(refused.argmax()))
-            raise _fault(table, rows.start + row, places[column], float(values[rows][row, column]))
+            raise _cell_error(table, rows.start + row, places[column], float(values[rows][row, column]))
     if missing == "zero":
         return apply_by_blocks(np.nan_to_num, values), ["missing values set to 0"]
     return values, []
@@ -110,7 +112,8 @@ def _gaps_by_row(values: Matrix) -> Array:
     return np.asarray(np.diff(gaps_so_far[values.indptr]))
 
 
-def _fault(table: Table, row: int, place: int, value: float = np.nan, count: int = 1) -> InputError:
+def _cell_error(table: Table, row: int, place: int, value: float = np.nan, count: int = 1) -> InputError:
+    """Return the error for a cell that holds no finite number. `count` is the number of such cells."""
     cell = table.text[place][row] if place in table.text else ""
     name = shlex.quote(table.reference(place))
     remedy = f"fill it in, or use --drop {name}, --missing ignore to fit without it, or --missing zero if gaps mean 0"

@@ -20,7 +20,7 @@ from nmfcli.reading.table import Table, as_column
 from nmfcli.reading.words import key
 
 # Trying a matrix as one-hot labels takes a pass over it. One that has no role is tried only up to this width.
-MOST_ONE_HOT_COLUMNS = 1000
+MAX_ONE_HOT_COLUMNS = 1000
 
 
 def where_samples_are(table: Table, options: ReadOptions, labels: Listing | None, like: Layout | None) -> str:
@@ -46,6 +46,7 @@ def where_samples_are(table: Table, options: ReadOptions, labels: Listing | None
 
 
 def _as_for_model(table: Table, like: Layout) -> str:
+    """Return "rows" or "columns", whichever gives samples of the model's size."""
     shape = table.values.shape
     rows_fit = math.prod(shape[1:]) == like.features
     columns_fit = math.prod(shape[:-1]) == like.features
@@ -72,7 +73,7 @@ def _label_count_test(table: Table, options: ReadOptions, labels: Listing | None
     if not isinstance(matches[0], InputError):
         return lambda count: _fits(matches[0], count)
     if options.labels != "none" and not table.samples:
-        raise matches[0]
+        raise matches[0]  # the labels can't be read, and they were needed to decide
     return None
 
 
@@ -97,7 +98,7 @@ def flattened(table: Table, where: str) -> Table:
 
 
 def _grey(images: Array, source: str) -> Array:
-    """The channels are the last axis, or else the second."""
+    """Return a stack of colour images in grey. The channels are the last axis, or else the second."""
     if images.shape[3] not in (1, 3):
         if images.shape[1] not in (1, 3):
             raise InputError(f"{source} holds an array of shape {images.shape}, not grey or colour images")
@@ -109,12 +110,14 @@ def _grey(images: Array, source: str) -> Array:
 
 def with_columns_beside(table: Table) -> Table:
     """Make each entry of `beside` a column with a value for each sample, or else the error to raise for it."""
-    arrays, stated = dict(table.beside), dict(table.stated)
+    arrays = dict(table.beside)
+    stated = dict(table.stated)
     if "features" in stated:
-        names = arrays.pop(stated.pop("features"))
-        table = replace(
-            table, names=tuple(as_strings(as_column(names, table.width))) if _fits(names, table.width) else ()
-        )
+        name_array = arrays.pop(stated.pop("features"))
+        feature_names = []
+        if _fits(name_array, table.width):
+            feature_names = as_strings(as_column(name_array, table.width))
+        table = replace(table, names=tuple(feature_names))
     roles = {name: role for role, name in stated.items()}
     beside: dict[str, Array | InputError] = {}
     for name, array in arrays.items():
@@ -126,7 +129,7 @@ def with_columns_beside(table: Table) -> Table:
 
 
 def _column(table: Table, name: str, array: Any, role: str | None) -> Array:
-    if not role and math.prod(getattr(array, "shape", ())) > MOST_ONE_HOT_COLUMNS * len(table):
+    if not role and math.prod(getattr(array, "shape", ())) > MAX_ONE_HOT_COLUMNS * len(table):
         raise InputError(f"{name} in {table.source} is a matrix")
     column = as_column(array, len(table))
     if len(column) != len(table):

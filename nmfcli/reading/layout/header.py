@@ -60,7 +60,8 @@ def _with_first_row_as_sample(table: Table) -> Table:
     text = dict(table.text)
     for column, cell in enumerate(table.first_row):
         if cell and (np.isnan(table.values[0, column]) or CODE.fullmatch(cell)):
-            text.setdefault(column, np.full(len(table), "", object))[0] = cell
+            cells = text.setdefault(column, np.full(len(table), "", object))
+            cells[0] = cell
     return replace(table, text=text, first_row=())
 
 
@@ -102,7 +103,9 @@ def starts_with_second_header(table: Table) -> bool:
     """Tell whether the first sample is rather a further header: a row of units, or a second axis."""
     if len(table) <= MIN_ROWS_BELOW:
         return False
-    cells = [table.text[column][0] if column in table.text else "" for column in range(table.width)]
+    cells = [""] * table.width
+    for column, texts in table.text.items():
+        cells[column] = texts[0]
     row = _TopRow(table, cells)
     is_axis = row.is_patterned and len(row.numbers) >= MIN_EVEN_RUN and not row.has_word_from_below
     is_filled = np.array([bool(cell) for cell in cells])
@@ -117,7 +120,8 @@ class _TopRow:
         self.table = table
         self.cells = cells
         sampled = slice(1, None, max(1, table.values.size // SAMPLED_CELLS))
-        top, below = table.values[0], table.values[sampled]
+        top = table.values[0]
+        below = table.values[sampled]
         self.is_word = np.isnan(top) & np.array([cell.lower() not in NO_NUMBER for cell in cells])
         words_below = np.zeros(table.width)
         for column in table.text:
@@ -133,23 +137,23 @@ class _TopRow:
 
     @cached_property
     def stray_words(self) -> list[int]:
-        """The columns that have a word over numbers."""
+        """Return the columns that have a word over numbers."""
         return list(np.flatnonzero(self.is_word & self.is_numeric).tolist())
 
     @cached_property
     def _texts_below(self) -> dict[int, Counter[str]]:
-        """For each word over a column of text, that column's other cells."""
+        """Count the other cells of each column that has a word over text."""
         columns = np.flatnonzero(self.is_word & ~self.is_numeric).tolist()
         return {column: Counter(as_strings(self.table.cells(column)[1:])) for column in columns}
 
     @cached_property
     def has_word_from_below(self) -> bool:
-        """Whether one of its words comes again in its column, as a label does and a heading does not."""
+        """Tell whether one of the row's words comes again in its column, as a label does and a heading does not."""
         return any(self.cells[column] in below for column, below in self._texts_below.items())
 
     @cached_property
     def lone_words(self) -> list[int]:
-        """The columns whose first word stands out, in a row whose numbers could be names."""
+        """Return the columns whose first word stands out, in a row whose numbers could be names."""
         if not all_differ(self.numbers) or not (self.is_in_order or whole(self.numbers)):
             return []
         return [column for column, below in self._texts_below.items() if _stands_out(self.cells[column], below)]
@@ -162,29 +166,29 @@ class _TopRow:
 
     @property
     def has_empty_corner(self) -> bool:
-        """Whether only its first cell is empty, over row names, as pandas and R write a header."""
+        """Tell whether only the first cell is empty, over row names, as pandas and R write a header."""
         if self.cells[0] or not all(self.cells[1:]):
             return False
-        side = self.table.numbers(0)[1:]
-        if np.isnan(side).all():
+        first_column = self.table.numbers(0)[1:]
+        if np.isnan(first_column).all():
             return all(as_strings(self.table.cells(0)[1:]))
-        return len(side) >= MIN_ROWS_BELOW and bool(whole(side)) and all_differ(side)
+        return len(first_column) >= MIN_ROWS_BELOW and bool(whole(first_column)) and all_differ(first_column)
 
     def has_most_of(self, features: Sequence[str]) -> bool:
         cells = set(map(loosely, self.cells))
         return len(features) > MIN_NUMBERS and most([loosely(feature) in cells for feature in features])
 
     @cached_property
-    def _counts(self) -> bool:
-        """Whether its numbers are 0, 1, 2, … or 1, 2, 3, …, and the rows below do not count on."""
+    def _counts_up(self) -> bool:
+        """Tell whether the row's numbers are 0, 1, 2, … or 1, 2, 3, …, and the rows below do not count on."""
         counts_below = (np.diff(self.numbers_below) == 1).all(axis=1)
         return len(self.numbers) > 1 and is_counter(self.numbers) and not most(counts_below)
 
     @property
     def is_numbering(self) -> bool:
-        """Whether it numbers the columns: it counts, and no sample would."""
+        """Tell whether the row numbers the columns: it counts up, and no sample would."""
         over_fractions = most(~whole(self.numbers_below))
-        return self._counts and (over_fractions or len(self.numbers) >= MIN_EVEN_RUN)
+        return self._counts_up and (over_fractions or len(self.numbers) >= MIN_EVEN_RUN)
 
     @cached_property
     def is_in_order(self) -> bool:
@@ -192,15 +196,15 @@ class _TopRow:
 
     @property
     def is_patterned(self) -> bool:
-        """Whether it counts, or runs in order or in even steps, where nearly all other rows do not."""
-        if self._counts and len(self.numbers) >= MIN_NUMBERS:
+        """Tell whether the row counts up, or runs in order or in even steps, where nearly all other rows do not."""
+        if self._counts_up and len(self.numbers) >= MIN_NUMBERS:
             return True
         patterns = (pattern for pattern in (ordered, even) if pattern(self.numbers))
         return any(nearly_all(~pattern(self.numbers_below.T)) for pattern in patterns)
 
     @cached_property
     def is_outlying(self) -> bool:
-        """Whether its numbers differ, and lie far outside their columns or are whole over fractions."""
+        """Tell whether the row's numbers differ, and lie far outside their columns or are whole over fractions."""
         below = self.numbers_below
         if len(self.numbers) < MIN_NUMBERS or len(below) < MIN_ROWS_BELOW or not all_differ(self.numbers):
             return False
@@ -213,9 +217,9 @@ class _TopRow:
         return nearly_all(is_far & (high > low))
 
 
-def _stands_out(word: str, others: Counter[str]) -> bool:
+def _stands_out(word: str, counts_below: Counter[str]) -> bool:
     """Tell whether the word is the one value that does not repeat, or the one name without a digit."""
-    if others.total() <= MIN_ROWS_BELOW:
+    if counts_below.total() <= MIN_ROWS_BELOW:
         return False
-    all_repeat = min(others.values()) > 1
-    return all_repeat or (not has_digit(word) and all(map(has_digit, others)))
+    all_repeat = min(counts_below.values()) > 1
+    return all_repeat or (not has_digit(word) and all(map(has_digit, counts_below)))

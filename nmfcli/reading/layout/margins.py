@@ -17,7 +17,8 @@ def without_margins(table: Table, options: ReadOptions) -> Table:
     """Return the table without empty rows and columns and, unless --rows is given, without comments and footers."""
     assert table.lines
     skipped = options.skipped_rows()
-    kept = (table.lines[0] < skipped.start) | (table.lines[0] >= skipped.stop)
+    row_numbers, _ = table.lines
+    kept = (row_numbers < skipped.start) | (row_numbers >= skipped.stop)
     kept[0] = True
     last = len(table) - 1
     remarks = 0
@@ -28,7 +29,8 @@ def without_margins(table: Table, options: ReadOptions) -> Table:
         if cells and not is_remark:
             continue
         kept[row] = False
-        remarks += is_remark
+        if is_remark:
+            remarks += 1
         if row == last:
             last -= 1
     if not kept[: last + 1].all():
@@ -42,7 +44,10 @@ def without_margins(table: Table, options: ReadOptions) -> Table:
 
 
 def _rows_without_numbers(table: Table) -> Array:
-    """Return those below the first row. Looking at one column of numbers first spares a pass over the table."""
+    """Return the rows below the first that hold no number.
+
+    Looking at one column of numbers first spares a pass over the table.
+    """
     column = np.isnan(table.values[len(table) // 2]).argmin()
     rows = 1 + np.flatnonzero(np.isnan(table.values[1:, column]))
     return np.asarray(rows[np.isnan(table.values[rows]).all(axis=1)])
@@ -64,12 +69,15 @@ def without_summaries(table: Table) -> Table:
     while len(table) - count > 2 and _is_named_summary(table, len(table) - count - 1):
         count += 1
     if count:
-        closing, above = table.values[-count:], table.values[:-count]
+        closing = table.values[-count:]
+        above = table.values[:-count]
         summaries = (above.sum(axis=0), above.mean(axis=0))
         if any(_agree(closing, summary).any() for summary in summaries):
             return table.rows(slice(-count)).noting(f"skipped the summary from row {table.row_number(-count)}")
     if _ends_in_sums(table):
-        first = table.row_number(0) - table.headed
+        first = table.row_number(0)
+        if table.headed:
+            first -= 1
         raise InputError(
             f"{table.source}: row {table.row_number(-1)} is the sum of the rows above it. Use --rows "
             f"{first}-{table.row_number(-2)} if it holds totals, or --rows {first}- if it belongs to the data."

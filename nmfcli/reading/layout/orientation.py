@@ -37,7 +37,7 @@ def where_samples_are(table: Table, options: ReadOptions, labels: Listing | None
     if _has_labels(table):
         return "rows"
     side = side_of_table(table)
-    kept = typed_columns(table, options.keep)[0]
+    kept, _ = typed_columns(table, options.keep)
     naming = [place for place in (*side.names, *side.axis) if place not in kept]
     if not naming or _options_name_a_column(table, naming, options):
         return "rows"
@@ -47,22 +47,23 @@ def where_samples_are(table: Table, options: ReadOptions, labels: Listing | None
 
 
 def _as_for_model(table: Table, side: Side, like: Layout) -> str:
-    """New samples lie wherever the model's features are named, or else as the model's own did."""
+    """Return "rows" or "columns": by where the model's features are named, or else as in its training data."""
     if has_all(like.feature_names, table.names):
         return "rows"
     naming = side.names or [len(side.row_numbers)]
     if any(has_all(like.feature_names, as_strings(table.cells(place))) for place in naming):
         return "columns"
     wanted = set(like.feature_names)
-    along_top = len(wanted.intersection(table.names))
-    down_side = max((len(wanted.intersection(as_strings(table.cells(place)))) for place in side.names), default=0)
-    if along_top != down_side:  # some of them are absent
-        return "rows" if along_top > down_side else "columns"
+    names_in_header = len(wanted.intersection(table.names))
+    counts = [len(wanted.intersection(as_strings(table.cells(place)))) for place in side.names]
+    names_in_columns = max(counts, default=0)
+    if names_in_header != names_in_columns:  # some of them are absent
+        return "rows" if names_in_header > names_in_columns else "columns"
     return "columns" if like.reading.get("samples") == "columns" else "rows"
 
 
 def _by_label_file(table: Table, side: Side, labels: Listing) -> str | None:
-    """Return where the file's names are found, or else where its number of labels fits alone."""
+    """Return "rows" or "columns", by where the label file's names are found or its count fits. None if unclear."""
     for listed in map(set, labels.others.values()):
         if most([name in listed for name in table.names]):
             return "columns"
@@ -77,7 +78,7 @@ def _by_label_file(table: Table, side: Side, labels: Listing) -> str | None:
 
 
 def _options_name_a_column(table: Table, naming: list[int], options: ReadOptions) -> bool:
-    """Tell whether an option gives a role to one of the columns, or is a pattern for the names down the side."""
+    """Tell whether an option gives a role to one of the columns, or is a pattern for the row names."""
     for typed in (options.labels, options.groups, options.names, options.sequences):
         if typed is None or typed == "none":
             continue

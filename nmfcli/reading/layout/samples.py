@@ -45,8 +45,10 @@ def with_samples_in_rows(table: Table, options: ReadOptions, labels: Listing | N
 def _refuse_second_header(table: Table) -> None:
     """Raise if the first sample is rather a row of units or a second axis. The last such row can be the header."""
     count = 0
-    while starts_with_second_header(table.rows(slice(count, None)) if count else table):
+    remaining = table
+    while starts_with_second_header(remaining):
         count += 1
+        remaining = table.rows(slice(count, None))
     if count:
         header = table.row_number(0) - 1
         as_sample = "" if np.isnan(table.values[0]).all() else f" If it is a sample, use --rows {header}-."

@@ -1,4 +1,4 @@
-"""The columns down a table's side, which number, name or describe its rows."""
+"""The columns that number, name or describe a table's rows. They stand at its side, as the header stands on top."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -23,7 +23,7 @@ from nmfcli.reading.words import ANNOTATION, ID, NAMELESS, is_named
 
 @dataclass(frozen=True)
 class Side:
-    """Places in a table that still lies as it does in the file."""
+    """The places of the columns that label the rows, in a table that still lies as it does in the file."""
 
     row_numbers: list[int]  # the first columns, if they only number the rows
     names: list[int]  # columns of words, and of whole numbers that are headed as ids
@@ -35,6 +35,7 @@ class Side:
 
 
 def side_of_table(table: Table) -> Side:
+    """Find the columns that number or name the table's rows, or else an axis that runs down its first column."""
     first = 0
     while first < table.width - 1 and _numbers_the_rows(table, first):
         first += 1
@@ -64,8 +65,8 @@ def _is_axis(table: Table, place: int) -> bool:
     """Tell whether the column rises or falls throughout, and the table's other columns do not."""
     if place == table.width - 1 or not ordered(table.numbers(place)):
         return False
-    others = table.values[spread(len(table)), place + 1 :]
-    return not nearly_all(ordered(np.asarray(others)))
+    later_columns = table.values[spread(len(table)), place + 1 :]
+    return not nearly_all(ordered(np.asarray(later_columns)))
 
 
 def annotations(table: Table, side: Side) -> list[int]:
@@ -77,7 +78,7 @@ def annotations(table: Table, side: Side) -> list[int]:
     by_kind = groupby(range(table.width), key=side.places.__contains__)
     runs = [list(run) for is_side, run in by_kind if not is_side]
     samples = max(reversed(runs), key=len, default=[])
-    apart = {place for run in runs if run is not samples for place in run}
+    apart = set(range(table.width)) - side.places - set(samples)
     headed = {place for place, name in enumerate(table.names) if is_named(name, ANNOTATION)}
     first_rows = table.values[1 : 1 + MIN_ORDERED_RUN]  # the very first may hold units
     is_even = even(first_rows)

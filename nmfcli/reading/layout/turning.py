@@ -22,7 +22,7 @@ DISTINCT_SHARE = 0.9
 
 
 def turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
-    """Return the table with its samples as rows. The columns down its side name the features.
+    """Return the table with its samples as rows. What named its rows now names the features.
 
     Here --drop and --keep first count the file's own columns. What they name besides is left to the roles.
     """
@@ -44,16 +44,16 @@ def turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
     samples = sorted(set(range(table.width)) - describing - set(dropped))
     if not samples:
         raise InputError(f"{table.source} has no numeric columns")
-    result = _transposed(table, samples)
+    transposed = _transposed(table, samples)
     naming = [place for place in (*side.names, *axis) if place in describing and place not in dropped]
     if not naming and 0 in side.names and 0 in describing:
         naming = [0]  # --drop 1 says only that the first column is no sample
     if not naming and samples[0] == len(side.row_numbers) and samples[0] not in kept:
-        result = _with_first_sample_as_header(result, table, samples[0], options, like)
-    if not result.names:
-        result = _with_feature_names(result, table, naming or _row_numbers(side, describing, dropped))
-    first_sample = samples[len(samples) - len(result)]
-    if result.names and first_sample not in kept and starts_with_second_header(result):
+        transposed = _with_first_sample_as_header(transposed, table, samples[0], options, like)
+    if not transposed.names:
+        transposed = _with_feature_names(transposed, table, naming or _row_numbers(side, describing, dropped))
+    first_sample = samples[len(samples) - len(transposed)]
+    if transposed.names and first_sample not in kept and starts_with_second_header(transposed):
         name = as_typed(table, [first_sample])
         raise InputError(
             f"{table.source}: column {table.reference(first_sample)!r} looks like a second axis, not like a sample. "
@@ -61,9 +61,9 @@ def turned(table: Table, options: ReadOptions, like: Layout | None) -> Table:
         )
     if dropped:
         names = abbreviated_list([table.reference(place) for place in dropped])
-        result = result.noting(f"left out {counted(len(dropped), 'column')}: {names}")
+        transposed = transposed.noting(f"left out {counted(len(dropped), 'column')}: {names}")
     options_left = {"drop": ",".join(drop_left), "keep": ",".join(keep_left)}
-    return replace(result, options_left=options_left, reading=answers)
+    return replace(transposed, options_left=options_left, reading=answers)
 
 
 def _answers(table: Table, doubtful: set[int], dropped: list[int], kept: list[int]) -> dict[str, list[str]]:
@@ -79,6 +79,7 @@ def _answers(table: Table, doubtful: set[int], dropped: list[int], kept: list[in
 
 
 def _as_answered(table: Table, like: Layout, answer: str, overruled: list[int]) -> list[int]:
+    """Return the columns whose headings the model remembers under `answer`, but for those that are now overruled."""
     headings = set(like.reading.get(answer, ()))
     return [place for place, name in enumerate(table.names) if name in headings and place not in overruled]
 
@@ -94,34 +95,37 @@ def _refuse_annotations(table: Table, places: list[int], dropped: list[int]) -> 
 
 
 def _row_numbers(side: Side, describing: set[int], dropped: list[int]) -> list[int]:
+    """Return the first column of row numbers, if there is one that can name the features."""
     return [place for place in side.row_numbers[:1] if place in describing and place not in dropped]
 
 
 def _with_first_sample_as_header(
-    result: Table, table: Table, place: int, options: ReadOptions, like: Layout | None
+    transposed: Table, table: Table, place: int, options: ReadOptions, like: Layout | None
 ) -> Table:
     """Take the table's first true column as the names of the features, if it is unlike the samples."""
     corner = [table.names[place]] if table.names else []
-    candidate = replace(result, first_row=(*corner, *as_strings(table.cells(place))))
+    candidate = replace(transposed, first_row=(*corner, *as_strings(table.cells(place))))
     name = shlex.quote(table.reference(place))
     remedy = f"--drop {name} if that column is no sample, or else --keep {name}"
     typed = [name for name in typed_names(options) if name not in table.names]
-    if len(result) > 1 and has_header(candidate, like.feature_names if like else (), typed, remedy):
+    model_features = like.feature_names if like else ()
+    if len(transposed) > 1 and has_header(candidate, model_features, typed, remedy):
         return under_header(candidate)
-    return result
+    return transposed
 
 
-def _with_feature_names(result: Table, table: Table, naming: list[int]) -> Table:
+def _with_feature_names(transposed: Table, table: Table, naming: list[int]) -> Table:
     """Name the features by as many of the table's `naming` columns as it takes to tell them apart."""
     if not naming:
-        return result
+        return transposed
     names = as_strings(table.cells(naming[0]))
     for place in naming[1:]:
         if len(set(names)) < DISTINCT_SHARE * len(names):
-            pairs = zip(names, as_strings(table.cells(place)), strict=True)
-            names = [name if name == more else f"{name} {more}".strip() for name, more in pairs]
+            for row, addition in enumerate(as_strings(table.cells(place))):
+                if addition != names[row]:
+                    names[row] = f"{names[row]} {addition}".strip()
     corner = [table.names[naming[0]]] if table.names else []
-    return replace(result, names=(*corner, *names))
+    return replace(transposed, names=(*corner, *names))
 
 
 def _transposed(table: Table, columns: list[int]) -> Table:

@@ -21,7 +21,7 @@ from nmfcli.reading.table import Table
 
 # v_Class_g01_c01: clips of one group were cut from one video.
 UCF = re.compile(r"v_(.+)_(g\d+)_c\d+.*")
-MOST_STILLS_PER_VIDEO = 10  # up to so many images beside a video are its thumbnails
+MAX_STILLS_PER_VIDEO = 10  # up to so many images beside a video are its thumbnails
 OLDEST_WHITE = 65535.0  # of deep images, for a model that does not hold its own
 
 
@@ -45,8 +45,8 @@ def clip_sources(source: Path, members: list[Member], options: ReadOptions) -> v
 def read(source: Path, members: list[Member], options: ReadOptions, like: Layout | None) -> Table | None:
     """Return the images or the clips, or None if there is no image or video among the files."""
     movies = set(filter(videos.is_video, members))
-    others = sorted(set(members) - movies, key=lambda member: member.position)
-    pictures = set(filter(images.is_image, others))
+    non_videos = sorted(set(members) - movies, key=lambda member: member.position)
+    pictures = set(filter(images.is_image, non_videos))
     if not movies and all(images.maker(member) in images.DRAWINGS for member in pictures):
         return None
     wanted = without_dropped(source, members, options)
@@ -74,10 +74,10 @@ def read(source: Path, members: list[Member], options: ReadOptions, like: Layout
 def _holds_clips(source: Path, stills: list[Member], movies: int, options: ReadOptions) -> bool:
     """Tell whether these are videos, or frames in class/clip/ folders, rather than images in class/ folders."""
     if movies:
-        return len(stills) <= MOST_STILLS_PER_VIDEO * movies
+        return len(stills) <= MAX_STILLS_PER_VIDEO * movies
     if options.samples in ("files", "folders"):
         return options.samples == "folders"
-    paths = sides_of([member.name for member in stills], options)[1]
+    _, paths = sides_of([member.name for member in stills], options)
     if not all(re.search(r"\d", path[-1]) and len(path) > 1 for path in paths):
         return False
     if all(len(path) > 2 or UCF.fullmatch(path[-2]) for path in paths):
@@ -91,6 +91,7 @@ def _holds_clips(source: Path, stills: list[Member], movies: int, options: ReadO
 
 
 def _clips(source: Path, members: list[Member], options: ReadOptions, known_whites: Whites) -> Table:
+    """Return a table with a row for each clip and no features, after decoding the clips into the store."""
     sources = clip_sources(source, members, options)
     whites = videos.white_levels(sources.values(), known_whites)
     clips, damage_notes = videos.store_all(sources, options, whites)
@@ -116,6 +117,7 @@ def _with_ucf_columns(table: Table, names: list[str]) -> Table:
 
 
 def _images(source: Path, files: list[Member], options: ReadOptions, known_whites: Whites) -> Table:
+    """Return a table with a row of pixels for each page of each file."""
     pictures, damaged = images.read_pictures(
         files, options.image_size(), options.skip_damaged, options.pages == "first"
     )
@@ -130,7 +132,10 @@ def _images(source: Path, files: list[Member], options: ReadOptions, known_white
         return table
     pages = []
     for name, count in page_counts.items():
-        pages += [f"{name}#{page}" for page in range(1, count + 1)] if count > 1 else [str(name)]
+        if count > 1:
+            pages += [f"{name}#{page}" for page in range(1, count + 1)]
+        else:
+            pages.append(str(name))
     beside = table.beside | {"file": table.beside["path"], "path": np.array(pages, object)}
     return replace(table, beside=beside, literal=tuple(beside)).noting("each page of a file is one image (see --pages)")
 

@@ -48,13 +48,21 @@ class Picture:
     peak: float
 
     def scaled(self, whites: Whites) -> Array:
-        return self.pixels if self.depth == "byte" else self.pixels / np.float32(whites[self.depth] / 255)
+        """Return the pixels on a scale of 0 to 255."""
+        if self.depth == "byte":
+            return self.pixels
+        return self.pixels / np.float32(whites[self.depth] / 255)
 
 
 def is_image(member: Member) -> bool:
-    """By its content. With an image's suffix it counts whatever it holds, so that damage is reported."""
-    if member.hidden or member.suffix in SUFFIXES | DATA_SUFFIXES:
-        return not member.hidden and member.suffix in SUFFIXES
+    """Tell by its content whether the file is an image.
+
+    A file with an image's suffix counts whatever it holds, so that damage is reported.
+    """
+    if member.hidden or member.suffix in DATA_SUFFIXES:
+        return False
+    if member.suffix in SUFFIXES:
+        return True
     Image.init()
     formats = [name for name in FORMATS if name in Image.OPEN]  # not every Pillow has them all
     try:
@@ -94,7 +102,7 @@ def _open_for_decoding(member: Member) -> IO[bytes]:
 
 
 def decode(member: Member, first_page: bool = False) -> Iterator[Picture]:
-    """Each page or frame, but for previews. A figure that nmf drew has none."""
+    """Yield each page or frame of the file, but for previews. A figure that nmf drew yields none."""
     too_large = InputError(f"{member.name} is past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels an image")
     try:
         with _open_for_decoding(member) as file:
@@ -125,44 +133,72 @@ def decode(member: Member, first_page: bool = False) -> Iterator[Picture]:
 
 
 def _require_exact_length(image: Any, file: IO[bytes]) -> None:
-    """Line-ending conversion adds bytes to a PGM, which shifts the pixels without any error."""
-    if image.format == "PPM" and image.tile[0][0] == "raw" and image.mode in ("L", "RGB"):
-        file.seek(image.tile[0][2] + image.width * image.height * len(image.mode))
+    """Raise if a PGM or PPM file has more bytes than pixels.
+
+    Line-ending conversion adds bytes to such a file, which shifts the pixels without any error.
+    """
+    if image.format != "PPM":
+        return
+    decoder, _, header_length, _ = image.tile[0]
+    if decoder == "raw" and image.mode in ("L", "RGB"):
+        channels = len(image.mode)
+        file.seek(header_length + image.width * image.height * channels)
         extra = file.read()
         file.seek(0)
-        if extra.strip() or (extra and b"\r\n" in file.read(image.tile[0][2] + 1)):
+        if extra.strip() or (extra and b"\r\n" in file.read(header_length + 1)):
             raise ValueError("it has more bytes than pixels, as after a line-ending conversion")
 
 
 def _low_bytes(image: Any, member: Member, page: int) -> Image.Image | None:
-    """Of 16-bit colour Pillow keeps the high bytes. Told the opposite byte order, it gives the low ones."""
+    """Return the low bytes of a page in 16-bit colour, or None for any other page.
 
-    def mode(tile: Any) -> str:
-        return str(tile.args if isinstance(tile.args, str) else (tile.args or [""])[0])
-
-    if image.mode != "RGB" or not image.tile or not (old := mode(image.tile[0])).startswith("RGB;16") or not old[6:]:
+    Of such a page Pillow keeps the high bytes. Told the opposite byte order, it gives the low ones.
+    """
+    if image.mode != "RGB" or not image.tile:
         return None
-    new = "RGB;16L" if old[-1] == "B" or (old[-1] == "N" and sys.byteorder == "big") else "RGB;16B"
-    with _open_for_decoding(member) as file, Image.open(file) as again:
-        again.seek(page)
-        again.tile = [
-            t._replace(args=new if isinstance(t.args, str) else (new, *(t.args or ())[1:])) for t in again.tile
-        ]
-        return ImageOps.exif_transpose(again)
+    raw_mode = _raw_mode(image.tile[0])
+    if not raw_mode.startswith("RGB;16") or raw_mode == "RGB;16":  # without a byte order, it is 16 bits a pixel
+        return None
+    byte_order = raw_mode[-1]  # Big, Little or Native
+    is_big_endian = byte_order == "B" or (byte_order == "N" and sys.byteorder == "big")
+    opposite_mode = "RGB;16L" if is_big_endian else "RGB;16B"
+    with _open_for_decoding(member) as file, Image.open(file) as reopened:
+        reopened.seek(page)
+        reopened.tile = [_with_raw_mode(tile, opposite_mode) for tile in reopened.tile]
+        return ImageOps.exif_transpose(reopened)
+
+
+def _raw_mode(tile: Any) -> str:
+    """Return how the file stores a Pillow tile's pixels, which is its decoder's only or first argument."""
+    if isinstance(tile.args, str):
+        return tile.args
+    return str(tile.args[0]) if tile.args else ""
+
+
+def _with_raw_mode(tile: Any, raw_mode: str) -> Any:
+    if isinstance(tile.args, str):
+        return tile._replace(args=raw_mode)
+    arguments = tile.args or ()
+    return tile._replace(args=(raw_mode, *arguments[1:]))
 
 
 def _grey(image: Image.Image, low: Image.Image | None) -> tuple[Array, str]:
+    """Return the image's grey pixels and their depth. `low` holds the low bytes of 16-bit colour."""
     if low is not None:
         return (256 * np.asarray(image, np.float32) + np.asarray(low)) @ GREY, "integer"
     if image.mode.startswith(("I", "F")):  # convert("L") would clip these to white
-        return np.asarray(image, np.float32), "float" if image.mode == "F" else "integer"
+        depth = "float" if image.mode == "F" else "integer"
+        return np.asarray(image, np.float32), depth
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(image.convert("L"), np.float32), "byte"
 
 
 def white_levels(pictures: Iterable[Picture], known: Whites) -> dict[str, float]:
-    """One for each depth in a set, unless it is known: the top of the fewest bits that hold the set's peak."""
+    """Return the value that is white for each depth among the pictures, other than bytes.
+
+    Unless it is known, it is the top of the fewest bits that hold the pictures' peak.
+    """
     peaks: dict[str, float] = {}
     for picture in pictures:
         peaks[picture.depth] = max(peaks.get(picture.depth, 1.0), picture.peak)
@@ -170,17 +206,22 @@ def white_levels(pictures: Iterable[Picture], known: Whites) -> dict[str, float]
     def level(depth: str, peak: float) -> float:
         if depth == "float" and peak <= 128:
             return float(2 ** math.ceil(math.log2(peak)))
-        return float(2 ** max(8, 2 * math.ceil(math.log2(peak + 1) / 2)) - 1)
+        bits = max(8, 2 * math.ceil(math.log2(peak + 1) / 2))  # an even number
+        return float(2**bits - 1)
 
     return {depth: known.get(depth) or level(depth, peak) for depth, peak in peaks.items() if depth != "byte"}
 
 
 def resize(pixels: Array, size: tuple[int, int] | None) -> Array:
-    """Pillow's bilinear filter widens when it shrinks, so it antialiases, and it never overshoots below 0."""
+    """Return the image at this height and width.
+
+    Pillow's bilinear filter widens when it shrinks, so it antialiases, and it never overshoots below 0.
+    """
     if size is None or pixels.shape == size:
         return pixels
     image = Image.fromarray(np.ascontiguousarray(pixels, np.float32))
-    return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
+    height, width = size
+    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
 
 
 def resized(data: Dataset, size: tuple[int, int] | None) -> Dataset:
@@ -197,38 +238,55 @@ def resized(data: Dataset, size: tuple[int, int] | None) -> Dataset:
 def read_pictures(
     files: Sequence[Member], size: tuple[int, int] | None, skip_damaged: bool, first_page: bool = True
 ) -> tuple[list[Picture], list[Member]]:
-    """The resized pages in the files' order, and the files that were skipped as damaged."""
+    """Return the resized pages in the files' order, and the files that were skipped as damaged."""
     pages: dict[int, list[Picture]] = {}
-    count = len(files)
+    count = len(files)  # of images: one for each file, and one for each further page so far
     with track("reading images", len(files)) as advance:
         for i in sorted(range(len(files)), key=lambda i: files[i].position):
             advance()
             try:
-                own: list[Picture] = []
+                file_pages: list[Picture] = []
                 for picture in decode(files[i], first_page):
-                    count, (height, width) = count + bool(own), size or picture.size
+                    if file_pages:
+                        count += 1
+                    height, width = size or picture.size
                     limits.require_memory(8 * count * height * width, f"{count:,} images of {height} × {width}")
-                    own.append(replace(picture, pixels=resize(picture.pixels, size)))
-                pages[i] = own
+                    file_pages.append(replace(picture, pixels=resize(picture.pixels, size)))
+                pages[i] = file_pages
             except Damaged:
                 if not skip_damaged:
                     raise
     if not any(pages.values()):
         raise InputError("none of the images can be decoded")
-    return [page for i in sorted(pages) for page in pages[i]], [f for i, f in enumerate(files) if i not in pages]
+    pictures: list[Picture] = []
+    damaged = []
+    for i, file in enumerate(files):
+        if i in pages:
+            pictures += pages[i]
+        else:
+            damaged.append(file)
+    return pictures, damaged
 
 
 def stack(pictures: Sequence[Picture], whites: Whites) -> Array:
-    """Images × height × width."""
+    """Return an array of images × height × width. Raise if the pictures differ in size."""
     first = pictures[0]
-    if other := next((picture for picture in pictures if picture.pixels.shape != first.pixels.shape), None):
-        raise InputError(f"{other.file.name} and {first.file.name} differ in size; choose one, such as --size 32x32")
+    for other in pictures:
+        if other.pixels.shape != first.pixels.shape:
+            raise InputError(
+                f"{other.file.name} and {first.file.name} differ in size; choose one, such as --size 32x32"
+            )
     images = np.empty((len(pictures), *first.pixels.shape), np.float32)
     for image, picture in zip(images, pictures, strict=True):
         image[:] = picture.scaled(whites)
     return images
 
 
-def skipped_notes(others: int, damaged: Sequence[object], kind: str) -> tuple[str, ...]:
-    notes = [f"skipped {counted(others, 'file')} other than {kind}"] if others else []
-    return (*notes, f"skipped {len(damaged)} damaged: {abbreviated_list(damaged)}") if damaged else tuple(notes)
+def skipped_notes(unrelated_count: int, damaged: Sequence[object], kind: str) -> tuple[str, ...]:
+    """Return notes on the files that were skipped for being of another kind, and on those that were damaged."""
+    notes = []
+    if unrelated_count:
+        notes.append(f"skipped {counted(unrelated_count, 'file')} other than {kind}")
+    if damaged:
+        notes.append(f"skipped {len(damaged)} damaged: {abbreviated_list(damaged)}")
+    return tuple(notes)

@@ -26,14 +26,17 @@ def matches(name: PurePosixPath, patterns: str | None) -> bool:
     if not patterns:
         return False
     texts = (str(name), *name.parts)
-    return any(text == pattern or fnmatchcase(text, pattern) for pattern in comma_items(patterns) for text in texts)
+    for pattern in comma_items(patterns):
+        if any(text == pattern or fnmatchcase(text, pattern) for text in texts):
+            return True
+    return False
 
 
 def sides_of(names: Sequence[PurePosixPath], options: ReadOptions) -> tuple[list[str] | None, list[Parts]]:
     """Return each sample's side, if folders such as train/ and test/ divide them, and its path without that folder."""
     paths = below_common_folder([_without_images_folder(name) for name in names])
     for level in (0, 1):
-        folders = [path[level] if len(path) > level + 1 else "" for path in paths]
+        folders = [_folder_at(path, level) for path in paths]
         sides = _folder_sides(folders)
         if divides(set(sides.values())) and not set(sides) & set(comma_items(options.keep)):
             sides |= dict.fromkeys(comma_items(options.keep), TRAIN)
@@ -41,8 +44,15 @@ def sides_of(names: Sequence[PurePosixPath], options: ReadOptions) -> tuple[list
     return None, paths
 
 
+def _folder_at(path: Parts, level: int) -> str:
+    """Return the folder at this level of a file's path, or "" if the file does not lie so deep."""
+    return path[level] if len(path) > level + 1 else ""
+
+
 def _without_images_folder(name: PurePosixPath) -> PurePosixPath:
-    return name.parent.parent / name.name if name.parent.name == "images" else name
+    if name.parent.name == "images":
+        return name.parent.parent / name.name
+    return name
 
 
 def _folder_sides(folders: list[str]) -> dict[str, str]:
@@ -56,7 +66,10 @@ def _folder_sides(folders: list[str]) -> dict[str, str]:
 def _within_sides(paths: list[Parts], folders: list[str], level: int, sides: set[str]) -> list[Parts]:
     """Return the paths without their side's folder. A file on no side keeps only its name."""
     # Unpacking often gives train/train/. A class may be named train too, but then it has neighbours.
-    single = {folder for path, folder in zip(paths, folders, strict=True) if path[level + 1 : -1][:1] != (folder,)}
+    single = set()  # the folders that are not doubled so
+    for path, folder in zip(paths, folders, strict=True):
+        if _folder_at(path, level + 1) != folder:
+            single.add(folder)
     inner = {}
     for i, (path, folder) in enumerate(zip(paths, folders, strict=True)):
         if folder in sides:
@@ -74,21 +87,26 @@ def with_path_columns(table: Table, names: list[PurePosixPath], options: ReadOpt
     if sides:
         columns["split"] = sides
         stated["split"] = "split"
-        others = sorted({path[0] for path, side in zip(below_common_folder(names), sides, strict=True) if not side})
-        if others:
+        unassigned = sorted({path[0] for path, side in zip(below_common_folder(names), sides, strict=True) if not side})
+        if unassigned:
             table = table.noting(
-                f"on neither side: {abbreviated_list(others)} (--keep adds a folder to the training side)"
+                f"on neither side: {abbreviated_list(unassigned)} (--keep adds a folder to the training side)"
             )
     if any(len(path) > 1 for path in paths):
-        columns["folder"] = [path[0] if len(path) > 1 else "" for path in paths]
+        columns["folder"] = [_folder_at(path, 0) for path in paths]
         stated["labels"] = "folder"
         trains = [side == TRAIN for side in sides] if sides else [True] * len(names)
         loose = [name for name, path, train in zip(names, paths, trains, strict=True) if train and len(path) == 1]
         _refuse_loose_files(table.source, loose, options)
     if any(len(path) > 2 for path in paths):
-        columns["subfolder"] = ["/".join(path[:-1]) if len(path) > 2 else "" for path in paths]
+        columns["subfolder"] = [_subfolder(path) for path in paths]
     beside = {name: np.array(values, object) for name, values in columns.items()}
     return replace(table, beside=beside, stated=stated, literal=tuple(beside), samples="rows", only_features=True)
+
+
+def _subfolder(path: Parts) -> str:
+    """Return the folders above a file, such as cat/tom, or "" unless there are at least two."""
+    return "/".join(path[:-1]) if len(path) > 2 else ""
 
 
 def _refuse_loose_files(source: str, loose: list[PurePosixPath], options: ReadOptions) -> None:

@@ -27,7 +27,8 @@ from nmfcli.reading.media.opencv import opencv
 SUFFIXES = {".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv", ".flv", ".ogv"}
 SUFFIXES |= {".3gp", ".mts", ".m2ts", ".mxf", ".y4m"}
 WORKING_HEIGHT = 120
-EMPTY_PACKETS = 4
+MAX_EMPTY_PACKETS = 4  # at the start of an AVI
+NPY_HEADER_BYTES = 128
 Sources = dict[PurePosixPath, list[Member]]  # each clip's video, or its frames
 
 
@@ -36,39 +37,49 @@ def is_video(member: Member) -> bool:
 
 
 def white_levels(sources: Iterable[Sequence[Member]], known: Whites) -> dict[str, float]:
-    """For the clips whose frames have more than 8 bits, which takes a pass over those."""
+    """Return the value that is white in clips whose frames have more than 8 bits. It takes a pass over those frames."""
 
     def pictures() -> Iterator[images.Picture]:
         for files in sources:
             with suppress(Damaged):  # which is reported when the clip is decoded
                 if not is_video(files[0]) and any(page.depth != "byte" for page in images.decode(files[0], True)):
-                    yield from (page for file in files for page in images.decode(file))
+                    for file in files:
+                        yield from images.decode(file)
 
     return images.white_levels(pictures(), known)
 
 
 def _stills(files: Sequence[Member], whites: Whites, first_page: bool) -> Iterator[Array]:
-    for page in (page for file in files for page in images.decode(file, first_page)):
-        yield page.scaled(images.white_levels([page], whites)).round().clip(0, 255).astype(np.uint8)
+    """Yield the images of a folder of frames, in bytes."""
+    for file in files:
+        for page in images.decode(file, first_page):
+            pixels = page.scaled(images.white_levels([page], whites))
+            yield pixels.round().clip(0, 255).astype(np.uint8)
 
 
 def decode(files: Sequence[Member], whites: Whites, first_page: bool = False) -> Iterator[Array]:
-    """The grey frames of one video, or of the images that are one clip. Raises Damaged, perhaps at the end."""
+    """Yield the grey frames of one video, or of the images that are one clip. Raise Damaged, perhaps at the end."""
+    frames = playback.frames(files[0]) if is_video(files[0]) else _stills(files, whites, first_page)
     count = 0
-    for frame in playback.frames(files[0]) if is_video(files[0]) else _stills(files, whites, first_page):
+    for frame in frames:
         count += 1
         yield frame
-    if count < 2:
-        raise Damaged(files[0].name, "it has only one frame" if count else "no frame decodes")
+    if count == 0:
+        raise Damaged(files[0].name, "no frame decodes")
+    if count == 1:
+        raise Damaged(files[0].name, "it has only one frame")
 
 
 def shrink(frame: Array, size: tuple[int, int]) -> Array:
     cv2 = opencv()
-    return frame if frame.shape == size else np.asarray(cv2.resize(frame, size[::-1], interpolation=cv2.INTER_AREA))
+    if frame.shape == size:
+        return frame
+    height, width = size
+    return np.asarray(cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA))
 
 
 def store(key: str, frames: Callable[[], Iterable[Array]], size: str | None, mask: bool = False) -> Clip:
-    """The clip whose source has the hash `key`, written a frame at a time unless it is there already.
+    """Return the clip whose source has the hash `key`, and write it a frame at a time unless it is stored already.
 
     The default size has the working height and the frame's own proportions, so that nothing is stretched.
     """
@@ -80,14 +91,17 @@ def store(key: str, frames: Callable[[], Iterable[Array]], size: str | None, mas
         pass
     shape = ReadOptions(size=size).image_size() if size else None
     with atomic_file(clip.path) as file:
-        file.seek(128)  # the length of the header, which can be written only once the frames are counted
+        file.seek(NPY_HEADER_BYTES)  # the header can be written only once the frames are counted
         count = 0
         for frame in frames():
             height, width = frame.shape
-            shape = shape or (
-                (height, width) if size else (WORKING_HEIGHT, max(8, round(width * WORKING_HEIGHT / height)))
-            )
-            file.write(np.ascontiguousarray(shrink(frame, shape) if frame.shape != shape else frame).data)
+            if not shape and size:  # --size native
+                shape = (height, width)
+            elif not shape:
+                shape = (WORKING_HEIGHT, max(8, round(width * WORKING_HEIGHT / height)))
+            if frame.shape != shape:
+                frame = shrink(frame, shape)
+            file.write(np.ascontiguousarray(frame).data)
             count += 1
         file.seek(0)
         np.lib.format.write_array_header_1_0(
@@ -97,6 +111,7 @@ def store(key: str, frames: Callable[[], Iterable[Array]], size: str | None, mas
 
 
 def store_files(files: Sequence[Member], options: ReadOptions, whites: Whites) -> Clip:
+    """Return the stored clip of one video or of one folder's frames, with a video's times."""
     hashes: list[object] = []
     for member in files:
         try:
@@ -106,20 +121,24 @@ def store_files(files: Sequence[Member], options: ReadOptions, whites: Whites) -
             raise Damaged(member.name, error.strerror) from error
     first_page = options.pages == "first"
     display = playback.probe(files[0]) if is_video(files[0]) else None
-    shown = display.departures if display else [whites, first_page]
-    clip = store(digest([*hashes, *filter(None, shown)]), lambda: decode(files, whites, first_page), options.size)
+    settings = display.departures if display else [whites, first_page]
+    key = digest([*hashes, *filter(None, settings)])
+    clip = store(key, lambda: decode(files, whites, first_page), options.size)
     if not display or len(display.times) < 2:
         return clip
     # A packet is one frame, but for the few empty ones that start some AVIs. Otherwise frames are spread evenly.
-    count, packets = len(clip.frames()), len(display.times)
-    places = np.linspace(packets - count if 0 < packets - count <= EMPTY_PACKETS else 0, packets - 1, count)
+    count = len(clip.frames())
+    packets = len(display.times)
+    surplus = packets - count
+    first_packet = surplus if 0 < surplus <= MAX_EMPTY_PACKETS else 0
+    places = np.linspace(first_packet, packets - 1, count)
     return replace(clip, times=np.interp(places, np.arange(packets), display.times))
 
 
 def store_all(
     sources: Mapping[PurePosixPath, list[Member]], options: ReadOptions, whites: Whites | None = None
 ) -> tuple[dict[PurePosixPath, Clip], tuple[str, ...]]:
-    """The clips by name, and a note on the damaged ones."""
+    """Store the clips, and return them by name, with a note on the damaged ones."""
     clips = {}
     with track("decoding", len(sources)) as advance:
         for name, files in sources.items():
@@ -143,12 +162,19 @@ def clip_set(
     )
 
 
-def clip_sources(source: Path, found: Sequence[Member], joined: Callable[[Member], bool] = lambda _: False) -> Sources:
-    """Each video, or where there are none, each folder of images. `joined` frames belong to it whatever their names."""
-    sources = {member.name: [member] for member in found if is_video(member)}
-    for member in [] if sources else filter(images.is_image, found):
-        folder = member.name.parent
-        sources.setdefault(folder if folder.parts else PurePosixPath(source.name), []).append(member)
+def clip_sources(
+    source: Path, members: Sequence[Member], joined: Callable[[Member], bool] = lambda _: False
+) -> Sources:
+    """Return the files of each clip: each video or, where there are none, each folder of images.
+
+    Frames for which `joined` is true belong to their folder's clip whatever their names.
+    """
+    sources = {member.name: [member] for member in members if is_video(member)}
+    if not sources:
+        for member in filter(images.is_image, members):
+            folder = member.name.parent
+            clip_name = folder if folder.parts else PurePosixPath(source.name)
+            sources.setdefault(clip_name, []).append(member)
     if not sources:
         raise InputError(f"{source} holds no videos and no frames")
     for name, files in sources.items():
@@ -157,18 +183,20 @@ def clip_sources(source: Path, found: Sequence[Member], joined: Callable[[Member
 
 
 def _require_one_series(clip: object, names: Sequence[str]) -> None:
-    """Frames beside their optical flow or masks have the same numbers under other names."""
+    """Raise if the same frame numbers come under several names, as where frames lie beside their flow or masks."""
     series: dict[str, set[int]] = {}
     for name in names:
-        if found := re.fullmatch(r"(.*?)(\d+)(\D*)", name):
-            series.setdefault(f"{found[1]}*{found[3]}", set()).add(int(found[2]))
-    runs = {name: numbers for name, numbers in series.items() if len(numbers) > 1}
-    if (
-        len(set().union(*runs.values())) < sum(map(len, runs.values()))
-        and len({re.sub(r"\d", "", n) for n in runs}) > 1
-    ):
-        *others, _ = sorted(runs, key=lambda name: not re.search("flow|mask|depth|gt", name.lower()))
+        match = re.fullmatch(r"(.*?)(\d+)(\D*)", name)
+        if match:
+            prefix, number, suffix = match.groups()
+            series.setdefault(f"{prefix}*{suffix}", set()).add(int(number))
+    runs = {pattern: numbers for pattern, numbers in series.items() if len(numbers) > 1}
+    share_numbers = len(set().union(*runs.values())) < sum(map(len, runs.values()))
+    differ_in_letters = len({re.sub(r"\d", "", pattern) for pattern in runs}) > 1
+    if share_numbers and differ_in_letters:
+        # The series that is likeliest to hold the frames themselves comes last.
+        *to_drop, _ = sorted(runs, key=lambda pattern: not re.search("flow|mask|depth|gt", pattern.lower()))
         raise InputError(
             f"{clip} holds several series of frames: {', '.join(runs)}. Leave out all but one, as in "
-            f"--drop {shlex.quote(','.join(others))}, or join them with --keep '*'."
+            f"--drop {shlex.quote(','.join(to_drop))}, or join them with --keep '*'."
         )

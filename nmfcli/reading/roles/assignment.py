@@ -26,7 +26,7 @@ class Assignment:
     """What a table's columns mean, other than its features."""
 
     sample_names: list[str]
-    given: dict[str, Column | None]  # the labels and the groups
+    by_role: dict[str, Column | None]  # the labels and the groups
     sides: Array | None  # each sample's, in data that comes divided
     timing: Timing | None
     unused: list[Column]  # those with repeats, one of which may hold the groups
@@ -34,35 +34,37 @@ class Assignment:
 
 def assign(roles: Roles, listings: dict[str, Listing], with_sequences: bool) -> Assignment:
     """Give every column its role, so that `roles.features()` are the features."""
-    given = {role: None if role in listings else roles.typed(role) for role in ROLES}
+    by_role: dict[str, Column | None] = dict.fromkeys(ROLES)
+    for role in ROLES:
+        if role not in listings:
+            by_role[role] = roles.typed(role)
     timing = timing_of(roles) if with_sequences else None
     namings = guesses.sample_names(roles)
     names = [column.texts for column in namings]
+    sample_names = names[0] if names else []
     division = roles.stated("split") or guesses.division(roles)
-    optional = _sides(division) != TRAIN if division else np.zeros(len(roles.table), bool)
+    optional = np.zeros(len(roles.table), bool)  # for each sample, whether it may lack a label or a group
+    if division:
+        optional = _sides(division) != TRAIN
     if names:
-        _add_prefixes(roles, names[0])
+        _add_prefixes(roles, sample_names)
     for role, listing in listings.items():
-        given[role], others = from_listing(listing, names, optional, roles.options)
-        roles.beside = others | roles.beside
+        by_role[role], other_columns = from_listing(listing, names, optional, roles.options)
+        roles.beside = other_columns | roles.beside
         roles.notes.append(f"{role} from {listing.path.name}")
     for role in ROLES:
-        given[role] = given[role] or _untyped(roles, role, names[0] if names else [], optional)
+        by_role[role] = by_role[role] or _untyped(roles, role, sample_names, optional)
     if listings and not division:
         division = guesses.division(roles)  # a label file may have brought one
-    if not roles.options.groups and not given["groups"]:
+    if not roles.options.groups and not by_role["groups"]:
         questions.refuse_unnamed_groups(roles)
-    guesses.leave_out_the_rest(roles, given)
+    guesses.leave_out_the_rest(roles, by_role)
     questions.refuse_words_on_axis(roles)
     _note_namesakes(roles)
-    unused = [*namings, *roles.dropped, *roles.unused_beside()]
-    return Assignment(
-        sample_names=names[0] if names else [],
-        given=given,
-        sides=_sides(division) if division else None,
-        timing=timing,
-        unused=[column for column in unused if column.has_categories],
-    )
+    without_role = [*namings, *roles.dropped, *roles.unused_beside()]
+    sides = _sides(division) if division else None
+    unused = [column for column in without_role if column.has_categories]
+    return Assignment(sample_names, by_role, sides, timing, unused)
 
 
 def _untyped(roles: Roles, role: str, names: list[str], optional: Array) -> Column | None:
@@ -72,7 +74,9 @@ def _untyped(roles: Roles, role: str, names: list[str], optional: Array) -> Colu
         return None
     if not typed:
         stated = roles.stated(role)
-        return guesses.labels(roles) if role == "labels" and not stated else stated
+        if role == "labels" and not stated:
+            return guesses.labels(roles)
+        return stated
     brought = roles.typed(role)  # by a label file, or as the names' prefix
     if brought:
         return brought
@@ -82,6 +86,7 @@ def _untyped(roles: Roles, role: str, names: list[str], optional: Array) -> Colu
 
 
 def _sides(division: Column) -> Array:
+    """Return each sample's side: TRAIN, VALIDATION, TEST, or "" for none."""
     codes, names = categories(division.values)
     sides = [side_of(name)[0] for name in names]
     return np.array([*sides, ""])[codes]
@@ -94,12 +99,14 @@ def _add_prefixes(roles: Roles, names: list[str]) -> None:
         match = NUMBERED_PART.fullmatch(name)
         if not match and not prefixes:
             return
-        prefixes.append(match[1] if match else "")
+        prefix = match[1] if match else ""
+        prefixes.append(prefix)
     if nearly_all(list(map(bool, prefixes))):
         roles.beside.setdefault("prefix", np.array(prefixes, object))
 
 
 def _note_namesakes(roles: Roles) -> None:
+    """Note the columns that stay features although they are named as labels or groups."""
     table = roles.table
     places = [place for place in roles.candidates.namesakes if place not in roles.taken and place not in roles.kept]
     names = [table.names[place] for place in places if is_named(table.names[place], LABEL, LIKELY_LABEL, GROUP)]

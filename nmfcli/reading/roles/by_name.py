@@ -40,13 +40,13 @@ def from_pattern(pattern: str, names: Sequence[str], role: str, optional: Array)
 def from_listing(
     listing: Listing, namings: Sequence[Sequence[str]], optional: Array, options: ReadOptions
 ) -> tuple[Column, dict[str, Array]]:
-    """Return each sample's value, and the listing's other columns. Names are matched where both sides have them.
+    """Return each sample's value, and the listing's other columns. Names are matched where both files have them.
 
     Args:
         listing: The second file.
         namings: Each column that names the samples.
         optional: For each sample, whether the listing may omit it.
-        options: Of which `match` counts.
+        options: The reading options. Only `match` is used.
     """
     if namings and listing.others and options.match != "order":
         rows = _rows_by_name(listing, namings, optional, options)
@@ -63,11 +63,12 @@ def from_listing(
     def in_sample_order(values: list[str]) -> Array:
         return np.array([*values, ""], object)[rows]
 
-    others = {name: in_sample_order(values) for name, values in listing.others.items()}
-    return Column("", "", in_sample_order(listing.values), text=True), others
+    other_columns = {name: in_sample_order(values) for name, values in listing.others.items()}
+    return Column("", "", in_sample_order(listing.values), text=True), other_columns
 
 
 def _rows_by_name(listing: Listing, namings: Sequence[Sequence[str]], optional: Array, options: ReadOptions) -> Array:
+    """Return each sample's row in the listing. Raise if a sample that needs a row has none."""
     rows = _best_pairing(listing, namings, optional)
     remedy = "--match order only if you know that both have the same order"
     if rows is None:
@@ -100,7 +101,7 @@ def _stem(name: str) -> str:
 
 
 def _as_in_r(name: str) -> str:
-    """R makes dots of other marks, and Seurat drops the -1 that ends a barcode."""
+    """Return the name as R writes it: with dots for other marks, and, as in Seurat, without a barcode's final -1."""
     return re.sub(r"\W", ".", name).removesuffix(".1")
 
 
@@ -110,7 +111,8 @@ FORMS: tuple[Callable[[str], str], ...] = (str, _plain, *(partial(_last_parts, n
 
 def _best_pairing(listing: Listing, namings: Sequence[Sequence[str]], optional: Array) -> Array | None:
     """Return each sample's row in the listing, under the pairing of names that finds the most."""
-    best, most_found = None, 0
+    best = None
+    best_match_count = 0
     for form, listed, names in product(FORMS, listing.others.values(), namings):
         keys = list(map(form, listed))
         row_of = {name: row for row, name in enumerate(keys)}
@@ -121,8 +123,9 @@ def _best_pairing(listing: Listing, namings: Sequence[Sequence[str]], optional: 
         for rows in (all_rows, np.where(optional, ABSENT, all_rows)):
             pairs = {(name, row) for name, row in zip(names, rows.tolist(), strict=True) if row != ABSENT}
             is_one_to_one = len(pairs) == len({row for _, row in pairs})
-            if is_one_to_one and len(pairs) > most_found:
-                best, most_found = rows, len(pairs)
+            if is_one_to_one and len(pairs) > best_match_count:
+                best = rows
+                best_match_count = len(pairs)
         if best is not None and ABSENT not in best:
             break
     return best
@@ -149,7 +152,8 @@ def _rows_by_order(listing: Listing, options: ReadOptions) -> Array:
 
 def _numbering(names: Sequence[str]) -> Array | None:
     """Return the order of names such as 3, 1, 2 or S3, S1, S2, if they number the samples."""
-    prefixes, numbers = set(), []
+    prefixes = set()
+    numbers = []
     for name in names:
         match = re.fullmatch(r"(\D*)(\d{1,18})(\.\w+)?", name)
         if not match:
@@ -157,4 +161,6 @@ def _numbering(names: Sequence[str]) -> Array | None:
         prefixes.add(match[1])
         numbers.append(int(match[2]))
     are_consecutive = max(numbers) - min(numbers) + 1 == len(numbers) == len(set(numbers))
-    return np.argsort(numbers) if are_consecutive and len(prefixes) == 1 else None
+    if are_consecutive and len(prefixes) == 1:
+        return np.argsort(numbers)
+    return None

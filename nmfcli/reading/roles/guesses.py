@@ -1,4 +1,4 @@
-"""Every role that a column gets without an option and without the format's word."""
+"""Guesses the roles of the columns to which neither an option nor the file's format gives one."""
 
 import shlex
 from dataclasses import replace
@@ -57,7 +57,7 @@ def _is_id(column: Column, table: Table) -> bool:
 
 
 def _first_column_if_it_counts(roles: Roles) -> Column | None:
-    """In a text or a sheet, a first column that counts up by one is a row number, whatever its heading."""
+    """Return the first column of a text or a sheet if it counts up by one. It numbers the rows, whatever its name."""
     places = roles.features()
     if not roles.table.lines or not places or places[0] in roles.kept:
         return None
@@ -71,13 +71,16 @@ def division(roles: Roles) -> Column | None:
     for column in roles.open():
         if column.holds_sides and not column.is_named(LABEL):
             return roles.take(column, "division")
-        sides = _flagged_sides(column) if column.is_named(words.SPLIT_FLAG) else None
+        if not column.is_named(words.SPLIT_FLAG):
+            continue
+        sides = _flagged_sides(column)
         if sides is not None:
             return replace(roles.take(column, "division"), values=sides)
     return None
 
 
 def _flagged_sides(column: Column) -> Array | None:
+    """Return each sample's side, if the column holds a yes-or-no flag. Its heading says which side yes means."""
     flags = [cell.lower() for cell in as_strings(column.values)]
     sides = (TEST, TRAIN) if "train" in column.name.lower() else (TRAIN, TEST)
     for values in FLAG_VALUES:
@@ -92,7 +95,10 @@ def labels(roles: Roles) -> Column | None:
     rivals = named or list(filter(_may_be_labels, roles.open_inside()))
     if not all(same_classes(rivals[0], rival) for rival in rivals[1:]):
         raise _which_labels(roles, rivals)
-    chosen = roles.take(max(rivals, key=lambda column: column.text), "labels") if rivals else None
+    chosen = None
+    if rivals:
+        preferred = max(rivals, key=lambda column: column.text)  # words make better class names than numbers do
+        chosen = roles.take(preferred, "labels")
     if not named and not (chosen and chosen.is_named(words.POSSIBLE_LABEL)):
         questions.refuse_unnamed_labels(roles, chosen)
     return chosen
@@ -104,11 +110,12 @@ def _may_be_labels(column: Column) -> bool:
 
 
 def _which_labels(roles: Roles, rivals: list[Column]) -> InputError:
+    """Return the error that asks which of several columns holds the labels."""
     shown = rivals[:4]
     choices = []
     for column in shown:
-        others = [other.reference for other in rivals if other is not column and _is_numeric_inside(other)]
-        drop = f" --drop {shlex.quote(','.join(others))}" if others else ""
+        to_drop = [other.reference for other in rivals if other is not column and _is_numeric_inside(other)]
+        drop = f" --drop {shlex.quote(','.join(to_drop))}" if to_drop else ""
         choices.append(f"--labels {shlex.quote(column.reference)}{drop}")
     names = " and ".join(repr(column.reference) for column in shown)
     return InputError(
@@ -126,7 +133,7 @@ def same_classes(first: Column, second: Column) -> bool:
     return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
 
 
-def leave_out_the_rest(roles: Roles, given: dict[str, Column | None]) -> None:
+def leave_out_the_rest(roles: Roles, by_role: dict[str, Column | None]) -> None:
     """Leave out text and columns with no heading, and settle the numbers that are headed as labels or groups.
 
     Such numbers are left out if the user wants no such role, or if they repeat the column that has it. Otherwise they
@@ -134,12 +141,12 @@ def leave_out_the_rest(roles: Roles, given: dict[str, Column | None]) -> None:
 
     Args:
         roles: The table's columns.
-        given: The column of each role, "labels" and "groups", if it has one.
+        by_role: The column of each role, "labels" and "groups", if it has one.
     """
     has_header = any(roles.table.names)
     for column in roles.open_inside():
         role = _headed_role(column)
-        holder = given.get(role)
+        holder = by_role.get(role)
         if column.text or (has_header and column.is_named(NAMELESS)):
             roles.leave_out(column)
         elif role:
@@ -152,6 +159,7 @@ def leave_out_the_rest(roles: Roles, given: dict[str, Column | None]) -> None:
 
 
 def _headed_role(column: Column) -> str:
+    """Return "labels" or "groups" if the column is headed as such and could hold them, or else ""."""
     if column.is_named(LABEL) or (column.is_named(LIKELY_LABEL) and column.whole):
         return "labels"
     if column.is_named(GROUP) and column.has_categories:

@@ -65,12 +65,12 @@ def classes_of(column: Column, role: str, options: ReadOptions) -> Classes:
     return Classes(codes, names, (f"{' and '.join(seen)} taken as no label (--unlabelled none makes a class of it)",))
 
 
-def annotated(data: Dataset, given: dict[str, Column | None], sides: Array | None, options: ReadOptions) -> Dataset:
-    """Return the data with its labels, its groups and the split `given`.
+def annotated(data: Dataset, by_role: dict[str, Column | None], sides: Array | None, options: ReadOptions) -> Dataset:
+    """Return the data with its labels, its groups and, if it comes divided, the split named `given`.
 
     Test samples that have no label are left out, so that no fit sees them.
     """
-    columns = {role: column for role, column in given.items() if column}
+    columns = {role: column for role, column in by_role.items() if column}
     if sides is not None and "labels" in columns:
         usable = _usable(classes_of(columns["labels"], "labels", options).codes, sides)
         if not usable.all():
@@ -117,12 +117,20 @@ def _require_a_group_each(data: Dataset, groups: Array) -> None:
 
 
 def _divided(data: Dataset, sides: Array) -> Dataset:
-    """Validation samples train if there is a test side, and are the test side if not."""
-    has_test = bool((sides == TEST).any())
-    train = np.flatnonzero(np.isin(sides, (TRAIN, VALIDATION) if has_test else (TRAIN,)))
-    test = np.flatnonzero(sides == (TEST if has_test else VALIDATION))
+    """Return the data with the split that its sides give.
+
+    Validation samples join the training set if there is a test set, and are the test set if not.
+    """
+    if (sides == TEST).any():
+        train = np.flatnonzero(np.isin(sides, (TRAIN, VALIDATION)))
+        test = np.flatnonzero(sides == TEST)
+        validation_note = "the validation samples train"
+    else:
+        train = np.flatnonzero(sides == TRAIN)
+        test = np.flatnonzero(sides == VALIDATION)
+        validation_note = "the validation samples are the test side"
     if not len(train) or not len(test):
         return replace(data, splits={})
     if (sides == VALIDATION).any():
-        data = _noting(data, f"the validation samples {'train' if has_test else 'are the test side'}")
+        data = _noting(data, validation_note)
     return replace(data, splits={GIVEN_SPLIT: (train, test)})

@@ -27,7 +27,7 @@ AXIS_POINT = re.compile(r"[-+]?(?P<whole>\d+)[\d.,]*( ?[^\W\d_]{1,4})?")  # 400.
 
 
 def refuse_unnamed_groups(roles: Roles) -> None:
-    """Raise for a column that is headed like groups. Unused, it would let one subject into both sides of a split."""
+    """Raise for a column that is headed like groups. Unused, it would let a subject be both trained and tested on."""
     for column in roles.open_inside():
         if column.is_named(GROUP) and column.has_categories:
             name = shlex.quote(column.reference)
@@ -40,6 +40,7 @@ def refuse_unnamed_groups(roles: Roles) -> None:
 
 
 def second_holder(roles: Roles, column: Column, role: str) -> InputError:
+    """Return the error for a column that is headed like a role that another column or a file already has."""
     name = shlex.quote(column.reference)
     return InputError(
         f"{roles.table.source}: column {column.reference!r} is headed like {role}, but the {role} come from elsewhere. "
@@ -49,7 +50,8 @@ def second_holder(roles: Roles, column: Column, role: str) -> InputError:
 
 def refuse_words_on_axis(roles: Roles) -> None:
     """Raise for features that are headed by words, where most are headed by numbers, as a spectrum's are."""
-    table, places = roles.table, roles.features()
+    table = roles.table
+    places = roles.features()
     if table.only_features or not table.names or len(places) < MIN_EVEN_RUN:
         return
     is_point = _are_axis_points([table.names[place] for place in places])
@@ -121,7 +123,7 @@ def _labels_question(roles: Roles, places: list[int], rival: Column | None) -> I
     )
 
 
-def _unlike_the_rest(rows: Array, column: int, named: bool) -> bool:
+def _unlike_the_rest(rows: Array, column: int, has_names: bool) -> bool:
     """Tell whether the column has class numbers among fractions, or balanced ones among counts of other ranges.
 
     A name speaks for a measurement, so a named column must be the only one of whole numbers.
@@ -129,11 +131,12 @@ def _unlike_the_rest(rows: Array, column: int, named: bool) -> bool:
     values = rows[:, column]
     if not are_class_numbers(values):
         return False
-    others = np.delete(rows, column, axis=1)
-    low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+    other_columns = np.delete(rows, column, axis=1)
+    low = np.fmin.reduce(other_columns)
+    high = np.fmax.reduce(other_columns)
     varies = low < high
-    is_whole = whole(others)[varies]
-    if not varies.any() or (named and is_whole.any()):
+    is_whole = whole(other_columns)[varies]
+    if not varies.any() or (has_names and is_whole.any()):
         return False
     if nearly_all(~is_whole):
         return True
@@ -147,10 +150,10 @@ def _one_hot_edges(rows: Array) -> list[list[int]]:
     if count < MIN_ORDERED_RUN:
         return []
     edges = []
-    most_classes = min(width - 1, count // 2)
+    max_classes = min(width - 1, count // 2)
     for order in (range(width)[::-1], range(width)):
         marks = np.zeros(count)
-        for length, column in enumerate(order[:most_classes], 1):
+        for length, column in enumerate(order[:max_classes], 1):
             if set(np.unique(rows[:, column]).tolist()) != {0, 1}:
                 break
             marks += rows[:, column]

@@ -36,6 +36,7 @@ class Roles:
             raise InputError(f"column {table.reference(min(both))!r} is named by both --drop and --keep")
 
     def _listed(self, option: str) -> list[int]:
+        """Return the places that --drop or --keep lists. Raise for an item that names no column."""
         table = self.table
         places, strays = typed_columns(table, table.options_left.get(option, getattr(self.options, option)))
         if option == "drop":
@@ -54,10 +55,14 @@ class Roles:
     def column(self, where: int | str) -> Column:
         """Return a column by its place in the matrix, or by its name beside it."""
         if where not in self._columns:
-            self._columns[where] = column_at(self.table, where) if isinstance(where, int) else self._outside(where)
+            if isinstance(where, int):
+                self._columns[where] = column_at(self.table, where)
+            else:
+                self._columns[where] = self._outside(where)
         return self._columns[where]
 
     def _outside(self, name: str) -> Column:
+        """Return a column beside the matrix, or raise the error that stands in its place."""
         values = self.beside[name]
         if isinstance(values, InputError):
             raise values
@@ -67,10 +72,11 @@ class Roles:
 
     @cached_property
     def candidates(self) -> Candidates:
-        """The only columns of the matrix that a guess may give a role. Typed roles must be given before this."""
+        """Return the only columns of the matrix that a guess may give a role. Give the typed roles before this."""
         return candidates(self.table, self.taken)
 
     def is_open(self, column: Column) -> bool:
+        """Tell whether the column can still get a role: it has none, and neither --drop nor --keep names it."""
         return column not in self.used and column.place not in self.taken and column.place not in self.kept
 
     def open_inside(self) -> list[Column]:
@@ -84,11 +90,12 @@ class Roles:
         return list(filter(self.is_open, map(self.column, names)))
 
     def open_beside(self) -> list[Column]:
-        """Return those of them that a guess may give one."""
+        """Return the columns beside the matrix that have no role and that --drop does not name."""
         dropped = comma_items(self.options.drop)
         return [column for column in self.unused_beside() if column.name not in dropped]
 
     def open(self) -> list[Column]:
+        """Return all the columns that a guess may still give a role."""
         return self.open_inside() + self.open_beside()
 
     def named(self, *rules: re.Pattern[str]) -> list[Column]:
@@ -102,11 +109,12 @@ class Roles:
         elif self.table.names:
             places = [place for place, name in enumerate(self.table.names) if key(name) == key(reference)]
         else:
-            places = typed_columns(self.table, reference)[0]
+            places, _ = typed_columns(self.table, reference)
         beside = [column for column in self.open_beside() if key(column.name) == key(reference)]
         return next(filter(self.is_open, [*map(self.column, places), *beside]), None)
 
     def features(self) -> list[int]:
+        """Return the places of the columns that have no role and are not left out."""
         return [place for place in range(self.table.width) if place not in self.taken]
 
     def take(self, column: Column, role: str | None = None) -> Column:
@@ -136,7 +144,9 @@ class Roles:
         if name in (None, "none"):
             return None
         places, strays = typed_columns(self.table, name)
-        outside = [name] if name in self.beside else [other for other in self.beside if key(other) == key(name)]
+        outside = [other for other in self.beside if key(other) == key(name)]
+        if name in outside:  # the exact spelling wins
+            outside = [name]
         if outside and (self.table.only_features or strays):
             return self.take(self.column(outside[0]), role)
         if strays or not places:
@@ -147,9 +157,11 @@ class Roles:
         return self.take(self._one_hot_column(places, name, role), role)
 
     def _one_hot_column(self, places: list[int], name: str, role: str) -> Column:
+        """Return a column that holds, for each row, the heading of the one marked column among `places`."""
         marks = np.nan_to_num(dense(self.table.values[:, places]))
         for i, place in enumerate(places):
-            marks[[cell.lower() == "true" for cell in as_strings(self.table.cells(place))], i] = 1
+            is_true = [cell.lower() == "true" for cell in as_strings(self.table.cells(place))]
+            marks[is_true, i] = 1
         classes = one_hot(marks)
         if classes is None:
             raise InputError(f"--{role} {name} names {len(places)} columns, but they do not mark one class in each row")
@@ -162,14 +174,18 @@ class Roles:
         name = self.table.stated.get(role)
         if name is None or (role == "names" and isinstance(self.beside.get(name), InputError)):
             return None
-        column = self.column(name if name in self.beside else self.table.names.index(name))
+        where = name if name in self.beside else self.table.names.index(name)
+        column = self.column(where)
         if not self.is_open(column):
             return None
-        return self.take(column, role if role in ("labels", "groups") else None)
+        if role in ("labels", "groups"):
+            return self.take(column, role)
+        return self.take(column)
 
     def unknown(self, role: str) -> InputError:
         """Return the error for an option that names no file and no column."""
-        table, name = self.table, getattr(self.options, role)
+        table = self.table
+        name = getattr(self.options, role)
         inside = () if table.only_features else table.names[:OFFERED_COLUMNS]
         if (inside or self.beside) and not table.media:
             return unknown_name_error(

@@ -18,7 +18,9 @@ from nmfcli.reading.roles.roles import Roles
 from nmfcli.reading.words import PART, SEQUENCE, STEP
 
 # Until the rows are gathered, a data set holds these among its columns, so that they follow its rows.
-SEQUENCES, PARTS, TIMES = "\0sequences", "\0parts", "\0times"
+SEQUENCES = "\0sequences"
+PARTS = "\0parts"
+TIMES = "\0times"
 KEPT_AS_THEY_ARE = ("name", "class_names", "group_names", "notes", "independent", "duplicates_apart", "inputs")
 
 
@@ -41,9 +43,10 @@ def timing_of(roles: Roles, remembered: Mapping[str, str] | None = None) -> Timi
         if roles.options.parts not in (None, "none"):
             raise InputError("--parts labels the steps of sequences; say which column names those, with --sequences")
         return None
-    timing = Timing({SEQUENCES: categories(sequences.values if sequences else np.ones(len(roles.table)))}, {})
     if sequences:
-        timing.references["sequences"] = sequences.reference
+        timing = Timing({SEQUENCES: categories(sequences.values)}, {"sequences": sequences.reference})
+    else:  # all the rows are one sequence
+        timing = Timing({SEQUENCES: categories(np.ones(len(roles.table)))}, {})
     parts = _column(roles, "parts", PART, remembered or {}, must_repeat=False)
     if parts:
         classes = classes_of(parts, "labels", roles.options)
@@ -53,7 +56,8 @@ def timing_of(roles: Roles, remembered: Mapping[str, str] | None = None) -> Timi
     if times and times[0].text:
         roles.take(times[0])  # dates as text have no order that is safe to assume
     elif times:
-        timing.columns[TIMES] = _ranks(roles, roles.take(times[0], "order")), ()
+        time = roles.take(times[0], "order")
+        timing.columns[TIMES] = _ranks(roles, time), ()
     return timing
 
 
@@ -78,6 +82,7 @@ def _column(
 
 
 def _ranks(roles: Roles, time: Column) -> Array:
+    """Return each row's rank in time. Raise if a row has no time."""
     table = roles.table
     numbers = time.values if time.place is None else table.numbers(time.place)
     gaps = np.flatnonzero(~np.isfinite(numbers))
@@ -95,14 +100,17 @@ def gathered(rows: Dataset) -> Sequences:
     """Make a sequence of the rows that have one name, one group and one side of a division, in order of time."""
     columns = dict(rows.columns)
     ids, id_names = columns.pop(SEQUENCES)
-    times = columns.pop(TIMES, (np.arange(len(rows)), ()))[0]
+    times, _ = columns.pop(TIMES, (np.arange(len(rows)), ()))
     parts, part_names = columns.pop(PARTS, (None, ()))
     if (ids == HIDDEN).any():
         raise InputError(f"{rows.name}: row {int(np.argmax(ids == HIDDEN)) + 1} of the samples is in no sequence")
     sides = np.full(len(rows), HIDDEN)
     for side, members in enumerate(rows.splits.get(GIVEN_SPLIT, ())):
         sides[members] = side
-    first_rows, owner = _owners([ids, sides] if rows.groups is None else [ids, sides, rows.groups])
+    keys = [ids, sides]
+    if rows.groups is not None:
+        keys.append(rows.groups)
+    first_rows, owner = _owners(keys)
     titles = [id_names[i] for i in ids[first_rows]]
     groups = None if rows.groups is None else rows.groups[first_rows]
     if groups is not None and len(set(titles)) < len(titles):
@@ -112,7 +120,8 @@ def gathered(rows: Dataset) -> Sequences:
     labels = _sequence_labels(rows, titles, owner)
     limits.require_memory(16 * len(rows) * rows.layout.features, f"the steps of {rows.name}")
     layout = replace(rows.layout, shape=None)
-    steps = Dataset(rows.name, dense(rows.samples), layout, parts if part_names else None, part_names)
+    step_labels = parts if part_names else None
+    steps = Dataset(rows.name, dense(rows.samples), layout, step_labels, part_names)
     splits = {}
     if rows.splits:
         splits[GIVEN_SPLIT] = np.flatnonzero(sides[first_rows] == 0), np.flatnonzero(sides[first_rows] == 1)
