@@ -30,7 +30,7 @@ def joined(parts: Sequence[Table], source: str) -> Table:
         parts = _with_the_same_columns(parts)
     if len({(part.width, part.shape, bool(part.names)) for part in parts}) > 1:
         widths = ", ".join(f"{part.side} has {part.width:,}" for part in parts)
-        raise InputError(f"the sides of {source} must have the same columns and header, but {widths}")
+        raise InputError(f"the training and test sets in {source} must have the same columns and header, but {widths}")
     text_columns = set().union(*(part.text for part in parts))
     text = {column: _together(parts, [part.text.get(column) for part in parts]) for column in text_columns}
     names_beside = dict.fromkeys(chain.from_iterable(part.beside for part in parts))

@@ -192,6 +192,6 @@ def _require_same_order(table: Table, listing: Listing) -> None:
         listed_names = column[-len(table) :]  # the list may still have its header above them
         if listed_names != as_strings(table.cells(0)):
             raise InputError(
-                f"{listing.path} is not in its data's order; name {table.source} as the data, and it as "
-                f"--{listing.role}"
+                f"{listing.path} does not list the samples in the data's order; to match them by name, give "
+                f"{table.source} as the data, with --{listing.role} {listing.path}"
             )

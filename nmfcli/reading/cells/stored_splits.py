@@ -29,7 +29,9 @@ def read_split(path: Path, samples: int) -> tuple[Array, Array]:
 
 def side_column(numbers: Mapping[str, Any], path: Path, samples: int) -> Array:
     """Return each sample's side, given the sample numbers of each side."""
-    indices = {side: _indices(array, f"the {side} side", path, samples) for side, array in numbers.items()}
+    indices = {}
+    for side, array in numbers.items():
+        indices[side] = _indices(array, f"the list of {side} samples", path, samples)
     _require_disjoint(indices.values(), path)
     column = np.full(samples, "", object)
     for side, rows in indices.items():

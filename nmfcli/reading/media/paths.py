@@ -90,7 +90,8 @@ def with_path_columns(table: Table, names: list[PurePosixPath], options: ReadOpt
         unassigned = sorted({path[0] for path, side in zip(below_common_folder(names), sides, strict=True) if not side})
         if unassigned:
             table = table.noting(
-                f"on neither side: {abbreviated_list(unassigned)} (--keep adds a folder to the training side)"
+                f"in neither the training set nor the test set: {abbreviated_list(unassigned)} "
+                "(--keep adds a folder to the training set)"
             )
     if any(len(path) > 1 for path in paths):
         columns["folder"] = [_folder_at(path, 0) for path in paths]

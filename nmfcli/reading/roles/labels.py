@@ -124,11 +124,11 @@ def _divided(data: Dataset, sides: Array) -> Dataset:
     if (sides == TEST).any():
         train = np.flatnonzero(np.isin(sides, (TRAIN, VALIDATION)))
         test = np.flatnonzero(sides == TEST)
-        validation_note = "the validation samples train"
+        validation_note = "the validation samples join the training set"
     else:
         train = np.flatnonzero(sides == TRAIN)
         test = np.flatnonzero(sides == VALIDATION)
-        validation_note = "the validation samples are the test side"
+        validation_note = "the validation samples are the test set"
     if not len(train) or not len(test):
         return replace(data, splits={})
     if (sides == VALIDATION).any():

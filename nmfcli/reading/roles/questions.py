@@ -34,8 +34,8 @@ def refuse_unnamed_groups(roles: Roles) -> None:
             as_feature = "" if column.text else f"--keep {name} if it is a measurement, "
             raise InputError(
                 f"{roles.table.source}: column {column.reference!r} looks like groups, not a feature. Use --groups "
-                f"{name} to keep each on one side of a split, --labels {name} if they are the classes, {as_feature}"
-                "or else --groups none."
+                f"{name} to keep each group wholly in the training set or the test set, --labels {name} if they are "
+                f"the classes, {as_feature}or else --groups none."
             )
 
 
