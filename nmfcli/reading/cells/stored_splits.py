@@ -29,7 +29,9 @@ def read_split(path: Path, samples: int) -> tuple[Array, Array]:
 
 def side_column(numbers: Mapping[str, Any], path: Path, samples: int) -> Array:
     """Return each sample's side, given the sample numbers of each side."""
-    indices = {side: _indices(array, f"the {side} side", path, samples) for side, array in numbers.items()}
+    indices = {}
+    for side, array in numbers.items():
+        indices[side] = _indices(array, f"the list of {side} samples", path, samples)
     _require_disjoint(indices.values(), path)
     column = np.full(samples, "", object)
     for side, rows in indices.items():
@@ -42,7 +44,7 @@ def _indices(array: Any, name: str, path: Path, samples: int) -> Array:
     numbers = np.ravel(array).astype(np.float64)
     if len(numbers) == samples > 2 and np.isin(numbers, (0, 1)).all():
         return np.flatnonzero(numbers)
-    first = int(format_suffix(path) == ".mat")
+    first = 1 if format_suffix(path) == ".mat" else 0
     rows = numbers - first
     is_index = (rows == np.round(rows)) & (rows >= 0) & (rows < samples)
     if not rows.size or not is_index.all():
