@@ -20,12 +20,13 @@ DIVERGENCE_SOLVERS = ("emu", "mu")
 
 
 def _on_frobenius(
-    objective: Minimised, algorithm: Callable[[Frobenius], Iterator[Iterate]], problem: Problem
+    objective_of: Minimised, algorithm: Callable[[Frobenius], Iterator[Iterate]], problem: Problem
 ) -> Iterator[Iterate]:
-    posed = objective(problem)
-    if not isinstance(posed, Frobenius):
-        raise InputError(f'a method that minimises a {type(posed).__name__} must declare loss="kl"')
-    return algorithm(posed)
+    """Run the algorithm on the problem's objective. Raise if that is not a least-squares one."""
+    objective = objective_of(problem)
+    if not isinstance(objective, Frobenius):
+        raise InputError(f'a method that minimises a {type(objective).__name__} must declare loss="kl"')
+    return algorithm(objective)
 
 
 def least_squares_solvers(objective: Minimised) -> dict[str, Solver]:
@@ -44,10 +45,10 @@ def kullback_leibler_solvers(objective: Minimised) -> dict[str, Solver]:
     """Return the solvers of a `KullbackLeibler` objective, the fastest first."""
 
     def solve(extrapolate: bool, problem: Problem) -> Iterator[Iterate]:
-        posed = objective(problem)
-        if not isinstance(posed, KullbackLeibler):
-            raise InputError(f'a method that minimises a {type(posed).__name__} must not declare loss="kl"')
-        return minimise(BoundRule(posed), extrapolate)
+        problem_objective = objective(problem)
+        if not isinstance(problem_objective, KullbackLeibler):
+            raise InputError(f'a method that minimises a {type(problem_objective).__name__} must not declare loss="kl"')
+        return minimise(BoundRule(problem_objective), extrapolate)
 
     return {"emu": partial(solve, True), "mu": partial(solve, False)}
 

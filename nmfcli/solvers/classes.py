@@ -17,19 +17,20 @@ class Classes:
     def __init__(self, labels: Array, like: Array | None = None) -> None:
         if like is None:
             like = np.zeros(0)
-        is_known = labels >= 0
-        names, known_index = np.unique(labels[is_known], return_inverse=True)
-        index = np.zeros(len(labels), np.int64)
-        index[is_known] = known_index
+        is_labelled = labels >= 0
+        names, labelled_index = np.unique(labels[is_labelled], return_inverse=True)
+
+        index = np.zeros(len(labels), np.int64)  # each sample's class; `known` masks the 0 of an unlabelled sample
+        index[is_labelled] = labelled_index
         member = np.zeros((len(labels), len(names)), bool)
-        member[is_known, known_index] = True
+        member[is_labelled, labelled_index] = True
 
         self.labels = labels
         self.count = len(names)
-        self.labelled = int(is_known.sum())
+        self.labelled = int(is_labelled.sum())
         self.member = backend.beside(member, like)  # samples × classes, 0 or 1
         self.sizes = backend.beside(member.sum(axis=0), like)
-        self.known = backend.beside(is_known, like)  # for each sample, 0 or 1
+        self.known = backend.beside(is_labelled, like)  # for each sample, 0 or 1
         self._index = backend.to_device_of(index, like)
 
     def means(self, values: Array) -> Array:
@@ -37,7 +38,7 @@ class Classes:
         return values @ self.member / self.sizes
 
     def spread(self, by_class: Array) -> Array:
-        """Return each sample's class's column, or zeros for a sample with no class."""
+        """Return, for each sample, the column of its class, or zeros if it has no class."""
         return namespace(by_class).take(by_class, self._index, axis=by_class.ndim - 1) * self.known
 
     def centre(self, values: Array) -> Array:

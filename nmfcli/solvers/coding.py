@@ -78,46 +78,58 @@ class Coder:
         return codes / lengths, scales
 
     def _of_samples(self, X: DataMatrix, weights: Array | None, prune: bool) -> tuple[Array, Array | None]:
+        """Return the codes and the scales, from all samples at once if they need no weights, or else block by block."""
         loss = loss_named(self.loss)
-        is_weighed = weights is not None
-        is_plain = not (is_weighed or self.feature_weights is not None or self.robustness or self.sums_to_one or prune)
+        has_weights = weights is not None
+        is_weighted = has_weights or self.feature_weights is not None
+        is_plain = not (is_weighted or self.robustness or self.sums_to_one or prune)
         if is_plain and not X.has_gaps():
             if loss == KL:
                 return kullback_leibler(X, self.basis), None
             if not isinstance(loss, Divergence):
                 return nnls.least_squares(X, self.basis, self.ridge), None
 
+        # Zeros are plain if each counts fully and by its squared error. They then need not be stored.
         zeros_are_plain = not (isinstance(loss, Divergence) or prune) and self.feature_weights is None
         if self.robustness and not self.robustness.trusts_zeros:
             zeros_are_plain = False
-        cut = _condensed_blocks if X.is_sparse and backend.is_on_host(X.like) and zeros_are_plain else _dense_blocks
-        results = [self._of_block(block, is_weighed, prune) for block in cut(X, weights, self.basis)]
+        can_condense = X.is_sparse and backend.is_on_host(X.like) and zeros_are_plain
+        make_blocks = _condensed_blocks if can_condense else _dense_blocks
+        results = [self._of_block(block, has_weights, prune) for block in make_blocks(X, weights, self.basis)]
         codes, scales = zip(*results, strict=True)
         xp = namespace(self.basis)
-        return xp.concat(codes), xp.concat(scales) if self.robustness else None
+        if self.robustness:
+            return xp.concat(codes), xp.concat(scales)
+        return xp.concat(codes), None
 
-    def _of_block(self, block: "_Block", is_weighed: bool, prune: bool) -> tuple[Array, Array | None]:
+    def _of_block(self, block: "_Block", has_weights: bool, prune: bool) -> tuple[Array, Array | None]:
+        """Return the codes and the scales of one block. `has_weights` says whether the caller gave any weights."""
         X, weights, basis, _ = block
         loss = loss_named(self.loss)
         ridge = self.ridge
         if self.feature_weights is not None:
-            typical = _beside(self.feature_weights, as_matrix(X))
-            weights = weights if is_weighed else weights * typical
-            ridge = None if ridge is None else ridge * relative_weights(weights, typical)[:, None]
+            typical_weights = _beside(self.feature_weights, as_matrix(X))
+            if not has_weights:
+                weights = weights * typical_weights
+            if ridge is not None:
+                ridge = ridge * relative_weights(weights, typical_weights)[:, None]
 
         scales = None
         if self.robustness:
             codes, scales, weights = _without_outliers(block._replace(weights=weights), self.robustness, ridge)
-        elif isinstance(loss, Divergence) and not (prune or self.sums_to_one):
-            codes = _under_divergence(X, weights, basis, loss, self.ridge)
+        elif not isinstance(loss, Divergence):
+            codes = nnls.weighted(X, weights, basis, ridge)
+        elif prune or self.sums_to_one:
+            codes = nnls.weighted(X, weights, basis)  # only a start for the steps below
         else:
-            codes = nnls.weighted(X, weights, basis, None if isinstance(loss, Divergence) else ridge)
+            codes = _under_divergence(X, weights, basis, loss, self.ridge)
 
         if self.sums_to_one:
             codes = _on_simplex(X, weights, basis, codes, loss, ridge)
         elif prune:
             is_poisson = self.is_of_counts and self.feature_weights is None and not isinstance(loss, Divergence)
-            codes = _pruned(X, weights, basis, codes, KL if is_poisson else loss)
+            noise_loss = KL if is_poisson else loss
+            codes = _pruned(X, weights, basis, codes, noise_loss)
         return codes, scales
 
 
@@ -156,7 +168,7 @@ class _Block(NamedTuple):
     values: Array
     weights: Array
     basis: Array
-    features: Array | None = None  # the ones that its first columns are, if not all in their order
+    features: Array | None = None  # in a condensed block: the feature in each of its first columns
 
 
 def weighted_blocks(X: DataMatrix, basis: Array) -> list[slice]:
@@ -166,7 +178,7 @@ def weighted_blocks(X: DataMatrix, basis: Array) -> list[slice]:
 
 
 def _known(X: DataMatrix, weights: Array | None) -> tuple[DataMatrix, DataMatrix]:
-    """Return X with 0 in its gaps, and what each entry's weight lacks of 1."""
+    """Return X with 0 in its gaps, and a matrix of 1 − weight, in which a gap has the weight 0."""
     xp = namespace(X.like)
     lacking = backend.to_wide_dtype(xp.zeros_like(X.values)) if weights is None else 1 - backend.to_wide_dtype(weights)
     return X.with_values(without_gaps(X.values)), X.with_values(xp.where(xp.isnan(X.values), 1.0, lacking))
@@ -212,7 +224,10 @@ def _accelerated(codes: Array, ratio: Callable[[Array], Array], steps: int) -> A
 
 
 def _under_divergence(X: Array, weights: Array, basis: Array, loss: Divergence, ridge: Array | None) -> Array:
-    """Return the codes. A sample with gaps has the `ridge`, times its sum to the power β − 2, as in the fit."""
+    """Return the codes that minimise a β-divergence.
+
+    As in the fit, a sample with gaps gets the `ridge`, times the sample's sum to the power β − 2.
+    """
     xp = namespace(X)
     peaks = positive_or_one(xp.max(X, axis=1, keepdims=True))
     codes = nnls.weighted(X, weights, basis) / peaks
@@ -242,10 +257,14 @@ def _under_noise(weights: Array, fitted: Array, loss: Loss) -> Array:
 
 def _on_simplex(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss, ridge: Array | None) -> Array:
     """Return the best codes that sum to 1, or zeros for an empty sample."""
-    codes = nnls.on_simplex(X, weights, basis, codes, None if isinstance(loss, Divergence) else ridge)
-    for _ in range(DIVERGENCE_ROUNDS if isinstance(loss, Divergence) else 0):
-        codes = nnls.on_simplex(X, _under_noise(weights, codes @ basis, loss), basis, codes)
-    return codes * backend.cast(namespace(X).any(X != 0, axis=1, keepdims=True), codes.dtype)
+    if isinstance(loss, Divergence):
+        codes = nnls.on_simplex(X, weights, basis, codes)
+        for _ in range(DIVERGENCE_ROUNDS):
+            codes = nnls.on_simplex(X, _under_noise(weights, codes @ basis, loss), basis, codes)
+    else:
+        codes = nnls.on_simplex(X, weights, basis, codes, ridge)
+    has_values = namespace(X).any(X != 0, axis=1, keepdims=True)
+    return codes * backend.cast(has_values, codes.dtype)
 
 
 def _pruned(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss) -> Array:
@@ -254,7 +273,8 @@ def _pruned(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss) ->
     units = positive_or_one(xp.mean(xp.abs(X), axis=1, keepdims=True))
     X = X / units
     codes = codes / units
-    for _ in range(DIVERGENCE_ROUNDS if isinstance(loss, Divergence) else 1):
+    rounds = DIVERGENCE_ROUNDS if isinstance(loss, Divergence) else 1
+    for _ in range(rounds):
         fitted = codes @ basis
         noise_weights = _under_noise(weights, fitted, loss)
         grams = nnls.weighted_grams(noise_weights, basis)
@@ -272,7 +292,7 @@ def _pruned(X: Array, weights: Array, basis: Array, codes: Array, loss: Loss) ->
 
 
 def kullback_leibler(samples: Matrix, basis: Array) -> Array:
-    """Return the codes of whole samples under KL, whose steps need only the entries that are stored."""
+    """Return the codes under KL of samples without gaps. The steps need only the stored entries."""
     X = as_matrix(samples)
     xp = namespace(basis)
     basis = backend.to_wide_dtype(basis)
@@ -298,9 +318,9 @@ def kullback_leibler(samples: Matrix, basis: Array) -> Array:
 
 
 def _sparse_kullback_leibler(X: Matrix, units: Array, basis: Array, basis_sums: Array, codes: Array) -> Array:
-    """Take the same steps on a SciPy matrix, several times faster than its own products allow.
+    """Take `kullback_leibler`'s steps on a SciPy matrix, several times faster than SciPy's products allow.
 
-    Samples with like numbers of entries go together. Each takes its features' part of the basis once, for all steps.
+    Samples with similar numbers of entries go together. Each takes its features' part of the basis once, for all steps.
     """
 
     def ratio(values: Array, loadings: Array, codes: Array) -> Array:
@@ -314,7 +334,9 @@ def _sparse_kullback_leibler(X: Matrix, units: Array, basis: Array, basis_sums: 
     while len(waiting):
         width = sizes[waiting[0]]
         count = max(1, CACHE_ENTRIES // (4 * width * len(basis)))
-        rows, waiting = waiting[:count], waiting[count:]
+        rows = waiting[:count]
+        waiting = waiting[count:]
+        # Each sample's entries, padded with zeros to the length of the longest.
         places = np.minimum(X.indptr[rows, None] + np.arange(width), X.nnz - 1)
         values = X.data[places] * (np.arange(width) < sizes[rows, None]) / units[rows]
         step_ratio = partial(ratio, values[:, None], by_feature[X.indices[places]])
@@ -375,8 +397,8 @@ def robust(samples: Matrix, basis: Array, shape: tuple[int, int] | None) -> Arra
         squares = backend.cast(residual, xp.float32) ** 2
         if shape:
             squares = _neighbourhood_means(squares, shape)
-        least = MIN_TYPICAL_SHARE * xp.mean(squares, axis=1, keepdims=True) + FLOOR
-        return Cauchy().weight(squares / xp.maximum(row_medians(squares), least))
+        min_scales = MIN_TYPICAL_SHARE * xp.mean(squares, axis=1, keepdims=True) + FLOOR
+        return Cauchy().weight(squares / xp.maximum(row_medians(squares), min_scales))
 
     codes = nnls.least_squares(X, basis)
     for rows in weighted_blocks(X, basis):

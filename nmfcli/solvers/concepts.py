@@ -29,7 +29,9 @@ class Kernel:
         """Return F·XXᵀ. `mixed` is F·X, if the caller has it."""
         if self._matrix is not None:
             return F @ self._matrix
-        return self._X.project(self._X.mix(F) if mixed is None else mixed)
+        if mixed is None:
+            mixed = self._X.mix(F)
+        return self._X.project(mixed)
 
 
 def concept_step(A: Array, pull: Array, push: Array, extrapolator: Extrapolator) -> Array:
@@ -66,22 +68,12 @@ def concepts(
     """
     kernel = Kernel(problem)
 
-    def with_basis(A: Array, H: Array) -> tuple[Array, Array, Array]:
-        basis = problem.mix(A)
-        if not unit:
-            return A, basis, H
-        lengths = at_least(row_lengths(basis), SHORTEST)
-        return A / lengths, basis / lengths, H * lengths
-
     def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
         basis, H = last.factors
         (A,) = last.inner
         (projected,) = last.kept
         if on_basis:
-            basis_pull, basis_push = added(problem.mix(H), H @ H.T @ basis, [on_basis.split(basis)])
-            both = problem.project(namespace(A).concat([basis_pull, basis_push]))  # in one pass over X
-            pull = both[: problem.rank, :]
-            push = both[problem.rank :, :]
+            pull, push = _penalised_gradient(problem, basis, H, on_basis)
         else:
             pull = kernel.times(H)
             push = H @ H.T @ projected
@@ -89,7 +81,7 @@ def concepts(
             push = push + row_values(on_codes, H) * projected
         A = concept_step(A, pull, push, extrapolator)
 
-        A, basis, H = with_basis(A, H)
+        A, basis, H = _with_basis(problem, A, H, unit)
         projected = kernel.times(A, basis)
         gram = basis @ basis.T
         H = factor_step(H, projected, gram, on_codes, fast=extrapolator.active)
@@ -98,5 +90,23 @@ def concepts(
             terms.append(on_basis.value(basis))
         return Iterate(basis, H, tuple(terms), inner=(A,), kept=(projected,))
 
-    A, basis, H = with_basis(*concept_start(problem))
-    return descend(step, Iterate(basis, H, (), inner=(A,), kept=(problem.project(basis),)), fast)
+    A, H = concept_start(problem)
+    A, basis, H = _with_basis(problem, A, H, unit)
+    first = Iterate(basis, H, (), inner=(A,), kept=(problem.project(basis),))
+    return descend(step, first, fast)
+
+
+def _with_basis(problem: Problem, A: Array, H: Array, unit: bool) -> tuple[Array, Array, Array]:
+    """Return A, the basis AX, and H. With `unit`, the basis' rows get length 1, and H takes their scale."""
+    basis = problem.mix(A)
+    if not unit:
+        return A, basis, H
+    lengths = at_least(row_lengths(basis), SHORTEST)
+    return A / lengths, basis / lengths, H * lengths
+
+
+def _penalised_gradient(problem: Problem, basis: Array, H: Array, penalty: Penalty) -> tuple[Array, Array]:
+    """Return (pull, push) for A, of the squared error plus a penalty on the basis, in one projection of X."""
+    basis_pull, basis_push = added(problem.mix(H), H @ H.T @ basis, [penalty.split(basis)])
+    stacked = problem.project(namespace(basis).concat([basis_pull, basis_push]))
+    return stacked[: problem.rank, :], stacked[problem.rank :, :]

@@ -134,14 +134,14 @@ class FixedRows(Scalable):
         return self._joined(self.others.project(self._free(F)))
 
     def lower(self, F: Array, quadratic: Quadratic, sweeps: int) -> Array:
-        fixed = self.rows.shape[0]
-        if fixed == F.shape[0]:
+        fixed_count = self.rows.shape[0]
+        if fixed_count == F.shape[0]:
             return self.rows
         gram = quadratic.gram
-        coupling = Quadratic(gram[..., fixed:, :fixed], quadratic.cross)
+        coupling = Quadratic(gram[..., fixed_count:, :fixed_count], quadratic.cross)
         cross = self._free(quadratic.cross) - coupling.times(self.rows)
-        of_free_rows = Quadratic(gram[..., fixed:, fixed:], cross, quadratic.shrink)
-        return self._joined(self.others.lower(self._free(F), of_free_rows, sweeps))
+        free_quadratic = Quadratic(gram[..., fixed_count:, fixed_count:], cross, quadratic.shrink)
+        return self._joined(self.others.lower(self._free(F), free_quadratic, sweeps))
 
     def balance(self, F: Array, pull: Array, push: Array) -> tuple[Array, Array]:
         return self.others.balance(F, pull, push)
@@ -151,8 +151,8 @@ class FixedRows(Scalable):
         return namespace(F).concat([positive_rows, self.others.rescale(self._free(F))])
 
     def _free(self, F: Array) -> Array:
-        fixed = self.rows.shape[0]
-        return F[fixed:, :] if fixed < F.shape[0] else F[:0, :]
+        fixed_count = self.rows.shape[0]
+        return F[fixed_count:, :] if fixed_count < F.shape[0] else F[:0, :]
 
     def _joined(self, free_rows: Array) -> Array:
         return namespace(free_rows).concat([self.rows, free_rows])

@@ -72,21 +72,22 @@ def require_sound(X: DataMatrix, W: Array, H: Array, rank: int) -> None:
     basis_directions = int(np.sum(_strengths(W, is_live) > FAINT_SHARE))
     code_strengths = _strengths(H, is_live)
     code_directions = int(np.sum(code_strengths > FAINT_SHARE))
-    if code_directions > 1:  # they are nearly constant at worst, and their faint differences still cluster
+    if code_directions > 1:  # codes that are nearly constant still cluster by their faint differences
         code_directions = int(np.sum(code_strengths > ROUNDING_SHARE))
-    directions, name = min((basis_directions, "basis"), (code_directions, "coefficients"))
+    directions, factor_name = min((basis_directions, "basis"), (code_directions, "coefficients"))
     rank = min(rank, W.shape[0])
     if _are_enough(directions, rank):
         return
-    values = backend.to_host(top_singular(X, rank)[1])
-    if not _are_enough(directions, int((values > CLEAR_SHARE * values[0]).sum())):
+    singular_values = backend.to_host(top_singular(X, rank)[1])
+    if not _are_enough(directions, int((singular_values > CLEAR_SHARE * singular_values[0]).sum())):
         raise FitError(
-            f"the fit collapsed: of {rank} components, the {name} kept "
+            f"the fit collapsed: of {rank} components, the {factor_name} kept "
             f"only {counted(directions, 'independent one')}; lower the penalties' weights"
         )
 
 
 def _are_enough(directions: int, wanted: int) -> bool:
+    """Return whether a factor with so many independent directions has not collapsed, where `wanted` were sought."""
     return directions >= max(MIN_DIRECTION_SHARE * wanted, min(wanted, 2))
 
 

@@ -40,7 +40,8 @@ def minimise(rule: Rule, extrapolate: bool) -> Iterator[Iterate]:
     """Take the rule's steps in turn. Every fit under a divergence runs here."""
     problem = rule.problem
     gradients = gradients_of(problem, rule.loss)
-    shrinkage = problem.shrinkage = for_divergence(problem.matrix, problem.weights, rule.loss.beta, rule.unit)
+    shrinkage = for_divergence(problem.matrix, problem.weights, rule.loss.beta, rule.unit)
+    problem.shrinkage = shrinkage
 
     def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
         W, H = last.factors
@@ -54,30 +55,30 @@ def minimise(rule: Rule, extrapolate: bool) -> Iterator[Iterate]:
             terms += (shrinkage.value(W, H),)
         return Iterate(W, H, terms, kept=(pull, push))
 
-    def followed(iterations: Iterator[Iterate]) -> Iterator[Iterate]:
+    def with_shrinkage_updates(iterations: Iterator[Iterate]) -> Iterator[Iterate]:
         for fit in iterations:
             yield fit
             assert shrinkage
             shrinkage.follow(*fit.factors, fit.terms[0])
 
-    def started(is_warm: bool) -> Iterate:
+    def first_iterate(is_warm: bool) -> Iterate:
         W, H = rule.start(is_warm)
         pull, push, divergence = gradients.for_basis(W, H)
         return Iterate(W, H, (divergence,), kept=(pull, push))
 
     is_warm = extrapolate and problem.known is None
-    first = started(is_warm)
-    if is_warm and problem.given:  # it may be better than what least squares makes of it
-        first = min(first, started(is_warm=False), key=lambda fit: fit.objective)
+    first = first_iterate(is_warm)
+    if is_warm and problem.given:  # the given start may be better than what least squares makes of it
+        first = min(first, first_iterate(is_warm=False), key=lambda fit: fit.objective)
     iterations = descend(step, first, extrapolate, rule.schedule)
     if not shrinkage:
         return iterations
     shrinkage.follow(*first.factors, 0.0)
-    return followed(iterations)
+    return with_shrinkage_updates(iterations)
 
 
 def ratio_unit(problem: Problem, loss: Divergence) -> float:
-    """Return the `unit` of a `RatioRule`."""
+    """Return the factor by which a `RatioRule` scales the divergence, so that it matches the squared error."""
     return float(problem.shape[1] ** (loss.beta / 2 - 1))
 
 
@@ -130,6 +131,7 @@ class RatioRule:
         constraint: Scalable,
         extrapolator: Extrapolator,
     ) -> Array:
+        """Return F after one multiplicative step. `name` is what the extrapolator remembers the factor by."""
         pull, push = gradient
         pull, push = added(self.unit * pull, self.unit * push, penalty_parts)
         pull, push = constraint.balance(F, pull, push)

@@ -43,10 +43,14 @@ class Momentum:
 
     @property
     def size(self) -> float:
-        """It is 0 for the first step and after a failure, when only a plain step is sure to succeed."""
+        """The momentum of the next step.
+
+        It is 0 for the first step and after a failure, when only a plain step is sure to succeed.
+        """
         return 0.0 if self._resting else self._size
 
     def record(self, success: bool) -> None:
+        """Raise the momentum after a step that succeeded, or cut it after one that failed."""
         if success:
             self._size = min(self._ceiling, self._schedule.growth * self._size)
             self._ceiling = min(1.0, CEILING_GROWTH * self._ceiling)
@@ -78,13 +82,13 @@ class Extrapolator:
         return self.size > 0
 
     def linear(self, name: str, new: Array) -> Array:
-        """Go on along the difference, as suits a sweep."""
+        """Extrapolate along the factor's difference from its last value, as suits a sweep."""
         old = self._previous.get(name)
         self._previous[name] = new
         return new if old is None else extrapolated(new, old, self.size)
 
     def geometric(self, name: str, new: Array) -> Array:
-        """Go on along the ratio, as suits a multiplicative step, so that the factor stays positive."""
+        """Extrapolate along its ratio to the last value, which suits a multiplicative step and keeps it positive."""
         old = self._previous.get(name)
         self._previous[name] = new
         if old is None or not self.active:

@@ -26,11 +26,24 @@ def gradients_of(problem: Problem, loss: Divergence) -> Gradients:
 
 
 class _Block(NamedTuple):
+    """Some rows of X, with the arrays that every step needs of them under the weights w."""
+
     rows: slice
     X: DataMatrix
     weighted: Array  # w∘X
     weights: Array | None  # w
     lacking: Array | None  # 1 − w
+
+
+def _blocks_of(X: DataMatrix, weights: Array | None, arrays: int, min_rows: int) -> Iterator[_Block]:
+    """Yield X in the blocks that `DataMatrix.blocks` cuts, each with its part of the weights."""
+    for rows, entries in X.blocks(arrays, min_rows):
+        part = X.rows(rows)
+        if weights is None:
+            yield _Block(rows, part, weighted=part.values, weights=None, lacking=None)
+        else:
+            block_weights = weights[entries, ...]
+            yield _Block(rows, part, block_weights * part.values, block_weights, lacking=1 - block_weights)
 
 
 class KLGradients:
@@ -43,22 +56,16 @@ class KLGradients:
     MIN_ROWS = 128  # each block reads all of W
 
     def __init__(self, problem: Problem) -> None:
+        # The divergence takes the logarithm of X over the fit, so X's zeros are raised a little.
         X = problem.matrix.mapped(lambda part: at_least(part.values, ALMOST_ZERO))
-        self._blocks = []
-        for rows, entries in X.blocks(self.ARRAYS, self.MIN_ROWS):
-            part = X.rows(rows)
-            if problem.weights is None:
-                self._blocks.append(_Block(rows, part, part.values, None, None))
-            else:
-                weights = problem.weights[entries, ...]
-                self._blocks.append(_Block(rows, part, weights * part.values, weights, 1 - weights))
-        self._total = sum(backend.total(block.weighted) for block in self._blocks)
+        self._blocks = list(_blocks_of(X, problem.weights, self.ARRAYS, self.MIN_ROWS))
+        self._data_sum = sum(backend.total(block.weighted) for block in self._blocks)  # Σ w∘X, a constant term
 
     def for_basis(self, W: Array, H: Array) -> tuple[Array, Array, Scalar]:
         xp = namespace(W)
         pull = xp.zeros_like(W)
         push = row_sums(H)
-        divergence = backend.total(backend.to_wide_dtype(row_sums(W)) * backend.to_wide_dtype(push)) - self._total
+        divergence = backend.total(backend.to_wide_dtype(row_sums(W)) * backend.to_wide_dtype(push)) - self._data_sum
         for block in self._blocks:
             codes = H[:, block.rows]
             fitted = block.X.fitted(W, codes)
@@ -80,7 +87,7 @@ class KLGradients:
 
 
 def _filled_ratio(block: _Block, ratio: Array) -> DataMatrix:
-    """Return the ratio of the filled-in data to the fit, from that of X, which is overwritten."""
+    """Return w∘ratio + 1 − w, the filled-in data over the fit. `ratio`, which is X over the fit, is overwritten."""
     if block.weights is not None:
         ratio *= block.weights
         ratio += block.lacking
@@ -120,7 +127,8 @@ class BetaGradients:
             entry_pull, entry_push = self._loss.split(X, fitted, weights)
             pull += H[:, rows] @ entry_pull
             push += H[:, rows] @ entry_push
-            divergence = divergence + inner(self._loss.value(X, fitted), ones if weights is None else weights)
+            entry_weights = ones if weights is None else weights
+            divergence = divergence + inner(self._loss.value(X, fitted), entry_weights)
         return pull, push, at_least(divergence, 0.0)
 
     def for_codes(self, W: Array, H: Array) -> tuple[Array, Array]:

@@ -24,6 +24,7 @@ class Edges(NamedTuple):
 
 
 def _graph(parts: Iterable[Edges], size: int) -> Matrix:
+    """Return the size × size matrix, in CSR form, that holds all these edges."""
     from scipy.sparse import csr_array
 
     no_edges = Edges(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
@@ -44,7 +45,7 @@ def _neighbourhoods(X: DataMatrix, k: int, labels: Array | None) -> Iterator[tup
         members = np.flatnonzero(labels == label)
         if len(members) > 1:
             rows = X if len(members) == X.shape[0] else X.rows(members)
-            yield members, rows, nearest(rows, rows, min(k, len(members) - 1), others=True)
+            yield members, rows, nearest(rows, rows, min(k, len(members) - 1), exclude_self=True)
 
 
 def knn_graph(X: Matrix, k: int, labels: Array | None = None) -> Matrix:
@@ -71,7 +72,7 @@ def shared_graph(training: Training, k: int) -> Matrix:
 def self_tuned_graph(X: Matrix, k: int) -> Matrix:
     """Return `knn_graph` with the weights exp(−d²/(s_i·s_j)), where s is a sample's distance to its k-th neighbour."""
     count = X.shape[0]
-    near = nearest(X, X, min(k, count - 1), others=True) if count > 1 else np.zeros((1, 1), int)
+    near = nearest(X, X, min(k, count - 1), exclude_self=True) if count > 1 else np.zeros((1, 1), int)
     samples = as_matrix(X).to_host()
     samples = samples.astype(np.float64) / (max_abs(samples) or 1)
     squares = np.column_stack([squared_row_norms(samples - samples[column]) for column in near.T])
@@ -103,9 +104,9 @@ def _coding_weights(rows: Matrix, near: Array) -> Array:
     rows = rows.astype(np.float64) / (max_abs(rows) or 1.0)
     whole_gram = dense(rows @ rows.T) if len(near) <= MAX_WHOLE_GRAM else None
     weights = np.empty(near.shape)
-    for i, others in enumerate(near):
-        both = np.append(others, i)
-        gram = dense(rows[both] @ rows[both].T) if whole_gram is None else whole_gram[np.ix_(both, both)]
+    for i, neighbours in enumerate(near):
+        members = np.append(neighbours, i)  # the row itself comes last
+        gram = dense(rows[members] @ rows[members].T) if whole_gram is None else whole_gram[np.ix_(members, members)]
         weights[i] = solve_gram(gram[:-1, :-1], gram[-1:, :-1])[0]
     # A nearly black classmate can get a huge weight, which says nothing about closeness.
     return np.asarray(weights / np.maximum(weights.sum(axis=1, keepdims=True), 1))

@@ -31,9 +31,10 @@ def hals(objective: Frobenius, factors: Factors | None = None) -> Iterator[Itera
 
 
 def require_sweepable(objective: Frobenius) -> None:
+    """Raise unless the objective is a `Frobenius`, and its penalties on single factors are `Sweepable`."""
     parts = (objective, *objective.on_basis, *objective.on_codes)
-    others = [part for part in parts if not isinstance(part, Frobenius | Sweepable)]
-    refuse("the solver hals", others, "; use --solver mu")
+    unsupported = [part for part in parts if not isinstance(part, Frobenius | Sweepable)]
+    refuse("the solver hals", unsupported, "; use --solver mu")
 
 
 class Descent:
@@ -41,15 +42,18 @@ class Descent:
 
     best: Iterate
     _swept_basis: Array  # the last W before it was extrapolated
-    _codes_ahead: Array  # the last H after it was
+    _codes_ahead: Array  # the last H after it was extrapolated
 
     def __init__(self, objective: Frobenius, factors: Factors | None) -> None:
         require_sweepable(objective)
         problem = objective.problem
         W, H = objective.allowed(factors or start(problem))
         self.objective = objective
-        self.momentum = Momentum(RISING if objective.has_penalties else GENTLE)
+        schedule = RISING if objective.has_penalties else GENTLE
+        self.momentum = Momentum(schedule)
         self.exact_step = work.exact_step(problem, rank=W.shape[0])
+
+        # The start's objective counts as infinite, so the first step is always kept. Joint penalties need its WXᵀ.
         kept = (problem.project(W),) if objective.on_both else ()
         self._restart(Iterate(W, H, (math.inf,), kept=kept))
 
@@ -73,22 +77,22 @@ class Descent:
         If it did not, the next step starts from the rival.
         """
         rival = rival or self.best
-        size = self.momentum.size
+        basis_momentum = self.momentum.size
         previous_basis = self._swept_basis
         self._swept_basis = self._basis_step(X, plan.basis_sweeps)
-        W = extrapolated(self._swept_basis, previous_basis, size, self.objective.basis_constraint)
+        W = extrapolated(self._swept_basis, previous_basis, basis_momentum, self.objective.basis_constraint)
         trial = self._code_step(X, W, plan.code_sweeps)
 
         # NaN is not worse, so that the loop sees it and reports it.
-        worse = trial.objective + LEAST_GAIN * abs(trial.objective) > rival.objective
-        self.momentum.record(not worse)
-        if worse:
+        is_worse = trial.objective + LEAST_GAIN * abs(trial.objective) > rival.objective
+        self.momentum.record(not is_worse)
+        if is_worse:
             self._restart(rival)
             return False
         del self._codes_ahead  # before the next is made, since the codes are the largest arrays
-        code_size = self.momentum.size if size else 0
+        code_momentum = self.momentum.size if basis_momentum else 0
         constraint = self.objective.code_constraint
-        self._codes_ahead = extrapolated(trial.coefficients, self.best.coefficients, code_size, constraint)
+        self._codes_ahead = extrapolated(trial.coefficients, self.best.coefficients, code_momentum, constraint)
         self.best = trial
         return True
 

@@ -35,7 +35,9 @@ class KullbackLeibler(Objective):
     sparsity: float = field(default=0, kw_only=True)
 
     def multiplicative(self, factors: Factors | None = None) -> Iterator[Iterate]:
-        objective = replace(self, problem=replace(self.problem, given=factors)) if factors else self
+        objective = self
+        if factors:
+            objective = replace(self, problem=replace(self.problem, given=factors))
         yield from minimise(BoundRule(objective), extrapolate=False)
 
 
@@ -60,7 +62,10 @@ class BoundRule:
 
     def start(self, is_warm: bool) -> Factors:
         """Return factors whose product has each sample's own sum."""
-        W, H = from_least_squares(self.problem, KL.beta) if is_warm else start(self.problem, fitted=False)
+        if is_warm:
+            W, H = from_least_squares(self.problem, KL.beta)
+        else:
+            W, H = start(self.problem, fitted=False)
         H *= row_sums(W)
         H *= self._sample_sums / at_least(namespace(H).sum(H, axis=0), TINY)
         return self._constraint.rescale(W), floored(H)
@@ -105,6 +110,7 @@ class BoundRule:
         return self._objective.sparsity * W.shape[1] ** 0.5 * row_lengths(W)
 
     def _capped(self, H: Array) -> Array:
+        """Return H above the floor and, where a penalty is unbounded, no higher than each sample's sum."""
         if self._is_capped:
             H = namespace(H).where(self._sample_sums > H, H, self._sample_sums)
         return floored(H)
@@ -142,7 +148,8 @@ def _shrunk_rows(counts: Array, curvatures: Array, W: Array) -> Array:
     curvatures = curvatures / size
     products = 4 * curvatures * counts
     tolerance = SUM_ROUNDINGS * float(xp.finfo(W.dtype).eps)
-    for _ in range(MAX_NEWTON_STEPS if backend.is_on_host(W) else DEVICE_NEWTON_STEPS):
+    max_steps = MAX_NEWTON_STEPS if backend.is_on_host(W) else DEVICE_NEWTON_STEPS
+    for _ in range(max_steps):
         root = xp.sqrt(multipliers**2 + products) + TINY
         rows = 2 * counts / (root + xp.abs(multipliers)) + at_least(-multipliers, 0.0) / (curvatures + TINY)
         excess = row_sums(rows) - 1

@@ -23,19 +23,21 @@ def above(problem: Problem, layer: Iterate, rank: int) -> tuple[Problem, float]:
 
 
 def pretrain(problem: Problem, widths: list[int], solve: Callable[..., Iterator[Iterate]], fast: bool) -> list[Iterate]:
-    """Return a fit at each width, each of the coefficients of the one before.
+    """Return a fit at each width. The first factorizes X, and each later one the coefficients of the one before.
 
     A width is raised to the rank, and cut to what the layer below allows.
     """
     layers: list[Iterate] = []
+    tol = ROUGH_TOL if fast else 0
     limit = min(problem.shape)
     for wanted in widths:
         width = max(problem.rank, min(wanted, limit))
         if layers:
-            current, scale = above(problem, layers[-1], width)
+            layer_problem, scale = above(problem, layers[-1], width)
         else:
-            current, scale = replace(problem, rank=width), 1.0
-        last = iterate(solve(current, fast), problem.params["pretrain"], ROUGH_TOL if fast else 0).last
+            layer_problem = replace(problem, rank=width)
+            scale = 1.0
+        last = iterate(solve(layer_problem, fast), problem.params["pretrain"], tol).last
         # With basis rows of length 1, a coefficient's size is its share in the sample, for the next layer to weigh.
         lengths = backend.at_least(backend.row_lengths(last.basis), SHORTEST)
         layers.append(Iterate(scale * last.basis / lengths, last.coefficients * lengths, last.terms))

@@ -18,6 +18,8 @@ NOISE_SHARE = 1e-9  # of the first objective; changes below it are rounding nois
 
 @dataclass(frozen=True)
 class Outcome:
+    """The last iteration of a fit, the objective after each iteration, and whether the fit converged."""
+
     last: Iterate
     objective: list[float]
     converged: bool

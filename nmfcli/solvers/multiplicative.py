@@ -19,9 +19,9 @@ def floored(F: Array) -> Array:
 
 def added(first: Part, second: Part, pairs: Iterable[tuple[Part, Part]]) -> tuple[Array, Array]:
     """Add up pairs, such as the (pull, push) of several terms."""
-    for more_first, more_second in pairs:
-        first = first + more_first
-        second = second + more_second
+    for first_part, second_part in pairs:
+        first = first + first_part
+        second = second + second_part
     return first, second
 
 
@@ -42,8 +42,8 @@ def update(F: Array, pull: Part, push: Part, penalties: Iterable[Penalty] = ()) 
 
 def scalable_constraints(objective: Objective) -> tuple[Scalable, Scalable]:
     """Return the constraints on the basis and on the codes. Raise if a multiplicative rule can't take them."""
-    others = [constraint for constraint in objective.constraints if not isinstance(constraint, Scalable)]
-    refuse("a multiplicative rule", others, "; use least squares with --solver hals")
+    unsupported = [constraint for constraint in objective.constraints if not isinstance(constraint, Scalable)]
+    refuse("a multiplicative rule", unsupported, "; use least squares with --solver hals")
     return cast(Scalable, objective.basis_constraint), cast(Scalable, objective.code_constraint)
 
 

@@ -29,7 +29,7 @@ def _with_ridge(grams: Array, ridge: Array | None) -> Array:
 
 
 def weighted(X: Array, weights: Array, basis: Array, ridge: Array | None = None) -> Array:
-    """Return what `least_squares` does, under a weight for each entry of dense X. The ridge may differ by sample."""
+    """Return the codes of `least_squares`, under a weight for each entry of dense X. The ridge may differ by sample."""
     cross = (X * weights) @ basis.T
     mean_weights = namespace(X).mean(weights, axis=1, keepdims=True)
     guess = solve_gram(basis @ basis.T, cross / positive_or_one(mean_weights))
@@ -37,7 +37,7 @@ def weighted(X: Array, weights: Array, basis: Array, ridge: Array | None = None)
 
 
 def on_simplex(X: Array, weights: Array, basis: Array, codes: Array, ridge: Array | None = None) -> Array:
-    """Return what `weighted` does, among codes that sum to 1. `codes` are a guess at them.
+    """Return the best weighted least-squares codes that sum to 1. `codes` are a guess at them.
 
     For such codes the residual is Σ h·(x − w), which is linear in h. So adding c·(Σh − 1)² to the error changes only
     the scale of its non-negative minimiser, and the sum of 1 need not be imposed.
@@ -45,16 +45,15 @@ def on_simplex(X: Array, weights: Array, basis: Array, codes: Array, ridge: Arra
     xp = namespace(X)
     grams = _with_ridge(weighted_grams(weights, basis), ridge)
     cross = (X * weights) @ basis.T
-    constant = backend.row_sums(X * weights * X) + positive_or_one(
-        xp.mean(backend.diagonal(grams), axis=1, keepdims=True)
-    )
+    sum_weights = positive_or_one(xp.mean(backend.diagonal(grams), axis=1, keepdims=True))  # c, for each sample
+    constant = backend.row_sums(X * weights * X) + sum_weights
     grams = grams - cross[:, :, None] - cross[:, None, :] + constant[:, :, None]
     codes = solve_gram(grams, constant * xp.ones_like(cross), codes)
     return codes / backend.row_sums(codes)
 
 
 def reweighted(residual: Array, weights: Array, basis: Array, codes: Array, ridge: Array | None = None) -> Array:
-    """Return what `weighted` does, from earlier `codes` and their residual.
+    """Return the weighted least-squares codes, from earlier `codes` and their residual.
 
     Float32 serves for the Gram matrices here, since their rounding spoils only a small share of the change.
     """
@@ -65,7 +64,9 @@ def reweighted(residual: Array, weights: Array, basis: Array, codes: Array, ridg
     )
     grams = backend.add_to_diagonal(grams, GRAM_MARGIN * backend.diagonal(grams))
     cross = _times_grams(codes, grams) + (residual * weights) @ (basis.T / unit**2)
-    return solve_gram(_with_ridge(grams, None if ridge is None else ridge / unit**2), cross, codes)
+    if ridge is not None:
+        grams = backend.add_to_diagonal(grams, ridge / unit**2)
+    return solve_gram(grams, cross, codes)
 
 
 def weighted_grams(weights: Array, basis: Array) -> Array:
@@ -94,7 +95,9 @@ def solve_gram(gram: Array, cross: Array, guess: Array | None = None) -> Array:
     count, rank = cross.shape
     # The ridge makes the systems solvable where basis rows repeat or are zero.
     ridge = SINGULAR * positive_or_one(xp.mean(backend.diagonal(gram), axis=-1, keepdims=True))
-    gram = backend.add_to_diagonal(backend.copy(gram) if gram.ndim == 2 else gram, ridge)
+    if gram.ndim == 2:
+        gram = backend.copy(gram)
+    gram = backend.add_to_diagonal(gram, ridge)
     codes = backend.zeros((count, rank), cross)
     for rows in cache_blocks(count, 2 * rank, like=cross):
         peaks = positive_or_one(xp.max(xp.abs(cross[rows, :]), axis=1, keepdims=True))
@@ -116,6 +119,7 @@ def _times_grams(codes: Array, gram: Array) -> Array:
 
 
 def _guessed_support(gram: Array, cross: Array) -> Array:
+    """Return which entries of the codes are positive after some sweeps in float32."""
     xp = namespace(cross)
     start = xp.zeros(cross.shape[::-1], dtype=xp.float32, device=cross.device)
     quadratic = Quadratic(gram / xp.max(backend.diagonal(gram)), cross.T)
@@ -168,8 +172,10 @@ def _on_supports(gram: Array, cross: Array, is_free: Array) -> Array:
     solutions = xp.empty_like(targets)
     first = 0
     for size, count in enumerate(np.bincount(backend.to_host(sizes)).tolist()):
-        for some in cache_blocks(count, 2 * size**2, like=cross) if size else ():
-            entries = slice(first + some.start * size, first + some.stop * size)
+        if size == 0:
+            continue
+        for block in cache_blocks(count, 2 * size**2, like=cross):
+            entries = slice(first + block.start * size, first + block.stop * size)
             starts = xp.reshape(gram_rows[entries], (-1, size, 1)) * rank
             places = xp.reshape(starts + xp.reshape(columns[entries], (-1, 1, size)), (-1,))
             systems = xp.reshape(xp.take(flat_gram, places), (-1, size, size))

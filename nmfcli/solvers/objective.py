@@ -26,6 +26,7 @@ class Objective(ABC):
     code_constraint: Constraint = NON_NEGATIVE
 
     def __post_init__(self) -> None:
+        """Turn `unit`, and the problem's known components, into the constraint on the basis."""
         known = self.problem.known
         if isinstance(self.basis_constraint, FixedRows) and self.basis_constraint.rows is known:
             return  # this is a copy of an objective that has been through here
@@ -44,8 +45,9 @@ class Objective(ABC):
 
     @property
     def constraints(self) -> list[Constraint]:
-        """Those that ask for more than non-negative factors."""
-        return [each for each in (self.basis_constraint, self.code_constraint) if each is not NON_NEGATIVE]
+        """The constraints that ask for more than non-negative factors."""
+        constraints = (self.basis_constraint, self.code_constraint)
+        return [constraint for constraint in constraints if constraint is not NON_NEGATIVE]
 
     def penalties(self, W: Array, H: Array, projected: Array, gram: Array) -> tuple[Scalar, ...]:
         """Return each penalty's value. `projected` = WXᵀ and `gram` = WWᵀ are for the joint ones."""

@@ -28,18 +28,18 @@ class Online:
         """Return the state after the samples of the objective's problem."""
         problem = objective.problem
         batch_size = problem.shape[0]
-        memory = (self.samples / (self.samples + batch_size)) ** FORGETTING
-        old_gram = problem.beside(memory * self.gram)
-        old_cross = problem.beside(memory * self.cross)
+        old_share = (self.samples / (self.samples + batch_size)) ** FORGETTING
+        old_gram = problem.beside(old_share * self.gram)
+        old_cross = problem.beside(old_share * self.cross)
         W = problem.beside(self.basis)
         H = backend.zeros((W.shape[0], batch_size), W)
         for _ in range(ROUNDS):
-            of_codes = Quadratic(W @ W.T, problem.project(W))
-            H = swept(H, of_codes, objective.on_codes, CONVERGED_SWEEPS, objective.code_constraint)
-            of_batch = Quadratic(H @ H.T, problem.mix(H))
+            code_quadratic = Quadratic(W @ W.T, problem.project(W))
+            H = swept(H, code_quadratic, objective.on_codes, CONVERGED_SWEEPS, objective.code_constraint)
+            batch_quadratic = Quadratic(H @ H.T, problem.mix(H))
             for penalty in objective.on_basis:
-                cast(Sweepable, penalty).bound(W, of_batch)
-            gram = old_gram + of_batch.gram
-            cross = old_cross + of_batch.cross
+                cast(Sweepable, penalty).bound(W, batch_quadratic)
+            gram = old_gram + batch_quadratic.gram
+            cross = old_cross + batch_quadratic.cross
             W = objective.basis_constraint.lower(W, Quadratic(gram, cross), USUAL_SWEEPS)
         return Online(to_host(W), to_host(gram), to_host(cross), self.samples + batch_size)

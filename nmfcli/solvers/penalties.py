@@ -187,6 +187,7 @@ class LogDeterminant(Sweepable):
         return exact @ exact.T + self.delta * backend.identity(F.shape[0], exact)
 
     def _tangent(self, F: Array) -> Array:
+        """Return the penalty's gradient in FFᵀ, which is weight·(FFᵀ + delta·I)⁻¹."""
         return backend.cast(self.weight * namespace(F).linalg.inv(self._gram(F)), F.dtype)
 
 
@@ -242,6 +243,7 @@ class GraphLaplacian(Smooth):
 
     def __init__(self, weight: float, graph: Matrix, like: Matrix) -> None:
         array = as_matrix(like).like
+        # The curvature is bounded on the host, and the steps use copies on the factor's device.
         self._host_graph = (weight * graph).tocsr()
         self._host_degrees = np.asarray(self._host_graph.sum(axis=1)).ravel()
         self._graph = matrix_beside(self._host_graph, array)

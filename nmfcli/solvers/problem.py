@@ -33,7 +33,7 @@ class Problem:
     """
 
     training: Training
-    matrix: DataMatrix  # X: the training samples over one number
+    matrix: DataMatrix  # X: the training samples, divided by their scale
     rank: int
     params: Mapping[str, Any]
     init: str
@@ -43,7 +43,7 @@ class Problem:
     changing: bool = False  # whether X is filled in anew after each iteration, so that nothing of it may be kept
     settling: bool = False  # whether a robust loss is still finding its scales
     shrinkage: Shrinkage | None = None  # in a least-squares fit with gaps
-    products: Products | None = None  # a quicker way to those of `matrix`
+    products: Products | None = None  # a quicker way to take products with `matrix`
     known: Array | None = None  # the first rows of W, which an `Objective` holds fixed
 
     @property
@@ -57,7 +57,7 @@ class Problem:
 
     @property
     def views(self) -> list[slice]:
-        """Each view's columns of X. Data without views is one."""
+        """Each view's columns of X. Data without views counts as a single view."""
         layout = self.training.layout
         return list(layout.view_columns.values()) if layout and layout.views else [slice(0, self.shape[1])]
 
@@ -118,8 +118,8 @@ class Problem:
         It goes by X's values and not by how X is stored, so that dense and sparse data give one result.
         """
         samples = self.shape[0]
-        some = self.matrix.rows(slice(0, samples, max(1, samples // DENSITY_ROWS)))
-        sparse_cost = SPARSE_ENTRY_COST * some.count_nonzero() * samples // some.shape[0]
+        probe = self.matrix.rows(slice(0, samples, max(1, samples // DENSITY_ROWS)))
+        sparse_cost = SPARSE_ENTRY_COST * probe.count_nonzero() * samples // probe.shape[0]
         return min(math.prod(self.shape), sparse_cost)
 
 

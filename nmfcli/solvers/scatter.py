@@ -1,4 +1,4 @@
-"""The two readings of a Fisher term in a least-squares factorization."""
+"""The Fisher term of a least-squares factorization, with the scatter of the samples or with that of the codes."""
 
 from functools import cached_property
 
@@ -39,12 +39,15 @@ class DataScatter(JointPenalty):
     def __init__(self, problem: Problem, beta: float) -> None:
         self._problem = problem
         self.classes = problem.classes
+
+        # The scatter matrices are not formed here. They follow from the class means, times the roots of the sizes.
         sizes = backend.to_wide_dtype(self.classes.sizes)
         means = backend.to_wide_dtype(problem.mix(self.classes.member.T / self.classes.sizes[:, None]))
         roots = namespace(sizes).sqrt(sizes)[:, None]
         self._weighted_means = roots * means
         self._between_rows = roots * (means - sizes @ means / self.classes.labelled)  # S_B is their Gram matrix
 
+        # Turn `beta` from its unit σ²/λ into a plain weight. The term's curvature comes from S_W alone.
         top_within = self._top_within()
         top_between = _top_eigenvalue(self._between_rows)
         top = max(top_between, MIN_BETWEEN_SHARE * top_within)
@@ -62,9 +65,9 @@ class DataScatter(JointPenalty):
         for X in passes:
             axes, _ = np.linalg.qr(rows.T)
             projected = X.project(problem.beside(axes.T))
-            gaps = projected * classes.known - classes.spread(classes.means(projected))
-            rows = backend.to_host(X.mix(gaps)).astype(np.float64)
-        return POWER_MARGIN * _top_eigenvalue(gaps)
+            deviations = projected * classes.known - classes.spread(classes.means(projected))
+            rows = backend.to_host(X.mix(deviations)).astype(np.float64)
+        return POWER_MARGIN * _top_eigenvalue(deviations)
 
     def value(self, H: Array, projected: Array, gram: Array) -> Scalar:
         return self.weight * inner(self.classes.contrast(projected), projected)

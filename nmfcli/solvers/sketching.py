@@ -51,10 +51,16 @@ def sketched(objective: Frobenius, factors: Factors | None = None) -> Iterator[I
 
 
 def _while_cheap_steps_pay(descent: Descent, is_fresh: bool) -> Iterator[Iterate]:
+    """Yield iterations on approximations of X, for as long as they gain more for their work than plain steps.
+
+    A start that `is_fresh` has not been fitted at all, so its first iteration uses the randomised sketch.
+    """
     problem = descent.objective.problem
     rank = descent.best.basis.shape[0]
     cheap_step = work.cheap_step(problem, rank)
-    min_saving = MIN_SAVING * (EMPTY_HANDICAP if problem.has_sparse_products else 1)
+    min_saving = MIN_SAVING
+    if problem.has_sparse_products:
+        min_saving *= EMPTY_HANDICAP
     if descent.exact_step.work < min_saving * cheap_step.work or not _has_room(problem):
         return
     X = Recorder(problem)
@@ -74,6 +80,7 @@ def _while_cheap_steps_pay(descent: Descent, is_fresh: bool) -> Iterator[Iterate
 
 
 def _has_room(problem: Problem) -> bool:
+    """Return whether the approximations fit in memory. On a device they are assumed to."""
     entry_bytes = namespace(problem.like).finfo(problem.like.dtype).bits // 8
     size = MEMORY_FACTOR * entry_bytes * problem.rank * sum(problem.shape)
     return not backend.is_on_host(problem.like) or limits.fits_in_memory(size)
@@ -122,7 +129,8 @@ class Recorder:
 
     def mix_again(self, first_weights: Array) -> None:
         """Repeat the last `mix` on X as it is now. If there was none, take these weights."""
-        self.mix(self._last["mix"][0] if "mix" in self._last else first_weights)
+        weights = self._last["mix"][0] if "mix" in self._last else first_weights
+        self.mix(weights)
 
     def project(self, basis: Array) -> Array:
         product = self._problem.project(basis)

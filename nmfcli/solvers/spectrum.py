@@ -20,7 +20,8 @@ def sketch(X: DataMatrix, width: int, rounds: int = 1) -> LowRank:
     """Return X's projection on `width` orthonormal rows, by subspace iteration from a fixed start."""
     shape = (min(width, *X.shape), X.shape[0])
     is_single = X.like.dtype == namespace(X.like).float32
-    mixtures = np.random.default_rng(0).random(shape, np.float32 if is_single else np.float64) - 0.5
+    dtype = np.float32 if is_single else np.float64
+    mixtures = np.random.default_rng(0).random(shape, dtype) - 0.5
     V = X.mix(backend.to_device_of(mixtures, X.like))
     del mixtures
     for _ in range(rounds):
@@ -66,5 +67,5 @@ def centred_squares(X: DataMatrix, count: int) -> Array:
 
 
 def leading(problem: Problem) -> tuple[Array, Array, Array]:
-    """Return as many triplets as the problem's rank, as its shared sketch has them."""
+    """Return X's leading singular triplets, as many as the problem's rank, from the shared sketch."""
     return _triplets(shared_sketch(problem), problem.rank)

@@ -72,6 +72,7 @@ def start_with(problem: Problem, rows: Array) -> Factors:
 
 
 def _best_codes(problem: Problem, W: Array) -> Array:
+    """Return the H that fits X best with this W: exactly, or by sweeps on a device without float64."""
     zeros = backend.zeros((W.shape[0], problem.shape[0]), W)
     if not backend.has_float64(W):
         return sweep(zeros, Quadratic(W @ W.T, problem.project(W)), CONVERGED_SWEEPS)
@@ -83,7 +84,7 @@ def _lifted(F: Array) -> Array:
 
 
 def _drawn(chances: Array, rng: np.random.Generator) -> int:
-    """Return an index, in proportion to its chance."""
+    """Draw an index, with a probability in proportion to its entry of `chances`."""
     bounds = np.cumsum(chances)
     return int(np.searchsorted(bounds, rng.random() * bounds[-1], side="right"))
 
@@ -99,9 +100,11 @@ def simplex_start(problem: Problem) -> Factors:
     X = problem.matrix.rows(np.sort(problem.rng.choice(samples, count, replace=False)))
     mean = backend.cast(X.feature_sums() / count, X.like.dtype)[None, :]
     corners = [_farthest(X, mean)]
-    for _ in range(2 * problem.rank - 1 if problem.rank > 1 else 0):
-        others = corners[1:] if len(corners) == problem.rank else corners
-        corners = [*others, _farthest(X, X.rows(np.array(others)).dense())]
+    # The first rank − 1 picks add the other corners. Each later one replaces the oldest corner.
+    picks = 2 * problem.rank - 1 if problem.rank > 1 else 0
+    for _ in range(picks):
+        kept_corners = corners[1:] if len(corners) == problem.rank else corners
+        corners = [*kept_corners, _farthest(X, X.rows(np.array(kept_corners)).dense())]
     W = _lifted(X.rows(np.array(corners)).dense())
     even_shares = backend.zeros((problem.rank, samples), W) + 1 / problem.rank
     H = SumToOne(axis=0).lower(even_shares, Quadratic(W @ W.T, problem.project(W)), CONVERGED_SWEEPS)

@@ -192,6 +192,7 @@ def _unit_row(pull: Array, curvatures: Array) -> Array:
 
 
 def _sweep_in_c(F: Array, quadratic: Quadratic, sweeps: int, unit: bool) -> Array:
+    """Run the compiled sweep. Independent columns are shared among threads, where there is enough work for that."""
     start = np.ascontiguousarray(F)
     gram = np.ascontiguousarray(quadratic.gram, F.dtype)
     cross = np.ascontiguousarray(quadratic.cross, F.dtype)

@@ -68,7 +68,7 @@ class Training(Memo):
         return are_counts(self.matrix.values)
 
     def completed(self) -> "Training":
-        """Return these samples with its feature's mean, and the weight 0, for each missing value.
+        """Return these samples with each missing value replaced by its feature's mean, at the weight 0.
 
         A feature with no value at all becomes 0 at full weight, or nothing would hold the basis down there.
         """
@@ -97,7 +97,7 @@ class Training(Memo):
         return float(backend.total(values)) / self.matrix.shape[0] * unit
 
     def scaled(self, by: str, dtype: str) -> tuple[DataMatrix, float]:
-        """Return the samples over their `scale` in the dtype of this name, and the scale."""
+        """Return the samples divided by their `scale`, in the dtype of this name, and the scale."""
 
         def divide() -> tuple[DataMatrix, float]:
             scale = self.scale(by)

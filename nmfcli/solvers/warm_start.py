@@ -29,15 +29,15 @@ def from_least_squares(problem: Problem, beta: float) -> Factors:
     sample_sums = X.sample_sums()
     total = float(backend.total(sample_sums))
 
-    def spreads(sums: Array, count: int, damping: float) -> Array:
+    def spreads_of(sums: Array, count: int, damping: float) -> Array:
         return backend.cast((sums * (count / total) + damping) ** (1 - beta / 2), X.like.dtype)
 
-    feature_spreads = spreads(X.feature_sums(), features, FEATURE_DAMPING)
-    sample_spreads = spreads(sample_sums, samples, SAMPLE_DAMPING)
+    feature_spreads = spreads_of(X.feature_sums(), features, FEATURE_DAMPING)
+    sample_spreads = spreads_of(sample_sums, samples, SAMPLE_DAMPING)
 
     def evened(part: DataMatrix) -> Array:
         values = part.values / part.by_feature(feature_spreads)
-        values /= part.by_sample(spreads(part.sample_sums(), samples, SAMPLE_DAMPING))
+        values /= part.by_sample(spreads_of(part.sample_sums(), samples, SAMPLE_DAMPING))
         return values
 
     W, H = start(problem, fitted=False)

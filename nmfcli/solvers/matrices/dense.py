@@ -28,8 +28,8 @@ class Dense(DataMatrix):
             return np.ascontiguousarray((self.values @ basis.T).T)
         return basis @ self.values.T
 
-    def overlaps(self, others: DataMatrix) -> Array:
-        return others.dense() @ self.values.T
+    def overlaps(self, samples: DataMatrix) -> Array:
+        return samples.dense() @ self.values.T
 
     def times(self, columns: Array) -> Array:
         return backend.to_wide_dtype(self.values) @ columns
@@ -94,7 +94,7 @@ class Dense(DataMatrix):
 
 
 class Scaled(Dense):
-    """An array over a number, where a copy would be costly: the array is mapped from a file, or lies on a device.
+    """An array divided by a number, where a copy would be costly: it is mapped from a file, or lies on a device.
 
     The products divide their results instead. A copy is made only for work that needs the values themselves.
     """
@@ -111,6 +111,7 @@ class Scaled(Dense):
 
     @classmethod
     def suits(cls, array: Array, divisor: float, dtype: Any) -> bool:
+        """Return whether the array is better wrapped than copied, and can be used as it is in this dtype."""
         if array.dtype != dtype or not cls.MIN_DIVISOR < divisor < cls.MAX_DIVISOR:
             return False
         if not backend.is_on_host(array):
@@ -137,8 +138,8 @@ class Scaled(Dense):
     def project(self, basis: Array) -> Array:
         return self._unscaled.project(basis / self._divisor)
 
-    def overlaps(self, others: DataMatrix) -> Array:
-        return self.project(others.dense())
+    def overlaps(self, samples: DataMatrix) -> Array:
+        return self.project(samples.dense())
 
     def rows(self, which: slice | Array) -> DataMatrix:
         return Dense(self._unscaled.rows(which).values / self._divisor)

@@ -137,12 +137,15 @@ class DataMatrix(Memo, ABC):
         """Return X·columns: samples × k, from features × k in float64."""
         return self.widened().project(columns.T).T
 
-    def overlaps(self, others: "DataMatrix") -> Array:
-        """Return the inner product of each of the other samples with each of these, as an array."""
-        return self.project(others.dense())
+    def overlaps(self, samples: "DataMatrix") -> Array:
+        """Return samples·Xᵀ as an array: the inner product of each of `samples` with each row of this matrix."""
+        return self.project(samples.dense())
 
     def mapped(self, function: Callable[["DataMatrix"], Array]) -> "DataMatrix":
-        """Return a matrix for a whole fit, with the values that `function` gives. It must treat each sample alone."""
+        """Return a matrix with the values that `function` gives, to be kept for a whole fit.
+
+        The function may be applied to blocks of rows, so it must treat each sample alone.
+        """
         return self.with_values(function(self))
 
     def widened(self) -> "DataMatrix":
@@ -151,11 +154,11 @@ class DataMatrix(Memo, ABC):
         return self if self.like.dtype == wide else self.with_values(backend.to_wide_dtype(self.values))
 
     def in_unit(self, unit: float) -> "DataMatrix":
-        """Return a copy in float64, over a number that keeps its squares from overflowing or vanishing."""
+        """Return a copy in float64, divided by a number that keeps its squares from overflowing or vanishing."""
         return self.with_values(backend.to_wide_dtype(self.values) / unit)
 
     def divided(self, divisor: float, dtype: Any) -> "DataMatrix":
-        """Return the matrix over a number, in this dtype."""
+        """Return the matrix divided by a number, in this dtype."""
 
         def quotient(part: DataMatrix) -> Array:
             if not backend.is_on_host(part.like):

@@ -20,16 +20,16 @@ class Sparse(DataMatrix):
     """A SciPy matrix in CSR form."""
 
     is_sparse = True
-    COMMON_SHARE = 0.05
-    COLUMNS_FROM = 10  # projections
+    COMMON_SHARE = 0.05  # of the samples. `overlaps` takes a feature that more of them have as dense
+    COLUMNS_FROM = 10  # the number of projections that pays for a copy in CSC form
 
     def __init__(self, matrix: Matrix, entry_rows: Array | None = None) -> None:
         self.shape = matrix.shape
         self.raw = matrix
         self.values = self.like = matrix.data
-        self._projecting = matrix
+        self._projecting = matrix  # in the form that `project` uses: CSR at first, and later CSC
         self._projections = 0
-        if entry_rows is not None:
+        if entry_rows is not None:  # known from a matrix with the same entries, so the property need not compute it
             self.entry_rows = entry_rows
 
     def _for_projecting(self) -> Matrix:
@@ -57,9 +57,9 @@ class Sparse(DataMatrix):
     def times(self, columns: Array) -> Array:
         return self.raw @ columns
 
-    def overlaps(self, others: DataMatrix) -> Array:
+    def overlaps(self, samples: DataMatrix) -> Array:
         is_common, common, rare = self.once("by commonness", self._by_commonness)
-        return dense(others.raw[:, is_common]) @ common + dense(others.raw[:, ~is_common] @ rare)
+        return dense(samples.raw[:, is_common]) @ common + dense(samples.raw[:, ~is_common] @ rare)
 
     def _by_commonness(self) -> tuple[Array, Array, Matrix]:
         """Return which features many samples have, those as the rows of an array, and the others as sparse rows.
@@ -142,7 +142,9 @@ def _in_shares(multiply: Callable[[Array], Array], factor: Array) -> Array:
         return multiply(padded)[:count]
 
     products = map_in_threads(product, thread_slices(len(factor)))
-    return np.ascontiguousarray(products[0] if len(products) == 1 else np.concatenate(products))
+    if len(products) == 1:
+        return np.ascontiguousarray(products[0])
+    return np.ascontiguousarray(np.concatenate(products))
 
 
 def sparse_at(places: Array, values: Array, shape: tuple[int, int]) -> Sparse:

@@ -45,7 +45,10 @@ class Pattern:
 
 
 class SparseTensor(DataMatrix):
-    """PyTorch has a quick product only for CSR times dense, so `mix` uses the transpose, in CSR form too."""
+    """A sparse matrix on one of PyTorch's devices.
+
+    PyTorch has a quick product only for CSR times dense, so `mix` uses the transpose, in CSR form too.
+    """
 
     is_sparse = True
 
@@ -81,9 +84,9 @@ class SparseTensor(DataMatrix):
     def project(self, basis: Array) -> Array:
         return (self._tensor @ basis.T.contiguous()).T.contiguous()
 
-    def overlaps(self, others: DataMatrix) -> Array:
-        blocks = row_blocks(others.shape[0], others.shape[1], like=self.like)
-        return torch.cat([self.project(others.rows(rows).dense()) for rows in blocks])
+    def overlaps(self, samples: DataMatrix) -> Array:
+        blocks = row_blocks(samples.shape[0], samples.shape[1], like=self.like)
+        return torch.cat([self.project(samples.rows(rows).dense()) for rows in blocks])
 
     def fitted(self, W: Array, H: Array) -> Array:
         places = self._pattern.tensor(torch.zeros_like(self.values, dtype=W.dtype))
@@ -95,12 +98,12 @@ class SparseTensor(DataMatrix):
     def with_entries_at(self, places: Array) -> tuple[DataMatrix, Array]:
         features = self.shape[1]
         stored = self._pattern.rows * features + self._pattern.columns
-        every, index = torch.unique(torch.cat([stored, backend.to_device_of(places, stored)]), return_inverse=True)
-        values = self.values.new_zeros(len(every))
+        all_places, index = torch.unique(torch.cat([stored, backend.to_device_of(places, stored)]), return_inverse=True)
+        values = self.values.new_zeros(len(all_places))
         values[index[: len(stored)]] = self.values
-        is_listed = torch.zeros_like(every, dtype=torch.bool)
+        is_listed = torch.zeros_like(all_places, dtype=torch.bool)
         is_listed[index[len(stored) :]] = True
-        return SparseTensor(Pattern.of(self.shape, every // features, every % features), values), is_listed
+        return SparseTensor(Pattern.of(self.shape, all_places // features, all_places % features), values), is_listed
 
     def by_feature(self, values: Array) -> Array:
         return values[self._pattern.columns]

@@ -33,9 +33,9 @@ def weighted_sweeps(objective: Frobenius) -> Iterator[Iterate]:
         W = extrapolated(swept_basis, previous_basis, size, objective.basis_constraint)
         trial = _measured(objective, W, _swept_codes(objective, W, codes_ahead))
 
-        worse = size > 0 and trial.objective > best.objective
-        momentum.record(not worse)
-        if worse:
+        is_worse = size > 0 and trial.objective > best.objective
+        momentum.record(not is_worse)
+        if is_worse:
             swept_basis, codes_ahead = best.factors
         else:
             codes_ahead = extrapolated(trial.coefficients, best.coefficients, size, objective.code_constraint)
@@ -63,6 +63,7 @@ def weighted_multiplicative(objective: Frobenius) -> Iterator[Iterate]:
 
 
 def _for_basis(problem: Problem, H: Array) -> Quadratic:
+    """Return the weighted squared error as a quadratic in W, with a Gram matrix for each feature."""
     assert problem.weights is not None
     grams = weighted_grams(problem.weights.T, H)
     if problem.shrinkage and problem.shrinkage.damping is not None:
@@ -71,6 +72,7 @@ def _for_basis(problem: Problem, H: Array) -> Quadratic:
 
 
 def _for_codes(problem: Problem, W: Array) -> Quadratic:
+    """Return the weighted squared error as a quadratic in H, with a Gram matrix for each sample."""
     grams = weighted_grams(problem.weights, W)
     if problem.shrinkage and problem.shrinkage.damping is not None:
         grams = backend.add_to_diagonal(grams, problem.shrinkage.on_codes(W).T)
@@ -104,6 +106,7 @@ def _swept_codes(objective: Frobenius, W: Array, H: Array) -> Array:
 
 
 def _measured(objective: Frobenius, W: Array, H: Array) -> Iterate:
+    """Return these factors with their objective under the problem's present weights."""
     problem = objective.problem
     residual = problem.X - H.T @ W
     error = inner(problem.weights * residual, residual)

@@ -37,11 +37,15 @@ class Filling:
         self._X = X
         self._mix = LastProduct(X.mix)
         self._project = LastProduct(X.project)
-        self._entries = np.flatnonzero(weights != 1)
+
+        self._entries = np.flatnonzero(weights != 1)  # the gaps, as indices into the flat values
         self._lacking = 1 - flat(weights)[self._entries]
-        self._values = flat(X.values).copy()
+        self._values = flat(X.values).copy()  # Z's
+        # X's values at the gaps alone, as a sparse matrix, so that a fit can be computed only there.
         self._gaps = sparse_at(X.places_of(self._entries), self._values[self._entries], X.shape)
-        self._correction: DataMatrix | None = None
+
+        # Until the first `refill`, Z is X.
+        self._correction: DataMatrix | None = None  # Z − X
         self.matrix = X
 
     @staticmethod
@@ -52,20 +56,24 @@ class Filling:
         return X.is_sparse or GAP_COST * int(np.count_nonzero(weights != 1)) < X.entries
 
     def mix(self, weights: Array) -> Array:
-        return self._mix(weights) + (self._correction.mix(weights) if self._correction else 0)
+        if self._correction:
+            return self._mix(weights) + self._correction.mix(weights)
+        return self._mix(weights) + 0  # a new array, so that the caller can't change the kept one
 
     def project(self, basis: Array) -> Array:
-        return self._project(basis) + (self._correction.project(basis) if self._correction else 0)
+        if self._correction:
+            return self._project(basis) + self._correction.project(basis)
+        return self._project(basis) + 0  # a new array, as in `mix`
 
     def refill(self, W: Array, H: Array) -> float:
         """Fill the gaps from these factors, and return their weighted squared error."""
-        given = self._gaps.values
-        excess = self._gaps.fitted(W, H) - given
+        values = self._gaps.values
+        excess = self._gaps.fitted(W, H) - values
         correction = self._lacking * excess
         self._correction = self._gaps.with_values(correction)
-        self._values[self._entries] = given + correction
+        self._values[self._entries] = values + correction
         self.matrix = self._X.with_values(self._values.reshape(self._X.values.shape))
-        self.matrix.squared_norm = self._X.squared_norm + backend.total(correction * (2 * given + correction))
+        self.matrix.squared_norm = self._X.squared_norm + backend.total(correction * (2 * values + correction))
 
         whole_error = squared_error(self._X, H, self._project(W), W @ W.T)
         return max(float(whole_error - backend.total(correction * excess)), 0.0)

@@ -31,9 +31,9 @@ def feature_means(samples: Matrix) -> Array:
         known_sums = X.with_values(without_gaps(X.values)).feature_sums()
         return namespace(known_sums).stack([known_sums, gaps_by_feature(X)])
 
-    both = sum_by_blocks(sums, samples)
-    known_counts = samples.shape[0] - both[1, :]
-    return both[0, :] / backend.positive_or_one(known_counts)
+    totals = sum_by_blocks(sums, samples)
+    known_counts = samples.shape[0] - totals[1, :]
+    return totals[0, :] / backend.positive_or_one(known_counts)
 
 
 def filled(samples: Matrix, by_feature: Array) -> Matrix:

@@ -3,6 +3,8 @@
 Under uneven noise, the noisiest features look like components, and quiet components look like noise.
 """
 
+import math
+
 import numpy as np
 
 from nmfcli.core.arrays import Array, Matrix
@@ -45,7 +47,7 @@ def _from_spectrum(X: Array) -> tuple[Array, Array]:
         return by_row, by_column
     by_row = np.ones(X.shape[0])
     by_column = np.ones(X.shape[1])
-    block_count = -(-len(X) // MAX_SIDE)
+    block_count = math.ceil(len(X) / MAX_SIDE)
     for _ in range(DYSON_ROUNDS):
         column_variances = np.zeros(X.shape[1])
         for first in range(block_count):
@@ -73,5 +75,6 @@ def _variances(X: Array) -> tuple[Array, Array]:
 
 
 def _relative(variances: Array) -> Array:
+    """Return the variances divided by their median, and kept within a factor of `MAX_CORRECTION` of 1."""
     typical = np.median(variances[variances > 0])
     return np.asarray(np.clip(variances / typical, 1 / MAX_CORRECTION, MAX_CORRECTION))

@@ -17,8 +17,8 @@ SETTLING_STEPS = 100
 STEPS_PER_ESTIMATE = 4  # since an estimate costs as much as a step
 COOLING = 0.97  # a scale falls no faster than this in a step, or what is not yet fitted would pass for outliers
 EXACT_COOLING = 0.955  # since an exact step goes further
-# In so many of those steps, an exact solver also divides each weight by its squared scale. Every entry then has a like
-# say, so that the many small ones tell the few large ones from outliers. After them, a convex loss takes over.
+# In so many of those steps, an exact solver also divides each weight by its squared scale. All entries then count
+# alike, so that the many small ones tell the few large ones from outliers. After these steps, a convex loss takes over.
 EVENED_STEPS = 80
 
 
@@ -32,7 +32,7 @@ class Robustness:
     centre: Array  # of each feature: where the first residual is taken from
     trusts_zeros: bool  # in data that is mostly zeros, a zero is never taken for an outlier
     spreads: Array | None = None  # each feature's scale over `scale`. Models before format 4 have one for all
-    by_size: float = 0  # as `Scales` has these
+    by_size: float = 0  # this and `width` are the attributes of `Scales` with those names
     width: float = 1
 
     def scales(self, by_sample: Array, spreads: Array, fitted: Array) -> Array:
@@ -69,6 +69,7 @@ class Outliers:
         self._values = flat(X.values)
         self._loss = loss
 
+        # The scales are estimated from the entries that could be outliers: neither trusted zeros nor gaps.
         could_be_outlier = X.values != 0 if self.trusts_zeros else xp.ones_like(X.values, dtype=xp.bool)
         if weights is not None:
             could_be_outlier &= weights > 0
@@ -77,6 +78,7 @@ class Outliers:
 
     @property
     def first_fit(self) -> Array:
+        """What stands for the fit before the first step: each feature's median, or 0 in data that is mostly zeros."""
         return self._X.by_feature(self._centre)
 
     @property
@@ -95,12 +97,12 @@ class Outliers:
         )
 
     def follow(self, fitted: Array, step: int, is_exact: bool, free_share: Scalar) -> None:
-        """Correct the scales for the fit after this step, if it is their turn. `free_share` is as `Scales` takes it."""
+        """Correct the scales for the fit after this step, if an estimate is due. See `Scales.follow`."""
         if step > SETTLING_STEPS or step % STEPS_PER_ESTIMATE:
             return
         if is_exact:
             self.scales.follow(fitted, EXACT_COOLING**STEPS_PER_ESTIMATE, float(free_share))
-        else:  # which does not fit the noise so closely
+        else:  # a step on the filled-in data does not fit the noise so closely
             self.scales.follow(fitted, COOLING**STEPS_PER_ESTIMATE)
         if step == SETTLING_STEPS and not self._loss.is_convex:
             self.scales.widen_for_few_outliers(fitted)
@@ -114,8 +116,9 @@ class Outliers:
         values = self._values[part]
         scales = self.entry_scales[part]
         squares = _squares(values, residual, scales, self.trusts_zeros)
-        first_own_step = EVENED_STEPS if self._loss.is_convex else SETTLING_STEPS
-        weights = (self._loss if step >= first_own_step else Cauchy()).weight(squares)
+        cauchy_steps = EVENED_STEPS if self._loss.is_convex else SETTLING_STEPS
+        loss = Cauchy() if step < cauchy_steps else self._loss
+        weights = loss.weight(squares)
         cut_residual = weights * residual
         if is_exact and step < EVENED_STEPS:
             evening = self.scales.overall / scales

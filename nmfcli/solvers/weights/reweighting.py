@@ -52,18 +52,26 @@ class Reweighting:
         self._blocks = cache_blocks(X.entries, FILL_ARRAYS, like=X.like)
         self.outliers = Outliers(X, problem.weights, problem.loss) if is_robust(problem.loss) else None
 
-        graded_weights = problem.weights if problem.weights is not None and is_graded(problem.weights) else None
-        self.is_exact = can_be_exact and self._calls_for_exact_steps(problem, graded_weights is not None)
-        self._size_weights = graded_weights if self.is_exact else None  # under which the shrinkage measures sizes
+        # Choose between exact steps and filling in. Only exact steps let the shrinkage measure sizes under weights.
+        has_graded_weights = problem.weights is not None and is_graded(problem.weights)
+        self.is_exact = can_be_exact and self._calls_for_exact_steps(problem, has_graded_weights)
+        self._size_weights = problem.weights if self.is_exact and has_graded_weights else None
+
+        # The solver gets a copy of the problem, whose data or weights are replaced after each iteration.
         self.problem = replace(problem, changing=True, shrinkage=self._shrinkage(problem.weights))
 
         self.problem.settling = self.outliers is not None
 
         self._filling = None
         if not self.outliers and not self.is_exact and Filling.suits(X, problem.weights):
-            self._filling = self.problem.products = Filling(X, problem.weights)
-            return
-        self._output = backend.copy(self._values)  # Z, or the weights
+            self._filling = Filling(X, problem.weights)
+            self.problem.products = self._filling
+        else:
+            self._start_output()
+
+    def _start_output(self) -> None:
+        """Make the array that `_reweigh` writes to, and give the solver its first Z or its first weights."""
+        self._output = backend.copy(self._values)
         if self.outliers:
             self._reweigh(flat(self.outliers.first_fit), step=0)
         elif self.is_exact:
@@ -79,7 +87,8 @@ class Reweighting:
             terms = (loss, *fit.terms[1:])
             if shrinkage:
                 if self.outliers and self.is_exact and step <= EVENED_STEPS:
-                    shrinkage.weigh(self.problem.weights if step < EVENED_STEPS else self._size_weights)
+                    size_weights = self.problem.weights if step < EVENED_STEPS else self._size_weights
+                    shrinkage.weigh(size_weights)
                 shrinkage.follow(W, H, error, fit.steps)
                 terms += (shrinkage.value(W, H),)
             if not self.problem.settling:
@@ -138,15 +147,17 @@ class Reweighting:
         loss = error = 0.0
         for part in self._blocks:
             residual = self._values[part] - fitted[part]
-            given = None if self._given_weights is None else self._given_weights[part]
+            data_weights = None if self._given_weights is None else self._given_weights[part]
             if self.outliers:
                 weights, cut_residual, losses = self.outliers.weigh(part, residual, step, self.is_exact)
-                weights = weights if given is None else weights * given
-                error = error + inner(cut_residual if given is None else cut_residual * given, cut_residual)
-                loss = loss if losses is None else loss + _sum(losses, given)
+                weights = _weighted(weights, data_weights)
+                error = error + inner(_weighted(cut_residual, data_weights), cut_residual)
+                if losses is not None:
+                    loss = loss + _weighted_sum(losses, data_weights)
             else:
-                weights = given
-                loss = error = loss + _sum(residual * residual, given)
+                weights = data_weights
+                loss = loss + _weighted_sum(residual * residual, data_weights)
+                error = loss
             if self.is_exact:
                 self._output[part] = weights
             else:
@@ -156,6 +167,7 @@ class Reweighting:
         return loss, error
 
     def _hand_over(self) -> None:
+        """Put the output into the solver's problem: as its weights for an exact solver, or else as its data."""
         output = namespace(self._output).reshape(self._output, self._X.values.shape)
         if self.is_exact:
             self.problem.weights = output
@@ -163,5 +175,9 @@ class Reweighting:
             self.problem.matrix = self._X.with_values(output)
 
 
-def _sum(values: Array, weights: Array | None) -> Scalar:
-    return backend.as_scalar(backend.row_sums(values if weights is None else values * weights)[0])
+def _weighted(values: Array, weights: Array | None) -> Array:
+    return values if weights is None else values * weights
+
+
+def _weighted_sum(values: Array, weights: Array | None) -> Scalar:
+    return backend.as_scalar(backend.row_sums(_weighted(values, weights))[0])

@@ -53,14 +53,18 @@ class Scales:
         self._X = X
         self._is_usable = is_usable
         self._trusts_zeros = trusts_zeros
+
+        # A median needs the number of entries that count: in each feature, in each sample, and in all.
         usable = X.with_values(is_usable)
         self._feature_counts = usable.feature_sums()
         self._sample_counts = usable.sample_sums()
         self._count = float(backend.total(self._sample_counts)) or 1.0
+
+        # Guess the scales from the mean absolute residual, and then correct them towards the medians.
         typical_value = self._mean(abs(X.values)) or 1.0
-        self._least = MIN_SCALE_SHARE * typical_value
+        self._min_scale = MIN_SCALE_SHARE * typical_value
         self.width = SPARSE_WIDENING if trusts_zeros else 1.0  # of the loss, in units of the other attributes
-        self.overall = max(self._mean(abs(X.values - fitted)), self._least)
+        self.overall = max(self._mean(abs(X.values - fitted)), self._min_scale)
         self.by_size = self.overall / typical_value**0.5
         self.by_feature = backend.zeros(X.shape[1], X.like) + self.overall
         self.by_sample = backend.zeros(X.shape[0], X.like) + 1
@@ -91,7 +95,7 @@ class Scales:
             return max(math.exp(2 * float(share_above) - 1), cooling)
 
         share_above = int(xp.count_nonzero(sizes > self.overall)) / self._count
-        self.overall = max(self.overall * change(share_above), self._least)
+        self.overall = max(self.overall * change(share_above), self._min_scale)
 
         # Each entry counts as in a squared error, so that this scale is right for the largest ones.
         masses = fitted * fitted
@@ -111,11 +115,13 @@ class Scales:
         self.by_sample = backend.at_least(self.by_sample * changes(shares), 1.0)
 
     def widen_for_few_outliers(self, fitted: Array) -> None:
+        """Widen the loss if few of this fit's residuals are gross."""
         is_gross = abs(self._X.values - fitted) > GROSS * self.at_entries(fitted)
         if self._mean(backend.cast(is_gross, fitted.dtype)) < FEW_OUTLIERS:
             self.width = max(self.width, WIDENING)
 
     def _products(self) -> Array:
+        """Return, at each entry, its feature's scale times its sample's factor."""
         return self._X.by_feature(self.by_feature) * self._X.by_sample(self.by_sample)
 
     def _mean(self, values: Array) -> float:

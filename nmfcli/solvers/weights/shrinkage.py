@@ -49,17 +49,22 @@ class Shrinkage:
         self._shape = shape
         self._known_count = known_count
         self._known_share = known_count / (samples * features)
-        self._edge = (math.sqrt(samples) + math.sqrt(features)) * math.sqrt(self._known_share)  # of noise of size 1
+        # The largest singular value of noise with a standard deviation of 1 at the known entries.
+        self._edge = (math.sqrt(samples) + math.sqrt(features)) * math.sqrt(self._known_share)
         self._noise: Scalar = max(FIRST_NOISE * math.sqrt(spread / known_count), FLOOR)
 
     @property
     def strength(self) -> Scalar:
-        """λ."""
+        """The penalty's weight λ, which is a share of the noise's largest singular value."""
         return EDGE_SHARE * self._edge * self._noise
 
     def weigh(self, weights: Array | None) -> None:
         """From now on, measure sizes under the samples' and features' typical weights. That needs an exact solver."""
-        self.sample_weights, self.feature_weights = (1.0, 1.0) if weights is None else typical_weights(weights)
+        if weights is None:
+            self.sample_weights = 1.0
+            self.feature_weights = 1.0
+        else:
+            self.sample_weights, self.feature_weights = typical_weights(weights)
 
     def squared_sizes(self, W: Array, H: Array) -> Array:
         return row_products(W * self.feature_weights, W) * row_products(H * self.sample_weights, H)
@@ -98,6 +103,7 @@ class Shrinkage:
         return namespace(W).sqrt(backend.to_wide_dtype(self.squared_sizes(W, H)) / self.strength**2 + SMALL_SIZE**2)
 
     def _free_share(self, W: Array, H: Array) -> Scalar:
+        """Return the share of the known entries' degrees of freedom that these factors leave unused."""
         samples, features = self._shape
         by_sample = self._freedom(W * self.feature_weights @ W.T)
         by_feature = self._freedom(H * self.sample_weights @ H.T)
