@@ -102,10 +102,12 @@ class Neighbours:
         scores = np.empty((codes.shape[0], len(self.classes)))
         for rows, block, class_columns in self._distances_by_class(codes):
             xp = backend.namespace(block)
-            least = xp.stack([xp.mean(_least(block[:, part], self.k), axis=1) for part in class_columns], axis=1)
+            class_distances = xp.stack(
+                [xp.mean(_least(block[:, part], self.k), axis=1) for part in class_columns], axis=1
+            )
             if self.distance != "cosine":
-                least /= backend.positive_or_one(xp.mean(block, axis=1, keepdims=True))
-            scores[rows] = 1 - backend.to_host(least)
+                class_distances /= backend.positive_or_one(xp.mean(block, axis=1, keepdims=True))
+            scores[rows] = 1 - backend.to_host(class_distances)
         return scores
 
     def predict_proba(self, codes: Matrix) -> Array:
@@ -116,9 +118,9 @@ class Neighbours:
         for rows, block, class_columns in self._distances_by_class(codes):
             block = rounded(block)
             for column, part in enumerate(class_columns):
-                least = _least(block[:, part], self.k)
-                counts = _counts_within(block, [part], least[:, -1:])[:, 0]
-                scores[rows, column] += np.log(counts / least.shape[1])
+                nearest_distances = _least(block[:, part], self.k)
+                counts = _counts_within(block, [part], nearest_distances[:, -1:])[:, 0]
+                scores[rows, column] += np.log(counts / nearest_distances.shape[1])
         return softmax(scores)
 
 
@@ -132,6 +134,8 @@ def _counts_within(distances: backend.Array, class_columns: list[slice], limits:
 @stored("logistic")
 @dataclass(frozen=True)
 class Logistic:
+    """Multinomial logistic regression: the softmax of an affine map of the codes."""
+
     weights: Array  # code length × classes
     offset: Array
     classes: Array

@@ -41,6 +41,7 @@ class Completion(Coder):
         return weights / backend.positive_or_one(namespace(weights).max(weights, axis=1, keepdims=True))
 
     def __call__(self, samples: Matrix, weights: Array | None = None) -> Matrix:
+        """Return the samples with each value moved towards its fit, by as much as its weight falls short of 1."""
         X = as_matrix(samples)
         xp = namespace(X.like)
         if self.feature_weights is not None and not X.is_sparse:

@@ -22,7 +22,7 @@ from nmfcli.solvers.matrices import as_matrix
 from nmfcli.solvers.neighbours import nearest
 from nmfcli.solvers.training import Training
 
-NON_NEGATIVE = ("nnls", "robust", "pruned")  # the encoders whose codes are
+NON_NEGATIVE = ("nnls", "robust", "pruned")  # the encoders whose codes are never negative
 PINV_SINGULAR = 1e-11  # of the largest squared singular value. Weaker directions of the basis get no code
 
 
@@ -75,6 +75,8 @@ class OwnFit:
 @stored("robust")
 @dataclass(frozen=True)
 class Robust:
+    """Gives codes that ignore what the basis can't explain, such as an occlusion. See `basis_encoder` for `shape`."""
+
     basis: Array
     shape: tuple[int, int] | None
 
@@ -99,7 +101,8 @@ class Lookup:
 def basis_encoder(name: str, completion: Completion, shape: tuple[int, int] | None = None) -> Encoder:
     """Return the encoder `pinv`, `nnls`, `pruned` or `robust` for a fit's completion.
 
-    `shape` is that of images as their pixels lie.
+    If the samples are images, reshaping a sample to `shape` gives its image: (height, width), or (width, height) where
+    the pixels are stored column by column. Only `robust` uses it, to find each pixel's neighbours.
     """
     basis = completion.basis
     if name == "pinv":

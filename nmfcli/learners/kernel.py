@@ -34,6 +34,7 @@ class KernelRidge:
 
 
 def kernel_ridge(rows: Array, labels: Array, rng: np.random.Generator) -> KernelRidge:
+    """Fit the classifier, with some of the rows, drawn at random, as its landmarks."""
     rows = rows.astype(np.float64)
     classes, class_index = np.unique(labels, return_inverse=True)
     landmarks = rows[rng.permutation(len(rows))[:LANDMARKS]]
@@ -42,8 +43,8 @@ def kernel_ridge(rows: Array, labels: Array, rng: np.random.Generator) -> Kernel
 
     system = STRENGTH * _gaussian(landmarks, landmarks, width) + JITTER * np.eye(len(landmarks))
     targets = np.zeros((len(landmarks), len(classes)))
-    for some in row_blocks(len(rows), len(landmarks)):
-        block = _gaussian(rows[some], landmarks, width)
-        system += block.T @ block
-        targets += block.T @ class_targets[class_index[some]]
+    for block in row_blocks(len(rows), len(landmarks)):
+        similarities = _gaussian(rows[block], landmarks, width)
+        system += similarities.T @ similarities
+        targets += similarities.T @ class_targets[class_index[block]]
     return KernelRidge(landmarks, width, np.linalg.solve(system, targets), classes)

@@ -19,6 +19,8 @@ IMPUTING_BYTES_PER_ENTRY = 48
 
 
 class Restoring:
+    """A step that leaves the samples' units as they are, so that there is nothing to undo."""
+
     def undo(self, result: Array, samples: Matrix) -> Array:
         return result
 
@@ -28,7 +30,7 @@ class Restoring:
 class Median(Restoring):
     """Gives each pixel the median of the square around it. A gap stays one, and counts as what surrounds it."""
 
-    pixels: Array  # as the layout has them
+    pixels: Array  # height × width: the feature that holds each pixel
     size: int = SIZE.default
 
     def __call__(self, samples: Matrix) -> Array:
@@ -68,6 +70,7 @@ class Interpolate(Restoring):
 
 
 def _neighbour_sums(images: Array) -> Array:
+    """Return, at each pixel, the sum of the pixels above, below, left and right of it."""
     sums = np.zeros_like(images)
     sums[:, 1:] += images[:, :-1]
     sums[:, :-1] += images[:, 1:]
@@ -81,8 +84,8 @@ def _neighbour_sums(images: Array) -> Array:
 class Extremes(Restoring):
     """Makes a gap of each value at either end of the training samples' range, as a dead or saturated sensor gives."""
 
-    least: float
-    most: float
+    least: float  # the lowest training value, or 0 if that is lower
+    most: float  # the highest, or 0 if that is higher
 
     def __call__(self, samples: Matrix) -> Array:
         values = dense(samples)
@@ -100,8 +103,8 @@ def fit_extremes(samples: Matrix) -> Extremes:
 class Impute(Restoring):
     """Fills a gap from the five nearest training samples that have the value, by scikit-learn's `KNNImputer`."""
 
-    donors: Array  # the training samples over their `spreads`
-    spreads: Array  # each feature's, so that no unit decides what is near
+    donors: Array  # the training samples, divided by `spreads`
+    spreads: Array  # each feature's standard deviation, so that no unit decides what is near
 
     def __call__(self, samples: Matrix) -> Matrix:
         from sklearn.impute import KNNImputer

@@ -18,9 +18,9 @@ NOISE_OF_MEAN = 1e-13
 
 @dataclass(frozen=True)
 class Centred:
-    """The centred samples over `unit`, as their principal axes in sample space and squared singular values."""
+    """The samples, centred and divided by `unit`, as their principal axes and squared singular values."""
 
-    X: DataMatrix  # over `unit`, but not centred, so that it stays sparse
+    X: DataMatrix  # divided by `unit`, but not centred, so that it stays sparse
     unit: float
     mean: Array
     axes: Array  # samples × directions, orthonormal
@@ -32,6 +32,7 @@ class Centred:
 
 
 def centred(training: Training) -> Centred:
+    """Return the samples' principal axes, which all fits on them share."""
     return training.once("centred", lambda: _centred(training.matrix))
 
 
@@ -53,9 +54,9 @@ def _centred(X: DataMatrix) -> Centred:
 
     squares, axes = xp.linalg.eigh(gram)
     noise = max(NOISE_OF_LARGEST * float(squares[-1]), NOISE_OF_MEAN * count * float(mean @ mean))
-    kept = int(xp.count_nonzero(squares > noise))
-    squares = xp.flip(squares)[:kept]
-    axes = backend.copy(xp.flip(axes, axis=1)[:, :kept])
+    kept_count = int(xp.count_nonzero(squares > noise))
+    squares = xp.flip(squares)[:kept_count]
+    axes = backend.copy(xp.flip(axes, axis=1)[:, :kept_count])
     if count > features:
         axes = (X.times(axes) - mean @ axes) / xp.sqrt(squares)
     return Centred(X, unit, mean, axes, squares)
@@ -98,15 +99,15 @@ def ridge(training: Training, targets: Array) -> Ridge:
 
 
 def labelled_ridge(training: Training, targets: Array) -> Ridge:
-    """Return `ridge` of the labelled samples alone.
+    """Return the ridge regression that is fitted on the labelled samples alone.
 
-    A supervised fit teaches the others' codes nothing, and as targets they would dilute what it taught these.
+    A supervised fit learns nothing about the classes in unlabelled samples' codes, so as targets they would dilute it.
     """
     if training.labels is None or training.labels.min() >= 0:
         return ridge(training, targets)
     X = training.matrix
-    known = np.flatnonzero(training.labels >= 0)
-    fit = ridge(Training(X.rows(known).raw), to_host(targets)[known])
+    labelled = np.flatnonzero(training.labels >= 0)
+    fit = ridge(Training(X.rows(labelled).raw), to_host(targets)[labelled])
     held_out = to_host(X.times(backend.to_device_of(fit.weights, X.like))) + fit.offset
-    held_out[known] = fit.held_out
+    held_out[labelled] = fit.held_out
     return Ridge(fit.weights, fit.offset, held_out)

@@ -46,7 +46,7 @@ CONSTANT_SHARE = 1e-12  # of a feature's mean square. A variance below it is rou
 
 
 class SampleScaling:
-    """Divides each sample by a number of its own. One with gaps is scaled as if they were like its other values."""
+    """Divides each sample by its norm. A sample with gaps is scaled as if they were like its other values."""
 
     power: ClassVar[int]  # of the norm that becomes 1
 
@@ -125,6 +125,8 @@ class Log1p:
 @stored("feature-weights")
 @dataclass(frozen=True)
 class FeatureWeights:
+    """Multiplies each feature by its weight."""
+
     weights: Array
 
     def __call__(self, samples: Matrix) -> Matrix:
@@ -136,7 +138,8 @@ class FeatureWeights:
 
 
 def fit_shift(samples: Matrix) -> Shift:
-    return Shift(0 - float(np.nanmin(stored_values(samples), initial=0)))
+    lowest = float(np.nanmin(stored_values(samples), initial=0))
+    return Shift(0 - lowest)  # unlike -lowest, this is never −0.0
 
 
 def _feature_totals(samples: Matrix, measures: Callable[[Array], tuple[Array, ...]]) -> Array:
@@ -175,12 +178,14 @@ def fit_scale(samples: Matrix) -> FeatureWeights:
 
 
 def _pixels(training: Training) -> Array:
+    """Return the feature that holds each pixel. Raise unless the samples are plain images."""
     if not training.layout or not training.layout.shape or training.layout.channels > 1:
         raise InputError("the steps median and interpolate need images, and come before any image features")
     return training.layout.pixels
 
 
 def _views(training: Training) -> dict[str, slice]:
+    """Return each view's columns. Raise if the data has no views."""
     if not training.layout or not training.layout.views:
         raise InputError("the steps views and view need several views, as from --variable X:all")
     return training.layout.view_columns
@@ -190,10 +195,15 @@ def fit_views(training: Training) -> FeatureWeights:
     """Give each view the same sum of squares: 1 in the mean sample."""
     samples = training.samples
     unit = float(np.nanmax(np.abs(stored_values(samples)), initial=0)) or 1
-    (squares,) = _feature_totals(samples, lambda values: ((np.nan_to_num(values).astype(np.float64) / unit) ** 2,))
+
+    def squared(values: Array) -> tuple[Array]:
+        return ((np.nan_to_num(values).astype(np.float64) / unit) ** 2,)
+
+    (squares,) = _feature_totals(samples, squared)
     weights = np.ones(samples.shape[1])
     for columns in _views(training).values():
-        weights[columns] = 1 / (unit * np.sqrt(squares[columns].sum() / samples.shape[0]) or 1)
+        view_length = unit * np.sqrt(squares[columns].sum() / samples.shape[0])
+        weights[columns] = 1 / (view_length or 1)
     return FeatureWeights(weights)
 
 
@@ -203,7 +213,8 @@ def fit_view(training: Training, name: str) -> FeatureChoice:
     if name not in (*views, VIEW.default):
         raise unknown_name_error("view", name, views)
     is_kept = np.zeros(training.samples.shape[1], bool)
-    is_kept[views.get(name) or next(iter(views.values()))] = True
+    first_view = next(iter(views.values()))
+    is_kept[views.get(name, first_view)] = True
     return FeatureChoice(is_kept)
 
 
@@ -254,22 +265,25 @@ def counting_clipped() -> Iterator[list[int]]:
 @stored("preprocessed")
 @dataclass(frozen=True)
 class Preprocessed:
-    """An encoder behind its steps."""
+    """An encoder, with the preprocessing steps that samples go through first."""
 
     steps: tuple[Step, ...]
     encoder: Encoder
 
     def __call__(self, samples: Matrix, weights: Array | None = None) -> Matrix:
         """Return the codes. A method's completion heeds the `weights` of the samples' entries."""
-        return apply_by_blocks(self._whole, samples) if weights is None else self._whole(samples, weights)
+        if weights is None:
+            return apply_by_blocks(self._whole, samples)
+        return self._whole(samples, weights)
 
     def _whole(self, samples: Matrix, weights: Array | None = None) -> Matrix:
-        """Run the steps on the host, and from a method's completion on, on the current device."""
+        """Encode these samples at once. Steps run on the host; a completion and what follows, on the current device."""
         for step in self.steps:
             if isinstance(step, Completion):
                 like = devices.for_encoders().like
                 samples = placed(samples, like)
-                weights = None if weights is None else backend.to_device_of(weights, like)
+                if weights is not None:
+                    weights = backend.to_device_of(weights, like)
                 if isinstance(self.encoder, OwnFit):
                     return backend.to_host(self.encoder(samples, weights))
                 samples = step(samples, weights)
@@ -301,6 +315,7 @@ def _step_names(recipe: Recipe) -> list[str]:
 
 
 def _fitted_step(name: str, recipe: Recipe, training: Training) -> Step:
+    """Fit the step of this name, with its parameters from the recipe or else their defaults."""
     prefix = f"{name}."
     params = {key: param.default for key, param in STEP_PARAMS.items()} | _step_params(recipe)
     arguments = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
@@ -310,6 +325,7 @@ def _fitted_step(name: str, recipe: Recipe, training: Training) -> Step:
 
 
 def _after(step: Step, training: Training) -> Training:
+    """Return the training set as the step leaves it, with a layout for the features that it keeps."""
     layout = training.layout
     if layout and isinstance(step, FeatureChoice):
         places = np.flatnonzero(step.is_kept).tolist()

@@ -22,7 +22,7 @@ LINEAR_STEPS = (FeatureWeights, FeatureChoice, SampleScaling)
 
 @dataclass(frozen=True)
 class Units:
-    """A fit's steps: those in `front`, and then the `linear` ones."""
+    """A fit's steps: `linear` are the last ones, which only scale or choose, and `front` are all before them."""
 
     front: tuple[Step, ...]
     linear: tuple[Step, ...]
@@ -51,14 +51,14 @@ class Units:
         """Return a column of what --normalize divides each sample by. The samples are past the front steps."""
         if not self.scales_samples:
             return np.ones((samples.shape[0], 1))
-        *others, normalizer = self.linear
+        *feature_steps, normalizer = self.linear
         assert isinstance(normalizer, SampleScaling)
-        for step in others:
+        for step in feature_steps:
             samples = apply_by_blocks(step, samples)
         return normalizer.scales(samples)[:, None]
 
     def for_fit(self, components: Array) -> Array:
-        """Return components over all features, as the fit sees them."""
+        """Take components over all the data's features through the steps that choose or scale features."""
         choices: list[Step] = [step for step in self.front if isinstance(step, FeatureChoice)]
         for step in (*choices, *self.linear):
             if not isinstance(step, SampleScaling):
@@ -87,8 +87,11 @@ class Units:
                 is_kept[is_kept] = step.is_kept
         if is_kept.all():
             return None
-        others = FeatureChoice(~is_kept)
-        return others.padded(encode(as_matrix(others(samples)).transposed().raw, codes.T, SQUARED_ERROR).T)
+        dropped = FeatureChoice(~is_kept)
+        # With the matrix transposed, the codes serve as the basis, and each dropped feature is a sample to encode.
+        dropped_features = as_matrix(dropped(samples)).transposed().raw
+        loadings = encode(dropped_features, codes.T, SQUARED_ERROR)
+        return dropped.padded(loadings.T)
 
 
 def kept_features(steps: Sequence[Step], count: int) -> Array:

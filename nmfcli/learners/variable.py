@@ -18,6 +18,8 @@ COUNT = Param("variable.count", 2000, "how many features to keep", low=1, high=1
 @stored("feature-choice")
 @dataclass(frozen=True)
 class FeatureChoice:
+    """Keeps some of the features."""
+
     is_kept: Array
 
     def __call__(self, samples: Matrix) -> Matrix:
@@ -38,11 +40,11 @@ def fano_factors(samples: Matrix, means: Array) -> Array:
     It is 1 for Poisson noise. As in Lause, Berens and Kobak (2021), no one sample adds more than 1 to it.
     """
     count = samples.shape[0]
-    parts = means / means.sum()
+    feature_shares = means / means.sum()
 
     def sums(rows: Matrix) -> Array:
         X = as_matrix(rows).widened()
-        expected = X.by_sample(X.sample_sums()) * X.by_feature(parts)
+        expected = X.by_sample(X.sample_sums()) * X.by_feature(feature_shares)
         squares = np.minimum((X.values - expected) ** 2 / np.where(expected > 0, expected, 1), count)
         # At a zero the square is the expected value itself. Those add up to the feature's total, which is added below.
         return np.asarray(X.with_values(squares - expected).feature_sums())
@@ -57,7 +59,9 @@ def fit_variable(samples: Matrix, count: int = COUNT.default) -> FeatureChoice:
     means = feature_means(samples)
     if count >= len(means) or not means.any():
         return FeatureChoice(np.ones(len(means), bool))
-    factors = fano_factors(filled(samples, means) if has_gaps(samples) else samples, means)
+    if has_gaps(samples):
+        samples = filled(samples, means)
+    factors = fano_factors(samples, means)
     excesses = np.maximum(factors - 1, 0) / np.where(means > 0, means, 1)
     usual_excess = np.quantile(excesses, 0.5, weights=means, method="inverted_cdf")
     is_kept = np.zeros(len(means), bool)

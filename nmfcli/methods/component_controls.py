@@ -68,11 +68,11 @@ def independent_components(training: Training, rank: int, params: Mapping[str, A
     samples = dense(training.samples).astype(np.float64) / (max_abs(training.samples) or 1)
     samples -= samples.mean(axis=0)
     basis = np.zeros((rank, width))
-    independent = min(rank, int(np.linalg.matrix_rank(samples)))  # FastICA divides by each direction's variance
-    if independent:
-        model = FastICA(independent, max_iter=ICA_ITERATIONS, random_state=0)
+    independent_count = min(rank, int(np.linalg.matrix_rank(samples)))  # FastICA divides by each direction's variance
+    if independent_count:
+        model = FastICA(independent_count, max_iter=ICA_ITERATIONS, random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), np.errstate(all="ignore"):
-            basis[:independent] = model.fit(samples).mixing_.T
+            basis[:independent_count] = model.fit(samples).mixing_.T
     basis[basis.sum(axis=1) < 0] *= -1
     if stored_values(training.samples).min(initial=0) >= 0:
         basis = np.maximum(basis, 0)

@@ -27,11 +27,11 @@ def solve(solver: Solver, problem: Problem) -> Iterator[Iterate]:
     from scipy.sparse import csr_array
 
     labels = problem.classes.labels
-    everyone = np.arange(len(labels))
-    code_names = np.where(labels < 0, -1 - everyone, labels)  # an unlabelled sample has a code of its own
+    sample_index = np.arange(len(labels))
+    code_names = np.where(labels < 0, -1 - sample_index, labels)  # an unlabelled sample has a code of its own
     _, code_index, sizes = np.unique(code_names, return_inverse=True, return_counts=True)
     shares = problem.beside(sizes[code_index] ** -0.5)
-    merging = csr_array((backend.to_host(shares), (code_index, everyone)))
+    merging = csr_array((backend.to_host(shares), (code_index, sample_index)))
     merged = problem.of(merged_samples(problem.matrix, merging), min(problem.rank, len(sizes)))
     within_classes = max(float(problem.squared_norm - merged.squared_norm), 0)
     code_index = backend.to_device_of(code_index, shares)

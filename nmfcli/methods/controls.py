@@ -39,6 +39,7 @@ def _along(data: Centred, directions: Array) -> Affine:
 
 
 def pca(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
+    """Return the projection on the leading principal axes. Sparse samples stay sparse."""
     if is_sparse(training.samples) and rank < min(training.samples.shape):
         from sklearn.decomposition import PCA
 
@@ -59,34 +60,35 @@ def lda(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
     features = training.samples.shape[1]
     scores = data.axes.T * np.sqrt(data.squares)[:, None]
     means = classes.means(scores)
-    gaps = scores - classes.spread(means)
+    deviations = scores - classes.spread(means)
 
-    within_scatter = max(float(np.sum(gaps**2)), MIN_WITHIN_SHARE * data.squares.sum())
-    shrinkage = params["shrinkage"] or _ledoit_wolf(gaps, features)
+    within_scatter = max(float(np.sum(deviations**2)), MIN_WITHIN_SHARE * data.squares.sum())
+    shrinkage = params["shrinkage"] or _ledoit_wolf(deviations, features)
     ridge_term = shrinkage / (1 - shrinkage) * within_scatter / features
     whitening = (data.squares + ridge_term)[:, None] ** -0.5
     axes, values, _ = np.linalg.svd(whitening * means * np.sqrt(classes.sizes), full_matrices=False)
 
-    kept = min(max(classes.count - 1, 1), int((values > NO_SEPARATION).sum()))
-    within_deviations = np.sqrt(np.maximum(1 - values[:kept] ** 2, FLOOR))
-    directions = np.zeros((len(whitening), max(kept, 1)))
-    directions[:, :kept] = whitening * axes[:, :kept] / within_deviations
+    kept_count = min(max(classes.count - 1, 1), int((values > NO_SEPARATION).sum()))
+    within_deviations = np.sqrt(np.maximum(1 - values[:kept_count] ** 2, FLOOR))
+    directions = np.zeros((len(whitening), max(kept_count, 1)))
+    directions[:, :kept_count] = whitening * axes[:, :kept_count] / within_deviations
     return _along(data, directions)
 
 
-def _ledoit_wolf(gaps: Array, features: int) -> float:
+def _ledoit_wolf(deviations: Array, features: int) -> float:
     """Return Ledoit and Wolf's (2004) shrinkage for the covariance of these columns in a space of `features`."""
-    count = gaps.shape[1]
-    covariance = gaps @ gaps.T / count
+    count = deviations.shape[1]
+    covariance = deviations @ deviations.T / count
     size = float(np.sum(covariance**2))
     spread = size - float(np.trace(covariance)) ** 2 / features
     if spread <= 0:  # the covariance is a multiple of I already, so any shrinkage gives the same
         return 0.5
-    noise = (float(np.sum(np.sum(gaps**2, axis=0) ** 2)) / count - size) / count
+    noise = (float(np.sum(np.sum(deviations**2, axis=0) ** 2)) / count - size) / count
     return float(np.clip(noise / spread, MIN_SHRINKAGE, MAX_SHRINKAGE))
 
 
 def label_ridge(training: Training, rank: int, params: Mapping[str, Any]) -> Affine:
+    """Return the ridge regression from the labelled samples to their one-hot labels."""
     labelled, classes = _labelled(training)
     fit = ridge(labelled, classes.member)
     return Affine(fit.weights, fit.offset)

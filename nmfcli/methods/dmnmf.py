@@ -31,6 +31,7 @@ def sample_graph(problem: Problem) -> Matrix:
 
 
 def feature_penalty(problem: Problem) -> Penalty:
+    """Return the penalty on the basis: that of the graph over features, or plain L2 with features=identity."""
     weight = problem.params["mu2"]
     if problem.params["features"] == "identity":
         return L2(weight)
@@ -62,6 +63,7 @@ def solve_deep(problem: Problem, fast: bool) -> Iterator[Iterate]:
 
 
 def check(params: Mapping[str, Any], solver: str | None, features: int) -> None:
+    """Raise if only one of the two factors has a penalty."""
     if (params["mu2"] > 0) != (params["mu1"] + params["mu3"] > 0):
         raise InputError(
             "mu2 must be positive exactly when mu1 or mu3 is, or rescaling the factors escapes the penalties; "

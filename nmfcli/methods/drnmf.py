@@ -24,6 +24,7 @@ A_START_FLOOR = 1e-3
 
 
 def penalties(problem: Problem) -> list[Penalty]:
+    """Return the terms in the soft labels F: the labels' own, within classes, between classes, and L2,1."""
     classes = problem.classes
     params = problem.params
     smallest_class = float(namespace(classes.sizes).min(classes.sizes))
@@ -53,6 +54,7 @@ def starting_factors(problem: Problem) -> tuple[Array, Array, Array]:
 def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     """Run the paper's rule, or if `fast`, sweeps with extrapolation. Z and A are transposed, so the basis is AZ."""
     on_labels = penalties(problem)
+    steps_of_A = FAST_A_STEPS if fast else 1
 
     def step(last: Iterate, extrapolator: Extrapolator) -> Iterate:
         F = last.coefficients
@@ -64,7 +66,7 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
 
         pull = mixed @ Z.T
         inner_gram = Z @ Z.T
-        for _ in range(FAST_A_STEPS if fast else 1):
+        for _ in range(steps_of_A):
             A = update(A, pull, label_gram @ A @ inner_gram)
         A = extrapolator.geometric("A", A)
 
@@ -76,7 +78,8 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
         return Iterate(basis, F, terms, inner=(A, Z))
 
     Z, A, F = starting_factors(problem)
-    return descend(step, Iterate(A @ Z, F, (), inner=(A, Z)), fast and not problem.changing, STEADY)
+    first = Iterate(A @ Z, F, (), inner=(A, Z))
+    return descend(step, first, extrapolate=fast and not problem.changing, schedule=STEADY)
 
 
 METHOD = Method(

@@ -15,6 +15,7 @@ from nmfcli.solvers.scatter import CodeScatter, DataScatter, require_dense_scatt
 
 
 def class_graph(problem: Problem) -> Matrix:
+    """Return the graph that joins samples of one class, of the kind that the parameter `graph` names."""
     training = problem.training
     labels = problem.classes.labels
     if problem.params["graph"] == "coded":

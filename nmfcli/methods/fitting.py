@@ -155,11 +155,13 @@ def pose(
     if is_least_squares and training.matrix.is_sparse and needs_exact_steps(training.matrix, training.weights):
         training = _made_dense(training)
     require_loss_defined(solving.loss, training.matrix, "empty cell", "drop the features that have no value")
-    X, scale = training.scaled("sum" if method.loss == "kl" else "norm", solving.dtype)
+    scale_by = "sum" if method.loss == "kl" else "norm"
+    X, scale = training.scaled(scale_by, solving.dtype)
     return Problem(training, X, rank, method.resolve(params), solving.init, rng, loss=loss), scale
 
 
 def _made_dense(training: Training) -> Training:
+    """Return the sparse training set as a dense one. A zero that was not stored gets the weight 1."""
     X = training.matrix
     if training.weights is None:
         return replace(training, samples=X.dense())
@@ -238,34 +240,35 @@ def _from_all_starts(
     rng: np.random.Generator,
     guide: Guide,
 ) -> Factorization:
+    """Fit from each start, and return the best fit or the consensus. A start that fails is skipped unless all do."""
     problem, scale = pose(method, training, rank, params, solving, rng)
     if method.check:
         method.check(problem.params, solving.solver, problem.shape[1])
-    has_random_starts = solving.init != "nndsvd" if not guide.count else guide.count < rank
+    has_random_starts = guide.count < rank if guide.count else solving.init != "nndsvd"
     if solving.consensus and not has_random_starts:
         raise InputError("a consensus needs random starts, but all components are given; raise the rank")
 
-    best = None
+    best_fit = None
     bases = []
     for starts_left in reversed(range(solving.restarts)):
         try:
             fit = _fit_once(method, problem, solving, scale, guide)
         except FitError:
-            if best or starts_left:
+            if best_fit or starts_left:
                 continue
             raise
         bases.append(fit.completion.basis)
-        if not best or fit.summary.objective[-1] < best.summary.objective[-1]:
-            best = fit
-    assert best
+        if not best_fit or fit.summary.objective[-1] < best_fit.summary.objective[-1]:
+            best_fit = fit
+    assert best_fit
     if len(bases) == 1 or not has_random_starts:
-        return best
+        return best_fit
     if solving.consensus:
-        median = consensus.median_basis(bases, best.completion.basis).astype(np.float64)
+        median = consensus.median_basis(bases, best_fit.completion.basis).astype(np.float64)
         if method.unit_basis:
             median[guide.known_count :] = unit_rows(median[guide.known_count :])
-        best = _after_best_start(_fit_once(method, problem, solving, scale, Guide(known=median)), best.summary)
-    return replace(best, stability=consensus.stabilities(bases, best.completion.basis))
+        best_fit = _after_best_start(_fit_once(method, problem, solving, scale, Guide(known=median)), best_fit.summary)
+    return replace(best_fit, stability=consensus.stabilities(bases, best_fit.completion.basis))
 
 
 def _after_best_start(agreed: Factorization, best: Summary) -> Factorization:
@@ -281,6 +284,7 @@ def _after_best_start(agreed: Factorization, best: Summary) -> Factorization:
 
 
 def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: float, guide: Guide) -> Factorization:
+    """Run the solver from one start, check the result, and return it in the data's units."""
     problem = with_known(problem, method, guide, scale)
     problem = replace(problem, given=first_factors(problem, method, guide, scale))
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # the result is checked instead
@@ -291,21 +295,13 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
         solved = reweighting.problem if reweighting else problem
         # Where the gaps' penalty is the only one, the directions that it has pruned are no collapse.
         is_pruned = solved.shrinkage is not None and len(outcome.last.terms) == 2
-        diagnostics.require_sound(solved.matrix, W, H, 1 if is_pruned or guide.known_count else problem.rank)
+        expected_rank = 1 if is_pruned or guide.known_count else problem.rank
+        diagnostics.require_sound(solved.matrix, W, H, expected_rank)
 
     is_known = backend.to_device_of(np.arange(W.shape[0]) < guide.known_count, W)
     is_live = diagnostics.live_components(W, H) | is_known | method.sums_to_one
     W, H = _tidied(method, problem, W, H, is_live)
-    dead = int(namespace(W).count_nonzero(~is_live))
-    summary = Summary(
-        iterations=len(outcome.objective),
-        converged=outcome.converged,
-        objective=tuple(outcome.objective),
-        relative_error=_relative_error(method, problem, outcome, W, H, dead),
-        basis_sparseness=diagnostics.sparseness(W),
-        coefficient_sparseness=diagnostics.sparseness(H.T),
-        dead_components=dead,
-    )
+    summary = _summary(method, problem, outcome, W, H, is_live)
     codes = backend.to_wide_dtype(backend.copy(H.T))
     basis = W
     if method.units_in_basis:
@@ -315,18 +311,34 @@ def _fit_once(method: Method, problem: Problem, solving: SolverOptions, scale: f
     completion = _completion(problem, backend.to_host(basis), reweighting, scale)
     if isinstance(problem.loss, Divergence):
         ridge = _divergence_ridge(method, problem, W, H, outcome.last.terms[0])
-        completion = replace(completion, ridge=ridge * scale**2 if method.units_in_basis else ridge)
+        if method.units_in_basis:
+            ridge = ridge * scale**2
+        completion = replace(completion, ridge=ridge)
     fit = Factorization(basis, codes, summary, replace(completion, sums_to_one=method.sums_to_one))
     return fit if guide.known is None else _at_given_scale(fit, guide.known)
+
+
+def _summary(method: Method, problem: Problem, outcome: Outcome, W: Array, H: Array, is_live: Array) -> Summary:
+    """Return the record of a fit whose final factors are W and H."""
+    dead_count = int(namespace(W).count_nonzero(~is_live))
+    return Summary(
+        iterations=len(outcome.objective),
+        converged=outcome.converged,
+        objective=tuple(outcome.objective),
+        relative_error=_relative_error(method, problem, outcome, W, H, dead_count),
+        basis_sparseness=diagnostics.sparseness(W),
+        coefficient_sparseness=diagnostics.sparseness(H.T),
+        dead_components=dead_count,
+    )
 
 
 def _at_given_scale(fit: Factorization, known: Array) -> Factorization:
     """Return the fit with its known components exactly as they were given, and with their coefficients to match."""
     basis = fit.completion.basis.astype(np.float64)
     factors = np.ones(len(basis))
-    factors[: len(known)] = backend.positive_or_one(known.max(axis=1)) / backend.positive_or_one(
-        basis[: len(known)].max(axis=1)
-    )
+    known_peaks = backend.positive_or_one(known.max(axis=1))
+    fitted_peaks = backend.positive_or_one(basis[: len(known)].max(axis=1))
+    factors[: len(known)] = known_peaks / fitted_peaks
     basis[: len(known)] = known
     ridge = None if fit.completion.ridge is None else fit.completion.ridge * factors**2
     codes = fit.coefficients / backend.beside(factors, fit.coefficients)
@@ -345,9 +357,9 @@ def _tidied(method: Method, problem: Problem, W: Array, H: Array, is_live: Array
     return W / lengths, H
 
 
-def _relative_error(method: Method, problem: Problem, outcome: Outcome, W: Array, H: Array, dead: int) -> float:
+def _relative_error(method: Method, problem: Problem, outcome: Outcome, W: Array, H: Array, dead_count: int) -> float:
     """Return the final factors' error. Where the objective's first term is its square, that saves a pass over X."""
-    if method.minimises and problem.loss is SQUARED_ERROR and not dead:
+    if method.minimises and problem.loss is SQUARED_ERROR and not dead_count:
         size = problem.squared_norm
         if problem.weights is not None:
             size = backend.total(problem.weights * problem.matrix.values**2)
@@ -358,6 +370,7 @@ def _relative_error(method: Method, problem: Problem, outcome: Outcome, W: Array
 
 
 def _divergence_ridge(method: Method, problem: Problem, W: Array, H: Array, first_term: float) -> Array:
+    """Return, on the host, the ridge for new samples with gaps. `first_term` is the objective's data term."""
     assert isinstance(problem.loss, Divergence)
     divergence = first_term if method.loss == "kl" else first_term / (2 * ratio_unit(problem, problem.loss))
     ridge = divergence_ridge(problem.matrix, W, H, problem.loss.beta, divergence, problem.shrinkage)
@@ -376,6 +389,8 @@ def _completion(problem: Problem, basis: Array, reweighting: Reweighting | None,
     ridge = None
     shrinkage = reweighting.problem.shrinkage
     if shrinkage:
-        squares = basis.astype(np.float64) ** 2 * (1 if feature_weights is None else feature_weights)
+        squares = basis.astype(np.float64) ** 2
+        if feature_weights is not None:
+            squares *= feature_weights
         ridge = backend.to_host(shrinkage.damping) * squares.sum(axis=1)
     return replace(completion, robustness=robustness, ridge=ridge, feature_weights=feature_weights)

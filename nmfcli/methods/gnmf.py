@@ -22,6 +22,7 @@ MIN_LARGE_CLASS = 30
 
 
 def graph_term(problem: Problem) -> GraphLaplacian:
+    """Return the penalty that keeps the codes of neighbouring samples close."""
     graph = shared_graph(problem.training, problem.params["neighbours"])
     return GraphLaplacian(problem.params["lam"], graph, problem.matrix)
 

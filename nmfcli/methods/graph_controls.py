@@ -41,22 +41,22 @@ def _embedding(graph: Matrix, count: int) -> Array:
 
 
 def spread(training: Training, rank: int, params: Mapping[str, Any]) -> Lookup:
-    """Spread the labels over the graph. A sample that none reaches takes that of the nearest one that is reached."""
+    """Spread the labels over the graph. A sample that no label reaches copies the nearest sample that one does."""
     assert training.labels is not None
     X = training.samples
-    given: Array = Classes(training.labels).member
+    one_hot: Array = Classes(training.labels).member
     graph = params["alpha"] * normalised(graph_of(training, params["neighbours"]))
-    scores = given
+    scores = one_hot
     for _ in range(SPREADING_STEPS):
-        scores = graph @ scores + given
-    scores = np.where(given.any(axis=1, keepdims=True), given, scores)
+        scores = graph @ scores + one_hot
+    scores = np.where(one_hot.any(axis=1, keepdims=True), one_hot, scores)
 
     is_reached = scores.any(axis=1)
     if not is_reached.all():
         reached = np.flatnonzero(is_reached)
-        lost = np.flatnonzero(~is_reached)
-        scores[lost] = scores[reached[nearest(X[lost], X[reached], 1)[:, 0]]]
-    return Lookup(X, np.eye(given.shape[1])[scores.argmax(axis=1)])
+        unreached = np.flatnonzero(~is_reached)
+        scores[unreached] = scores[reached[nearest(X[unreached], X[reached], 1)[:, 0]]]
+    return Lookup(X, np.eye(one_hot.shape[1])[scores.argmax(axis=1)])
 
 
 SPECTRAL = Control(

@@ -15,7 +15,10 @@ from nmfcli.solvers.starts import start_with
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """NumPy arrays in the samples' units. A fit's components are the known ones, then these free ones, then others."""
+    """The known components and the start of a fit, as NumPy arrays in the samples' units.
+
+    The fit's first components are `known`, the next start from `basis`, and the fit finds a start for any further ones.
+    """
 
     known: Array | None = None  # components × features, held fixed
     basis: Array | None = None  # components × features, where free components start
@@ -28,15 +31,17 @@ class Guide:
 
     @property
     def count(self) -> int:
-        """The number of components that it gives."""
-        return self.known_count + (0 if self.basis is None else len(self.basis))
+        """The number of components that the guide gives, known and free."""
+        free_count = 0 if self.basis is None else len(self.basis)
+        return self.known_count + free_count
 
     @property
     def rows(self) -> Array:
+        """The known components and then the free ones, in float64."""
         return np.vstack([rows for rows in (self.known, self.basis) if rows is not None]).astype(np.float64)
 
     def with_rows(self, rows: Array) -> "Guide":
-        """Return it with other values for the known and the free components."""
+        """Return the guide with other values for the known and the free components."""
         known = None if self.known is None else rows[: self.known_count]
         basis = None if self.basis is None else rows[self.known_count :]
         return replace(self, known=known, basis=basis)
@@ -94,7 +99,9 @@ def with_known(problem: Problem, method: Method, guide: Guide, scale: float) -> 
 def first_factors(problem: Problem, method: Method, guide: Guide, scale: float) -> Factors | None:
     """Return one start, or None to leave it to the solver."""
     if not guide.count:
-        return method.start(problem) if method.start and problem.init == "random" else None
+        if method.start and problem.init == "random":
+            return method.start(problem)
+        return None
     rows = guide.rows
     units = row_units(method, rows, scale)
     if guide.codes is None:

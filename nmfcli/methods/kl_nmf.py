@@ -9,7 +9,8 @@ from nmfcli.solvers.problem import Problem
 
 def objective(problem: Problem) -> KullbackLeibler:
     l2 = problem.params["l2"]
-    return KullbackLeibler(problem, on_codes=[L2(l2)] if l2 else [], sparsity=problem.params["l1"])
+    on_codes = [L2(l2)] if l2 else []
+    return KullbackLeibler(problem, on_codes=on_codes, sparsity=problem.params["l1"])
 
 
 METHOD = Method(

@@ -12,7 +12,10 @@ from nmfcli.solvers.problem import Iterate, Problem
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:
-    """Run the paper's rule. Its H is the root of a KL step, and does not fit X. The step does, and gives the codes."""
+    """Run the paper's rule.
+
+    Its H is the square root of a KL step, and does not fit X. So the step itself, which does, gives the codes.
+    """
     xp = namespace(problem.like)
     gradients = KLGradients(problem)
     # The start's penalty is stated for samples of length 1, and these have a sum of 1.

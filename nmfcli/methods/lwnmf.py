@@ -42,7 +42,11 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
         H = last.coefficients
         A = last.inner[0]
         (projected,) = last.kept
-        B, nuclear_norm = low_rank(H, lam3 / (2 * lam2)) if lam2 else (H, 0.0)
+        if lam2:
+            B, nuclear_norm = low_rank(H, lam3 / (2 * lam2))
+        else:
+            B = H
+            nuclear_norm = 0.0
 
         local = lam1 * H * H
         push = (H @ H.T + backend.row_sums(local) * identity) @ projected

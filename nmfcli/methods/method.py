@@ -30,7 +30,7 @@ class Declaration:
     objective: str
     source: str  # the reference, and what in the method is our reconstruction
     params: tuple[Param, ...] = ()
-    takes_any_param: bool = False  # beside those, as someone's function with **params does
+    takes_any_param: bool = False  # beside `params`, as a plug-in's function with **params does
     aliases: tuple[str, ...] = ()
     version: int = 1  # raise it whenever results change, so that stored ones are not reused
     supervised: bool = False
@@ -63,7 +63,7 @@ class Declaration:
 
     @property
     def plain_encoder(self) -> str | None:
-        """The encoder for codes that people read: a non-negative one, unless the method lives on its regression."""
+        """The encoder for codes that people read: `nnls` if the method has it, unless its default is `regression`."""
         if not self.encoders:
             return None
         if "nnls" in self.encoders and self.encoders[0] != "regression":
@@ -71,6 +71,7 @@ class Declaration:
         return self.encoders[0]
 
     def param(self, name: str) -> Param:
+        """Return the parameter of this name. Raise if the method takes no such parameter."""
         for param in self.params:
             if param.name == name:
                 return param
@@ -88,10 +89,10 @@ class Declaration:
         ]
         return facts
 
-    def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Return every parameter's checked value."""
-        values = {param.name: param.default for param in self.params}
-        return values | {name: self.param(name).parse(value) for name, value in given.items()}
+    def resolve(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return every parameter's value: the checked one from `settings`, or else its default."""
+        defaults = {param.name: param.default for param in self.params}
+        return defaults | {name: self.param(name).parse(value) for name, value in settings.items()}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

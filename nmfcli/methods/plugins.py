@@ -26,6 +26,8 @@ LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 @dataclass(frozen=True)
 class Plugin:
+    """A method from outside the package, with the files that its results depend on."""
+
     method: Method | Control
     sources: dict[Path, str]  # its own file first, then those that it imports; each with its text's hash
 
@@ -54,10 +56,12 @@ def _imports(file: Path, root: Path) -> Iterator[Path]:
         elif isinstance(node, ast.ImportFrom):
             folder = file.parents[node.level - 1] if node.level else root
             for alias in node.names:
-                yield from _files_along(folder, f"{node.module}.{alias.name}" if node.module else alias.name)
+                dotted_name = f"{node.module}.{alias.name}" if node.module else alias.name
+                yield from _files_along(folder, dotted_name)
 
 
 def _files_along(folder: Path, dotted_name: str) -> Iterator[Path]:
+    """Yield, for each part of a dotted name, the files that it would be as a package and as a module."""
     for part in dotted_name.split("."):
         folder /= part
         yield folder / "__init__.py"
@@ -164,7 +168,8 @@ def installed() -> tuple[Plugin, ...]:
 def _installed_sources(point: Any) -> dict[Path, str]:
     """Return `_sources` for an entry point. Among installed libraries, only its own package's files count."""
     spec = importlib.util.find_spec(point.module)
-    file = Path(spec.origin if spec and spec.origin else point.module)
+    origin = spec.origin if spec and spec.origin else point.module
+    file = Path(origin)
     depth = point.module.count(".")
     if file.stem == "__init__":
         depth += 1

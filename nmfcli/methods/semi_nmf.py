@@ -51,7 +51,10 @@ def solve(problem: Problem, fast: bool) -> Iterator[Iterate]:
     Many pairs of factors fit equally well, and the method's codes are those near its start. Extrapolation would carry
     them far from there, and they would cluster worse.
     """
-    H = cluster_start(problem) if problem.init != "nndsvd" and not problem.given else start(problem)[1]
+    if problem.init == "nndsvd" or problem.given:
+        _, H = start(problem)
+    else:
+        H = cluster_start(problem)
     while True:
         W = best_basis(problem, H)
         projected = problem.project(W)

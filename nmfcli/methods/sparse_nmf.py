@@ -68,6 +68,7 @@ def sparse_step(F: Array, quadratic: Quadratic, sparseness: float) -> Array:
 
 
 def solve(problem: Problem) -> Iterator[Iterate]:
+    """Start from a short plain fit, and then give each factor in turn a step at its stated sparseness."""
     W, H = after(PLAIN_ITERATIONS, until_settled(hals(Frobenius(problem)), PLAIN_TOL, SHORT_WINDOW)).factors
     basis_sparseness = problem.params["basis"]
     code_sparseness = problem.params["codes"]

@@ -30,8 +30,8 @@ def checked_factor(value: Any, shape: tuple[int, int], what: str) -> Array:
     if factor.dtype.kind not in "biuf":
         raise FitError(f"{what} holds {factor.dtype} values, not real numbers")
     if factor.shape != shape:
-        found = " × ".join(map(str, factor.shape)) or "a single value"
-        raise FitError(f"{what} has the wrong shape: it must be {shape[0]} × {shape[1]}, and is {found}")
+        actual_shape = " × ".join(map(str, factor.shape)) or "a single value"
+        raise FitError(f"{what} has the wrong shape: it must be {shape[0]} × {shape[1]}, and is {actual_shape}")
     if not np.isfinite(factor).all():
         raise FitError(f"{what} has values that are NaN or infinite")
     return factor.astype(np.float64)
@@ -51,6 +51,7 @@ def _solve(call: Call, problem: Problem) -> Iterator[Iterate]:
 
 
 def method_of(call: Call, file: Path, params: tuple[Param, ...], **facts: Any) -> Method:
+    """Declare a method whose one solver is `call`. `facts` are further fields of the `Method`."""
     return Method(
         name=file.stem,
         estimator="Outside",
@@ -76,11 +77,13 @@ def from_python(function: Callable[..., Any], file: Path) -> Method:
     ]
 
     def call(X: Matrix, labels: Array | None, rank: int, seed: int, params: Mapping[str, Any]) -> tuple[Any, Any]:
-        answer = function(X, rank, seed, **params, **({"labels": labels} if labels_argument else {}))
+        label_keywords = {"labels": labels} if labels_argument else {}
+        answer = function(X, rank, seed, **params, **label_keywords)
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise FitError(f"factorize in {file.name} must return two arrays: the codes and the basis")
         codes = checked_factor(answer[0], (X.shape[0], rank), f"the first result of {file.name}, the codes,")
-        return codes, checked_factor(answer[1], (rank, X.shape[1]), f"the second result of {file.name}, the basis,")
+        basis = checked_factor(answer[1], (rank, X.shape[1]), f"the second result of {file.name}, the basis,")
+        return codes, basis
 
     return method_of(
         call,

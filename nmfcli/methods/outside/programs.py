@@ -43,14 +43,11 @@ def sources_of(file: Path) -> list[Path]:
             named = [folder / f"{word}.m" for word in sorted(set(re.findall(r"\w{1,63}", text))) for folder in folders]
         else:
             named = [file.parent / path for path in re.findall(r"""["']([^"'\n]{1,200}\.[rR])["']""", text)]
-        files += [
-            path for path in dict.fromkeys(Path(os.path.normpath(path)) for path in named) if _is_new(path, files)
-        ]
+        for named_path in named:
+            path = Path(os.path.normpath(named_path))
+            if path not in files and os.path.isfile(path):
+                files.append(path)
     return files
-
-
-def _is_new(path: Path, files: list[Path]) -> bool:
-    return path not in files and os.path.isfile(path)
 
 
 def _command(file: Path) -> list[str]:
@@ -67,13 +64,14 @@ def _command(file: Path) -> list[str]:
 
 
 def _die_with_parent() -> None:
-    """A worker that is killed can't stop its program, so Linux is asked to."""
+    """Ask Linux to kill this process when its parent ends, since a worker that is killed can't stop its program."""
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _run(file: Path, folder: Path, seconds: float) -> None:
     """Run the driver on the inputs in `folder`. Raise with the cause unless it ends well and in time."""
     variables = {"NMF_FILE": str(file), "NMF_FOLDER": str(folder), "NMF_DRIVER": str(DRIVERS / "nmfcli_driver.m")}
+    prepare_child = _die_with_parent if sys.platform == "linux" else None
     with (folder / "output").open("wb") as output:
         process = subprocess.Popen(
             _command(file),
@@ -83,7 +81,7 @@ def _run(file: Path, folder: Path, seconds: float) -> None:
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+            preexec_fn=prepare_child,
         )
     try:
         status = process.wait(seconds)
@@ -105,7 +103,10 @@ def _run(file: Path, folder: Path, seconds: float) -> None:
 def _write_for_matlab(folder: Path, X: Matrix, rank: int, options: Mapping[str, Any]) -> None:
     from scipy.io import savemat
 
-    fields = {name: float(value) if type(value) is int else value for name, value in options.items()}
+    fields = dict(options)
+    for name, value in options.items():
+        if type(value) is int:  # MATLAB's arithmetic would round to whole numbers
+            fields[name] = float(value)
     savemat(
         folder / "given.mat", {"X": X.T, "k": float(rank), "options": fields}, long_field_names=True, oned_as="column"
     )
@@ -122,8 +123,8 @@ def _write_for_r(folder: Path, X: Matrix, rank: int, options: Mapping[str, Any])
     limits.require_memory(16 * X.shape[0] * X.shape[1], "a dense matrix for R")
     dense(X).tofile(folder / "X")  # row by row, which R reads as the columns of the transpose
     listed = ", ".join(f"`{name}` = {literal(value)}" for name, value in options.items())
-    given = f"list(features = {X.shape[1]}L, samples = {X.shape[0]}L, rank = {rank}L, options = list({listed}))\n"
-    (folder / "given.R").write_text(given)
+    source = f"list(features = {X.shape[1]}L, samples = {X.shape[0]}L, rank = {rank}L, options = list({listed}))\n"
+    (folder / "given.R").write_text(source)
 
 
 def _read_factor(path: Path) -> Array:
@@ -135,13 +136,15 @@ def _read_factor(path: Path) -> Array:
 def _call(
     file: Path, X: Matrix, labels: Array | None, rank: int, seed: int, params: Mapping[str, Any]
 ) -> tuple[Any, Any]:
+    """Run the file's function in a temporary folder, and return the codes and the basis."""
     options = {name: value for name, value in params.items() if name != TIME_LIMIT.name and value is not None}
     options["seed"] = seed
     if labels is not None:
         options["labels"] = labels + 1.0
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (_write_for_r if file.suffix.lower() == ".r" else _write_for_matlab)(folder, X, rank, options)
+        write_inputs = _write_for_r if file.suffix.lower() == ".r" else _write_for_matlab
+        write_inputs(folder, X, rank, options)
         _run(file, folder, params[TIME_LIMIT.name])
         W = checked_factor(_read_factor(folder / "W"), (X.shape[1], rank), f"W of {file.name}, features × rank,")
         H = checked_factor(_read_factor(folder / "H"), (rank, X.shape[0]), f"H of {file.name}, rank × samples,")
@@ -149,6 +152,7 @@ def _call(
 
 
 def from_program(file: Path) -> Method:
+    """Declare the function in an Octave, MATLAB or R file as a method."""
     if file.suffix.lower() == ".m" and not re.fullmatch(r"[A-Za-z]\w*", file.stem, re.ASCII):
         raise InputError(f"{file.name} must be named as its function is, with letters, digits and _ alone")
 

@@ -23,6 +23,7 @@ OUR_ARGUMENTS = ("n_components", "random_state")  # which the rank and the seed 
 
 
 def is_class_name(reference: str) -> bool:
+    """Return whether this is a dotted name whose last part starts with a capital, as in sklearn.decomposition.PCA."""
     return bool(re.fullmatch(r"\w+(\.\w+)+", reference)) and reference.rpartition(".")[2][0].isupper()
 
 
@@ -54,6 +55,7 @@ def _copied(samples: Matrix) -> Matrix:
 
 
 def _checked(transformer: Any, codes: Any, count: int) -> Matrix:
+    """Return a transformer's output as an array. Raise unless it is a finite matrix with `count` rows."""
     if np.ndim(codes) != 2:
         raise FitError(f"{type(transformer).__name__} gave no matrix of codes")
     return checked_factor(codes, (count, np.shape(codes)[1]), f"what {type(transformer).__name__} gave")
@@ -78,11 +80,15 @@ def _fit(kind: Any, is_supervised: bool, training: Training, rank: int, params: 
 
 
 def _has_rank(kind: Any) -> bool:
-    """A classifier's n_components is limited by the classes, so it keeps its own default."""
+    """Return whether the rank sets the transformer's n_components.
+
+    A classifier's n_components is limited by the classes, so it keeps its own default.
+    """
     return "n_components" in inspect.signature(kind).parameters and not hasattr(kind, "predict_proba")
 
 
 def class_named(reference: str) -> Any:
+    """Import the class of this dotted name. Raise unless it is a transformer."""
     try:
         kind = pkgutil.resolve_name(reference)
     except (ImportError, AttributeError) as error:
@@ -93,6 +99,7 @@ def class_named(reference: str) -> Any:
 
 
 def from_class(reference: str) -> Control:
+    """Declare the transformer of this dotted name. Its plain arguments become parameters."""
     from sklearn.utils import get_tags
 
     kind = class_named(reference)
@@ -108,6 +115,7 @@ def from_class(reference: str) -> Control:
         for name, argument in arguments.items()
         if name not in OUR_ARGUMENTS and is_plain(argument.default)
     ]
+    rank_rule = "fixed" if _has_rank(kind) else "none"
     return Control(
         name=f"{package}.{kind.__name__}",
         title=f"The transformer {reference}",
@@ -116,7 +124,7 @@ def from_class(reference: str) -> Control:
         params=tuple(params),
         supervised=is_supervised,
         only_clusters=not hasattr(kind, "transform"),
-        rank="fixed" if _has_rank(kind) else "none",
+        rank=rank_rule,
         has_components=hasattr(kind, "inverse_transform"),
         is_outside=True,
         fit=partial(_fit, kind, is_supervised),
