@@ -26,7 +26,11 @@ ACTIONS = ("hop", "sway", "swell")
 
 @pytest.fixture
 def command(tmp_path, monkeypatch):
-    """Run a command with --json in this process and in an empty folder, and return its document."""
+    """Run a command with --json in this process and in an empty folder, and return its document.
+
+    Figures are built but not rendered, which would take most of the time.
+    """
+    monkeypatch.setattr("nmfcli.report.figures.style.rendered", lambda figure, kind: b"")
     monkeypatch.chdir(tmp_path)
     main.register(main.COMMANDS_BY_NAME)
 

@@ -62,6 +62,6 @@ def _has_unbroken_seal(path: Path) -> bool:
 def is_unchanged_output(command: str, path: Path) -> bool:
     """Return whether `command` wrote the file at `path`, and nothing has changed it since."""
     try:
-        return _has_unbroken_seal(path) or os.path.exists(_entry(command, path, path))
+        return _has_unbroken_seal(path) or os.path.exists(_entry(command, path, content=path))
     except OSError:
         return False

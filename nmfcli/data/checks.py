@@ -10,7 +10,7 @@ from nmfcli.core.errors import InputError
 from nmfcli.core.hashing import random_stream
 from nmfcli.data.dataset import Dataset
 from nmfcli.data.labels import HIDDEN
-from nmfcli.reading.checks.features import NARROW, require_real_features
+from nmfcli.reading.checks.features import MAX_NARROW_WIDTH, require_real_features
 from nmfcli.reading.words import GROUP, ID, NAMELESS, POSSIBLE_ID, is_named
 
 # Repeats matter only if there are more than both of these.
@@ -120,7 +120,7 @@ def _find_originals(data: Dataset) -> Array | None:
     content = np.array(data.digests)[:, None] if data.digests else data.samples
     firsts = _first_identical(content)
     copies: float = _count_repeats(firsts)
-    if _are_many(copies, len(data)) and 0 < data.layout.features <= NARROW:
+    if _are_many(copies, len(data)) and 0 < data.layout.features <= MAX_NARROW_WIDTH:
         # With few features of few values, samples often coincide. Shuffling each feature separately shows how often.
         shuffled = random_stream("check").permuted(dense(data.samples), axis=0)
         copies -= CHANCE_MARGIN * _count_repeats(_first_identical(shuffled))

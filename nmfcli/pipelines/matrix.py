@@ -126,7 +126,10 @@ class MatrixModel(Classifying):
         return replace(self, classifier=None, encoder=replace(self.encoder, encoder=encoder))
 
     def mixtures(self, samples: Matrix, weights: Array | None = None) -> Array:
-        """Return the non-negative coefficients of `components` that fit samples which are past `units.front`."""
+        """Return the non-negative coefficients with which `components` add up to the samples.
+
+        The samples must already have gone through the steps that can't be undone, which are `units.front`.
+        """
         encoder = self.encoder.encoder
         if not isinstance(encoder, OwnFit | Robust):
             encoder = OwnFit(self.completion, prunes=False)

@@ -263,8 +263,8 @@ def _distinct_notes(configurations: Iterable[Planned]) -> list[str]:
 def _with_tasks(configurations: Iterable[Planned]) -> list[Planned]:
     """Return the configurations with a task for each of their splits.
 
-    Configurations on the same split get the very same Split object, since jobs are ordered by it, and `prepare_split` knows
-    the last job's split by it.
+    Configurations on the same split get the very same Split object, since jobs are ordered by it, and
+    `prepare_split` knows the last job's split by it.
     """
     shared_splits: dict[object, Split] = {}
     with_tasks = []

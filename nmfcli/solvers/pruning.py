@@ -57,20 +57,22 @@ def _eliminated(grams: Array, cross: Array, codes: Array, dispersions: Array) ->
     """Drop each sample's weakest component in turn, while it is not significant."""
     xp = namespace(codes)
     places = xp.arange(codes.shape[1], device=codes.device)
-    is_open = xp.ones(codes.shape[0], dtype=xp.bool, device=codes.device)
-    while xp.any(is_open):
-        open_grams = grams[is_open]
-        open_codes = codes[is_open]
-        is_used = open_codes > 0
-        variances = backend.diagonal(xp.linalg.inv(_restricted(open_grams, is_used)))
-        rises = xp.where(is_used, open_codes**2 / variances, xp.inf)  # of the squared error, if one is dropped
+    is_unfinished = xp.ones(codes.shape[0], dtype=xp.bool, device=codes.device)
+    while xp.any(is_unfinished):
+        unfinished_grams = grams[is_unfinished]
+        unfinished_codes = codes[is_unfinished]
+        is_used = unfinished_codes > 0
+        variances = backend.diagonal(xp.linalg.inv(_restricted(unfinished_grams, is_used)))
+        rises = xp.where(is_used, unfinished_codes**2 / variances, xp.inf)  # of the squared error, if one is dropped
         is_weakest = places == xp.argmin(rises, axis=1, keepdims=True)
         is_spare = xp.count_nonzero(is_used, axis=1, keepdims=True) > 1
-        is_dropped = is_weakest & is_spare & (rises < MIN_SQUARED_SCORE * dispersions[is_open])
+        is_dropped = is_weakest & is_spare & (rises < MIN_SQUARED_SCORE * dispersions[is_unfinished])
 
         stays = backend.cast(is_used & ~is_dropped, codes.dtype)
-        codes[is_open] = nnls.solve_gram(_restricted(open_grams, stays > 0), cross[is_open] * stays, stays)
-        is_open[backend.copy(is_open)] = xp.any(is_dropped, axis=1)
+        codes[is_unfinished] = nnls.solve_gram(
+            _restricted(unfinished_grams, stays > 0), cross[is_unfinished] * stays, stays
+        )
+        is_unfinished[backend.copy(is_unfinished)] = xp.any(is_dropped, axis=1)
     return codes
 
 

@@ -164,8 +164,8 @@ DESIGNS = {
 def first_draw(name: str) -> Dataset:
     """Return a known set's first draw."""
     design = DESIGNS[name]
-    empty = Dataset(name, np.zeros((0, design.features)), Layout(design.features))
-    return redrawn(empty, name, ())
+    without_samples = Dataset(name, np.zeros((0, design.features)), Layout(design.features))
+    return redrawn(without_samples, name, seed=())
 
 
 def redrawn(data: Dataset, name: str, seed: tuple[object, ...]) -> Dataset:

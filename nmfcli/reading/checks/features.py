@@ -15,7 +15,7 @@ from nmfcli.reading.patterns import MIN_ORDERED_RUN, even, is_numbering, spread,
 
 # A feature's agreement with the labels counts once chance would give it less than once in 2 ** this many tries.
 MIN_EVIDENCE_BITS = 6
-NARROW = 64  # features; in a wider table, ids are looked for only at the edges
+MAX_NARROW_WIDTH = 64  # features; in a wider table, ids are looked for only at the edges
 EDGE_COLUMNS = 4  # at each end
 MIN_RISING_RUN = 20  # values that rise in uneven steps; fewer are often a table sorted by a measurement
 DISTINCT_SHARE = 0.9  # of an id's values; some samples may be listed twice
@@ -94,7 +94,7 @@ def _id_columns(data: Dataset) -> list[int]:
     count, width = data.samples.shape
     if is_sparse(data.samples) or count < MIN_ORDERED_RUN or width < 2:
         return []
-    columns = range(width) if width <= NARROW else [*range(EDGE_COLUMNS), *range(width - EDGE_COLUMNS, width)]
+    columns = range(width) if width <= MAX_NARROW_WIDTH else [*range(EDGE_COLUMNS), *range(width - EDGE_COLUMNS, width)]
     rows = data.samples[spread(count)]
     has_names = not all(name.isdigit() for name in data.layout.feature_names)
     return [column for column in columns if column not in data.kept and _is_id(data, rows, column, has_names)]

@@ -71,16 +71,18 @@ def read(source: Path, members: list[Member], options: ReadOptions, like: Layout
     return replace(table, options_left={"drop": "", "keep": ""})
 
 
-def _holds_clips(source: Path, stills: list[Member], movies: int, options: ReadOptions) -> bool:
+def _holds_clips(source: Path, stills: list[Member], video_count: int, options: ReadOptions) -> bool:
     """Tell whether these are videos, or frames in class/clip/ folders, rather than images in class/ folders."""
-    if movies:
-        return len(stills) <= MAX_STILLS_PER_VIDEO * movies
+    if video_count:
+        return len(stills) <= MAX_STILLS_PER_VIDEO * video_count
     if options.samples in ("files", "folders"):
         return options.samples == "folders"
     _, paths = sides_of([member.name for member in stills], options)
-    if not all(re.search(r"\d", path[-1]) and len(path) > 1 for path in paths):
+    are_numbered_in_folders = all(re.search(r"\d", path[-1]) and len(path) > 1 for path in paths)
+    if not are_numbered_in_folders:
         return False
-    if all(len(path) > 2 or UCF.fullmatch(path[-2]) for path in paths):
+    are_in_clip_folders = all(len(path) > 2 or UCF.fullmatch(path[-2]) for path in paths)
+    if are_in_clip_folders:
         return True
     if all(path[-1].lower().startswith("frame") for path in paths):
         raise InputError(

@@ -143,13 +143,13 @@ class Roles:
         name = getattr(self.options, role)
         if name in (None, "none"):
             return None
-        places, strays = typed_columns(self.table, name)
-        outside = [other for other in self.beside if key(other) == key(name)]
-        if name in outside:  # the exact spelling wins
-            outside = [name]
-        if outside and (self.table.only_features or strays):
-            return self.take(self.column(outside[0]), role)
-        if strays or not places:
+        places, unknown_names = typed_columns(self.table, name)
+        matches_beside = [other for other in self.beside if key(other) == key(name)]
+        if name in matches_beside:  # the exact spelling wins
+            matches_beside = [name]
+        if matches_beside and (self.table.only_features or unknown_names):
+            return self.take(self.column(matches_beside[0]), role)
+        if unknown_names or not places:
             return None
         if len(places) == 1:
             return self.take(self.column(places[0]), role)
