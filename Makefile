@@ -7,6 +7,7 @@ export NMF_DATA_DIR ?= datasets
 BIN := .venv/bin
 INSTALLED := .venv/installed
 LOWEST := .venv/lowest
+PYTEST := pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 # The report has a section for each experiment, in the order in which they run.
 ifdef QUICK
@@ -25,19 +26,23 @@ endif
 run_all = failed=0; for file in $(1); do echo "== $$file"; \
 	$(BIN)/nmf run $$file --out $(2) --skip-unavailable $(3) || { failed=$$?; [ $$failed -lt 128 ] || exit $$failed; }; done
 
-.PHONY: demo test test-lowest lint deep reproduce accept bench results-page docs
+.PHONY: demo test test-slow test-lowest lint deep reproduce accept bench results-page docs
 
 demo: $(INSTALLED)
 	$(BIN)/nmf fit --method dsnmf -o $(OUT)/demo/dsnmf.npz --plot $(OUT)/demo/dsnmf.png
 	$(BIN)/nmf eval --repeats 20 --out $(OUT)/demo
 	$(BIN)/nmf report $(OUT)/demo
 
+# TESTS narrows any of the three targets below to some files or folders.
 test: $(INSTALLED)
-	NMF_OFFLINE=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+	NMF_OFFLINE=1 $(BIN)/$(PYTEST) -m 'not slow' $(TESTS)
 
-# The tests under the lowest version of each dependency that pyproject.toml allows. TESTS narrows them.
+test-slow: $(INSTALLED)
+	NMF_OFFLINE=1 $(BIN)/$(PYTEST) -m slow $(TESTS)
+
+# What `make test` runs, under the lowest version of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
-	NMF_OFFLINE=1 $(LOWEST)/bin/pytest -q -n auto --maxprocesses 8 --dist worksteal $(TESTS)
+	NMF_OFFLINE=1 $(LOWEST)/bin/$(PYTEST) -m 'not slow' $(TESTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

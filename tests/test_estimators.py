@@ -17,6 +17,7 @@ X, Y = blobs()
 every = pytest.mark.parametrize("name", [method.estimator for method in METHODS])
 
 
+@pytest.mark.slow
 @every
 def test_scikit_learns_checks(name):
     results = check_estimator(getattr(nmfcli, name)(max_iter=15), on_fail=None, on_skip=None)

@@ -92,6 +92,7 @@ def test_a_search_needs_no_scorer():
     assert GridSearchCV(nmfcli.NMF(4), {"l1": [0.2, 0]}, cv=2).fit(DRAW.samples).best_params_ == {"l1": 0}
 
 
+@pytest.mark.slow
 def test_a_loaded_model_gives_what_the_command_gives(command):
     write()
     command("fit --data x.csv --rank 4 --preprocess scale --normalize l2 -o m.npz")
@@ -110,6 +111,7 @@ def test_a_loaded_model_gives_what_the_command_gives(command):
         model.components_ = DRAW.basis
 
 
+@pytest.mark.slow
 def test_a_loaded_model_predicts(command):
     X, y = blobs(noise=0.1)
     labels = np.array(["cat", "dog", "eel"])[y]

@@ -33,6 +33,7 @@ COMMANDS = (
 )
 
 
+@pytest.mark.slow
 def test_fit_saves_a_model_that_plain_numpy_opens(nmf, tmp_path):
     done = nmf("fit", "--method", "dsnmf", "--plot", "basis.png", "--json")
     facts = json.loads(done.stdout)
@@ -49,6 +50,7 @@ def test_fit_saves_a_model_that_plain_numpy_opens(nmf, tmp_path):
     assert np.load(tmp_path / "codes.npy").shape == (1797, 16) and np.load(tmp_path / "codes.npy").min() < 0
 
 
+@pytest.mark.slow
 def test_predict_labels_samples_that_the_fit_has_not_seen(nmf, tmp_path):
     X, y = load_digits(return_X_y=True)
     np.savez(tmp_path / "old.npz", X=X[::2], y=y[::2])
@@ -59,6 +61,7 @@ def test_predict_labels_samples_that_the_fit_has_not_seen(nmf, tmp_path):
     assert "10 components, one for each class" in nmf("fit", "--method", "drnmf", "--rank", 25).stderr
 
 
+@pytest.mark.slow
 def test_new_images_get_the_models_own_size_and_class_names(nmf, tmp_path):
     folder = save_images(tmp_path / "photos", pictures())
     nmf("prepare", "photos here", "--from", folder, "--size", "6x5")
@@ -72,6 +75,7 @@ def test_new_images_get_the_models_own_size_and_class_names(nmf, tmp_path):
     assert (tmp_path / "labels.csv").read_text() == "sample,label\n'=new.jpg,c2\nphotos/c0/1.png,c0\n"
 
 
+@pytest.mark.slow
 def test_the_leukaemia_tables_codes(nmf, raw, tmp_path):
     table = raw / "text/ALL_AML_data.txt"
     nmf(
@@ -143,6 +147,7 @@ def test_the_reported_error_and_sparseness_are_the_stored_factors(nmf, tmp_path)
         assert row[name] == pytest.approx(np.mean(root - F.sum(axis=1) / np.linalg.norm(F, axis=1)) / (root - 1), 1e-4)
 
 
+@pytest.mark.slow
 def test_tuned_values_are_shown_and_clustering_has_five_metrics(nmf, tmp_path):
     base = ("eval", "--data", toy_file(tmp_path), "--repeats", 2)
     assert "gnmf tuned at rank 3 chose lam" in nmf(*base, "--method", "gnmf", "--rank", 3, "--tune").stdout
@@ -210,12 +215,14 @@ def test_the_commands_options_are_the_experiment_files_keys(nmf):
     assert {name.replace("-", "_") for name in flags - others} == set(OPTIONS) - {"data_hash"}
 
 
+@pytest.mark.slow
 def test_a_missing_extra_is_named(nmf, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules.update(cv2=None, transformers=None)")
     for line, extra in (("saliency . -o out", "[video]"), ("fit --method dnn-drnmf", "[deep]")):
         assert extra in nmf(*line.split(), code=2, env={"PYTHONPATH": str(tmp_path)}).stderr
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_stops_the_output_and_not_the_work(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
@@ -225,6 +232,7 @@ def test_a_closed_pipe_stops_the_output_and_not_the_work(tmp_path):
     assert len(list(tmp_path.glob("results/tasks/*/*.json"))) == 3
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     main, terminal = pty.openpty()
     with subprocess.Popen(

@@ -24,6 +24,7 @@ def topics(folder, name="counts.csv"):
     return kinds
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("noise", "method"), [("gaussian", "nmf"), ("poisson", "kl-nmf")])
 def test_rank_finds_a_planted_rank_and_auto_agrees(nmf, tmp_path, noise, method):
     rng, truth = np.random.default_rng(1), 5 * planted(60, 40, 4)
@@ -35,6 +36,7 @@ def test_rank_finds_a_planted_rank_and_auto_agrees(nmf, tmp_path, noise, method)
     assert json.loads(nmf("fit", "--data", "x.npy", "--method", method, "--rank", "auto", "--json").stdout)["rank"] == 4
 
 
+@pytest.mark.slow
 def test_rank_writes_clusters_resumes_and_runs_in_shards(nmf, tmp_path):
     kinds, command = topics(tmp_path), ("rank", "--data", "counts.csv", "--rank", "2-4", "--restarts", 4, "--json")
     whole = json.loads(nmf(*command, "-o", "rank").stdout)
@@ -65,6 +67,7 @@ def test_agreement_ignores_the_order_of_components():
     assert other.dispersion == pytest.approx(45 / 81) and other.stability == pytest.approx(2 / 6**0.5)
 
 
+@pytest.mark.slow
 def test_inspect_names_specific_features_and_writes_the_factors(nmf, tmp_path):
     kinds = topics(tmp_path)
     fitted = json.loads(
@@ -85,6 +88,7 @@ def test_inspect_names_specific_features_and_writes_the_factors(nmf, tmp_path):
     assert np.asarray(Image.open(tmp_path / "m.png").convert("L")).std() > 20
 
 
+@pytest.mark.slow
 def test_the_page_suits_the_data_and_keeps_text_as_text(nmf, tmp_path):
     values = planted(30, 20, 2)
     pd.DataFrame(values, columns=400.5 + 10 * np.arange(20)).to_csv(tmp_path / "spectra.csv", index=False)
@@ -100,6 +104,7 @@ def test_the_page_suits_the_data_and_keeps_text_as_text(nmf, tmp_path):
     assert "method: lda" in nmf("inspect", "m.npz", "-o", "control").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps", [(), ("--loss", "huber"), ("--loss", "beta:0.5"), ("--preprocess", "scale", "--normalize", "l2")]
 )
@@ -123,6 +128,7 @@ def test_reconstruct_fills_gaps_and_keeps_what_is_known(nmf, tmp_path, steps):
     assert np.load(tmp_path / "codes.npy").min() >= 0
 
 
+@pytest.mark.slow
 def test_reconstruct_draws_each_image_beside_its_fit(nmf, tmp_path):
     data = pictures(shape=(16, 16), noise=0.05)
     save_images(tmp_path / "faces", data)
@@ -136,6 +142,7 @@ def test_reconstruct_draws_each_image_beside_its_fit(nmf, tmp_path):
     np.testing.assert_allclose(pair[::8, :128:8], data.samples[0][data.layout.pixels].astype(np.uint8), atol=1)
 
 
+@pytest.mark.slow
 def test_a_page_shows_the_specific_features_where_there_are_too_many_to_show_all(nmf, tmp_path):
     counts = np.random.default_rng(0).poisson(3, (12, 401))
     names = ["".join(letters) for letters in permutations("abcdef")][:401]

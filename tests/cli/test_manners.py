@@ -13,6 +13,7 @@ from nmfcli.pipelines.maps import ALL_STEPS
 from tests.support import toy_file
 
 
+@pytest.mark.slow
 def test_quiet_keeps_results_and_errors_alone(nmf, tmp_path):
     toy_file(tmp_path)
     for line in ("fit --data toy.npz -o m.npz", "predict m.npz toy.npz", "eval --data toy.npz --repeats 2", "report"):

@@ -35,6 +35,7 @@ def nmf(nmf, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_no_output_replaces_an_input_or_another_output(nmf, tmp_path):
     toy_file(tmp_path)
     save_images(tmp_path / "photos", pictures())
@@ -59,6 +60,7 @@ def test_no_output_replaces_an_input_or_another_output(nmf, tmp_path):
     nmf("fit -o both --plot both.png", "two outputs")
 
 
+@pytest.mark.slow
 def test_a_users_file_is_replaced_only_by_force(nmf, tmp_path):
     toy_file(tmp_path)
     np.save(tmp_path / "codes.npy", np.ones((24, 2), np.float32))
@@ -78,6 +80,7 @@ def test_a_users_file_is_replaced_only_by_force(nmf, tmp_path):
     assert np.load(tmp_path / "codes.npy").std() > 0 and "basis" in np.load(tmp_path / "toy.npz")
 
 
+@pytest.mark.slow
 def test_a_command_replaces_its_own_output_also_inside_its_input(nmf, tmp_path):
     save_images(tmp_path / "photos", pictures())
     (tmp_path / "empty.csv").touch()
@@ -110,6 +113,7 @@ def test_names_reach_the_model_file(nmf, tmp_path):
         assert str(tmp_path) not in str(model["meta"])
 
 
+@pytest.mark.slow
 def test_a_report_replaces_only_an_unedited_report(nmf, tmp_path):
     nmf("eval --data t.csv --labels L.csv --method raw,pca --rank 2 --repeats 2")
     (paper := tmp_path / "paper").mkdir()
@@ -126,6 +130,7 @@ def test_a_report_replaces_only_an_unedited_report(nmf, tmp_path):
     nmf("report -o paper --format png", "--force")
 
 
+@pytest.mark.slow
 def test_saliency_removes_only_its_own_masks(nmf, tmp_path):
     for folder in ("frames", "masks/.git"):
         (tmp_path / "ds" / folder).mkdir(parents=True)
@@ -150,6 +155,7 @@ def test_options_never_change_what_a_known_name_means(nmf):
     assert "(8 × 8 pixels), values 0 to 16, 10 classes" in nmf("fit --rank 2").stderr
 
 
+@pytest.mark.slow
 def test_preparing_again_says_so_and_replaces_every_size(nmf, tmp_path):
     save_images(tmp_path / "four", pictures())
     save_images(tmp_path / "three", pictures(classes=3))
@@ -161,6 +167,7 @@ def test_preparing_again_says_so_and_replaces_every_size(nmf, tmp_path):
     assert nmf("prepare mine --from t.csv").stderr.count("removed the earlier mine") == 2
 
 
+@pytest.mark.slow
 def test_a_prepared_name_does_not_hide_a_changed_folder(nmf, tmp_path):
     save_images(tmp_path / "photos", pictures())
     nmf("prepare photos --from photos")

@@ -62,6 +62,7 @@ def edited(content):
     return content[:place] + (b"7" if content[place] != ord("7") else b"8") + content[place + 1 :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_no_imitation_and_no_edited_output_is_lost(run, tmp_path, command):
     line, names = COMMANDS[command]
@@ -99,6 +100,7 @@ def test_one_command_does_not_replace_anothers_output(run):
     assert "nmf predict did not write it" in run("predict m.npz t.csv -o codes.csv", code=2).stderr
 
 
+@pytest.mark.slow
 def test_losing_the_record_costs_only_force_also_inside_an_input_folder(run, tmp_path):
     save_images(tmp_path / "photos", pictures(classes=2, each=2))
     lines = (
@@ -114,6 +116,7 @@ def test_losing_the_record_costs_only_force_also_inside_an_input_folder(run, tmp
         assert "4 samples" in run(f"{line} --force").stderr
 
 
+@pytest.mark.slow
 def test_a_table_in_an_input_folder_is_safe_even_by_force_and_a_model_there_is_no_data(run, tmp_path):
     (tmp_path / "set").mkdir()
     shutil.copy(tmp_path / "t.csv", tmp_path / "set")
@@ -127,6 +130,7 @@ def test_a_record_that_cannot_be_kept_stops_nothing(run):
     run("fit --data t.csv --rank 2 -o m.npz --force", store="t.csv/store")
 
 
+@pytest.mark.slow
 def test_a_page_is_known_by_its_seal_on_another_machine(run, tmp_path):
     run("eval --data t.csv --method raw --repeats 2")
     run("report")

@@ -36,6 +36,7 @@ def test_confidence_matches_accuracy_also_where_the_fit_learns_its_labels_by_hea
     assert not found.unknown.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["nmf", "dsnmf", "drnmf"])
 def test_on_faces_sure_answers_are_right_and_strangers_are_rejected_more(raw, method):
     faces = sources.find("orl", ReadOptions())
@@ -67,6 +68,7 @@ def test_images_in_class_folders_a_blank_one_and_the_top_labels(nmf, tmp_path):
     assert list(table.label) == ["unknown", "c0"] and list(table.confidence > 0.9) == [False, True]
 
 
+@pytest.mark.slow
 def test_a_tables_labels_are_found_again_and_a_far_row_is_unknown(nmf, tmp_path):
     X, y = blobs(each=20)
     table = pd.DataFrame(X).add_prefix("x").assign(animal=np.array(["cat", "dog", "unknown"])[y])

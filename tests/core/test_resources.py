@@ -42,6 +42,7 @@ def test_a_containers_quota_limits_the_cpus(tmp_path, monkeypatch):
     assert environment.allowed_cpus() == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("more", "threads"), [([], 1), (["--jobs", 2], 2)])
 def test_a_small_fit_takes_one_thread_unless_asked(nmf, tmp_path, more, threads):
     method, env = ROOT / "tests/runner/faulty.py", {"OMP_NUM_THREADS": "4", "OPENBLAS_NUM_THREADS": "4"}

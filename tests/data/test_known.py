@@ -23,6 +23,7 @@ def fresh_store(tmp_path, monkeypatch):
     monkeypatch.setenv("NMF_DATA_DIR", str(tmp_path / "data"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shape", "classes"),
     [
@@ -42,6 +43,7 @@ def test_a_known_set_is_prepared_on_first_use(raw, monkeypatch, name, shape, cla
     assert sources.find(name, ReadOptions()).digest == data.digest
 
 
+@pytest.mark.slow
 def test_sizes_coexist_and_a_copy_is_checked_by_its_content(raw, tmp_path):
     shutil.unpack_archive(raw / "att_faces.zip", tmp_path / "copy" / "faces")
     native = sources.prepare("orl", tmp_path / "copy", ReadOptions(size="native"))

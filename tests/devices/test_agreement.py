@@ -16,6 +16,7 @@ from tests.solvers.test_losses import FORMULAS, GAPS
 FORMS = pytest.mark.parametrize("form", [np.asarray, csr_array], ids=["dense", "sparse"])
 
 
+@pytest.mark.slow
 @every_device
 @pytest.mark.parametrize(
     ("method", "solver"), [(m, s) for m in METHODS for s in m.solvers], ids=lambda v: getattr(v, "name", v)
@@ -42,6 +43,7 @@ def assert_fits_agree(place, method, solver, max_iter):
         np.testing.assert_allclose(there.coefficients @ there.basis, here.coefficients @ here.basis, atol=tolerance)
 
 
+@pytest.mark.slow
 @every_device
 @FORMS
 @pytest.mark.parametrize("loss", FORMULAS)

@@ -48,6 +48,7 @@ def results_in(folder):
     return [Store(folder).get(path.stem) for path in (folder / "tasks").rglob("*.json")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("device", "options"),
     [
@@ -75,6 +76,7 @@ def test_a_model_fitted_on_a_device_is_the_cpus_and_opens_without_pytorch(preten
     assert [answer["label"] for answer in answers] == list(map(str, Y))
 
 
+@pytest.mark.slow
 def test_the_samples_go_to_the_device_once_for_all_starts_and_ranks(pretended, tmp_path):
     np.save(tmp_path / "x.npy", X)
     survey = ("rank", "--data", "x.npy", "--rank", "2-4", "--restarts", 3, "--max-iter", 5, "--jobs", 1)
@@ -83,6 +85,7 @@ def test_the_samples_go_to_the_device_once_for_all_starts_and_ranks(pretended, t
     assert there["suggested"] == pretended(*survey, "--out", "cpu")[0]["suggested"]
 
 
+@pytest.mark.slow
 def test_workers_share_the_gpus_and_results_record_theirs(pretended, tmp_path):
     comparison = (
         "eval",
@@ -107,6 +110,7 @@ def test_workers_share_the_gpus_and_results_record_theirs(pretended, tmp_path):
     assert "6 tasks ran on another device" in said and not log
 
 
+@pytest.mark.slow
 def test_an_experiment_file_names_its_device_and_the_flag_wins(pretended, tmp_path):
     (tmp_path / "e.yaml").write_text(
         f"data: {toy_file(tmp_path)}\nmethods: [nmf]\nrepeats: 1\nmax_iter: 2\ndevice: cuda"
@@ -132,12 +136,14 @@ def test_slurm_is_asked_for_a_gpu_which_the_login_node_does_not_need(nmf, tmp_pa
     assert "Slurm chooses" in nmf(*draft, "--device", "cuda:1", code=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["fit"], ["eval"], ["rank"], ["transform", "m.npz", "digits"]])
 def test_without_pytorch_the_error_names_the_extra(tmp_path, command):
     done = python(NO_TORCH + COMMAND, tmp_path, *command, "--device", "cuda")
     assert done.returncode == 2 and "pip install '.[gpu]'" in done.stderr and not os.listdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_cpu_loads_neither_pytorch_nor_the_layer_over_it(tmp_path):
     report = "import atexit, sys; atexit.register(lambda: print({'torch', 'array_api_compat'} & set(sys.modules))); "
     assert python(report + COMMAND, tmp_path, "fit", "--method", "dsnmf").stdout.endswith("set()\n")
@@ -180,6 +186,7 @@ def test_too_little_memory_on_the_device_names_the_remedies(torch):
         raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["dense", "coo", "csr"])
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_an_estimator_gives_a_tensor_for_a_tensor_and_keeps_numpy_arrays(torch, tmp_path, layout):

@@ -62,6 +62,7 @@ def test_an_iteration_fetches_its_objective_and_nothing_else(name, solver):
     assert transfers(name, solver=solver) == (5, 0, 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["nmf", "gnmf", "dsnmf"])
 def test_the_sketch_fetches_once_for_each_of_its_steps(name, eager_sketch, monkeypatch):
     monkeypatch.setattr("nmfcli.solvers.exchange.STALL_GAIN", 0)  # an exchange is no step
@@ -74,6 +75,7 @@ def test_a_divergence_with_gaps_fetches_once(name, loss):
     assert transfers(name, HOLED, loss=loss) == (5, 0, 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", [None, "cauchy"])
 def test_reweighting_also_fetches_the_objective_of_the_filled_in_data_before_and_after_the_step(loss):
     assert transfers("nmf", HOLED, loss=loss, solver="hals") == (15, 0, 5)

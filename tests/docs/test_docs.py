@@ -38,6 +38,7 @@ def run(command, folder, env=None):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.stem)
 def test_the_commands_on_a_page_run(page, tmp_path, request):
     """`bash` blocks install things or need a scheduler; test_install and test_slurm cover those."""
@@ -66,6 +67,7 @@ def test_the_commands_on_a_page_run(page, tmp_path, request):
         )
 
 
+@pytest.mark.slow
 def test_the_python_examples_run_and_the_pipeline_gives_evals_scores(nmf, tmp_path):
     search, pipeline = blocks(ROOT / "docs/python.md", "python")
     assert "(16, 64)" in run([sys.executable, "-c", search], tmp_path)

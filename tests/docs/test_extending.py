@@ -41,6 +41,7 @@ from tests.support import accuracy, blobs, pictures, scored, tasks_of, toy_file
 SMOOTH = runpy.run_path(ROOT / "docs/examples/smooth.py")
 
 
+@pytest.mark.slow
 def test_the_pages_metric_scores_results_that_are_older_than_it(nmf, tmp_path):
     nmf("eval", "--data", toy_file(tmp_path, noise=3), "--method", "raw,pca", "--rank", 2, "--repeats", 3)
     shutil.copytree(ROOT / "tests/formats/1/results", tmp_path / "results", dirs_exist_ok=True)
@@ -72,6 +73,7 @@ def test_the_pages_penalty_has_the_right_gradient_and_smooths():
     assert penalty.value(fits[1].basis) < 0.8 * penalty.value(fits[0].basis)
 
 
+@pytest.mark.slow
 def test_the_pages_loss_fits_and_encodes_through_outliers(nmf, tmp_path):
     package = shutil.copytree(ROOT / "nmfcli", tmp_path / "nmfcli")
     with (package / "solvers/losses.py").open("a") as file:

@@ -21,6 +21,7 @@ def call(*command, **options):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["wheel", "git without a compiler"])
 def test_the_main_job_works_as_typed(tmp_path, way):
     source, venv, empty = tmp_path / "source", tmp_path / "venv", tmp_path / "empty"

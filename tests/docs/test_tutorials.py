@@ -52,6 +52,7 @@ def outline(text):
     return [" ".join(line.split()) for line in re.findall(r"^(\$ .*|.*(?=\n─))", text, re.M)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_shows_what_its_commands_print(page, tmp_path):
     assert outline(followed(page, tmp_path)) == outline(page.read_text()) != []

@@ -40,6 +40,7 @@ def test_the_controls_suit_the_protocol_and_the_data(data, protocol, wanted, unw
     assert unwanted not in " ".join(names)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "protocol",
     [

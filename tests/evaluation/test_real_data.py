@@ -38,11 +38,13 @@ def test_unlabelled_samples_do_not_drag_drnmf_below_its_control(raw):
     assert ours > control - 1
 
 
+@pytest.mark.slow
 def test_blocks_see_through_occlusion(raw):
     whole, split = (accuracy(load("orl"), "drnmf", occlude=0.3, blocks=grid) for grid in (None, "4x4"))
     assert split > 87 and split > whole + 5
 
 
+@pytest.mark.slow
 def test_gnmf_clusters_coil20_as_its_paper_does(raw):
     assert np.mean([one.result.scores["nmi"] for one in scored(load("coil20"), "gnmf", task="cluster", repeats=3)]) > 86
 
@@ -64,6 +66,7 @@ def test_damaged_faces_are_restored(raw, corrupt, loss, most):
     assert scored(load(raw / "mat/ORL_32x32.mat"), "nmf", **typed)[0].result.scores["error"] <= most
 
 
+@pytest.mark.slow
 def test_the_leukaemias_part_at_rank_two(raw, nmf, tmp_path):
     data = ("--data", raw / "text/ALL_AML_data.txt", "--samples", "columns")
     found = json.loads(nmf("rank", *data, "--method", "kl-nmf", "--rank", 2, "-o", ".", "--json").stdout)
@@ -72,12 +75,14 @@ def test_the_leukaemias_part_at_rank_two(raw, nmf, tmp_path):
     assert found["ranks"][0]["cophenetic"] >= 0.98 and max(agreeing, 38 - agreeing) >= 36
 
 
+@pytest.mark.slow
 def test_the_swimmer_has_sixteen_limbs_and_a_torso(raw, nmf):
     options = ("--samples", "columns", "--rank", "13-20", "--restarts", 5, "--json")
     found = nmf("rank", "--data", raw / "applied/Swimmer.mat", *options)
     assert json.loads(found.stdout)["suggested"] in (16, 17)
 
 
+@pytest.mark.slow
 def test_blood_cells_show_their_marker_genes(raw, nmf):
     nmf("fit", "--data", raw / "applied/pbmc3k", "--preprocess", "log1p", "--rank", 12, "-o", "m.npz")
     tops = {gene for own in json.loads(nmf("inspect", "m.npz", "--json").stdout)["components"] for gene in own["top"]}

@@ -34,6 +34,7 @@ def expected(torch, model, mean, std, **more):
     return torch.cat([hidden[:, 0], hidden[:, 1:].mean(dim=1)], dim=1).numpy()
 
 
+@pytest.mark.slow
 def test_a_network_that_does_not_state_its_inputs_is_refused_but_an_old_model_goes_on(torch, transformers, tmp_path):
     model = transformers.ViTForImageClassification(transformers.ViTConfig(**VISION))
     model.save_pretrained(tmp_path)

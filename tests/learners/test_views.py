@@ -46,6 +46,7 @@ def test_the_step_gives_each_view_one_weight(file):
     assert [np.sum(weighted[:, :6] ** 2), np.sum(weighted[:, 6:] ** 2)] == pytest.approx([45, 45], rel=1e-5)
 
 
+@pytest.mark.slow
 def test_each_view_alone_is_a_control(study, file):
     study.run(data=file, variable="telling,noise", methods=["controls"], task="cluster", repeats=1)
     raw = {row.config.params.get("view.name"): row.mean for row in study.rows()[::-1] if row.name == "raw"}

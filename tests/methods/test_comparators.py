@@ -63,6 +63,7 @@ def test_sparse_nmf_has_the_stated_sparseness(basis, codes):
         assert not stated or [sparseness(row[None]) for row in rows] == pytest.approx([stated] * 8, abs=1e-4)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.floats(0.05, 0.95))
 def test_no_vector_of_that_sparseness_is_nearer(seed, stated):
     target = np.random.default_rng(seed).standard_normal(7)

@@ -107,7 +107,10 @@ def cases_of(method):
 
 
 def cases_where(keep):
-    return pytest.mark.parametrize("case", [case for m in METHODS for case in cases_of(m) if keep(case)], ids=str)
+    """Parametrize a test by the cases that `keep` accepts. Those on another library's arrays are slow."""
+    cases = [case for method in METHODS for case in cases_of(method) if keep(case)]
+    marked = [pytest.param(case, marks=[] if case.place == "numpy" else [pytest.mark.slow]) for case in cases]
+    return pytest.mark.parametrize("case", marked, ids=str)
 
 
 every_case = cases_where(lambda case: True)
@@ -217,6 +220,7 @@ def test_deep_dmnmf_is_dmnmf_on_the_codes_of_dmnmf():
     np.testing.assert_allclose(deep.coefficients @ deep.basis, scale * second.coefficients @ second.basis @ first.basis)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "params", "place"),
     [
@@ -242,6 +246,7 @@ def test_the_fast_solver_ends_where_the_literal_objective_is_stationary(name, pa
         assert literal.J(moved_W, moved_H, ()) > base - 1e-9
 
 
+@pytest.mark.slow
 @cases_where(lambda case: case.solver == "hals" and case.method.name in CONCEPTS and case.method.name in LITERAL)
 def test_the_fast_concept_solver_ends_where_the_literal_objective_is_stationary(case):
     scaled, literal, (*_, last) = case.steps(3000)
@@ -307,6 +312,7 @@ def values_of(param):
     return spread | st.floats(param.low, param.high, exclude_min=param.open_low, exclude_max=param.open_high)
 
 
+@pytest.mark.slow
 @every_case
 def test_any_accepted_parameters_give_a_sound_fit_or_a_named_failure(case):
     sound = []

@@ -34,6 +34,7 @@ def angle(model):
     return 100 * recovery.angle(recovery.match_components(Truth(PURE), model.components_, model.coefficients_))
 
 
+@pytest.mark.slow
 def test_the_corners_are_found_where_no_sample_is_pure_and_plain_nmf_can_not():
     model = nmfcli.MinVolNMF(4).fit(MIXED)
     assert angle(model) < 1 and angle(nmfcli.NMF(4).fit(MIXED)) > 3
@@ -62,6 +63,7 @@ def test_the_codes_on_the_simplex_are_the_exact_minimisers(place):
         np.testing.assert_allclose(found, best.x, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_samson_from_several_seeds(raw):
     outcomes = scored(sources.find("samson", ReadOptions()), "minvol-nmf", task="recover", repeats=3)
     assert max(outcome.result.scores["angle"] for outcome in outcomes) <= 4.5

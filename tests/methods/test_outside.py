@@ -23,6 +23,7 @@ def scores(study):
     return {row.name: row.scores for row in study.rows()}
 
 
+@pytest.mark.slow
 def test_octave_and_r_run_beside_nmf_and_again_after_an_edit(programs, study, nmf, tmp_path):
     files = [
         Path(shutil.copy(ROOT / "docs/examples" / name, tmp_path)) for name in ("multiplicative.m", "alternating.R")
@@ -107,6 +108,7 @@ def test_a_helper_beside_an_octave_file_is_part_of_its_hash(programs, tmp_path):
     assert sources_of(file) == [file, tmp_path / "helper.m"]
 
 
+@pytest.mark.slow
 def test_a_transformer_scores_as_the_control_that_does_the_same(study):
     study.run(methods=["pca", "sklearn.decomposition.PCA"], rank=3)
     assert scores(study)["sklearn.PCA"] == scores(study)["pca"]
@@ -123,6 +125,7 @@ def test_a_plain_function_has_its_arguments_as_parameters(study, tmp_path):
         study.run(methods=[file], set={"powr": 2})
 
 
+@pytest.mark.slow
 def test_given_codes_are_scored_and_marked(study, tmp_path):
     labels = np.load(study.data)["y"]
     pd.DataFrame(np.eye(4)[labels] + 0.5, columns=list("abcd")).to_csv(tmp_path / "leak.csv", index=False)

@@ -21,6 +21,7 @@ STEPS = ["--normalize l2", "--normalize l1", "--preprocess tfidf+scale --normali
 VARIABLE = "--preprocess variable+scale --set variable.count=30 --normalize l1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [*(f"--loss {loss}" for loss in LOSSES), *STEPS, VARIABLE, "--missing ignore"])
 def test_amounts_add_up_to_the_fitted_total(command, options):
     counts = 0 * COUNTS + DRAW.clean * np.random.default_rng(0).gamma(1e3, 1e-3, COUNTS.shape)
@@ -38,6 +39,7 @@ def test_amounts_add_up_to_the_fitted_total(command, options):
     assert misassigned(read("m/amounts.csv"), amounts) < 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["--loss kl", "--loss kl --normalize l1", VARIABLE.replace("+scale", "")])
 def test_amounts_are_the_true_ones(command, options):
     write()
@@ -46,6 +48,7 @@ def test_amounts_are_the_true_ones(command, options):
     assert misassigned(read("m/amounts.csv").values[:, order]) < 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fit", "transform", "reason"),
     [
@@ -90,6 +93,7 @@ def test_variable_keeps_the_markers_and_not_what_is_merely_large(form, dispersio
     assert set(np.flatnonzero(fit_variable(form(counts), 30).is_kept)) == set(markers)
 
 
+@pytest.mark.slow
 def test_a_model_after_variable_names_the_features_that_it_kept(command):
     write()
     command("fit --data x.csv --rank 4 --preprocess variable --set variable.count=12 -o m.npz --plot m.png")
@@ -99,6 +103,7 @@ def test_a_model_after_variable_names_the_features_that_it_kept(command):
     assert {name for entry in components for name in entry["top"]} <= set(kept)
 
 
+@pytest.mark.slow
 def test_an_h5ad_file_keeps_its_cells_and_gains_the_results(command):
     anndata = pytest.importorskip("anndata")
     write()

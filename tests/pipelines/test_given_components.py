@@ -50,6 +50,7 @@ def test_every_solver_fits_the_codes_of_the_known_components_and_not_of_others(m
     assert fit.summary.relative_error == pytest.approx(error, rel=1e-3)
 
 
+@pytest.mark.slow
 @every_device
 @pytest.mark.parametrize("loss", ["frobenius", "kl", "cauchy"])
 def test_a_device_gives_the_same_fit_with_known_components_and_a_consensus(place, loss):
@@ -90,6 +91,7 @@ def test_pruning_follows_even_noise_and_uncertainties():
         assert (codes[:, :3] > 0).all() and np.count_nonzero(codes[:, 3:]) <= 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turn", [lambda table: table, lambda table: table.T], ids=["as is", "turned"])
 def test_counts_on_a_known_basis_give_named_amounts_in_every_output(command, turn):
     write()
@@ -106,6 +108,7 @@ def test_counts_on_a_known_basis_give_named_amounts_in_every_output(command, tur
     assert command("transform m.npz x.csv")["components"] == list(read("m/coefficients.csv")) == NAMES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", ["--preprocess scale", "--normalize l1", "--preprocess variable+tfidf"])
 def test_known_components_are_in_the_datas_units_whatever_the_steps(command, steps):
     write()
@@ -116,6 +119,7 @@ def test_known_components_are_in_the_datas_units_whatever_the_steps(command, ste
     assert misassigned(read("m/amounts.csv")) < 3
 
 
+@pytest.mark.slow
 def test_a_models_own_profiles_serve_as_a_basis_and_are_their_own_nearest(command):
     write()
     command("fit --data x.csv --rank 4 --preprocess scale --restarts 3 -o m.npz")
@@ -126,6 +130,7 @@ def test_a_models_own_profiles_serve_as_a_basis_and_are_their_own_nearest(comman
     np.testing.assert_allclose(nmfcli.load("again.npz").amounts(COUNTS), read("m/amounts.csv"), atol=2, rtol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["frobenius", "kl"])
 def test_a_start_from_a_file_keeps_its_order_and_moves(command, loss):
     write()
@@ -138,6 +143,7 @@ def test_a_start_from_a_file_keeps_its_order_and_moves(command, loss):
     assert np.vecdot(model.components_, unit_rows(DRAW.basis)).min() > 0.998
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "spoil", "message"),
     [

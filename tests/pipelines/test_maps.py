@@ -107,6 +107,7 @@ def test_what_cannot_be_mapped_is_refused(data, typed, message):
         tasks_of(data, "nmf", **{"preprocess": "local"} | typed)
 
 
+@pytest.mark.slow
 def test_the_other_commands_take_a_model_on_maps(nmf, tmp_path):
     data = ("--data", save_images(tmp_path / "faces", DATA), "--size", "native", "--preprocess", "local")
     nmf("fit", *data, "--rank", 4, "-o", "m.npz", "--plot", "m.png")
@@ -116,6 +117,7 @@ def test_the_other_commands_take_a_model_on_maps(nmf, tmp_path):
     assert "can't be undone" in nmf("reconstruct", "m.npz", "faces", "-o", "out", code=2).stderr
 
 
+@pytest.mark.slow
 def test_the_stack_holds_up_under_occlusion(raw):
     faces = sources.find("pie", ReadOptions())
     faces = replace(faces.take(np.flatnonzero(faces.labels < 20)), class_names=faces.class_names[:20])

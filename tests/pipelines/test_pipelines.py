@@ -124,6 +124,7 @@ def faces(raw, torch):
     return sources.find("orl", ReadOptions(size="native")).take(np.array([0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23]))
 
 
+@pytest.mark.slow
 def test_the_real_network_runs_once_an_image_and_never_lends_clean_features_to_an_occluded_one(
     faces, monkeypatch, tmp_path
 ):

@@ -173,6 +173,7 @@ def test_the_label_count_orients_a_table(load, here, trees, named):
         assert np.array_equal(data.samples, X) and labels_of(data) == list(kinds)
 
 
+@pytest.mark.slow
 def test_encodings_and_compression(load, here, trees):
     X, kinds = trees
     for words, encoding, typed in (("crème pâté rösti", "cp1252", None), ("вяз дуб ясень", "cp1251", "windows-1251")):
@@ -205,6 +206,7 @@ def test_a_workbooks_error_cell_and_sheets(load, trees):
             load("t.xlsx", variable=sheet)
 
 
+@pytest.mark.slow
 def test_what_lies_past_the_first_lines_counts_too(load, here):
     whole = "".join(f"{i % 7};{i % 5 + 10};{'ab'[i % 2]}\n" for i in range(20_000))
     (here / "t.csv").write_text(f"a;b;label\n{whole}0,5;1.234,5;a\n")

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -90,6 +91,7 @@ def dressed(dress):
     return X, labels, gzip.compress(content) if dress["gzip"] else content, options
 
 
+@pytest.mark.slow
 def test_a_dressed_table_is_read_rightly_or_asked_about(tmp_path):
     outcomes = Counter()
 

@@ -120,6 +120,7 @@ def test_h5ad(load, trees):
         load("t.h5ad", variable="spliced")
 
 
+@pytest.mark.slow
 def test_the_applied_sets(load, raw):
     cells = load(raw / "applied/pbmc3k", labels=str(raw / "applied/pbmc3k/cell_types.tsv"))
     assert cells.samples.shape == (2700, 13714) and labels_of(cells).count(None) == 62 and len(cells.class_names) == 9

@@ -85,6 +85,7 @@ def test_a_division_and_hidden_labels_take_whole_sequences(tmp_path):
     assert np.array_equal(few.steps.labels < 0, np.repeat(few.labels < 0, few.lengths)) and (few.labels < 0).sum() == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["raw", "nmf", "dsnmf", "deep-dmnmf", "ptl-ltm"])
 def test_activities_and_parts_are_scored_and_the_test_person_reaches_no_fit(tmp_path, request, method):
     params = {"steps": 40} if method == "ptl-ltm" and request.getfixturevalue("torch") else {}
@@ -99,6 +100,7 @@ def test_activities_and_parts_are_scored_and_the_test_person_reaches_no_fit(tmp_
     assert all(np.array_equal(one[name], other[name]) for name in one)
 
 
+@pytest.mark.slow
 def test_the_commands_take_signed_sequences_without_the_video_extra(nmf, tmp_path):
     signed = TABLE.assign(f0=TABLE.f0 - 1).rename(columns={"sequence": "clip"})
     signed[signed.subject != "p3"].to_csv(tmp_path / "train.csv", index=False)

@@ -236,6 +236,7 @@ def test_a_files_name_is_never_a_missing_value(load, here):
     assert labels_of(load("nested", unlabelled="NA")).count(None) == 3
 
 
+@pytest.mark.slow
 def test_a_late_word_does_not_make_text_of_the_numbers_before_it(load, here):
     """pandas parses a long file in pieces, so this column is numbers at first and text at the end."""
     (here / "t.csv").write_text("a;b\n" + "1,234;0,5\n" * 300_000 + "NA;0,5\n")

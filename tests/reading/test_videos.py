@@ -56,6 +56,7 @@ def test_each_container_is_read_whole_or_refused_when_cut(tmp_path, name, codec)
         load(path)
 
 
+@pytest.mark.slow
 def test_a_large_video_is_decoded_in_bounded_memory(tmp_path):
     write_video(tmp_path / "hd.mp4", [np.full((1080, 1920), 99, np.uint8)] * 60, "mp4v")
     tracemalloc.start()
@@ -78,6 +79,7 @@ def test_a_faulty_video_is_named_or_skipped_on_request(raw, videos, tmp_path, ki
     assert len(data := load(tmp_path / "set", skip_damaged=True)) == 12 and "faulty.avi" in data.describe()
 
 
+@pytest.mark.slow
 def test_weizmann_as_masks_and_as_clips(raw, tmp_path, monkeypatch):
     monkeypatch.setenv("NMF_DATA_DIR", str(tmp_path))
     data = load("weizmann")
@@ -93,6 +95,7 @@ def test_weizmann_as_masks_and_as_clips(raw, tmp_path, monkeypatch):
     ) and "partial" in clip.title
 
 
+@pytest.mark.slow
 def test_composed_classes_share_their_actions_and_hide_their_parts(raw):
     data = load("weizmann-composed")
     assert len(data.class_names) == 12 and set(np.bincount(data.labels)) == {18} and len(data.group_names) == 9
@@ -101,6 +104,7 @@ def test_composed_classes_share_their_actions_and_hide_their_parts(raw):
     assert len({len(clip.frames()) for clip in data.clips}) > 30 and len(set(data.clips)) == 216
 
 
+@pytest.mark.slow
 def test_ut_interaction(raw):
     data = load("ut-interaction")
     assert set(np.bincount(data.labels)) == {10} and np.bincount(data.groups).tolist() == [6] * 5 + [5, 6, 7, 6, 6]

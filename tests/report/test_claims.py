@@ -37,6 +37,7 @@ def test_missing_standard_controls_are_named(study):
     assert "--method controls adds lda, ridge, label-spreading and raw preprocess=scale." in study.verdict()
 
 
+@pytest.mark.slow
 def test_a_baseline_of_ones_own_can_be_a_control(study):
     study.run(methods=[{"method": "nmf", "rank": 1}, {"method": "sklearn.decomposition.PCA", "control": True}])
     assert "behind the best control, sklearn.PCA" in study.verdict()
@@ -52,12 +53,14 @@ def test_a_grids_cells_are_no_scores(study):
     assert "†" not in str(texts(table))
 
 
+@pytest.mark.slow
 def test_the_default_within_a_grid_is_a_score(study):
     study.run(methods=[{"method": "dsnmf", "set": {"lam": [0.1, 0.3, 1]}}, {"method": "pca", "rank": 1}])
     assert "dsnmf lam=0.3 has the best accuracy" in study.verdict()
     assert bold(study.table("Accuracy")) == ["dsnmf lam=0.3"]
 
 
+@pytest.mark.slow
 def test_a_grid_adds_no_wins_to_the_count(study):
     study.run(name="main", methods=["raw", "nmf"], rank=1, train=[3, 4, 5, 6])
     study.run(name="grid", methods=[{"method": "gnmf", "set": {"lam": [1, 2]}}], seed=[1, 2])
@@ -74,6 +77,7 @@ def test_a_name_with_other_defaults_in_another_column_says_so(study):
     assert "nmf has encoder=regression for toy; encoder=pinv for digits." in study.table("Accuracy").notes
 
 
+@pytest.mark.slow
 def test_metrics_stand_side_by_side_and_only_the_first_has_a_verdict(study):
     study.run(methods=["nmf", "controls"], task="cluster")
     table = study.table("Accuracy, NMI, ARI, purity and F-score on toy")
@@ -84,6 +88,7 @@ def test_metrics_stand_side_by_side_and_only_the_first_has_a_verdict(study):
     assert "for these samples only" in study.verdict()
 
 
+@pytest.mark.slow
 def test_several_columns_and_metrics_become_blocks(study):
     study.run(methods=["nmf", "raw"], task="cluster", classes=[2, 3], repeats=2)
     lines = texts(study.table("Accuracy, NMI"))
@@ -114,6 +119,7 @@ def test_a_quoted_figure_is_marked_and_wins_nothing(study):
         read_quotes([{"name": "Theirs", "value": 1}])
 
 
+@pytest.mark.slow
 def test_the_controls_of_one_column_stay_in_its_table(study):
     study.run(methods=["nmf", "controls"], corrupt=["none", "salt-pepper:0.1"], repeats=1)
     lines = {line[0]: line[2:] for line in texts(study.table("Accuracy"))}

@@ -168,6 +168,7 @@ def test_the_page_opens_with_no_console_message(report, tmp_path):
     assert "CONSOLE" in opened(tmp_path / "asks.html").stderr
 
 
+@pytest.mark.slow
 def test_bold_marks_the_best_and_what_cannot_be_told_from_it(tmp_path):
     run(
         tmp_path,
@@ -187,6 +188,7 @@ def test_bold_marks_the_best_and_what_cannot_be_told_from_it(tmp_path):
     assert part.tables[0].standings[0][poor].p == pytest.approx(p)
 
 
+@pytest.mark.slow
 def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
     X, y = blobs(each=12, noise=2)
     np.savez(tmp_path / "a.npz", X=X, y=y, groups=np.arange(36) % 5)
@@ -212,6 +214,7 @@ def test_protocols_are_never_mixed_and_each_gets_its_own_test(tmp_path):
     assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("done", [0, 5])
 def test_a_half_finished_run_is_marked_and_never_ranked(tmp_path, done):
     run(tmp_path, done, data=str(toy_file(tmp_path)), repeats=3, methods=["raw", "nmf"])
@@ -221,6 +224,7 @@ def test_a_half_finished_run_is_marked_and_never_ranked(tmp_path, done):
     assert not any(entry.bold for line in tables(tmp_path)[0].rows for entry in line)
 
 
+@pytest.mark.slow
 def test_controls_from_another_run_join_and_ranks_are_averaged(tmp_path):
     sets = [str(toy_file(tmp_path, f"{seed}.npz", seed=seed)) for seed in range(2)]
     run(tmp_path, name="methods", data=sets, repeats=2, rank=1, methods=["nmf"])
@@ -239,6 +243,7 @@ def test_ranks_that_differ_by_data_set_line_up_with_their_columns(tmp_path):
     assert [line[1].text for line in tables(tmp_path)[0].rows] == ["2 / 2 / 3", "–"]
 
 
+@pytest.mark.slow
 def test_an_experiment_keeps_its_own_number_of_repeats(tmp_path):
     for name, repeats in (("few", 2), ("many", 4)):
         run(tmp_path, name=name, data=str(toy_file(tmp_path)), repeats=repeats, methods=["raw", "nmf"])
@@ -246,6 +251,7 @@ def test_an_experiment_keeps_its_own_number_of_repeats(tmp_path):
     assert len(write_report(gather(tmp_path), KINDS, tmp_path / "report")) == 9
 
 
+@pytest.mark.slow
 def test_two_configurations_never_share_a_line(tmp_path):
     for options in ({}, {"distance": "euclidean"}):
         run(tmp_path, data=str(toy_file(tmp_path)), repeats=2, methods=["nmf"], tune=True, **options)
@@ -257,6 +263,7 @@ def test_two_configurations_never_share_a_line(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [(6.1, 6.3), (0.02, 0.021), (0.6, 7), (1e-3, 900)])
 def test_the_time_axis_has_readable_ticks_for_any_range(tmp_path, seconds):
     run(tmp_path, data=str(toy_file(tmp_path)), repeats=1, methods=["nmf", "gnmf"])
@@ -268,6 +275,7 @@ def test_the_time_axis_has_readable_ticks_for_any_range(tmp_path, seconds):
     assert 3 <= sum(low <= tick <= high for tick in figure.axes[0].get_xticks()) <= 12
 
 
+@pytest.mark.slow
 def test_a_figure_of_several_methods_keeps_to_one_protocol_and_names_it(tmp_path):
     X, y = blobs(features=64)
     np.savez(tmp_path / "a.npz", X=X.reshape(-1, 8, 8), y=y)
@@ -307,6 +315,7 @@ def test_mixed_provenance_is_flagged(tmp_path, monkeypatch):
     assert "cpu another and one" in " ".join(gather(tmp_path).notes)
 
 
+@pytest.mark.slow
 def test_a_published_figure_stands_only_beside_its_own_protocol(raw, tmp_path):
     named = {name: {"published": str(ROOT / f"experiments/published/{name}.yaml")} for name in ("yale", "gsdnmf")}
     run(tmp_path / "unnamed", data="yale", split="2Train", methods=["raw"])

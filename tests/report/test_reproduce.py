@@ -8,6 +8,7 @@ import sysconfig
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from tests.support import blobs
 
@@ -34,6 +35,7 @@ def score_tables(report):
     return {name: text for name, text in texts.items() if not re.search("Running times|Software and hardware", text)}
 
 
+@pytest.mark.slow
 def test_a_copy_gives_the_same_tables_from_the_datas_path_alone(nmf, tmp_path):
     work = tmp_path / "work"
     (work / "code").mkdir(parents=True)

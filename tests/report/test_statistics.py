@@ -15,6 +15,7 @@ from nmfcli.report.rows import Row
 from nmfcli.report.tables.significance import standings
 
 
+@pytest.mark.slow
 def test_the_corrected_t_test_gives_the_figures_of_scikit_learns_worked_example():
     """In "Statistical comparison of models using grid search", t is 0.750 and the one-sided p is 0.227."""
     X, y = make_moons(noise=0.352, random_state=1, n_samples=100)
@@ -117,6 +118,7 @@ DESIGNS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("methods", [2, 4])
 @pytest.mark.parametrize("name", DESIGNS)
 def test_a_method_as_good_as_any_is_marked_worse_in_at_most_5_percent_of_trials(name, methods):

@@ -31,6 +31,7 @@ def part_of(folder):
     return part
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("varied", "header", "axis", "places"),
     [
@@ -82,6 +83,7 @@ def test_an_ablation_has_short_names_and_a_curve_for_each_weight(tmp_path, faces
     assert [(axes.get_xlabel(), len(axes.get_xticks())) for axes in figure.axes] == [("lam", 3), ("beta", 3)]
 
 
+@pytest.mark.slow
 def test_a_crowded_figure_keeps_the_best_and_the_users_own_in_colours_of_their_own(tmp_path, faces):
     field = "nmf kl-nmf gnmf onmf pnmf lnmf sparse-nmf nsnmf lccf cf semi-nmf l21-nmf dsnmf ndmf nedmf drnmf lda"
     run(tmp_path, data=faces, repeats=2, train=[3, 6], methods=[*field.split(), {"method": MINE, "set": {"lam": 300}}])
@@ -97,6 +99,7 @@ def test_a_crowded_figure_keeps_the_best_and_the_users_own_in_colours_of_their_o
         assert any("orthogonal" in axes.get_title() for axes in next(chart(part.rows))[1].axes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", [{}, {"task": "cluster", "classes": 3, "labelled": 0.25}])
 def test_tsne_colours_the_right_samples_and_is_left_out_once_the_data_has_changed(tmp_path, protocol):
     run(tmp_path, data=str(toy_file(tmp_path, classes=4, each=20, noise=0.1)), repeats=1, rank=4, **protocol)
@@ -115,6 +118,7 @@ def test_tsne_colours_the_right_samples_and_is_left_out_once_the_data_has_change
     assert not list(of_samples.tsne(rows))
 
 
+@pytest.mark.slow
 def test_restored_images_stand_under_the_clean_and_the_corrupted_ones(tmp_path, faces):
     run(tmp_path, data=faces, task="reconstruct", corrupt="salt-pepper:0.2", repeats=1, rank=5, methods=["raw", "nmf"])
     ((_, figure),) = of_samples.restorations(part_of(tmp_path).rows)
@@ -126,6 +130,7 @@ def test_restored_images_stand_under_the_clean_and_the_corrupted_ones(tmp_path, 
         assert (tmp_path / "report/figures/eval-restored-1.png").exists() == with_data
 
 
+@pytest.mark.slow
 def test_a_lower_error_reaches_a_published_one(tmp_path, faces):
     figures = [{"name": "high", "value": 90}, {"name": "low", "value": 1}]
     study = {"title": "t", "source": "s", "differences": [], "where": {"task": "reconstruct"}, "figures": figures}
@@ -143,6 +148,7 @@ def test_friedmans_p_is_the_share_of_all_orders_and_nemenyis_difference_is_demsa
     assert critical_difference.cliques(np.array([1, 1.5, 2.2, 2.4, 5]), 1) == [(0, 1), (1, 3)]
 
 
+@pytest.mark.slow
 def test_the_template_makes_every_kind_of_table_and_figure(nmf, tmp_path):
     nmf("run", ROOT / "experiments/template/my-method.yaml", "--repeats", 2, "--out", "results")
     nmf("report", "--format", "md")

@@ -36,6 +36,7 @@ def test_the_interval_of_one_split_covers_the_truth_95_times_in_100():
     assert 0.935 < np.mean((ends[:, 0] < 10) & (ends[:, 1] > 10)) < 0.97
 
 
+@pytest.mark.slow
 def test_the_verdict_the_marks_and_the_papers_table(nmf, tmp_path):
     toy_file(tmp_path, each=30, classes=4, noise=1.5)
     (tmp_path / "mine.yaml").write_text("data: toy.npz\nmethods: [raw, {method: nmf, rank: 1}, dsnmf, lda]")
@@ -104,6 +105,7 @@ def test_a_fits_seconds_include_a_graph_that_another_built(monkeypatch):
     assert [next(evaluate([task]))[0].seconds for task in (first, second)] == [7, 7] and len(built) == 1
 
 
+@pytest.mark.slow
 def test_many_columns_are_counted_and_an_ablation_names_only_what_it_changes(nmf, tmp_path):
     toy_file(tmp_path, each=30, classes=4, noise=1.5)
     changes = "".join(f", {{method: dsnmf, set: {{{name}: 0}}}}" for name in ("lam", "beta", "mu"))

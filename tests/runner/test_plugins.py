@@ -28,6 +28,7 @@ def mine(tmp_path):
     return tmp_path / "my code/mine.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("installed", [False, True])
 @pytest.mark.parametrize("edited", ["mine.py", "helper.py"])
 def test_an_edit_is_never_answered_from_the_cache(nmf, mine, tmp_path, installed, edited):
@@ -48,6 +49,7 @@ def test_an_edit_is_never_answered_from_the_cache(nmf, mine, tmp_path, installed
     assert report["results"] == after["results"] and report["tasks"]["superseded"] == 2
 
 
+@pytest.mark.slow
 def test_a_file_works_in_every_command_and_its_model_needs_it_no_more(nmf, mine, tmp_path):
     (mine.parent / "e.yaml").write_text(
         "data: ../toy.npz\nrepeats: 2\nmethods: [nmf, mine.py]\nset: {orthogonal.lam: 1}"

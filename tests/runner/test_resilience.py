@@ -42,6 +42,7 @@ def alive(pid):
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "cause"), [("raise", "ZeroDivisionError: on purpose"), ("die", "killed by signal 9")]
 )
@@ -58,6 +59,7 @@ def test_a_failure_is_recorded_stops_nothing_and_is_tried_again(nmf, grid, fault
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "code", "whole_group"),
     [(signal.SIGINT, 130, True), (signal.SIGTERM, 143, False), (signal.SIGKILL, -9, False)],
@@ -80,6 +82,7 @@ def test_a_signal_ends_every_worker_and_keeps_finished_tasks(
     }
 
 
+@pytest.mark.slow
 def test_twenty_kills_and_a_cut_file_change_nothing(nmf, start, grid, scores, tmp_path):
     grid.write_text("data: toy.npz\nrepeats: 100\nrank: [2, 3]\nmethods: [nmf, dsnmf]\ntol: 0\nmax_iter: 60\n")
     nmf("run", grid, "--out", "calm")
@@ -113,6 +116,7 @@ def test_twenty_kills_and_a_cut_file_change_nothing(nmf, start, grid, scores, tm
     assert seen.items() <= written().items() and scores() == scores("calm")
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_spoils_nothing(grid, tmp_path, monkeypatch):
     jobs, store, replace = make_plan(read_experiment(grid)).jobs(), Store(tmp_path / "results"), os.replace
 
@@ -130,6 +134,7 @@ def test_a_full_disk_is_a_clear_error_and_spoils_nothing(grid, tmp_path, monkeyp
     assert run_jobs(jobs, store, 2).counts == {"computed": 13, "cached": 7, "failed": 0}
 
 
+@pytest.mark.slow
 def test_four_processes_share_a_results_folder_and_an_unprepared_set(raw, start, nmf, scores, tmp_path):
     env, command = (
         {"NMF_DATA_DIR": str(tmp_path / "data")},

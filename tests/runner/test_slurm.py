@@ -110,10 +110,12 @@ def test_faulty_slurm_options_are_named(nmf, grid, more, args, cause):
     assert cause in nmf("run", grid, "--backend", "slurm", "--dry-run", *args, code=2).stderr
 
 
+@pytest.mark.slow
 def test_without_slurm_the_backend_says_so(nmf, grid):
     assert "sbatch is not on the PATH" in nmf("run", grid, "--backend", "slurm", code=2, env={"PATH": ""}).stderr
 
 
+@pytest.mark.slow
 def test_a_slurm_that_is_down_stops_a_submission_but_not_a_dry_run(nmf, grid, tmp_path):
     command, env = ("run", grid, "--backend", "slurm"), {"PATH": str(slurm_that_is_down(tmp_path))}
     done = nmf(*command, "--dry-run", env=env)
@@ -121,6 +123,7 @@ def test_a_slurm_that_is_down_stops_a_submission_but_not_a_dry_run(nmf, grid, tm
     assert "error: scontrol failed: no controller" in nmf(*command, code=1, env=env).stderr
 
 
+@pytest.mark.slow
 def test_the_backend_and_the_documented_script_give_the_local_scores(slurm, nmf, grid, scores, tmp_path):
     nmf("run", grid, "--out", "local")
     out = "a b'c\"d%j$x"
@@ -135,6 +138,7 @@ def test_the_backend_and_the_documented_script_give_the_local_scores(slurm, nmf,
     assert scores(out) == scores() == scores("local")
 
 
+@pytest.mark.slow
 def test_a_method_from_a_file_runs_on_the_nodes(slurm, nmf, grid, scores, tmp_path):
     shutil.copy(ROOT / "docs/examples/orthogonal.py", tmp_path)
     grid.write_text(grid.read_text().replace("raw, nmf, dsnmf", "orthogonal.py"))
@@ -142,6 +146,7 @@ def test_a_method_from_a_file_runs_on_the_nodes(slurm, nmf, grid, scores, tmp_pa
     assert "8 computed" in nmf("run", grid, "--backend", "slurm", "--array", 2).stderr and scores() == scores("local")
 
 
+@pytest.mark.slow
 def test_running_again_submits_only_what_is_neither_done_nor_queued(slurm, nmf, grid, tmp_path):
     def submit(*more):
         return json.loads(
@@ -159,6 +164,7 @@ def test_running_again_submits_only_what_is_neither_done_nor_queued(slurm, nmf, 
     assert json.loads(nmf("status", grid, "--json").stdout)["done"] == 20
 
 
+@pytest.mark.slow
 def test_the_environment_neither_beats_an_option_nor_hides_a_job(slurm, nmf, grid, tmp_path):
     env = {"SBATCH_PARTITION": "absent", "SBATCH_ARRAY_INX": "7", "SBATCH_WAIT": "1", "SBATCH_TIMELIMIT": "9"}
     env |= {"SQUEUE_STATES": "RUNNING", "SQUEUE_PARTITION": "absent", "SQUEUE_FORMAT2": "name"}
@@ -172,6 +178,7 @@ def test_the_environment_neither_beats_an_option_nor_hides_a_job(slurm, nmf, gri
     until(lambda: len(list(tmp_path.glob("results/tasks/*/*.json"))) == 20, "the submitted experiment's results")
 
 
+@pytest.mark.slow
 def test_a_job_that_ends_without_results_is_a_failure(slurm, nmf, grid):
     assert (
         "ended without a result"
@@ -185,6 +192,7 @@ def test_the_array_stays_within_the_sites_limit(slurm, nmf, grid):
     assert "--array=0-99\n" in nmf("run", grid, "--backend", "slurm", "--array", 5000, "--dry-run").stdout
 
 
+@pytest.mark.slow
 def test_the_documented_parallel_line(nmf, grid, scores, tmp_path):
     if not shutil.which("parallel"):
         skip_outside_ci("GNU parallel is not installed")
@@ -193,6 +201,7 @@ def test_the_documented_parallel_line(nmf, grid, scores, tmp_path):
     assert scores() == scores("local")
 
 
+@pytest.mark.slow
 def test_a_choice_of_rank_on_the_cluster_is_the_local_one(slurm, nmf, grid):
     command = ("rank", "--data", "toy.npz", "--rank", "2-4", "--restarts", 3, "--json")
     local, queued = (

@@ -35,6 +35,7 @@ def path(tmp_path, grid):
     return {"PATH": str(tmp_path / "bin")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", ["77", "77;far", "a site's greeting\n77", TIMED_OUT])
 def test_an_accepted_job_is_found_again(nmf, path, answer):
     env = path | {"ANSWER": answer}
@@ -42,6 +43,7 @@ def test_an_accepted_job_is_found_again(nmf, path, answer):
     assert "nothing to submit" in nmf(*SUBMIT, "--detach", env=env).stderr
 
 
+@pytest.mark.slow
 def test_a_job_that_shows_only_after_the_time_out_is_not_submitted_twice(nmf, path, tmp_path):
     env = path | {"ANSWER": TIMED_OUT, "ACCEPTS": "late"}
     assert "Run the command again" in nmf(*SUBMIT, code=1, env=env).stderr
@@ -50,10 +52,12 @@ def test_a_job_that_shows_only_after_the_time_out_is_not_submitted_twice(nmf, pa
     assert "nothing to submit" in nmf(*SUBMIT, "--detach", env=env).stderr
 
 
+@pytest.mark.slow
 def test_an_answer_without_an_id_is_an_error(nmf, path):
     assert "gave no job id" in nmf(*SUBMIT, code=1, env=path | {"ANSWER": ""}).stderr
 
 
+@pytest.mark.slow
 def test_results_that_show_after_the_job_has_ended_are_waited_for(nmf, start, path):
     waiter = start(*SUBMIT, "--json", env=path | {"ANSWER": "77", "ACCEPTS": "and ends"})
     until(lambda: "waiting up to" in waiter.stderr.readline(), "the job to end")
@@ -61,6 +65,7 @@ def test_results_that_show_after_the_job_has_ended_are_waited_for(nmf, start, pa
     assert json.loads(waiter.communicate()[0])["tasks"] == {"computed": 20, "cached": 0, "failed": 0}
 
 
+@pytest.mark.slow
 def test_the_script_runs_what_was_submitted(nmf, grid, scores, tmp_path):
     def job():
         env = os.environ | {"SLURM_ARRAY_TASK_ID": "0"}
@@ -80,6 +85,7 @@ def test_the_script_runs_what_was_submitted(nmf, grid, scores, tmp_path):
     assert "changed since it was submitted" in job().stderr
 
 
+@pytest.mark.slow
 def test_a_script_is_written_again_unless_it_was_edited(nmf, path, tmp_path):
     env = path | {"ANSWER": "77", "ACCEPTS": "and ends"}
     for _ in range(2):

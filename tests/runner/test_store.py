@@ -34,6 +34,7 @@ def test_a_newer_format_is_refused_not_recomputed(tmp_path, monkeypatch):
         store.get("ab" * 16)
 
 
+@pytest.mark.slow
 def test_nothing_is_computed_twice_and_evals_add_up(nmf, tmp_path):
     base = ("eval", "--data", toy_file(tmp_path), "--rank", 3, "--method")
     few = run(nmf, *base, "nmf", "--repeats", 2)
@@ -60,6 +61,7 @@ def test_a_newer_run_of_a_name_supersedes_the_older(nmf, grid):
     assert {row["rank"] for row in report["results"]} == {None, 3} and report["tasks"]["superseded"] == 8
 
 
+@pytest.mark.slow
 def test_a_set_prepared_again_supersedes_its_results_but_a_namesake_does_not(nmf, tmp_path):
     env = {"NMF_DATA_DIR": str(tmp_path / "data")}
     for seed, methods in ((0, "raw,pca"), (1, "raw")):
@@ -71,6 +73,7 @@ def test_a_set_prepared_again_supersedes_its_results_but_a_namesake_does_not(nmf
     assert len({row["data"]["title"] for row in report["results"]}) == 2
 
 
+@pytest.mark.slow
 def test_workers_and_shards_give_identical_scores_and_folders_merge_by_copying(nmf, grid, scores, tmp_path):
     nmf("run", grid, "--jobs", 1, "--out", "one", env={"OMP_NUM_THREADS": "2"})
     nmf("run", grid, "--jobs", 2, "--out", "two")
@@ -86,6 +89,7 @@ def test_workers_and_shards_give_identical_scores_and_folders_merge_by_copying(n
     assert scores("one") == scores("two") == scores()
 
 
+@pytest.mark.slow
 def test_targets_are_checked(nmf, grid):
     text = grid.read_text()
     grid.write_text(text + "targets:\n- {of: {method: nmf, rank: 3}, at_least: 30}\n")

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pytest
 
 from nmfcli.report.gather import gather
 from nmfcli.report.tables.significance import standings
@@ -15,6 +16,7 @@ def reported(nmf):
     return [(row["method"], row["n"]) for row in report["results"]], report["tasks"]["superseded"]
 
 
+@pytest.mark.slow
 def test_unrelated_files_of_one_name_both_count(nmf, tmp_path):
     toy_file(tmp_path)
     for folder, method in (("a", "raw"), ("b", "pca"), ("b", "lda")):
@@ -27,6 +29,7 @@ def test_unrelated_files_of_one_name_both_count(nmf, tmp_path):
     assert "## config (a/config.yaml)" in text and "## config (b/config.yaml)" in text
 
 
+@pytest.mark.slow
 def test_other_repeats_on_the_command_line_hide_nothing(nmf, grid):
     grid.write_text("data: toy.npz\nrepeats: 10\nmethod: raw")
     for more, shown in (([], 10), (["--repeats", 2], 10), (["--repeats", 12], 12), ([], 12)):

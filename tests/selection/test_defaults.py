@@ -18,6 +18,7 @@ from nmfcli.selection.defaults import choose_candidates
 from tests.support import accuracy, arrays_of, blobs, pictures, scored, tasks_of, toy_file
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer"])
 def test_on_a_table_a_factorization_keeps_up_with_the_samples(name):
     data = build_dataset(*getattr(datasets, f"load_{name}")(return_X_y=True))
@@ -59,6 +60,7 @@ def test_images_keep_the_papers_protocol_and_no_rank_is_near_full():
     ]
 
 
+@pytest.mark.slow
 def test_the_output_says_how_samples_were_scaled(nmf, tmp_path):
     table = ("--data", toy_file(tmp_path), "--method", "nmf")
     assert "samples: not scaled" in nmf("fit", *table).stdout and "samples: scaled to length 1" in nmf("fit").stdout
@@ -86,6 +88,7 @@ def test_a_test_cell_does_not_reach_the_shift(tmp_path, method, typed):
     assert outcomes[0].result.predictions[1:] == outcomes[1].result.predictions[1:]
 
 
+@pytest.mark.slow
 def test_what_is_clipped_in_new_samples_is_counted(nmf, tmp_path):
     (tmp_path / "t.csv").write_text("a,b,label\n-2,1.5,x\n3,4,y\n")
     (tmp_path / "new.csv").write_text("a,b\n-5,-1\n")
@@ -117,6 +120,7 @@ def test_a_repeated_option_adds_to_its_list_or_is_refused(nmf, tmp_path):
     assert "--out is given 2 times" in nmf("eval", "--out", "a", "--out", "b", code=2).stderr
 
 
+@pytest.mark.slow
 def test_an_option_that_nothing_uses_is_not_dropped_in_silence(nmf, tmp_path):
     base = ("--data", toy_file(tmp_path), "--method", "raw", "--knn", 3, "--classifier")
     for command in ("fit", "eval"):
@@ -129,6 +133,7 @@ def test_an_option_that_nothing_uses_is_not_dropped_in_silence(nmf, tmp_path):
     assert json.loads(nmf("run", "e.yaml", "--repeats", 2, "--dry-run", "--json").stdout)["total"] == 2
 
 
+@pytest.mark.slow
 def test_a_caption_gives_the_share_that_was_really_used(nmf, tmp_path):
     base = ("eval", "--data", toy_file(tmp_path), "--method", "raw", "--repeats", 1)
     assert "20% of them labelled (labelled=0.1, in whole" in nmf(*base, "--labelled", 0.1).stdout

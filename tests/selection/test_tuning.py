@@ -23,6 +23,7 @@ def table(X, y):
     return replace(build_dataset(X, y), name="toy", origin="toy")
 
 
+@pytest.mark.slow
 def test_the_table_shows_what_each_method_could_try_and_chose(study):
     study.run(methods=["gnmf", "dsnmf", "l21-nmf"], grid={"lam": [2, 1, 3]}, rank=3, repeats=2, encoder="nnls")
     tuning = study.table("Tuning")
@@ -67,6 +68,7 @@ def test_clustering_is_tuned_on_labels_that_are_not_scored():
     assert outcome.result.queries == stage.test.tolist()
 
 
+@pytest.mark.slow
 def test_tuned_clustering_of_noise_stays_at_chance():
     """Choosing by the scored samples, as papers often do, does not."""
     tuned, peeking = [], []

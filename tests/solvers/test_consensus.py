@@ -50,6 +50,7 @@ def test_the_codes_of_a_consensus_are_fitted_to_its_basis():
     assert errors == pytest.approx([agreed.reconstruction_err_] * 2, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_synthetic_tumours_by_consensus(raw):
     folder = raw / "applied/signatures"
     options = ReadOptions(samples="columns", true_basis=str(folder / "ground.truth.syn.sigs.csv"))
@@ -69,6 +70,7 @@ def test_every_program_of_the_planted_cells_is_found_with_its_usage():
     assert np.mean(correlations) >= 0.97 and correlations[-2] >= 0.97 and match.cosines.min() > 0.95
 
 
+@pytest.mark.slow
 def test_rank_writes_its_consensus_matrices_and_takes_away_earlier_ones(nmf, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write()

@@ -59,6 +59,7 @@ def literal_shrinkage(shrinkage, W, H):
     return 100 * lam**2 * np.log((50 + np.sqrt((sizes / lam) ** 2 + 0.01)) / 50.1).sum()
 
 
+@pytest.mark.slow
 @every_pair
 @pytest.mark.parametrize("samples", [X, HOLED], ids=["whole", "gaps"])
 def test_the_objective_is_the_literal_one_and_falls(method, loss, samples):
@@ -131,6 +132,7 @@ def test_a_code_minimises_the_literal_loss_of_its_known_entries(loss, samples):
     assert np.median(gains) < 0.02 if loss in ROBUST else max(gains) < 0.01  # a wide sample has a scale of its own
 
 
+@pytest.mark.slow
 @every_pair
 def test_sparse_gives_what_dense_gives_and_units_change_nothing(method, loss):
     samples = np.where(GAPS, np.nan, X if loss == "is" else X * (X > 0.75))

@@ -172,6 +172,7 @@ def test_stored_arrays_are_aligned_and_plain_numpy_reads_them(tmp_path, monkeypa
         assert np.array_equal(found[name], array) and np.array_equal(np.load(tmp_path / "a.npz")[name], array)
 
 
+@pytest.mark.slow
 def test_a_file_larger_than_the_cap_on_memory_is_fitted_and_encoded(tmp_path):
     large = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float32, (75_000, 2000))
     large.reshape(-1, 150, 2000)[:] = np.tile(X, 10)

@@ -26,6 +26,7 @@ def clustered(data, method, params=None, **typed):
     return outcome.result
 
 
+@pytest.mark.slow
 def test_lnmf_finds_local_parts_of_faces(faces):
     result = clustered(faces, "lnmf")
     assert 0.7 < result.basis_sparseness < 0.85 and result.scores["nmi"] > 68

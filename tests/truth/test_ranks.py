@@ -21,6 +21,7 @@ HALVING = Design("mixtures", 80, 60, 5, "even", 0.01, decay=0.5)
 ONE = Design("mixtures", 60, 40, 1, "proportional", 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [HALVING, ONE, HELD_OUT[12], HELD_OUT[17], HELD_OUT[19]], ids=title)
 def test_a_planted_rank(design):
     assert ranks.suggestion(drawn(design).samples, restarts=3) == design.rank
@@ -81,6 +82,7 @@ def test_a_start_whose_hidden_entries_are_hard_does_not_hide_a_small_gain():
     assert assess_ranks(errors, 60 * hardness, noise_share=0.001).rank == 3
 
 
+@pytest.mark.slow
 def test_large_sparse_counts_need_few_hidden_entries():
     samples = csr_array(drawn(Design("cells", 1500, 1400, 5, "poisson", 150)).samples)
     entries = HiddenEntries(Training(samples), (0,))

@@ -123,6 +123,7 @@ def test_the_truth_is_in_the_hash():
     assert replace(data, truth=replace(data.truth, basis=data.truth.basis[::-1])).digest != data.digest
 
 
+@pytest.mark.slow
 def test_the_task_has_tables_a_verdict_and_a_figure(nmf, tmp_path):
     run = nmf("eval", "--task", "recover", "--data", "planted-counts", "--repeats", 3, "--jobs", 1, "--json")
     rows = json.loads(run.stdout)["results"]

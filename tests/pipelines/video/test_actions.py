@@ -55,6 +55,7 @@ def swapped(data, group, others):
     return replace(data, clips=clips, labels=np.where(data.groups == group, np.roll(data.labels, 4), data.labels))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "params"), [("deep-dmnmf", {}), ("ptl-ltm", {"steps": 5})])
 def test_the_group_left_out_reaches_no_fit(torch, simple, chains, method, params):
     others = sources.find(str(chains), ReadOptions()).clips * 2
@@ -62,6 +63,7 @@ def test_the_group_left_out_reaches_no_fit(torch, simple, chains, method, params
     assert same(before[0], after[0]) and not same(before[1], after[1])
 
 
+@pytest.mark.slow
 def test_the_person_left_out_is_removed_from_the_simple_actions_too(torch, simple, chains, monkeypatch):
     data, params = sources.find(str(chains), ReadOptions()), {"simple": "simple", "steps": 5}
     before = scored(data, "ptl-ltm", params, **SMALL)
@@ -72,6 +74,7 @@ def test_the_person_left_out_is_removed_from_the_simple_actions_too(torch, simpl
         scored(replace(data, splits={"all": (np.arange(4), np.arange(4, 8))}), "ptl-ltm", params, split="all", **SMALL)
 
 
+@pytest.mark.slow
 def test_memory_reads_the_order_that_pooling_cannot(torch, simple, chains):
     data = sources.find(str(chains), ReadOptions())
     assert accuracy(data, "ptl-ltm", {"simple": "simple", "steps": 40}, **SMALL) == 100
@@ -82,6 +85,7 @@ def test_memory_reads_the_order_that_pooling_cannot(torch, simple, chains):
     assert np.allclose(*blind.predict_proba([sequence, sequence[::-1]]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", [["--rank", 8], []])
 def test_predict_prints_the_action_and_a_timeline(torch, nmf, simple, chains, tmp_path, rank):
     """The fit has seen the people 0 to 3."""
@@ -95,6 +99,7 @@ def test_predict_prints_the_action_and_a_timeline(torch, nmf, simple, chains, tm
     assert rank or (len(spans) == 2 and abs(spans[0]["last"] - 24) <= 4)
 
 
+@pytest.mark.slow
 def test_eval_and_report_on_video(torch, nmf, simple, tmp_path):
     rows = json.loads(
         nmf("eval", "--data", "simple", "--method", "raw,ptl-ltm", "--set", "steps=20", "--rank", 8, "--json").stdout
@@ -109,5 +114,6 @@ def test_eval_and_report_on_video(torch, nmf, simple, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_weizmann_masks(raw):
     assert accuracy(sources.find("weizmann", ReadOptions()), "raw") > 96

@@ -39,6 +39,7 @@ TIMES = {f"{rate} fps": np.arange(2 * rate) / rate for rate in (15, 25, 60, 120)
 TIMES["variable"] = np.append(np.arange(60) / 60, 1 + np.arange(20) / 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TIMES)
 def test_a_clip_is_described_alike_at_any_rate(tmp_path, name):
     usual, other = write(tmp_path / "a.mkv", np.arange(60) / 30), write(tmp_path / "b.mkv", TIMES[name])
@@ -48,6 +49,7 @@ def test_a_clip_is_described_alike_at_any_rate(tmp_path, name):
     assert np.array_equal(expected, described(usual, None))
 
 
+@pytest.mark.slow
 def test_a_model_keeps_its_rate_and_tells_slow_from_fast_at_any_other(nmf, tmp_path):
     for name, pace in (("slow", 0.5), ("fast", 1.0)):
         for i in range(3):

@@ -39,6 +39,7 @@ def test_nothing_is_salient_in_a_still_video(value):
     assert not masks_of(np.full((5, 20, 30), value, np.uint8)).any()
 
 
+@pytest.mark.slow
 def test_the_command_on_a_real_clip(nmf, raw, tmp_path):
     nmf("saliency", write_video(tmp_path / "longer.avi", action_frames("hop", count=50)), "-o", "out")
     nmf("saliency", raw / "weizmann/denis_run.avi", "-o", "out")
@@ -54,6 +55,7 @@ def test_the_command_on_a_real_clip(nmf, raw, tmp_path):
     assert not list((tmp_path / "cut").iterdir())
 
 
+@pytest.mark.slow
 def test_highway(nmf, raw, tmp_path):
     nmf("saliency", raw / "highway.zip", "-o", "out")
     found = np.array([Image.open(path) for path in sorted((tmp_path / "out/masks").iterdir())]) > 0
