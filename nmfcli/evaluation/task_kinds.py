@@ -75,6 +75,7 @@ class TaskKind(ABC):
     needs_labels = True
     scores_new_samples = False  # whether it scores samples that the fit has not seen
     keeps_every_model = False  # otherwise only the first split's model is saved
+    compares_methods = True  # whether a report should say which method is best
 
     @abstractmethod
     def with_splitter(self, data: Dataset, protocol: ProtocolOptions) -> ProtocolOptions:
@@ -374,6 +375,7 @@ class Rank(OnOneFactorization):
 
     usual_methods = ("nmf",)
     keeps_every_model = True
+    compares_methods = False
     splitter_kind = "entries"
     protocol_options = ("task", "seed")
 

@@ -124,3 +124,10 @@ def test_the_controls_of_one_column_stay_in_its_table(study):
     study.run(methods=["nmf", "controls"], corrupt=["none", "salt-pepper:0.1"], repeats=1)
     lines = {line[0]: line[2:] for line in texts(study.table("Accuracy"))}
     assert [bool(text) for text in lines["raw distance=manhattan"]] == [False, True]
+
+
+def test_a_survey_of_ranks_is_no_comparison_of_methods(study):
+    study.run(method="nmf", task="rank", rank=[1, 2, 3, 4, 5], repeats=2)
+    assert study.verdict() == "" and study.report().named_tables
+    study.run(method=["nmf", "raw"], rank=3)
+    assert study.verdict().startswith("On toy (random splits") and "held-out" not in study.verdict()

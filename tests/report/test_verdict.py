@@ -13,6 +13,7 @@ import pytest
 from nmfcli.core.memo import Memo, accounting
 from nmfcli.evaluation import statistics
 from nmfcli.evaluation.tasks import evaluate
+from nmfcli.report.formats import latex
 from nmfcli.solvers import graphs
 from tests.conftest import skip_outside_ci
 from tests.support import pictures, tasks_of, toy_file
@@ -118,3 +119,8 @@ def test_many_columns_are_counted_and_an_ablation_names_only_what_it_changes(nmf
     tables = (tmp_path / "results/report/report.md").read_text().partition("### Running times")[0]
     names = re.findall(r"^\| (dsnmf.*?) \|", tables, re.M)
     assert names == ["dsnmf", "dsnmf lam=0§", "dsnmf beta=0§", "dsnmf mu=0§"]
+
+
+@pytest.mark.parametrize(("text", "escaped"), [("a-b", "a-b"), ("--rank", "-{}-rank"), ("a---b", "a-{}-{}-b")])
+def test_latex_joins_no_hyphens_into_a_dash(text, escaped):
+    assert latex._escape(text) == escaped

@@ -11,6 +11,7 @@ from nmfcli.core.text import counted
 from nmfcli.evaluation import protocols, statistics
 from nmfcli.evaluation.controls import DataTraits, standard_controls
 from nmfcli.evaluation.metrics import METRICS, main_metric
+from nmfcli.evaluation.task_kinds import TASKS
 from nmfcli.report import wording
 from nmfcli.report.rows import Row, grouped
 from nmfcli.report.tables.score_tables import ScoreTable
@@ -120,8 +121,9 @@ def columns(table: ScoreTable, controls: list[Row]) -> list[Column]:
 
 
 def main_tables(tables: list[ScoreTable]) -> list[ScoreTable]:
-    """Return the tables of each task's main metric. Only these get verdicts."""
-    return [table for table in tables if table.metric == main_metric(table.protocol.task)]
+    """Return the tables that get verdicts: those of the main metric, in each task that compares methods."""
+    comparisons = [table for table in tables if TASKS[table.protocol.task].compares_methods]
+    return [table for table in comparisons if table.metric == main_metric(table.protocol.task)]
 
 
 def opening_has_every_verdict(tables: list[ScoreTable]) -> bool:
