@@ -191,7 +191,7 @@ def available_device(typed: str | None) -> str:
     from nmfcli.core import devices
 
     name = DEVICE.parse(typed) or CPU
-    devices.expand_name(name)
+    devices.expand_name(name)  # raises if there is no such device
     return str(name)
 
 

@@ -148,8 +148,11 @@ def _feature_totals(samples: Matrix, measures: Callable[[Array], tuple[Array, ..
 
     def totals(rows: Matrix) -> Array:
         X = as_matrix(rows)
-        pairs = zip(measures(X.values), at_zero, strict=True)
-        return np.array([X.with_values(values - zero).feature_sums() + X.shape[0] * zero for values, zero in pairs])
+        sums = []
+        for values, zero in zip(measures(X.values), at_zero, strict=True):
+            excess = X.with_values(values - zero)  # which is 0 wherever a sparse matrix stores nothing
+            sums.append(excess.feature_sums() + X.shape[0] * zero)
+        return np.array(sums)
 
     return np.asarray(sum_by_blocks(totals, samples))
 

@@ -59,6 +59,7 @@ def _is_already_copied(folder: Path, name: str, content: str | bytes) -> bool:
 
 
 def _report_files(results: Results, kinds: list[str], with_data: bool) -> Files:
+    """Return the content of each file of the report, by its name. `kinds` are the formats that were asked for."""
     parts = parts_of(results)
     files: Files = {}
     if set(kinds) - DATA_FORMATS:

@@ -45,8 +45,10 @@ def concept_step(A: Array, pull: Array, push: Array, extrapolator: Extrapolator)
         return extrapolator.geometric("A", stepped)
     xp = namespace(A)
     change = xp.log(stepped / A)
+    # A concept's size is the sum of its entries, each weighed by its push.
     weights = push / (xp.max(push, axis=1, keepdims=True) + TINY) + FLOOR
     sizes = row_products(weights, stepped)[:, None]
+    # Take out the change of size, stretch the shift that is left, and then restore the size.
     change -= row_products(weights * stepped, change)[:, None] / sizes
     stretched = stepped * xp.exp(clip_in_place(STRETCH * change, -MAX_STRETCH, MAX_STRETCH))
     stretched *= sizes / row_products(weights, stretched)[:, None]

@@ -45,9 +45,11 @@ def feature_matrix(table: Table, places: list[int], kept: list[int], missing: st
 
 
 def _columns(table: Table, places: list[int]) -> Matrix:
+    """Return the table's values in these columns. The table's own values may be overwritten."""
     values = table.values
     if places != list(range(table.width)):
-        if table.lines and not is_sparse(values) and values.flags.c_contiguous:
+        is_from_text = table.lines is not None  # its array was made by the parser, and is no map of the user's file
+        if is_from_text and not is_sparse(values) and values.flags.c_contiguous:
             return _moved_together(values, places)
         values = apply_by_blocks(lambda rows: rows[:, places], values)
     return values if is_sparse(values) else contiguous(values)
