@@ -40,9 +40,9 @@ test: $(INSTALLED)
 test-slow: $(INSTALLED)
 	NMF_OFFLINE=1 $(BIN)/$(PYTEST) -m slow $(TESTS)
 
-# What `make test` runs, under the lowest version of each dependency that pyproject.toml allows.
+# The tests, quick and slow, under the lowest version of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
-	NMF_OFFLINE=1 $(LOWEST)/bin/$(PYTEST) -m 'not slow' $(TESTS)
+	NMF_OFFLINE=1 $(LOWEST)/bin/$(PYTEST) $(TESTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
